@@ -1,0 +1,60 @@
+"""Machine learning with rankings.
+
+A set of rankings is a 2-D array of ranks: a row a ranking, a column an item, 1 best. Equal values
+are tied and NaN is unranked.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from permlearn.aggregation import consensus
+    from permlearn.io import load_model, read_rankings, save_model, write_rankings
+    from permlearn.label_ranking import LabelRanker
+    from permlearn.rankings import from_orders, from_scores, to_orders, unranked_last
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "LabelRanker",
+    "consensus",
+    "from_orders",
+    "from_scores",
+    "load_model",
+    "read_rankings",
+    "save_model",
+    "to_orders",
+    "unranked_last",
+    "write_rankings",
+]
+
+# Names load on first use, so that `permlearn --help` pays for neither Numba nor scikit-learn.
+_EXPORTS = {
+    "aggregation": ("consensus",),
+    "datasets": (),
+    "distributed": (),
+    "embeddings": (),
+    "exceptions": (),
+    "io": ("load_model", "read_rankings", "save_model", "write_rankings"),
+    "kernels": (),
+    "label_ranking": ("LabelRanker",),
+    "metrics": (),
+    "models": (),
+    "ordering": (),
+    "plot": (),
+    "rank_inputs": (),
+    "rankings": ("from_orders", "from_scores", "to_orders", "unranked_last"),
+    "stats": (),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for package, names in _EXPORTS.items():
+        if name == package or name in names:
+            module = import_module(f"{__name__}.{package}")
+            return module if name == package else getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

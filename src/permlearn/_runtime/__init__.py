@@ -1,0 +1,1 @@
+"""What every package needs from the machine: compilation, threads, size limits, safe writes."""

@@ -1,0 +1,59 @@
+"""Full rankings as permutations of 1..n."""
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn.rankings._table import Rankings, check_rankings
+
+
+def inverse(ranks: Table) -> Array:
+    """σ⁻¹ for each row: entry a is the column, counted from 1, of the item at position a.
+
+    Examples
+    --------
+    >>> inverse([2, 3, 1])
+    array([3, 1, 2])
+    """
+    result = _check_full(ranks, "inverse").spans.order.astype(np.int64) + 1
+    return result[0] if np.ndim(ranks) == 1 else result
+
+
+def compose(outer: Table, inner: Table) -> Array:
+    """``outer(inner(i))``, row by row. A single ranking is paired with every row of the other.
+
+    Columns are matched by position, because the columns of ``outer`` stand for positions.
+
+    Examples
+    --------
+    >>> compose([2, 3, 1], inverse([2, 3, 1]))
+    array([1, 2, 3])
+    """
+    first = _check_full(outer, "compose")
+    second = _check_full(inner, "compose").align(None, first.n_items)
+    check_paired(first, second)
+    result = np.take_along_axis(first.to_ranks(), second.levels - 1, axis=1)
+    return result[0] if np.ndim(outer) == np.ndim(inner) == 1 else result
+
+
+def check_paired(first: Rankings, second: Rankings) -> int:
+    """The number of pairs that two tables make row by row; a single row pairs with every row."""
+    if len(first) != len(second) and 1 not in (len(first), len(second)):
+        raise ValueError(
+            f"Cannot pair {len(first)} rankings with {len(second)}. "
+            "Give both sides as many rows, or one side a single ranking."
+        )
+    return max(len(first), len(second))
+
+
+def order_to_ranks(order: Array) -> Array:
+    """Ranks from 1 for column numbers listed best first, along the last axis."""
+    ranks = np.empty(order.shape, np.int64)
+    np.put_along_axis(ranks, order, np.arange(1, order.shape[-1] + 1), axis=-1)
+    return ranks
+
+
+def _check_full(ranks: Table, who: str) -> Rankings:
+    table = check_rankings(ranks, allow_single=True)
+    table.refuse_gaps(who)
+    table.refuse_ties(who, "Break the ties first.")
+    return table

@@ -1,0 +1,78 @@
+"""Numbers out of arrays and frames, and results back into the caller's kind of container."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn.rankings._names import check_names
+
+
+def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] | None]:
+    """The numbers in ``data``, NaN where missing, and its item names if it has any."""
+    if data is None:
+        raise ValueError(f"Expected {what}, got None. Pass a row a ranking and a column an item.")
+    if sparse.issparse(data):
+        raise ValueError(
+            f"Sparse {what} are not supported: an absent entry could be 0 or unranked. "
+            "Pass a dense array with NaN for unranked items."
+        )
+    names = None
+    if isinstance(data, pd.Series):
+        names = None if isinstance(data.index, pd.RangeIndex) else check_names(data.index)
+    elif isinstance(data, pd.DataFrame):
+        names = check_names(data.columns)
+    elif nw.dependencies.is_into_dataframe(data):
+        frame = nw.from_native(data, eager_only=True)
+        names, data = check_names(frame.columns), frame.to_numpy()
+    elif isinstance(data, np.ma.MaskedArray):
+        data = data.astype(float).filled(np.nan)
+    try:
+        values = np.asarray(data)
+    except ValueError:
+        raise ValueError(
+            f"The rows of {what} differ in length. Give every item a column, with NaN where it is "
+            "unranked; for lists of items, best first, use from_orders."
+        ) from None
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {what} must be real numbers.")
+    if values.dtype.kind in "OUS":
+        values = _parse_numbers(values, names, what)
+    elif values.dtype.kind == "b":
+        values = values.astype(np.int64)
+    elif values.dtype.kind not in "iuf":
+        raise ValueError(f"The {what} must be numbers, not {values.dtype}.")
+    return values, names
+
+
+def _parse_numbers(values: Array, names: tuple[Hashable, ...] | None, what: str) -> Array:
+    cells = np.where(pd.isna(values), np.nan, values.astype(object))
+    try:
+        return cells.astype(np.float64)
+    except (TypeError, ValueError):
+        for (*_, row, column), cell in np.ndenumerate(np.atleast_2d(cells)):
+            try:
+                float(cell)
+            except (TypeError, ValueError):
+                item = column if names is None else names[column]
+                raise ValueError(
+                    f"Row {row} of the {what} holds {cell!r} for item {item!r}, which is not a "
+                    "number. For lists of items, best first, use from_orders."
+                ) from None
+        raise
+
+
+def wrap_like(values: Array, original: Any) -> Table:
+    """Give 2-D ``values`` the container, labels and dimensions of ``original``."""
+    if isinstance(original, pd.Series):
+        return pd.Series(values[0], index=original.index, name=original.name)
+    if isinstance(original, pd.DataFrame):
+        return pd.DataFrame(values, index=original.index, columns=original.columns)
+    if nw.dependencies.is_into_dataframe(original):
+        frame = nw.from_native(original, eager_only=True)
+        return nw.from_numpy(values, schema=frame.columns, backend=frame.implementation).to_native()
+    return values[0] if np.ndim(original) == 1 else values

@@ -1,0 +1,55 @@
+"""Item names: their natural order, and alignment by name."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.options import listing
+
+
+def natural_key(name: Hashable) -> tuple[Any, ...]:
+    """A sort key under which ``L2`` comes before ``L10`` and letter case decides last."""
+    if isinstance(name, Real):
+        return (0, name)
+    text = str(name)
+    parts = re.split(r"([0-9]+)", text.casefold())
+    digits = [(len(part.lstrip("0")), part.lstrip("0")) for part in parts[1::2]]
+    return (1, tuple(zip(parts[::2], [*digits, (-1, "")], strict=True)), text)
+
+
+def check_names(names: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    """Return the names as plain Python values, refusing repeats."""
+    plain = tuple(name.item() if isinstance(name, np.generic) else name for name in names)
+    if len(set(plain)) < len(plain):
+        repeated = [name for name, count in Counter(plain).items() if count > 1]
+        raise ValueError(f"The item name {listing(repeated)} is used twice. Give each its own.")
+    return plain
+
+
+def match_names(found: Sequence[Hashable], wanted: Sequence[Hashable]) -> Array:
+    """The column of ``found`` that holds each of ``wanted``."""
+    column = {name: index for index, name in enumerate(found)}
+    known = set(wanted)
+    faults = []
+    if missing := [name for name in wanted if name not in column]:
+        faults.append(f"missing {listing(missing)}")
+    if extra := [name for name in found if name not in known]:
+        faults.append(f"unexpected {listing(extra)}")
+    if faults:
+        raise ValueError(
+            f"The items do not match: {'; '.join(faults)}. Give both sides the same columns "
+            "(NaN for an unranked item), or pass an array to match by position."
+        )
+    return np.array([column[name] for name in wanted])
+
+
+def name_array(names: Sequence[Hashable] | None, n_items: int) -> Array:
+    """Names for an ``item_names_`` attribute: objects, or column numbers where there are none."""
+    if names is None:
+        return np.arange(n_items)
+    return np.fromiter(names, dtype=object, count=n_items)

@@ -1,0 +1,55 @@
+"""Head-to-head counts."""
+
+from typing import Any
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.compile import jit
+from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
+from permlearn._runtime.threads import blocks, iter_threads
+from permlearn.rankings._table import check_rankings
+from permlearn.rankings._weights import check_weights
+
+
+def pairwise_counts(ranks: Table, sample_weight: Any = None) -> Array:
+    """``C[i, j]``, the weight of the rows that put item i strictly ahead of item j.
+
+    A tied pair, or one with an unranked item, counts for neither side. Costs n² a row.
+
+    Examples
+    --------
+    >>> pairwise_counts([[1, 2, 2], [2, 1, None]], sample_weight=[3, 1])
+    array([[0., 3., 3.],
+           [1., 0., 0.],
+           [0., 0., 0.]])
+    """
+    table = check_rankings(ranks, directed=True)
+    check_item_count(
+        table.n_items,
+        MAX_PAIRWISE_ITEMS,
+        "A method that compares all pairs of items",
+        "Use consensus(method='borda'), or keep the leading items.",
+    )
+    weights = check_weights(sample_weight, len(table))
+    counts = np.zeros((table.n_items, table.n_items))
+    row_blocks = blocks(len(table), max(8, 2**24 / (table.n_items**2 + 256)))
+    for part in iter_threads(
+        lambda rows: _count_wins(table.levels[rows], weights[rows]), row_blocks, ahead=1
+    ):
+        counts += part
+    return counts
+
+
+@jit
+def _count_wins(levels: Array, weights: Array) -> Array:
+    n_items = levels.shape[1]
+    counts = np.zeros((n_items, n_items))
+    for row in range(len(levels)):
+        weight = weights[row]
+        for i in range(n_items):
+            level = levels[row, i]
+            if level > 0:
+                for j in range(n_items):
+                    counts[i, j] += weight if levels[row, j] > level else 0.0
+    return counts

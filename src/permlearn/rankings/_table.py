@@ -1,0 +1,176 @@
+"""Checked rankings: what every public function turns its input into."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_count
+from permlearn._runtime.options import warn
+from permlearn._runtime.threads import blocks, map_threads
+from permlearn.exceptions import DataWarning
+from permlearn.rankings._frames import extract_values
+from permlearn.rankings._levels import fill_spans, to_levels
+from permlearn.rankings._names import match_names, name_array
+
+
+class Spans(NamedTuple):
+    """Where the items of each row stand. Positions count from 0; unranked items come last."""
+
+    order: Array  #: the item at each position, ties in column order
+    start: Array  #: for each item, the first position of its tie
+    size: Array  #: for each item, how many items share that tie
+
+
+@dataclass(frozen=True, eq=False)
+class Rankings:
+    """Rankings as levels (dense ranks from 1, with 0 for unranked), and their item names."""
+
+    levels: Array
+    n_levels: Array
+    n_ranked: Array
+    names: tuple[Hashable, ...] | None = None
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def __getitem__(self, rows: slice | Array) -> "Rankings":
+        levels = np.ascontiguousarray(self.levels[rows])
+        return Rankings(levels, self.n_levels[rows], self.n_ranked[rows], self.names)
+
+    @property
+    def n_items(self) -> int:
+        return self.levels.shape[1]
+
+    @property
+    def n_pairs(self) -> int:
+        return self.n_items * (self.n_items - 1) // 2
+
+    @property
+    def tied(self) -> Array:
+        """Which rows hold a tie."""
+        return self.n_levels < self.n_ranked
+
+    @property
+    def gapped(self) -> Array:
+        """Which rows leave an item unranked."""
+        return self.n_ranked < self.n_items
+
+    @property
+    def item_names(self) -> Array:
+        """The names, or the column numbers where there are none."""
+        return name_array(self.names, self.n_items)
+
+    @cached_property
+    def spans(self) -> Spans:
+        spans = Spans(*(np.empty(self.levels.shape, np.int32) for _ in range(3)))
+        map_threads(
+            lambda rows: fill_spans(self.levels[rows], *(part[rows] for part in spans)),
+            blocks(len(self), 2**19 / self.n_items),
+        )
+        return spans
+
+    def centred(self) -> Array:
+        """``(k + 1 - 2r) / (k + 1)`` for an item at mid-rank r of k ranked; 0 if unranked."""
+        k = self.n_ranked[:, None].astype(np.float64)
+        lead = (k - 2.0 * self.spans.start - self.spans.size) / (k + 1)
+        return np.where(self.levels > 0, lead, 0.0)
+
+    def to_ranks(self) -> Array:
+        """Dense ranks: integers, or floats with NaN where any item is unranked."""
+        if self.gapped.any():
+            return np.where(self.levels > 0, self.levels, np.nan)
+        return self.levels.astype(np.int64)
+
+    def reorder(self, columns: Array) -> "Rankings":
+        """The same rankings with the columns in another order."""
+        names = None if self.names is None else tuple(self.names[column] for column in columns)
+        levels = np.ascontiguousarray(self.levels[:, columns])
+        return Rankings(levels, self.n_levels, self.n_ranked, names)
+
+    def align(self, names: Sequence[Hashable] | None, n_items: int) -> "Rankings":
+        """Put the columns in the order of ``names``; without names on both sides, check widths."""
+        if names is not None and self.names is not None:
+            same = tuple(names) == self.names
+            return self if same else self.reorder(match_names(self.names, names))
+        if self.n_items != n_items:
+            raise ValueError(
+                f"Expected rankings of {n_items} items, got {self.n_items}. "
+                "Give every item a column, with NaN where it is unranked."
+            )
+        return self
+
+    def align_fitted(self, item_names: Array) -> "Rankings":
+        """Align to an estimator's ``item_names_``, which are names only if they are objects."""
+        return self.align(list(item_names) if item_names.dtype == object else None, len(item_names))
+
+    def refuse_gaps(self, who: str, way_out: str = "") -> None:
+        """Raise ``ValueError`` at the first unranked item."""
+        if self.gapped.any():
+            row = int(np.argmax(self.gapped))
+            item = self.item_names.tolist()[int(np.argmin(self.levels[row]))]
+            raise ValueError(
+                f"{who} needs every item ranked, but row {row} leaves item {item!r} unranked "
+                f"(NaN). If unranked means last, apply unranked_last first. {way_out}".rstrip()
+            )
+
+    def refuse_ties(self, who: str, way_out: str) -> None:
+        """Raise ``ValueError`` at the first tie."""
+        if self.tied.any():
+            row = int(np.argmax(self.tied))
+            shared = (self[row : row + 1].spans.size[0] > 1) & (self.levels[row] > 0)
+            item = self.item_names.tolist()[int(np.argmax(shared))]
+            raise ValueError(f"{who} takes no ties, but row {row} ties item {item!r}. {way_out}")
+
+
+def check_rankings(
+    ranks: Table, *, directed: bool = False, allow_single: bool = False, what: str = "ranks"
+) -> Rankings:
+    """Validate ranks and reduce them to levels.
+
+    ``directed`` says that the caller's result would be backwards for scores, which earns a warning
+    if the values look like scores. ``allow_single`` takes a 1-D array as one ranking.
+    """
+    if isinstance(ranks, Rankings):
+        return ranks
+    values, names = extract_values(ranks, what)
+    if values.ndim == 1 and allow_single:
+        values = values[None, :]
+    if values.ndim != 2:
+        raise ValueError(
+            f"Expected a 2D array of {what}, a row a ranking and a column an item, got shape "
+            f"{values.shape}. Reshape your data: a single ranking is [[1, 3, 2]]."
+        )
+    if len(values) == 0:
+        raise ValueError(f"The {what} have no rows (shape={values.shape}). Pass at least one.")
+    if values.shape[1] == 0:
+        raise ValueError(
+            f"The {what} have no items: found 0 feature(s) (shape={values.shape}) while a minimum "
+            "of 1 is required."
+        )
+    check_item_count(values.shape[1], MAX_ITEMS, "A ranking", "Keep the items that matter.")
+    check_array_size(values.shape, "A table of ranks", "Use permlearn.distributed.", itemsize=4)
+    if values.dtype.kind == "f" and np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0].tolist()
+        raise ValueError(
+            f"Row {row} of the {what} holds inf for item {names[column] if names else column!r}. "
+            "Use a finite number, or NaN for an unranked item."
+        )
+    if directed and _look_like_scores(values):
+        warn(
+            "These ranks look like scores, and the smallest value is being taken as the best. "
+            "If larger is better, convert them with from_scores first.",
+            DataWarning,
+        )
+    return Rankings(*to_levels(values), names)
+
+
+def _look_like_scores(values: Array) -> bool:
+    """Whether most rows hold what no position or mid-rank could be."""
+    sample = values[:: max(1, len(values) // 200)].astype(np.float64)
+    best = np.fmin.reduce(sample, axis=1)
+    odd = (best < 0) | (best > values.shape[1]) | (2 * sample % 1 > 0).any(axis=1)
+    return bool(odd.sum() > np.isfinite(best).sum() / 2)

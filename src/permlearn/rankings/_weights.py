@@ -1,0 +1,87 @@
+"""Row weights, and merging equal rows into one weighted row."""
+
+from typing import Any
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.compile import jit
+from permlearn._runtime.options import check_choice
+from permlearn.rankings._table import Rankings
+
+
+def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Array:
+    """One finite, non-negative float a row, in a new array; ones by default."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold numbers, one a row.") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"{name} has shape {weights.shape}; give one number a row, {n_rows}.")
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(np.argmax(bad))
+        raise ValueError(f"{name} is {weights[row]} in row {row}. Use finite weights of 0 or more.")
+    if not weights.any():
+        raise ValueError(f"{name} is zero in every row. Give at least one row a positive weight.")
+    return weights
+
+
+def check_voters(weights: Array, weight_kind: str, name: str = "sample_weight") -> None:
+    """Before resampling voters: counts must be whole, since half a voter cannot be drawn."""
+    check_choice("weight_kind", weight_kind, ("count", "survey"))
+    if weight_kind == "count" and (fractional := weights % 1 > 0).any():
+        row = int(np.argmax(fractional))
+        raise ValueError(
+            f"{name} is {weights[row]:g} in row {row}, which is not a count of voters. "
+            "For survey weights, pass weight_kind='survey'."
+        )
+
+
+def group_rows(rows: Array) -> tuple[Array, Array]:
+    """Find equal rows in linear time: each group's first row, and each row's group."""
+    if rows.dtype.kind == "f":
+        rows = rows + 0.0  # -0.0 and 0.0 differ in their bits alone.
+    return _group_words(np.ascontiguousarray(rows).view(np.int32))
+
+
+def merge_rows(table: Rankings, weights: Array) -> tuple[Rankings, Array]:
+    """The distinct rankings that have weight, and the total weight of each."""
+    first, group = group_rows(table.levels)
+    totals = np.bincount(group, weights)
+    return table[first[totals > 0]], totals[totals > 0]
+
+
+@jit
+def _group_words(words: Array) -> tuple[Array, Array]:
+    n_rows, width = words.shape
+    n_slots = 2
+    while n_slots < 2 * n_rows:
+        n_slots *= 2
+    slots = np.full(n_slots, -1, np.int64)
+    first = np.empty(n_rows, np.int64)
+    digests = np.empty(n_rows, np.int64)
+    group = np.empty(n_rows, np.int64)
+    n_groups = 0
+    for row in range(n_rows):
+        digest = 0
+        for column in range(width):
+            digest = (digest ^ words[row, column]) * 0x2545F4914F6CDD1D
+            digest ^= digest >> 29
+        slot = digest & (n_slots - 1)
+        while slots[slot] >= 0:
+            if digests[slots[slot]] == digest:
+                other, column = first[slots[slot]], 0
+                while column < width and words[row, column] == words[other, column]:
+                    column += 1
+                if column == width:
+                    break
+            slot = (slot + 1) & (n_slots - 1)
+        if slots[slot] < 0:
+            slots[slot], first[n_groups], digests[n_groups] = n_groups, row, digest
+            n_groups += 1
+        group[row] = slots[slot]
+    return first[:n_groups], group

@@ -1,0 +1,57 @@
+"""Slow, obvious versions of the definitions, and random rankings to try them on."""
+
+from itertools import combinations, permutations
+
+import numpy as np
+
+KINDS = ["full", "ties", "gaps", "both"]
+
+
+def random_ranks(rng, n_rows, n_items, kind="full"):
+    ranks = rng.random((n_rows, n_items)).argsort(axis=1) + 1.0
+    if kind in ("ties", "both"):
+        ranks = np.ceil(ranks * rng.random((n_rows, 1)) + rng.integers(0, 2, ranks.shape))
+    if kind in ("gaps", "both"):
+        ranks[rng.random(ranks.shape) < 0.3] = np.nan
+    return ranks
+
+
+def all_ranks(n_items):
+    return np.array(list(permutations(range(1, n_items + 1))))
+
+
+def completions(row):
+    """Every full ranking that agrees with a row."""
+    full = all_ranks(len(row))
+    for i, j in permutations(range(len(row)), 2):
+        if row[i] < row[j]:
+            full = full[full[:, i] < full[:, j]]
+    return full
+
+
+def signs(row):
+    """+1 for each pair i < j with i ahead, -1 with j ahead, 0 if tied and NaN if unobserved."""
+    i, j = np.triu_indices(len(row), 1)
+    row = np.asarray(row, dtype=float)
+    return np.sign(row[j] - row[i])
+
+
+def expected(feature, row):
+    return np.mean([feature(full) for full in completions(row)], axis=0)
+
+
+def ordering_value(matrix, ranks):
+    ranks = np.asarray(ranks)
+    return np.asarray(matrix)[ranks[:, None] < ranks[None, :]].sum()
+
+
+def best_ordering_value(matrix):
+    """Dynamic programming over subsets, with no pruning."""
+    best = {frozenset(): 0.0}
+    for size in range(1, len(matrix) + 1):
+        for items in map(frozenset, combinations(range(len(matrix)), size)):
+            best[items] = max(
+                best[items - {last}] + sum(matrix[i][last] for i in items - {last})
+                for last in items
+            )
+    return best[frozenset(range(len(matrix)))]
