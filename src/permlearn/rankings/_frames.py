@@ -76,3 +76,10 @@ def wrap_like(values: Array, original: Any) -> Table:
         frame = nw.from_native(original, eager_only=True)
         return nw.from_numpy(values, schema=frame.columns, backend=frame.implementation).to_native()
     return values[0] if np.ndim(original) == 1 else values
+
+
+def label_columns(values: Table, item_names: Array | None) -> Table:
+    """Put an estimator's ``item_names_`` on its output, if they are real names."""
+    if item_names is None or item_names.dtype != object or not isinstance(values, np.ndarray):
+        return values
+    return pd.DataFrame(values, columns=pd.Index(item_names, tupleize_cols=False))

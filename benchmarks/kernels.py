@@ -1,0 +1,90 @@
+"""Gram matrices against BLAS on sign features, and against a loop over SciPy."""
+
+import time
+import tracemalloc
+
+import numpy as np
+from common import best_time, header, random_ranks, row, seconds
+from scipy.stats import kendalltau
+
+from permlearn import kernels
+
+
+def by_blas(ranks):
+    """Float32 pair signs, built an item at a time, and one matrix product."""
+    ranks = ranks.astype(np.float32)
+    n_items = ranks.shape[1]
+    signs = np.empty((len(ranks), n_items * (n_items - 1) // 2), np.float32)
+    at = 0
+    for item in range(n_items - 1):
+        np.sign(ranks[:, item + 1 :] - ranks[:, [item]], out=signs[:, at : at + n_items - item - 1])
+        at += n_items - item - 1
+    gram = signs @ signs.T
+    gram /= signs.shape[1]
+    return gram
+
+
+def scipy_loop_time(ranks):
+    """One call for each unordered pair of rows, scaled up from a sample of the pairs."""
+
+    def sample():
+        for other in ranks[1:100]:
+            kendalltau(ranks[0], other)
+
+    return best_time(sample) / 99 * len(ranks) * (len(ranks) - 1) / 2
+
+
+def our_time(kernel, ranks):
+    time.sleep(0.5)  # Let the BLAS threads of the baseline stop spinning.
+    return best_time(kernel, ranks, repeats=7)
+
+
+def working_memory(kernel, ranks):
+    tracemalloc.start()
+    gram = kernel(ranks)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{(peak - gram.nbytes) / 2**20:.0f} MB"
+
+
+def compare(name, kernel, ranks, against, theirs, target):
+    ours = our_time(kernel, ranks)
+    shape = f"{ranks.shape[0]:,} × {ranks.shape[1]:,}"
+    ratio, memory = f"{theirs / ours:.1f}×", working_memory(kernel, ranks)
+    row(name, shape, seconds(ours), f"{against}, {seconds(theirs)}", ratio, target, memory)
+
+
+def main():
+    header("Kernel", "Rows × items", "permlearn", "Against", "Ratio", "Target", "Working memory")
+    kendall = kernels.KendallKernel()
+    for shape, target in [((5000, 10), "1.2×"), ((2000, 100), "6×"), ((500, 1000), "15×")]:
+        ranks = random_ranks(*shape)
+        np.testing.assert_allclose(kendall(ranks), by_blas(ranks), atol=1e-5)
+        compare("Kendall", kendall, ranks, "BLAS", best_time(by_blas, ranks), target)
+    for name, ranks, target in [
+        ("Kendall", random_ranks(100, 20_000), "15×"),
+        ("Kendall, 1% tied", np.ceil(random_ranks(100, 20_000) * 0.995), ""),
+        ("Kendall, 1% tied", np.ceil(random_ranks(500, 1000) * 0.995), ""),
+    ]:
+        compare(name, kendall, ranks, "SciPy", scipy_loop_time(ranks), target)
+
+    ranks = random_ranks(500, 1000)
+    theirs = scipy_loop_time(ranks)
+    weighted = {
+        "Top-100": (kernels.TopK(100), "100×"),
+        "Multiplicative": (kernels.Multiplicative("log"), "60×"),
+        "Average": (kernels.Average(), "60×"),
+        "Additive": (kernels.Additive("log"), "40×"),
+    }
+    for name, (weights, target) in weighted.items():
+        compare(name, kernels.WeightedKendallKernel(weights), ranks, "SciPy", theirs, target)
+
+    header("Kernel, 40 rows", "10,000 items", "100,000 items", "Growth (target: at most 25×)")
+    for name, (weights, _) in weighted.items():
+        kernel = kernels.WeightedKendallKernel(weights)
+        small, large = (our_time(kernel, random_ranks(40, n)) for n in (10_000, 100_000))
+        row(name, seconds(small), seconds(large), f"{large / small:.1f}×")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,200 @@
+"""Weighted Kendall kernels in n log n: walk the order of x, with prefix sums indexed by y.
+
+Positions count from 0. A prepared block is its spans and, for each item, ``mean`` (the mean of u
+over the item's tie) and ``within`` (the expected feature of an ordered pair inside that tie).
+"""
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.compile import jit, jit_inline
+from permlearn.kernels._cells import list_cells
+from permlearn.rankings._prefix import (
+    add_at,
+    clear_table,
+    count_before,
+    mark,
+    new_counter,
+    sum_before,
+    table_shape,
+)
+from permlearn.rankings._table import Spans
+
+MULTIPLICATIVE, ADDITIVE, AVERAGE = range(3)
+
+
+@jit
+def multiplicative_full(x: Spans, y: Spans, u: Array) -> Array:
+    """``Σ w[i] w[j]`` over concordant pairs, ``w = u[x] u[y]``. Positions past ``u`` weigh 0."""
+    depth = len(u)
+    base, length = table_shape(depth)
+    table, slots, weights = np.zeros(length), np.empty(depth, np.int32), np.empty(depth)
+    tile = np.empty((len(x.order), len(y.order)))
+    for i in range(len(x.order)):
+        for j in range(len(y.order)):
+            kept = 0
+            for position in range(depth):  # No branch: which items stay is unpredictable.
+                slot = y.start[j, np.uint32(x.order[i, position])]
+                slots[np.uint64(kept)], weights[np.uint64(kept)] = slot, u[position]
+                kept += slot < depth
+            clear_table(table, base)
+            total = 0.0
+            for number in range(kept):
+                slot = slots[number]
+                weight = weights[number] * u[np.uint32(slot)]
+                total += weight * sum_before(table, base, slot)
+                add_at(table, base, slot, weight)
+            tile[i, j] = total
+    return tile
+
+
+@jit
+def average_full(x: Spans, y: Spans, u: Array) -> Array:
+    """A concordant pair is in both top-k lists for each k past its later item's worse position."""
+    n_items = x.order.shape[1]
+    bits, table, base = new_counter(n_items)
+    tile = np.empty((len(x.order), len(y.order)))
+    for i in range(len(x.order)):
+        for j in range(len(y.order)):
+            bits[:] = 0
+            clear_table(table, base)
+            total = 0.0
+            for position in range(n_items):
+                slot = y.start[j, np.uint32(x.order[i, position])]
+                total += count_before(bits, table, base, slot) * (n_items - max(position, slot))
+                mark(bits, table, base, slot)
+            tile[i, j] = total / n_items
+    return tile
+
+
+@jit
+def additive_full(x: Spans, y: Spans, u: Array) -> Array:
+    """``Σ (a[i] + a[j]) (b[i] + b[j])`` over concordant pairs, with ``a = u[x]`` and ``b = u[y]``.
+
+    That is ``Σ a[i] Σ (b[i] + b[j])`` over each item's concordant partners j. The partners behind
+    it in both rankings follow from those ahead by inclusion and exclusion, so two sums suffice.
+    """
+    n_items = x.order.shape[1]
+    bits, counts, count_base = new_counter(n_items)
+    base, length = table_shape(n_items)
+    sums, after = np.zeros(length), np.zeros(n_items)
+    for slot in range(n_items - 2, -1, -1):
+        after[slot] = after[slot + 1] + u[slot + 1]
+    tile = np.empty((len(x.order), len(y.order)))
+    for i in range(len(x.order)):
+        for j in range(len(y.order)):
+            bits[:] = 0
+            clear_table(counts, count_base)
+            clear_table(sums, base)
+            total = passed = 0.0
+            for position in range(n_items):
+                slot = y.start[j, np.uint32(x.order[i, position])]
+                b = u[np.uint32(slot)]
+                ahead = count_before(bits, counts, count_base, slot)
+                n_partners = 2 * ahead + n_items - 1 - position - slot
+                partner_sum = 2 * sum_before(sums, base, slot) + after[np.uint32(slot)] - passed
+                total += u[position] * (b * n_partners + partner_sum)
+                mark(bits, counts, count_base, slot)
+                add_at(sums, base, slot, b)
+                passed += b
+            tile[i, j] = total
+    return tile
+
+
+@jit
+def any_tied(
+    x: Spans, x_mean: Array, x_within: Array, y: Spans, y_mean: Array, y_within: Array, kind: int
+) -> Array:
+    """Any of the three kinds on rankings with ties.
+
+    A cell meets four sorts of earlier items: ahead in both rankings, level in x alone, level in y
+    alone, and its own. Over the first it needs the sums of 1, ``a b``, ``a`` and ``b``.
+    """
+    n_items = x.order.shape[1]
+    base, length = table_shape(n_items)
+    tables = np.zeros((4, length))
+    ones, products, a_sums, b_sums = tables[0], tables[1], tables[2], tables[3]
+    item_at, count_at = np.empty(n_items, np.int32), np.empty(n_items, np.int32)
+    in_y = np.zeros((n_items, 2))  # For each of y's ties: the items met so far, and their Σ a.
+    tile = np.zeros((len(x.order), len(y.order)))
+    for i in range(len(x.order)):
+        for j in range(len(y.order)):
+            list_cells(x, i, y, j, item_at, count_at)
+            for number in range(4):
+                clear_table(tables[number], base)
+            in_y[:] = 0
+            position = passed = 0
+            total = b_in_x = 0.0
+            while position < n_items:
+                item, count = item_at[position], count_at[position]
+                first, slot = x.start[i, item], y.start[j, item]
+                while passed < first:
+                    other, many = item_at[passed], count_at[passed]
+                    at, a, b = y.start[j, other], x_mean[i, other], y_mean[j, other]
+                    if kind != MULTIPLICATIVE:
+                        add_at(ones, base, at, many)
+                    if kind != AVERAGE:
+                        add_at(products, base, at, many * a * b)
+                    if kind == ADDITIVE:
+                        add_at(a_sums, base, at, many * a)
+                        add_at(b_sums, base, at, many * b)
+                    passed += many
+                    b_in_x = 0.0
+                a, b = x_mean[i, item], y_mean[j, item]
+                a_tie, b_tie = x_within[i, item], y_within[j, item]
+                n_in_x, n_in_y, a_in_y = position - first, in_y[slot, 0], in_y[slot, 1]
+                if kind == MULTIPLICATIVE:
+                    value = a * b * sum_before(products, base, slot)
+                    value += a_tie * b * b_in_x + b_tie * a * a_in_y + (count - 1) * a_tie * b_tie
+                elif kind == ADDITIVE:
+                    value = a * b * sum_before(ones, base, slot) + sum_before(products, base, slot)
+                    value += a * sum_before(b_sums, base, slot) + b * sum_before(a_sums, base, slot)
+                    value += a_tie * (b * n_in_x + b_in_x) + b_tie * (a * n_in_y + a_in_y)
+                    value += (count - 1) * a_tie * b_tie
+                else:
+                    met = (sum_before(ones, base, slot), float(n_in_x), n_in_y, count - 1.0)
+                    value = _mean_over_k(
+                        met, first, x.size[i, item], slot, y.size[j, item], n_items
+                    )
+                total += count * value
+                b_in_x += count * b
+                in_y[slot, 0] += count
+                in_y[slot, 1] += count * a
+                position += count
+            tile[i, j] = total
+    return tile
+
+
+@jit
+def _mean_over_k(
+    met: tuple, x_start: int, x_size: int, y_start: int, y_size: int, n_items: int
+) -> float:
+    """The mean over k of one item's top-k terms, in constant time.
+
+    Between the ends of its two ties the term is a polynomial in k of degree 4 at most, which the
+    three-point Gauss rule for sums over whole numbers adds up exactly.
+    """
+    low = max(x_start, y_start)
+    ends = (min(x_start + x_size, y_start + y_size), max(x_start + x_size, y_start + y_size))
+    total = (n_items - ends[1]) * (met[0] + (met[1] + met[2]) / 2 + met[3] / 4)
+    for high in ends:
+        span = high - low
+        if span > 0:
+            middle = (low + 1 + high) / 2
+            centre = _top_k_term(met, middle - x_start, x_size, middle - y_start, y_size)
+            total += span * centre
+            if span > 1:
+                reach = (3.0 * span * span - 7) / 20
+                for k in (middle - reach**0.5, middle + reach**0.5):
+                    side = _top_k_term(met, k - x_start, x_size, k - y_start, y_size)
+                    total += span * (span * span - 1.0) / (24 * reach) * (side - centre)
+            low = high
+    return total / n_items
+
+
+@jit_inline
+def _top_k_term(met: tuple, x_depth: float, x_size: int, y_depth: float, y_size: int) -> float:
+    x_in, y_in = min(x_depth / x_size, 1.0), min(y_depth / y_size, 1.0)
+    x_pair = x_in * min((x_depth - 1) / max(x_size - 1, 1), 1.0) / 2
+    y_pair = y_in * min((y_depth - 1) / max(y_size - 1, 1), 1.0) / 2
+    return x_in * (met[0] * y_in + met[2] * y_pair) + x_pair * (met[1] * y_in + met[3] * y_pair)

@@ -1,0 +1,33 @@
+"""Distances, correlations, scores and scikit-learn scorers.
+
+Two sets of rankings are compared row by row; a single ranking is compared with every row. Frames
+are aligned by item name. Only the items that both rankings rank take part.
+"""
+
+from permlearn.metrics._choice import regret, top_k_hit_rate
+from permlearn.metrics._rowwise import hamming_distance, kendall_distance, kendall_tau, tau_x
+from permlearn.metrics._scores import (
+    kendall_tau_score,
+    kendall_tau_scorer,
+    make_ranking_scorer,
+    tau_x_score,
+    tau_x_scorer,
+)
+from permlearn.metrics._weighted import kumar_vassilvitskii_tau, shieh_tau, vigna_tau
+
+__all__ = [
+    "hamming_distance",
+    "kendall_distance",
+    "kendall_tau",
+    "kendall_tau_score",
+    "kendall_tau_scorer",
+    "kumar_vassilvitskii_tau",
+    "make_ranking_scorer",
+    "regret",
+    "shieh_tau",
+    "tau_x",
+    "tau_x_score",
+    "tau_x_scorer",
+    "top_k_hit_rate",
+    "vigna_tau",
+]

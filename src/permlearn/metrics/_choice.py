@@ -1,0 +1,69 @@
+"""How good the first picks are."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.options import check_count
+from permlearn.metrics._paired import mean_where_defined, pair_up
+from permlearn.rankings._frames import extract_values
+from permlearn.rankings._table import check_rankings
+
+
+def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: Any = None) -> float:
+    """The share of rows in which the first ``k`` predicted items include a truly best one.
+
+    Picks are made among the items that both sides rank, and rows with fewer than two such items are
+    skipped. Predicted ties are averaged over their tie-breaks.
+
+    Examples
+    --------
+    >>> top_k_hit_rate([[1, 2, 3], [3, 1, 2]], [[1, 3, 2], [1, 2, 3]])
+    0.5
+    """
+    true, predicted = pair_up(y_true, y_pred, directed=True).common()
+    is_best = np.where(true.levels > 0, true.levels == 1, np.nan)
+    return 1 - mean_where_defined(_shortfall(is_best, predicted.levels, k), sample_weight)
+
+
+def regret(
+    scores: Table,
+    y_pred: Table,
+    *,
+    k: int = 1,
+    higher_is_better: bool = True,
+    sample_weight: Any = None,
+) -> float:
+    """The mean gap between the best score and the best among the first ``k`` predicted items.
+
+    ``scores`` holds the measured outcomes, such as yields, with NaN where unknown. Gaps and ties
+    are treated as in `top_k_hit_rate`.
+
+    Examples
+    --------
+    >>> regret([[42, 48, 47]], [[2, 3, 1]])
+    1.0
+    """
+    values = np.atleast_2d(extract_values(scores, "scores")[0]).astype(np.float64)
+    predicted = check_rankings(y_pred, directed=True, allow_single=True)
+    levels = pair_up(scores, predicted).common()[1].levels
+    values = np.where(levels > 0, values if higher_is_better else -values, np.nan)
+    return mean_where_defined(_shortfall(values, levels, k), sample_weight)
+
+
+def _shortfall(values: Array, levels: Array, k: int) -> Array:
+    """Each row's best value, less the expected best of its first k picks."""
+    k = check_count("k", k)
+    table = check_rankings(np.where(levels > 0, levels, np.nan))
+    _, start, size = table.spans
+    sure = (levels > 0) & (start + size <= k)
+    picked = np.max(values, axis=1, where=sure, initial=-np.inf)
+    on_edge = (levels > 0) & (start < k) & ~sure
+    for row in np.flatnonzero(on_edge.any(axis=1)):
+        tied = np.sort(values[row, on_edge[row]])[::-1]
+        n_drawn = k - sure[row].sum()
+        none_of_first = hypergeom.pmf(0, len(tied), np.arange(len(tied) + 1), n_drawn)
+        picked[row] = -np.diff(none_of_first) @ np.maximum(tied, picked[row])
+    return np.where(table.n_ranked > 1, np.fmax.reduce(values, axis=1) - picked, np.nan)

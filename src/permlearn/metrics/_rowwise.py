@@ -1,0 +1,76 @@
+"""Distances and correlations, one value a row."""
+
+from typing import Any
+
+import numpy as np
+
+from permlearn._runtime.arrays import Table
+from permlearn._runtime.options import check_number
+from permlearn.metrics._paired import pair_up, ratio
+from permlearn.rankings._concordance import classify_rows
+
+
+def kendall_tau(x: Table, y: Table) -> Any:
+    """Kendall's tau-b: ``(nc - nd) / sqrt(pairs untied in x · pairs untied in y)``.
+
+    NaN where either side has no untied pair among the items that both rank. Costs n log n a row.
+
+    Examples
+    --------
+    >>> kendall_tau([1, 1, 2, 3], [1, 2, 2, 3])
+    0.8
+    """
+    pair = pair_up(x, y)
+    concordant, discordant, tied_x, tied_y, _ = classify_rows(pair.x, pair.y).astype(np.float64)
+    strict = concordant + discordant
+    scale = np.sqrt((strict + tied_x) * (strict + tied_y))
+    return pair.result(ratio(concordant - discordant, scale))
+
+
+def kendall_distance(x: Table, y: Table, *, tie_penalty: float = 0) -> Any:
+    """The number of pairs in opposite order, plus ``tie_penalty`` for each that one side ties.
+
+    The default is the cost that a Kemeny consensus minimises; 0.5 makes it a metric on rankings
+    with ties. Costs n log n a row.
+
+    Examples
+    --------
+    >>> kendall_distance([[2, 5, 1, 4, 3], [5, 2, 3, 1, 4]], [1, 4, 3, 5, 2])
+    array([ 3, 10])
+    """
+    penalty = check_number("tie_penalty", tie_penalty, 0, 1)
+    pair = pair_up(x, y)
+    _, discordant, tied_x, tied_y, _ = classify_rows(pair.x, pair.y)
+    return pair.result(discordant + penalty * (tied_x + tied_y) if penalty else discordant)
+
+
+def tau_x(x: Table, y: Table) -> Any:
+    """Emond and Mason's correlation, in which a tie on both sides is an agreement.
+
+    It is ``Σ a[i,j] a'[i,j] / (n (n - 1))``, with ``a[i,j]`` +1 if i is ahead of or tied with j and
+    -1 otherwise. NaN where fewer than two items are ranked by both. Costs n log n a row.
+
+    Examples
+    --------
+    >>> round(tau_x([1, 2, 3], [1, 1, 2]), 4)
+    0.6667
+    """
+    pair = pair_up(x, y)
+    counts = classify_rows(pair.x, pair.y)
+    concordant, discordant, _, _, tied_both = counts
+    return pair.result(ratio(concordant + tied_both - discordant, counts.sum(axis=0)))
+
+
+def hamming_distance(x: Table, y: Table) -> Any:
+    """The number of items whose position differs. Costs n a row.
+
+    A tied item is in place only if its tie covers the same positions on both sides.
+
+    Examples
+    --------
+    >>> hamming_distance([1, 2, 3, 4], [2, 1, 3, 4])
+    2
+    """
+    pair = pair_up(x, y)
+    a, b = (side.spans for side in pair.common())
+    return pair.result(((a.start != b.start) | (a.size != b.size)).sum(axis=1))

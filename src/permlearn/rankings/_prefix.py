@@ -1,0 +1,71 @@
+"""Prefix sums under point updates: the structure behind every n log n count.
+
+A *table* is an 8-ary tree laid out like a heap. Slot s is node ``base + s``, a node's parent is
+``node >> 3``, and a node holds the total of its earlier siblings. A query reads one number a level
+and an update is one vector addition a level, with no branch that depends on the data.
+
+A *counter*, for sets of distinct slots, is a bitset with a table over its words. It is 64 times
+shallower, and stays in the fastest cache for tens of thousands of items.
+"""
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.compile import jit, jit_inline
+from permlearn._runtime.intrinsics import add_after, popcount
+
+
+@jit
+def table_shape(n_slots: int) -> tuple[int, int]:
+    """The ``base`` and the length of a table of ``n_slots`` slots."""
+    base = 8
+    while base < n_slots:
+        base *= 8
+    return base, base + (n_slots + 7) // 8 * 8
+
+
+@jit
+def clear_table(table: Array, base: int) -> None:
+    last = len(table) - 1
+    while base > 1:
+        table[base : (last | 7) + 1] = 0
+        base >>= 3
+        last >>= 3
+
+
+@jit_inline
+def sum_before(table: Array, base: int, slot: int) -> float:
+    node = base + slot
+    total = table[np.uint64(node)]
+    while node >= 64:
+        node >>= 3
+        total += table[np.uint64(node)]
+    return total
+
+
+@jit_inline
+def add_at(table: Array, base: int, slot: int, amount: float) -> None:
+    node = base + slot
+    while node >= 8:
+        add_after(table, node, amount)
+        node >>= 3
+
+
+@jit
+def new_counter(n_slots: int) -> tuple[Array, Array, int]:
+    """The bitset, the table and its base."""
+    n_words = n_slots // 64 + 1
+    base, length = table_shape(n_words)
+    return np.zeros(n_words, np.int64), np.zeros(length, np.int32), base
+
+
+@jit_inline
+def count_before(bits: Array, table: Array, base: int, slot: int) -> int:
+    below = bits[np.uint64(slot >> 6)] & ((1 << (slot & 63)) - 1)
+    return popcount(below) + sum_before(table, base, slot >> 6)
+
+
+@jit_inline
+def mark(bits: Array, table: Array, base: int, slot: int) -> None:
+    bits[np.uint64(slot >> 6)] |= 1 << (slot & 63)
+    add_at(table, base, slot >> 6, 1)
