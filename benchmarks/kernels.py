@@ -11,7 +11,15 @@ from permlearn import kernels
 
 
 def by_blas(ranks):
-    """Float32 pair signs, built an item at a time, and one matrix product."""
+    """Float32 pair signs and one matrix product, as it is usually written."""
+    ranks = ranks.astype(np.float32)
+    i, j = np.triu_indices(ranks.shape[1], 1)
+    signs = np.sign(ranks[:, j] - ranks[:, i])
+    return signs @ signs.T / len(i)
+
+
+def by_tuned_blas(ranks):
+    """The same with no temporary arrays."""
     ranks = ranks.astype(np.float32)
     n_items = ranks.shape[1]
     signs = np.empty((len(ranks), n_items * (n_items - 1) // 2), np.float32)
@@ -61,6 +69,7 @@ def main():
         ranks = random_ranks(*shape)
         np.testing.assert_allclose(kendall(ranks), by_blas(ranks), atol=1e-5)
         compare("Kendall", kendall, ranks, "BLAS", best_time(by_blas, ranks), target)
+        compare("Kendall", kendall, ranks, "tuned BLAS", best_time(by_tuned_blas, ranks), "")
     for name, ranks, target in [
         ("Kendall", random_ranks(100, 20_000), "15×"),
         ("Kendall, 1% tied", np.ceil(random_ranks(100, 20_000) * 0.995), ""),

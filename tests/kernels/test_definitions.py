@@ -46,7 +46,7 @@ def weighted_feature(matrix):
 def loop_gram(weights, ranks):
     table = check_rankings(ranks)
     plan = weights._loop_plan(weights._vector(table.n_items), table.tied.any())
-    return _tiles.fill_gram(plan, table, table, lambda tile, *_: tile)
+    return _tiles.fill_gram(plan, table, table)
 
 
 @pytest.fixture(params=["by shape", "counted"])

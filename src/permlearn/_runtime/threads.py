@@ -1,20 +1,19 @@
 """Run blocks of work on threads.
 
-The compiled loops are serial and release the GIL. Short blocks keep Ctrl-C responsive, and a pool
-that lives for one call is safe after a fork and from several threads. The pool is the standard
-library's, because joblib's polls every 10 ms, which is longer than many whole Gram matrices take.
+The compiled loops are serial and release the GIL. Short blocks keep Ctrl-C responsive, and threads
+that live for one call are safe after a fork and under other threads. They are plain threads because
+joblib polls for results every 10 ms, which is longer than many whole Gram matrices take.
 """
 
 import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -61,39 +60,53 @@ def checkpoint() -> None:
         raise KeyboardInterrupt
 
 
-def iter_threads(
-    function: Callable[[T], R], tasks: Iterable[T], n_jobs: int | None = None, ahead: int = 4
-) -> Iterator[R]:
-    """Yield ``function(task)`` in order, with at most ``ahead`` results a thread waiting."""
-    tasks = list(tasks)
-    n_threads = min(count_threads(n_jobs), len(tasks)) if len(tasks) > 1 else 1
-    if n_threads == 1:
-        for task in tasks:
-            checkpoint()
-            yield function(task)
-        return
-    stop = threading.Event()
-    chain = (*getattr(_local, "stop", ()), stop)
-    pool = ThreadPoolExecutor(n_threads, initializer=setattr, initargs=(_local, "stop", chain))
-    waiting: deque[Future[R]] = deque()
-    try:
-        for task in tasks:
-            checkpoint()
-            waiting.append(pool.submit(function, task))
-            if len(waiting) >= ahead * n_threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-
-
 def map_threads(
     function: Callable[[T], R], tasks: Iterable[T], n_jobs: int | None = None
 ) -> list[R]:
-    """Return ``[function(task) for task in tasks]``, computed on threads."""
-    return list(iter_threads(function, tasks, n_jobs, ahead=64))
+    """Return ``[function(task) for task in tasks]``, computed by the caller and helper threads."""
+    queue = deque(enumerate(tasks))
+    results: list[Any] = [None] * len(queue)
+    n_threads = min(count_threads(n_jobs), len(queue)) if len(queue) > 1 else 1
+    stop, outer = threading.Event(), getattr(_local, "stop", ())
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        _local.stop = (*outer, stop) if n_threads > 1 or n_jobs is not None else outer
+        try:
+            while True:
+                checkpoint()
+                try:
+                    number, task = queue.popleft()
+                except IndexError:
+                    return
+                results[number] = function(task)
+        except BaseException as error:
+            errors.append(error)
+            stop.set()
+        finally:
+            _local.stop = outer
+
+    helpers = [threading.Thread(target=work) for _ in range(n_threads - 1)]
+    try:
+        for helper in helpers:
+            helper.start()
+        work()
+        for helper in helpers:
+            helper.join()
+    finally:
+        stop.set()
+    if errors:
+        raise errors[0]
+    return results
+
+
+def sum_threads(function: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None = None) -> R:
+    """Add up ``function(task)`` in the order of the tasks, holding only a few results at a time."""
+    total: Any = 0
+    for batch in blocks(len(tasks), 2 * count_threads(n_jobs)):
+        for result in map_threads(function, tasks[batch], n_jobs):
+            total = total + result
+    return total
 
 
 class _SerialBlas:

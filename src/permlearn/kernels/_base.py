@@ -87,11 +87,10 @@ class RankingKernel(Kernel):
     def _gram(self, x: Rankings, y: Rankings | None) -> Array:
         plan = self._plan(x, x if y is None else y)
         if not self._normalized:
-            divisor = self._divisor(x.n_items)
-            return fill_gram(plan, x, y, lambda tile, *_: np.divide(tile, divisor, out=tile))
+            return fill_gram(plan, x, y, self._divisor(x.n_items))
         x_norms = _norms(self._self_products(x))
         y_norms = x_norms if y is None else _norms(self._self_products(y))
-        return fill_gram(plan, x, y, lambda tile, i, j: tile / np.outer(x_norms[i], y_norms[j]))
+        return fill_gram(plan, x, y, finish=lambda t, i, j: t / np.outer(x_norms[i], y_norms[j]))
 
     def _gradient(self, gram: Array) -> Array:
         return np.empty((*gram.shape, 0))

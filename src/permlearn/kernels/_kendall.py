@@ -18,7 +18,7 @@ from permlearn.rankings._signs import pair_signs
 from permlearn.rankings._table import Rankings
 
 # The numbers of items up to which n² methods beat n log n counting.
-_MOST_ITEMS_PACKED = 2_000
+_MOST_ITEMS_PACKED = 4_000
 _MOST_ITEMS_PACKED_WITH_TIES = 1_200
 _MOST_ITEMS_AS_FEATURES = 250
 
@@ -117,13 +117,12 @@ class MallowsKernel(_PairSignKernel):
 
         def decay(tile: Array, rows: slice, columns: slice) -> Array:
             tile *= 2
-            tile -= x_norms[rows, None]
-            tile -= y_norms[columns]
+            tile -= x_norms[rows, None] + y_norms[columns]
             np.minimum(tile, 0, out=tile)
             tile *= gamma / 4
             return np.exp(tile, out=tile)
 
-        gram = fill_gram(self._plan(x, x if y is None else y), x, y, decay)
+        gram = fill_gram(self._plan(x, x if y is None else y), x, y, finish=decay)
         if y is None:
             np.fill_diagonal(gram, 1.0)
         return gram

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
 from permlearn.rankings._table import Rankings
 
 _PANEL_BYTES = 96 * 2**20
+_Block = tuple[slice, Any]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Plan:
     block_rows: float  #: the rows in a block, at most
     row_bytes: float  #: the size of one prepared row
     uses_blas: bool = False
+    mirror: bool = True  #: False where computing a tile is cheaper than writing its transpose
 
 
 def feature_plan(features: Callable[[Rankings], Array], n_features: int) -> Plan:
@@ -49,10 +51,15 @@ def check_gram_size(shape: tuple[int, ...]) -> None:
 
 
 def fill_gram(
-    plan: Plan, x: Rankings, y: Rankings | None, finish: Callable[[Array, slice, slice], Array]
+    plan: Plan,
+    x: Rankings,
+    y: Rankings | None,
+    divisor: float = 1.0,
+    finish: Callable[[Array, slice, slice], Array] = lambda tile, rows, columns: tile,
 ) -> Array:
-    """The matrix of ``finish(tile, rows, columns)``. With ``y`` None, half is a mirror image."""
+    """The matrix of ``finish(tile, rows, columns) / divisor``. With ``y`` None, x meets itself."""
     other = x if y is None else y
+    mirror = y is None and plan.mirror
     gram = np.empty((len(x), len(other)))
     size = max(1, int(min(plan.block_rows, _PANEL_BYTES / (plan.row_bytes + 1))))
     per_panel = _PANEL_BYTES / (size * (plan.row_bytes + 1))
@@ -61,27 +68,39 @@ def fill_gram(
         row_blocks = blocks(len(table), size)
         return [row_blocks[panel] for panel in blocks(len(row_blocks), per_panel)]
 
-    def prepare(table: Rankings, panel: list[slice]) -> list[tuple[slice, Any]]:
+    def prepare(table: Rankings, panel: list[slice]) -> list[_Block]:
         return map_threads(lambda rows: (rows, plan.prepare(table[rows])), panel)
 
-    def fill(task: tuple[tuple[slice, Any], tuple[slice, Any]]) -> None:
-        (rows, a), (columns, b) = task
-        tile = finish(plan.compare(a, b), rows, columns)
-        if y is None and rows == columns:
-            tile = np.where(np.tri(len(tile), dtype=bool), tile, tile.T)
-        elif y is None:
-            gram[columns, rows] = tile.T
-        gram[rows, columns] = tile
+    def fill(tiles: list[tuple[_Block, _Block]]) -> None:
+        for (rows, a), (columns, b) in tiles:
+            tile = finish(plan.compare(a, b), rows, columns)
+            _store(tile, float(divisor), gram, rows.start, columns.start, mirror)
+
+    def fill_panels(left: list[_Block], right: list[_Block]) -> None:
+        tiles = [(a, b) for a in left for b in right if not mirror or a[0].start >= b[0].start]
+        # Cheap tiles go a whole strip to a thread, so that each page of memory has one writer.
+        tasks = blocks(len(tiles), 1 if plan.mirror else len(right))
+        map_threads(fill, [tiles[task] for task in tasks])
 
     with serial_blas() if plan.uses_blas else nullcontext():
         for i, x_panel in enumerate(panels(x)):
             left = prepare(x, x_panel)
-            for j, y_panel in enumerate(panels(other)[: i + 1 if y is None else None]):
-                right = left if y is None and i == j else prepare(other, y_panel)
-                tasks = product(left, right)
-                map_threads(fill, (t for t in tasks if y is not None or _in_lower_half(t)))
-                del right, tasks
+            for j, y_panel in enumerate(panels(other)[: i + 1 if mirror else None]):
+                fill_panels(left, left if y is None and i == j else prepare(other, y_panel))
     return gram
+
+
+@jit
+def _store(tile: Array, divisor: float, gram: Array, row: int, column: int, mirror: bool) -> None:
+    for i in range(tile.shape[0]):
+        target = gram[row + i, column:]
+        for j in range(tile.shape[1]):
+            target[j] = tile[i, j] / divisor
+    if mirror:
+        for j in range(tile.shape[1]):
+            target = gram[column + j, row:]
+            for i in range(np.uint64(j if row == column else 0), np.uint64(tile.shape[0])):
+                target[i] = tile[i, j] / divisor
 
 
 def fill_diagonal(plan: Plan, x: Rankings) -> Array:
@@ -92,8 +111,3 @@ def fill_diagonal(plan: Plan, x: Rankings) -> Array:
         return plan.compare(prepared, prepared).diagonal().astype(np.float64)
 
     return np.concatenate([diagonal(rows) for rows in blocks(len(x), plan.block_rows / 16)])
-
-
-def _in_lower_half(task: tuple[tuple[slice, Any], tuple[slice, Any]]) -> bool:
-    (rows, _), (columns, _) = task
-    return rows.start >= columns.start

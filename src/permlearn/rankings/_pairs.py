@@ -7,7 +7,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
-from permlearn._runtime.threads import blocks, iter_threads
+from permlearn._runtime.threads import blocks, sum_threads
 from permlearn.rankings._table import check_rankings
 from permlearn.rankings._weights import check_weights
 
@@ -32,13 +32,10 @@ def pairwise_counts(ranks: Table, sample_weight: Any = None) -> Array:
         "Use consensus(method='borda'), or keep the leading items.",
     )
     weights = check_weights(sample_weight, len(table))
-    counts = np.zeros((table.n_items, table.n_items))
-    row_blocks = blocks(len(table), max(8, 2**24 / (table.n_items**2 + 256)))
-    for part in iter_threads(
-        lambda rows: _count_wins(table.levels[rows], weights[rows]), row_blocks, ahead=1
-    ):
-        counts += part
-    return counts
+    return sum_threads(
+        lambda rows: _count_wins(table.levels[rows], weights[rows]),
+        blocks(len(table), max(8, 2**24 / (table.n_items**2 + 256))),
+    )
 
 
 @jit
