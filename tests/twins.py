@@ -1,6 +1,6 @@
 """Slow, obvious versions of the definitions, and random rankings to try them on."""
 
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 import numpy as np
 
@@ -18,6 +18,12 @@ def random_ranks(rng, n_rows, n_items, kind="full"):
 
 def all_ranks(n_items):
     return np.array(list(permutations(range(1, n_items + 1))))
+
+
+def weak_orders(n_items):
+    """Every ranking with or without ties, as dense ranks."""
+    rows = product(range(1, n_items + 1), repeat=n_items)
+    return np.array([row for row in rows if len(set(row)) == max(row)])
 
 
 def completions(row):

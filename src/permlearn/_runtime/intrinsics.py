@@ -50,10 +50,11 @@ def _add_after(typing_context: Any, table: Any, index: Any, amount: Any) -> Any:
 
 
 def _count_differences(typing_context: Any, x: Any, i: Any, y: Any, j: Any, n_groups: Any) -> Any:
-    """``count_differences(x, i, y, j, g)``: the differing bits of ``16 g`` words from x[i] and y[j].
+    """``count_differences(x, i, y, j, g)``: the bits that differ in 16 g words from x[i], y[j].
 
-    The arrays are contiguous and indexed flat. A group is four vectors of four words, stored as ``a, a ^ b, c, c ^ d``. Full adders keep running
-    ones and twos for each bit column, so only the fours need a popcount (Harley and Seal).
+    The arrays are contiguous and indexed flat. A group is four vectors of four words, stored as
+    ``a, a ^ b, c, c ^ d``. Full adders keep running ones and twos for each bit column, so only the
+    fours need a popcount (Harley and Seal).
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:

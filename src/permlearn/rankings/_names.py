@@ -53,3 +53,16 @@ def name_array(names: Sequence[Hashable] | None, n_items: int) -> Array:
     if names is None:
         return np.arange(n_items)
     return np.fromiter(names, dtype=object, count=n_items)
+
+
+def by_name(names: Array) -> Array:
+    """The columns, in the natural order of their names."""
+    if names.dtype != object:
+        return np.argsort(names)
+    return np.array(sorted(range(len(names)), key=lambda column: natural_key(names[column])))
+
+
+def outside_largest(label: Array, names: Array) -> list[Hashable]:
+    """The items outside the largest group; all of them if every item stands alone."""
+    sizes = np.bincount(label)
+    return names[(label != sizes.argmax()) | (sizes.max() == 1)].tolist()

@@ -1,0 +1,57 @@
+"""The Hamming embedding."""
+
+import math
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.limits import check_array_size
+from permlearn.embeddings._base import Embedding
+from permlearn.rankings._table import Rankings
+
+
+class HammingEmbedding(Embedding):
+    """The flat n × n matrix ``[σ(i) = a]``: squared distance is twice the misplaced items.
+
+    A tie spreads evenly over its positions, and unranked items are refused. The pre-image is a
+    linear assignment, exact in n³.
+
+    Examples
+    --------
+    >>> HammingEmbedding().fit_transform([[2, 3, 1]]).reshape(3, 3)
+    array([[0., 1., 0.],
+           [0., 0., 1.],
+           [1., 0., 0.]])
+    """
+
+    def inverse_transform(self, X: Table) -> Array:
+        """The ranks whose embedding is nearest to each row."""
+        vectors = self._check_vectors(X)
+        n_items = math.isqrt(vectors.shape[1])
+        if n_items**2 != vectors.shape[1]:
+            raise ValueError(
+                f"A row must be a flat n × n matrix, but has {vectors.shape[1]} values."
+            )
+        return assign_positions(vectors.reshape(len(vectors), n_items, n_items))
+
+    def _embed(self, table: Rankings) -> Array:
+        shape = (len(table), table.n_items**2)
+        check_array_size(shape, "A Hamming embedding", "Use fewer rows or items at a time.")
+        offset = np.arange(table.n_items) - table.spans.start[:, :, None]
+        size = table.spans.size[:, :, None]
+        return (((offset >= 0) & (offset < size)) / size).reshape(shape)
+
+    def _width(self, n_items: int) -> int:
+        return n_items**2
+
+    def _name_coordinates(self, items: list[str]) -> list[str]:
+        return [f"{item}@{position + 1}" for item in items for position in range(len(items))]
+
+
+def assign_positions(gains: Array) -> Array:
+    """For each item × position matrix, the ranks with the largest total gain."""
+    ranks = np.empty(gains.shape[:2], np.int64)
+    for row, matrix in enumerate(gains):
+        ranks[row] = linear_sum_assignment(matrix, maximize=True)[1] + 1
+    return ranks

@@ -1,0 +1,82 @@
+"""Local search: move one item at a time to its best place.
+
+Throughout this package ``margins[i, j] = -margins[j, i]`` is what putting i ahead of j gains over
+the reverse, and the *loss* of an order is the total of the positive margins that it goes against.
+"""
+
+import math
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.compile import jit
+
+# The low bits of a running gain hold the distance moved, so that one max() finds both.
+_STEP_BITS = 14
+_STEP_MASK = 2**_STEP_BITS - 1
+
+
+@jit
+def order_loss(margins: Array, order: Array) -> float:
+    loss = 0.0
+    for later in range(len(order)):
+        row = margins[order[later]]
+        for earlier in range(later):
+            loss += max(row[np.uint32(order[earlier])], 0)
+    return loss
+
+
+@jit
+def quantise(margins: Array) -> Array:
+    """Margins as 34-bit whole numbers for `descend`. They guide searches, never proofs."""
+    largest = 0.0
+    for value in margins.flat:
+        largest = max(largest, value)
+    shift = 34 - math.frexp(largest)[1]
+    scale, rest = 2.0 ** (shift // 2), 2.0 ** (shift - shift // 2)  # One factor could overflow.
+    steps = np.empty(margins.shape, np.int64)
+    for i in range(len(margins)):
+        for j in range(len(margins)):
+            steps[i, j] = int(margins[i, j] * scale * rest) << _STEP_BITS
+    return steps
+
+
+@jit
+def descend(steps: Array, order: Array) -> None:
+    """Improve an order in place until no move helps."""
+    idle = position = 0
+    one = np.uint64(1)
+    while idle < len(order):
+        item = order[np.uint64(position)]
+        row = steps[np.uint64(item)]
+        gain = forward = 0
+        for at in range(np.uint64(position + 1), np.uint64(len(order))):
+            gain += 1 - row[np.uint32(order[at])]
+            forward = max(forward, gain)
+        gain = backward = 0
+        for back in range(np.uint64(position)):
+            gain += 1 + row[np.uint32(order[np.uint64(position) - one - back])]
+            backward = max(backward, gain)
+        best = max(forward, backward)
+        if best > _STEP_MASK:
+            distance = best & _STEP_MASK
+            if best == forward:
+                for at in range(np.uint64(position), np.uint64(position + distance)):
+                    order[at] = order[at + one]
+                order[position + distance] = item
+            else:
+                for back in range(np.uint64(distance)):
+                    at = np.uint64(position) - back
+                    order[at] = order[at - one]
+                order[position - distance] = item
+            idle = 0
+        else:
+            idle += 1
+        position = position + 1 if position + 1 < len(order) else 0
+
+
+def improve(steps: Array, order: Array) -> Array:
+    """The local optimum that an order leads to."""
+    order = order.astype(np.int32)
+    descend(steps, order)
+    return order

@@ -1,0 +1,88 @@
+"""The public solver for one matrix."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
+from permlearn._runtime.options import check_number
+from permlearn.ordering._hard import order_matrix
+from permlearn.rankings._algebra import order_to_ranks
+from permlearn.rankings._frames import extract_values
+from permlearn.rankings._names import match_names, name_array
+
+
+@dataclass(frozen=True, eq=False)
+class OrderingResult:
+    """The answer of `solve_ordering`.
+
+    Attributes
+    ----------
+    ranks : ndarray
+        The position of each item, from 1.
+    order : list
+        The items, best first: a frame's column names, or else column numbers from 0.
+    value : float
+        The sum of ``matrix[i, j]`` over the pairs with i ahead of j.
+    upper_bound : float
+        No order has a higher value.
+    optimal : bool
+        Whether the order is proved to be the best.
+    """
+
+    ranks: Array
+    order: list[Hashable]
+    value: float
+    upper_bound: float
+    optimal: bool
+
+
+def solve_ordering(matrix: Table, time_limit: float | None = 30) -> OrderingResult:
+    """Order the items to maximise the sum above the diagonal, with a proof or a bound.
+
+    The problem is NP-hard, but real matrices of hundreds of items are usually proved at once. With
+    whole numbers the proof is exact; otherwise it holds to a relative 1e-9. A run that ends before
+    the limit gives the same answer every time.
+
+    Parameters
+    ----------
+    matrix : array or frame of shape (n, n)
+        ``matrix[i, j]`` is gained when i is ahead of j. The diagonal is ignored.
+    time_limit : float or None
+        Seconds of search, after which the best order and bound so far are returned.
+
+    Examples
+    --------
+    >>> result = solve_ordering([[0, 1, 4], [3, 0, 0], [0, 2, 0]])
+    >>> result.ranks, result.value, result.optimal
+    (array([2, 1, 3]), 7.0, True)
+    """
+    seconds = check_time_limit(time_limit)
+    values, names = extract_values(matrix, "matrix")
+    if values.ndim != 2 or values.shape[0] != values.shape[1] or len(values) == 0:
+        raise ValueError(f"The matrix must be square and not empty, but has shape {values.shape}.")
+    check_orderable(len(values))
+    if isinstance(matrix, pd.DataFrame) and set(matrix.index) == set(matrix.columns):
+        values = values[match_names(list(matrix.index), list(matrix.columns))]
+    values = np.where(np.eye(len(values), dtype=bool), 0.0, values)
+    if not (usable := np.abs(values) < 1e290).all():
+        i, j = np.argwhere(~usable)[0]
+        raise ValueError(f"matrix[{i}, {j}] is {values[i, j]}. Use finite numbers below 1e290.")
+    order, gap = order_matrix(values - values.T, seconds)
+    ranks = order_to_ranks(order)
+    value = float(values[ranks[:, None] < ranks].sum())
+    items = name_array(names, len(order))[order].tolist()
+    return OrderingResult(ranks, items, value, value + gap, gap == 0)
+
+
+def check_time_limit(time_limit: float | None) -> float:
+    return math.inf if time_limit in (None, math.inf) else check_number("time_limit", time_limit)
+
+
+def check_orderable(n_items: int) -> None:
+    way_out = "Use consensus(method='borda'), or keep the leading items."
+    check_item_count(n_items, MAX_PAIRWISE_ITEMS, "An exact ordering", way_out)

@@ -1,0 +1,43 @@
+"""How an estimator that takes rankings as X remembers and checks their items."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn.rankings._table import Rankings, check_rankings
+
+
+class RankingsInput(BaseEstimator):
+    """An estimator whose X is a table of ranks. Frames are aligned to the fitted items by name."""
+
+    item_names_: Array
+
+    def _learn_items(self, X: Table, *, directed: bool, what: str = "ranks") -> Rankings:
+        table = check_rankings(X, directed=directed, what=what)
+        self.item_names_ = table.item_names
+        self.n_features_in_ = table.n_items
+        vars(self).pop("feature_names_in_", None)
+        if table.names and all(isinstance(name, str) for name in table.names):
+            self.feature_names_in_ = np.array(table.names, dtype=object)
+        return table
+
+    def _match_items(self, X: Table, *, directed: bool, what: str = "ranks") -> Rankings:
+        table = check_rankings(X, directed=directed, what=what)
+        if not hasattr(self, "item_names_"):
+            return table
+        if table.names is None and table.n_items != self.n_features_in_:
+            raise ValueError(
+                f"X has {table.n_items} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: one column an item, NaN if unranked."
+            )
+        return table.align_fitted(self.item_names_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_gaps()
+        return tags
+
+    def _takes_gaps(self) -> bool:
+        return False
