@@ -5,6 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Collection, Iterable
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
@@ -52,3 +53,15 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def require_extra(what: str, extra: str, *modules: str) -> None:
+    """Raise a one-line ``ImportError`` if an optional dependency is missing."""
+    for module in modules:
+        try:
+            import_module(module)
+        except ImportError:
+            raise ImportError(
+                f"{what} needs {module}. Install permlearn with its {extra!r} extra: in a clone, "
+                f'pip install ".[{extra}]"'
+            ) from None

@@ -100,12 +100,17 @@ def map_threads(
     return results
 
 
+def run_alone(function: Callable[..., R], *args: Any) -> R:
+    """Call a function as a worker would: by default it starts no threads of its own."""
+    return map_threads(lambda _: function(*args), [None], n_jobs=1)[0]
+
+
 def sum_threads(function: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None = None) -> R:
     """Add up ``function(task)`` in the order of the tasks, holding only a few results at a time."""
-    total: Any = 0
+    total: Any = None
     for batch in blocks(len(tasks), 2 * count_threads(n_jobs)):
         for result in map_threads(function, tasks[batch], n_jobs):
-            total = total + result
+            total = result if total is None else total + result
     return total
 
 

@@ -16,6 +16,7 @@ class RankingKernel(Kernel):
 
     #: Whether reversing every ranking changes the kernel, so that scores deserve a warning.
     _directed = False
+    _takes_gaps = True
 
     def __call__(self, X: Table, Y: Table = None, eval_gradient: bool = False) -> Any:
         """The Gram matrix between the rows of X and of Y, or of X with itself.
@@ -55,6 +56,8 @@ class RankingKernel(Kernel):
 
     def _refuse(self, table: Rankings) -> None:
         """Raise ``ValueError`` for rankings that the kernel does not take."""
+        if not self._takes_gaps:
+            table.refuse_gaps(type(self).__name__, "KendallKernel and MallowsKernel take gaps.")
 
     @abstractmethod
     def _plan(self, x: Rankings, y: Rankings) -> Plan:

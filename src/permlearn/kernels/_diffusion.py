@@ -39,13 +39,15 @@ class DiffusionKernel(RankingKernel):
     array([[0.133582]])
     """
 
+    _takes_gaps = False
+
     def __init__(self, beta: float = 0.3) -> None:
         self.beta = beta
 
     def _refuse(self, table: Rankings) -> None:
         way_out = "MallowsKernel takes ties, gaps and any number of items."
         check_item_count(table.n_items, MAX_DIFFUSION_ITEMS, "DiffusionKernel", way_out)
-        table.refuse_gaps("DiffusionKernel", way_out)
+        super()._refuse(table)
         table.refuse_ties("DiffusionKernel", way_out)
 
     def _self_products(self, x: Rankings) -> Array:

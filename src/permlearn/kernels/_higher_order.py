@@ -33,12 +33,14 @@ class HigherOrderKendallKernel(RankingKernel):
     array([[2.]])
     """
 
+    _takes_gaps = False
+
     def __init__(self, order: int = 3, normalize: bool = False) -> None:
         self.order = order
         self.normalize = normalize
 
     def _refuse(self, table: Rankings) -> None:
-        table.refuse_gaps("HigherOrderKendallKernel", "KendallKernel takes gaps.")
+        super()._refuse(table)
         order, n = check_count("order", self.order), table.n_items
         if order > n:
             raise ValueError(f"order={order} is more than the {n} items. Lower it.")

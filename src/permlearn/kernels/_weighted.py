@@ -188,6 +188,7 @@ class WeightedKendallKernel(RankingKernel):
     """
 
     _directed = True
+    _takes_gaps = False
 
     def __init__(self, weights: Weights, normalize: bool = False) -> None:
         self.weights = weights
@@ -199,7 +200,7 @@ class WeightedKendallKernel(RankingKernel):
                 "weights must be TopK(k), Additive(u), Multiplicative(u), Average(), "
                 f"PositionMatrix(U) or PositionKernel(W), not {self.weights!r}."
             )
-        table.refuse_gaps("WeightedKendallKernel", "KendallKernel takes gaps.")
+        super()._refuse(table)
 
     def _plan(self, x: Rankings, y: Rankings) -> Plan:
         return self.weights._plan(x.n_items, bool(x.tied.any() or y.tied.any()))

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -55,14 +55,12 @@ def solve_orderings(
         pairs = pairs[:, i, j].astype(np.float64) - pairs[:, j, i]
     if pairs.ndim != 2:
         raise ValueError(f"margins must have a row a problem, but has shape {pairs.shape}.")
-    solver = BatchSolver(time_limit, n_jobs)
-    result = solver.solve(pairs)
-    solver.report()
-    return result
+    with BatchSolver(time_limit, n_jobs) as solver:
+        return solver.solve(pairs)
 
 
 class BatchSolver:
-    """Solves block after block under one time limit, and then gives one warning for all."""
+    """Solves block after block under one time limit, and on leaving gives one warning for all."""
 
     def __init__(self, time_limit: float | None, n_jobs: int | None) -> None:
         self.time_left = check_time_limit(time_limit)
@@ -109,8 +107,11 @@ class BatchSolver:
         map_threads(attempt, range(len(rows)), self.n_jobs)
         self.time_left -= time.monotonic() - start
 
-    def report(self) -> None:
-        if self.n_unproved:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if self.n_unproved and error is None:
             warn(
                 f"{self.n_unproved:,} of {self.n_rows:,} rankings were not proved optimal within "
                 "the time limit; they are the best that were found. Raise time_limit to go on.",

@@ -83,3 +83,8 @@ def label_columns(values: Table, item_names: Array | None) -> Table:
     if item_names is None or item_names.dtype != object or not isinstance(values, np.ndarray):
         return values
     return pd.DataFrame(values, columns=pd.Index(item_names, tupleize_cols=False))
+
+
+def find_missing(values: Array) -> Array:
+    """Which values, of any type, are missing or infinite."""
+    return ~np.isfinite(values) if values.dtype.kind == "f" else np.asarray(pd.isna(values))

@@ -34,6 +34,16 @@ class Rankings:
     n_ranked: Array
     names: tuple[Hashable, ...] | None = None
 
+    @classmethod
+    def from_levels(cls, levels: Array) -> "Rankings":
+        """For levels that an estimator has kept."""
+        return cls(levels, levels.max(axis=1), (levels > 0).sum(axis=1, dtype=np.int32))
+
+    @classmethod
+    def concatenate(cls, tables: Sequence["Rankings"]) -> "Rankings":
+        """Stack tables that are already aligned."""
+        return cls.from_levels(np.concatenate([table.levels for table in tables]))
+
     def __len__(self) -> int:
         return len(self.levels)
 

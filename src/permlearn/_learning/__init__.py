@@ -1,0 +1,1 @@
+"""What predicting rankings and learning from them share: ridge paths, folds and calibration."""

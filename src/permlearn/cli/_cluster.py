@@ -1,0 +1,25 @@
+"""``--scheduler``."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import joblib
+
+from permlearn._runtime.options import require_extra
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[None]:
+    """Send Dask's and joblib's work to a scheduler, if there is one."""
+    if scheduler is None:
+        yield
+        return
+    require_extra("--scheduler", "dask", "distributed")
+    from distributed import Client
+
+    try:
+        client = Client(scheduler, timeout=10)
+    except OSError:
+        raise ValueError(f"No Dask scheduler answers at {scheduler}. Check --scheduler.") from None
+    with client, joblib.parallel_config(backend="dask", n_jobs=-1):
+        yield

@@ -1,0 +1,113 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Seed = Annotated[int, Option(help="Seeds everything random.", min=0, max=2**32 - 1)]
+
+
+def _reading(*names: str, help: str, metavar: str | None = None) -> Any:
+    return Option(
+        *names, help=help, metavar=metavar, rich_help_panel="Reading the file", show_default=False
+    )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The arguments of ``read_rankings``. A command that takes one gets them all as options."""
+
+    ranking: Annotated[
+        list[str] | None,
+        _reading(help="A column, a question, a range 'a..f' or a list 'a,b,c'.", metavar="COLUMNS"),
+    ] = None
+    layout: Annotated[str | None, _reading(help="ranks, orders, text, scores or long.")] = None
+    unranked: Annotated[
+        str | None, _reading(help="A left-out item is 'unknown' (the default) or 'last'.")
+    ] = None
+    weights: Annotated[str | None, _reading(help="The column of weights.", metavar="COLUMN")] = None
+    features: Annotated[
+        list[str] | None,
+        _reading(help="Keep a column as a feature; repeat for more.", metavar="COLUMN"),
+    ] = None
+    sheet: Annotated[str | None, _reading(help="The sheet of a workbook.")] = None
+    header: Annotated[
+        bool | None, _reading("--header/--no-header", help="Is there a header row?")
+    ] = None
+    decimal: Annotated[str | None, _reading(help="The decimal mark, '.' or ','.")] = None
+    encoding: Annotated[str | None, _reading(help="The text encoding.")] = None
+    id_column: Annotated[str | None, _reading(help="Long layout: the judge.", metavar="COLUMN")] = (
+        None
+    )
+    item_column: Annotated[
+        str | None, _reading(help="Long layout: the item.", metavar="COLUMN")
+    ] = None
+    value_column: Annotated[
+        str | None, _reading(help="Long layout: the value.", metavar="COLUMN")
+    ] = None
+    higher_is_better: Annotated[
+        bool | None, _reading("--higher-is-better/--lower-is-better", help="The values' direction.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Which model ``evaluate`` and ``fit`` use."""
+
+    target: Annotated[
+        str | None, Option(help="Predict this column from the rankings.", metavar="COLUMN")
+    ] = None
+    embedding: Annotated[str, Option(help="kemeny, hamming or lehmer.")] = "kemeny"
+    regressor: Annotated[str, Option(help="auto, ridge, knn, forest, neural or linear.")] = "auto"
+    effort: Annotated[str, Option(help="low, medium or high: time against accuracy.")] = "medium"
+    kernel: Annotated[
+        str,
+        Option(
+            help="With --target: auto, kendall, mallows, top-K, additive, multiplicative, average, "
+            "order-D, spearman, diffusion, learned, spectral or suquan; evaluate also takes all."
+        ),
+    ] = "auto"
+    task: Annotated[str, Option(help="With --target: auto, classify or regress.")] = "auto"
+    seed: Seed = 0
+
+
+File = Annotated[
+    Path, Argument(metavar="FILE", help="A table, survey export, PrefLib or xarff file.")
+]
+Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+TimeLimit = Annotated[float, Option(help="Seconds for the search for a proof.")]
+WeightKind = Annotated[str, Option(help="Weights 'count' voters, or are 'survey' weights.")]
+Scheduler = Annotated[str | None, Option(help="Run on this Dask scheduler.", metavar="ADDRESS")]
+
+
+def spread_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show each field of a `Reading` or `Learner` parameter as an option of its own."""
+    signature = inspect.signature(command)
+    groups = {
+        n: p.annotation
+        for n, p in signature.parameters.items()
+        if p.annotation in (Reading, Learner)
+    }
+    parameters = [p for name, p in signature.parameters.items() if name not in groups]
+    for group in groups.values():
+        parameters += [
+            p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(group).parameters.values()
+        ]
+
+    @wraps(command)
+    def gather(**options: Any) -> None:
+        for name, group in groups.items():
+            options[name] = group(
+                **{field.name: options.pop(field.name) for field in fields(group)}
+            )
+        command(**options)
+
+    vars(gather)["__signature__"] = signature.replace(parameters=parameters)
+    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gather

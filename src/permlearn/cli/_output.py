@@ -1,0 +1,50 @@
+"""Results on standard output, and progress on standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from permlearn.cli._messages import printable
+
+
+def say(text: str = "", *, aside: bool = False) -> None:
+    stream = sys.stderr if aside else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(printable(text).encode(encoding, "replace").decode(encoding), file=stream)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    plain = json.dumps(result, default=lambda value: value.tolist())
+    print(json.dumps(json.loads(plain, parse_constant=lambda _: None)))  # JSON has no NaN.
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in header:
+        table.add_column(Text(printable(name)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 160).print(table)
+
+
+@contextmanager
+def progress(label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal, and one line elsewhere. Call what it yields after each step."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        say(f"{label}...", aside=True)
+    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
+    quiet = not console.is_terminal
+    with Progress(
+        *columns, console=console, transient=True, disable=quiet, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda: bar.advance(task)

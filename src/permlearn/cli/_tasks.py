@@ -1,0 +1,108 @@
+"""From a file and the options to a learning task and its estimators."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from permlearn import kernels, rank_inputs
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.options import check_choice
+from permlearn.cli._files import take_column
+from permlearn.cli._options import Learner
+from permlearn.io import RankingData
+from permlearn.label_ranking import LabelRanker
+from permlearn.rankings._frames import find_missing
+
+# A target with more distinct whole numbers than this is a quantity.
+_MOST_CLASSES = 10
+
+
+class Task(NamedTuple):
+    X: pd.DataFrame
+    y: Any
+    weights: Array
+    metric: str  #: "kendall_tau", "accuracy" or "r2"
+
+
+def make_task(data: RankingData, learner: Learner, group: str | None = None) -> Task:
+    unused = ("kernel", "task") if learner.target is None else ("embedding", "regressor", "effort")
+    if given := [name for name in unused if getattr(learner, name) != getattr(Learner, name)]:
+        relation = "needs" if learner.target is None else "does not go with"
+        raise ValueError(f"--{given[0]} {relation} --target.")
+    if learner.target is None:
+        features = data.features.drop(columns=[take_column(data, group).name] if group else [])
+        _refuse_faults(data, list(features))
+        if features.shape[1] == 0:
+            raise ValueError(
+                "There are no features to predict the rankings from. Name a column in --features, "
+                "or summarise the rankings with 'permlearn consensus'."
+            )
+        return Task(features, data.ranks, data.weights, "kendall_tau")
+    y = take_column(data, learner.target)
+    _refuse_faults(data, [y.name])
+    if (missing := find_missing(y.to_numpy())).any():
+        raise ValueError(
+            f"{y.name!r} has no value in {missing.sum():,} row(s), first in data row "
+            f"{missing.argmax() + 1}. Fill them in or remove those rows."
+        )
+    is_number = y.dtype.kind in "iuf"
+    if check_choice("--task", learner.task, ("auto", "classify", "regress")) == "auto":
+        classify = not is_number or (y.dtype.kind == "i" and y.nunique() <= _MOST_CLASSES)
+    else:
+        classify = learner.task == "classify"
+    if classify and y.dtype.kind == "f":
+        y = y.astype(str)
+    return Task(data.ranks, y, data.weights, "accuracy" if classify else "r2")
+
+
+def _refuse_faults(data: RankingData, used: list[str]) -> None:
+    for name in used:
+        if name in data._faults:
+            raise ValueError(data._faults[name])
+
+
+def make_estimator(task: Task, learner: Learner, kernel: str | None = None) -> Any:
+    if task.metric == "kendall_tau":
+        return LabelRanker(
+            learner.embedding, learner.regressor, None, learner.seed, effort=learner.effort
+        )
+    name, kind = (
+        kernel or learner.kernel,
+        "Classifier" if task.metric == "accuracy" else "Regressor",
+    )
+    family, options = "Ranking", {}
+    if name in ("learned", "spectral"):
+        family, options = "WeightedKendall", {"method": name.replace("learned", "alternating")}
+    elif name == "suquan":
+        family = "Suquan"
+    else:
+        options = {"kernel": _make_kernel(name, task.X.shape[1])}
+    return getattr(rank_inputs, family + kind)(random_state=learner.seed, **options)
+
+
+def _make_kernel(name: str, n_items: int) -> Any:
+    if found := re.fullmatch(r"(top|order)-([0-9]+)", name):
+        if found[1] == "order":
+            return kernels.HigherOrderKendallKernel(int(found[2]))
+        return kernels.WeightedKendallKernel(kernels.TopK(int(found[2])))
+    named = {
+        "auto": None,
+        "kendall": kernels.KendallKernel(),
+        "mallows": kernels.MallowsKernel(),
+        "additive": kernels.WeightedKendallKernel(kernels.Additive()),
+        "multiplicative": kernels.WeightedKendallKernel(kernels.Multiplicative()),
+        "average": kernels.WeightedKendallKernel(kernels.Average()),
+        "spearman": kernels.SpearmanKernel(),
+        "diffusion": kernels.DiffusionKernel(float(np.log(n_items) / n_items)),
+    }
+    if name not in named:
+        others = "top-K, order-D (such as top-3), learned, spectral or suquan"
+        raise ValueError(f"--kernel must be {', '.join(named)}, {others}; not {name!r}.")
+    return named[name]
+
+
+def all_kernels(n_items: int) -> list[str]:
+    fixed = ["kendall", "mallows", f"top-{max(2, n_items // 2)}", "additive", "multiplicative"]
+    return [*fixed, "average", "order-3", "spearman", "diffusion", "learned", "spectral", "suquan"]

@@ -1,0 +1,132 @@
+"""Results that stay on the cluster: Gram matrices and predictions."""
+
+from typing import Any
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.options import check_choice, check_count
+from permlearn._runtime.threads import run_alone
+from permlearn.kernels._base import RankingKernel
+from permlearn.rankings._frames import extract_values
+from permlearn.rankings._names import match_names
+
+_METHODS = ("predict", "decision_function", "score_samples", "transform")
+
+
+def gram_matrix(kernel: RankingKernel, X: Table, Y: Table = None, *, chunk_rows: int = 2048) -> Any:
+    """``kernel(X, Y)`` as a lazy Dask array of square chunks.
+
+    Each task receives two blocks of rankings; a chunk stays where it was computed until asked for.
+
+    Parameters
+    ----------
+    kernel : a kernel from `permlearn.kernels`
+    X, Y : arrays, frames, Dask arrays or Dask frames
+    chunk_rows : int
+
+    Examples
+    --------
+    >>> from permlearn.kernels import KendallKernel
+    >>> gram_matrix(KendallKernel(), [[1, 2, 3], [3, 2, 1]]).compute()
+    array([[ 1., -1.],
+           [-1.,  1.]])
+    """
+    size = check_count("chunk_rows", chunk_rows)
+    x, names = _as_blocks(kernel, X, size)
+    y, theirs = (x, names) if Y is None else _as_blocks(kernel, Y, size)
+    if names is not None and theirs is not None and names != theirs:
+        y = y[:, match_names(theirs, names)].rechunk({1: -1})
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(f"X ranks {x.shape[1]} items and Y {y.shape[1]}. Give both the same.")
+    meta = np.empty((0, 0))
+    return da.blockwise(_tile, "ij", x, "ik", y, "jk", kernel=kernel, concatenate=True, meta=meta)
+
+
+def _as_blocks(kernel: RankingKernel, ranks: Table, size: int) -> tuple[Any, Any]:
+    names = None
+    if isinstance(ranks, dd.DataFrame):
+        names, ranks = tuple(ranks.columns), ranks.astype(float).to_dask_array(lengths=True)
+    elif not isinstance(ranks, da.Array):
+        kernel._check(ranks)  # Here a message can give the row's number in the whole table.
+        ranks, names = extract_values(ranks, "ranks")
+        ranks = np.atleast_2d(ranks)
+    if ranks.ndim != 2:
+        raise ValueError(f"Expected a 2D array of ranks, got shape {ranks.shape}.")
+    return da.asarray(ranks).rechunk((size, -1)), names
+
+
+def _tile(x: Array, y: Array, kernel: RankingKernel) -> Array:
+    return run_alone(kernel, x, y)
+
+
+def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
+    """Apply a fitted estimator to each partition, lazily.
+
+    The model crosses the network once for each worker, and the rows stay where they are.
+
+    Parameters
+    ----------
+    estimator : a fitted estimator or model
+    X : Dask frame or Dask array
+    method : str
+        ``"predict"``, or another method that gives one answer a row, such as ``"predict_proba"``.
+
+    Returns
+    -------
+    A Dask frame or series for a frame, with a label ranker's items as columns; a Dask array for an
+    array, and for answers with more than two axes.
+
+    Examples
+    --------
+    >>> from permlearn.models import PlackettLuce
+    >>> model = PlackettLuce().fit([[1, 2], [2, 1]])
+    >>> np.exp(predict(model, da.from_array([[1, 2]]), "score_samples").compute())
+    array([0.5])
+    """
+    check_choice("method", method, [name for name in dir(estimator) if name.startswith(_METHODS)])
+    if isinstance(X, da.Array):
+        X = X.rechunk({1: -1})
+        rows, parts = X.chunks[0], X.to_delayed().ravel().tolist()
+        first = X.blocks[int(np.argmax(np.nan_to_num(rows, nan=1) > 0))][:1].compute()
+    elif isinstance(X, dd.DataFrame):
+        rows, parts = (np.nan,) * X.npartitions, X.to_delayed()
+        heads = (
+            X.get_partition(n).map_partitions(pd.DataFrame.head, 1).compute()
+            for n in range(X.npartitions)
+        )
+        first = next((head for head in heads if len(head)), X._meta)
+    else:
+        raise ValueError(
+            f"X must be a Dask frame or array, not {type(X).__name__}. Call the estimator itself."
+        )
+    empty = np.asarray(getattr(estimator, method)(first))[:0]
+    model = dask.delayed(estimator, traverse=False)
+    answers = [dask.delayed(_answer)(model, method, part, empty) for part in parts]
+    if isinstance(X, da.Array) or empty.ndim > 2:
+        shapes = ((count, *empty.shape[1:]) for count in rows)
+        pieces = [
+            da.from_delayed(a, shape, meta=empty) for a, shape in zip(answers, shapes, strict=True)
+        ]
+        return da.concatenate(pieces)
+    columns = getattr(estimator, "classes_" if "proba" in method else "item_names_", None)
+    if method == "decision_function" or (empty.ndim == 2 and np.shape(columns) != empty.shape[1:]):
+        columns = getattr(estimator, "classes_", None)
+    labelled = [
+        dask.delayed(_label)(a, part, columns) for a, part in zip(answers, parts, strict=True)
+    ]
+    return dd.from_delayed(labelled, _label(empty, first[:0], columns), verify_meta=False)
+
+
+def _answer(estimator: Any, method: str, rows: Any, empty: Array) -> Array:
+    return np.asarray(run_alone(getattr(estimator, method), rows)) if len(rows) else empty
+
+
+def _label(values: Array, rows: pd.DataFrame, columns: Any) -> Any:
+    if values.ndim == 1:
+        return pd.Series(values, rows.index)
+    return pd.DataFrame(values, rows.index, None if columns is None else list(columns))

@@ -1,0 +1,166 @@
+"""Summaries of partitioned rankings. Only sums of n × n numbers leave a worker."""
+
+import operator
+import os
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.options import check_choice, listing
+from permlearn._runtime.threads import blocks, run_alone
+from permlearn.aggregation import ConsensusResult
+from permlearn.aggregation._consensus import METHODS, decide
+from permlearn.aggregation._tally import tally_votes
+from permlearn.io._roles import WEIGHT_NAMES
+from permlearn.models import PlackettLuce
+from permlearn.models._luce_likelihood import likelihood
+from permlearn.ordering._single import check_orderable, check_time_limit
+from permlearn.rankings import unranked_last
+from permlearn.rankings._table import Rankings, check_rankings
+from permlearn.rankings._weights import check_weights
+
+Source = Any
+
+
+def consensus(
+    source: Source,
+    method: str = "kemeny",
+    *,
+    items: Sequence[str] | None = None,
+    weights: str | None = None,
+    unranked: str = "unknown",
+    time_limit: float | None = 30,
+) -> ConsensusResult:
+    """`permlearn.consensus` in one pass over data that need not fit in memory.
+
+    Parameters
+    ----------
+    source : path or Dask frame
+        Parquet files (a folder, a glob or a list) in the ranks layout.
+    method : str
+        Any but ``"lehmer"``, whose medians are no sums. The search itself runs in this process.
+    items : list of str, optional
+        The columns of ranks; by default all but the weights.
+    weights : str, optional
+        The column of weights.
+    unranked : {"unknown", "last"}
+    time_limit : float or None
+
+    Examples
+    --------
+    >>> votes = dd.from_pandas(pd.DataFrame({"a": [2, 2, 1], "b": [1, 1, 2]}), npartitions=2)
+    >>> consensus(votes).order
+    ['b', 'a']
+    """
+    check_choice("method", method, [name for name in METHODS if name != "lehmer"])
+    seconds, parts = check_time_limit(time_limit), _Partitions(source, items, weights, unranked)
+    tally = parts.add_up(partial(tally_votes, method=method))
+    return decide(tally, parts.blank.item_names, method, seconds)
+
+
+def plackett_luce(
+    source: Source,
+    model: PlackettLuce | None = None,
+    *,
+    items: Sequence[str] | None = None,
+    weights: str | None = None,
+    unranked: str = "unknown",
+) -> PlackettLuce:
+    """Fit a `PlackettLuce` model, with one pass over the partitions for each Newton step.
+
+    ``model`` carries the options, and is fitted in place; the rest is as in `consensus`. The data
+    are read again on every pass, unless you give a persisted Dask frame.
+
+    Examples
+    --------
+    >>> votes = dd.from_pandas(pd.DataFrame({"a": [2, 2, 1], "b": [1, 1, 2]}), npartitions=2)
+    >>> plackett_luce(votes).log_worth_.round(3)
+    array([-0.347,  0.347])
+    """
+    parts, model = _Partitions(source, items, weights, unranked), model or PlackettLuce()
+    model._validate(model._learn_items(parts.blank, directed=False))
+    step = partial(likelihood, scatter=model.weight_kind == "survey")
+    wins = parts.add_up(partial(tally_votes, method="kemeny")).wins
+    model._fit_sums(lambda point: parts.add_up(partial(step, log_worth=point)), wins)
+    return model
+
+
+class _Partitions:
+    def __init__(
+        self, source: Source, items: Sequence[str] | None, weights: str | None, unranked: str
+    ) -> None:
+        check_choice("unranked", unranked, ("unknown", "last"))
+        frame = source if isinstance(source, dd.DataFrame) else _open(source)
+        if items is None:
+            items = [name for name in frame.columns if name != weights]
+            if named := [name for name in items if str(name).casefold() in WEIGHT_NAMES]:
+                raise ValueError(
+                    f"Is {named[0]!r} the weights or an item? Name it in weights= or items=."
+                )
+        columns = [*items, *([] if weights is None else [weights])]
+        if missing := [name for name in columns if name not in frame.columns]:
+            raise ValueError(
+                f"There is no column {listing(missing)} among {listing(frame.columns)}."
+            )
+        check_orderable(len(items))
+        self.blank = check_rankings(pd.DataFrame([[1] * len(items)], columns=items))
+        self._parts, self._options = frame[columns].to_delayed(), (list(items), weights, unranked)
+
+    def add_up(self, statistic: Callable[[Rankings, Array], Any]) -> Any:
+        summarise = dask.delayed(partial(_summarise, statistic, *self._options))
+        sums = [summarise(part, number) for number, part in enumerate(self._parts)]
+        while len(sums) > 1:
+            sums = [dask.delayed(_add)(*sums[group]) for group in blocks(len(sums), 8)]
+        if (total := sums[0].compute()) is None:
+            raise ValueError("No partition holds a row with a positive weight. Check the source.")
+        return total
+
+
+def _open(source: Source) -> Any:
+    paths = [source] if isinstance(source, str | os.PathLike) else source
+    if not isinstance(paths, list | tuple):
+        raise ValueError(
+            f"source must be Parquet paths or a Dask frame, not {type(source).__name__}."
+        )
+    try:
+        return dd.read_parquet(
+            os.fspath(source) if paths is not source else [*map(os.fspath, paths)]
+        )
+    except OSError as error:
+        raise ValueError(f"Cannot open {source} as Parquet ({error}). Check the path.") from None
+
+
+def _summarise(
+    statistic: Callable[[Rankings, Array], Any],
+    items: list[str],
+    weights: str | None,
+    unranked: str,
+    frame: pd.DataFrame,
+    number: int,
+) -> Any:
+    def summarise(rows: slice) -> Any:
+        part = frame.iloc[rows]
+        if weights is not None and (part[weights] == 0).all():
+            return None
+        try:
+            ranks = unranked_last(part[items]) if unranked == "last" else part[items]
+            counts = check_weights(None if weights is None else part[weights], len(part), "weights")
+            return statistic(check_rankings(ranks, directed=True), counts)
+        except ValueError as error:
+            raise ValueError(
+                f"Partition {number}, counting from row {rows.start}: {error}"
+            ) from None
+
+    return reduce(
+        _add, (run_alone(summarise, rows) for rows in blocks(len(frame), 2**20 / len(items))), None
+    )
+
+
+def _add(*sums: Any) -> Any:
+    present = [value for value in sums if value is not None]
+    return reduce(operator.add, present) if present else None

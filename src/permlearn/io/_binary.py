@@ -1,0 +1,111 @@
+"""Workbooks and Parquet files."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import zip_longest
+from typing import Any
+
+import pandas as pd
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.options import listing, require_extra
+from permlearn.io._bytes import check_file_size, check_unpacked_size
+from permlearn.io._cells import guess_decimal, tidy
+from permlearn.io._data import Options
+from permlearn.io._grid import assemble
+from permlearn.io._headers import Header, plain_heading, read_header
+from permlearn.io._sheet import Column, Sheet, cell_text
+
+
+@contextmanager
+def _reading(kind: str) -> Iterator[None]:
+    """The parsers raise many types for a damaged file, a Rust panic among them."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:
+        if type(error) is ValueError:
+            raise
+        raise ValueError(f"The {kind} is damaged or locked ({error}). Save it again.") from None
+
+
+def read_workbook(content: bytes, options: Options) -> dict[str, list[list[Any]]]:
+    """The cells of each visible sheet that has any, or of the one that was asked for."""
+    with _reading("workbook"):
+        if content.startswith(b"PK"):
+            _check_extent(zipfile.ZipFile(io.BytesIO(content)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        if options.sheet is not None:
+            if options.sheet not in book.sheet_names:
+                raise ValueError(
+                    f"There is no sheet={options.sheet!r}. Choose from {listing(names)}."
+                )
+            names = [options.sheet]
+        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        grids = {n: s.to_python(skip_empty_area=False) for n, s in sheets.items() if s.height}
+    if not grids:
+        raise ValueError("The workbook is empty. It needs a header and a row for each ranking.")
+    return grids
+
+
+def _check_extent(archive: zipfile.ZipFile) -> None:
+    """A sheet is held as a full rectangle, so one far cell can make a small file huge."""
+    check_unpacked_size(archive)
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+            xml = archive.read(name)
+            letters = set(re.findall(rb'c [^>]*?\br="([A-Za-z]{1,7})\d', xml)) or {b"A"}
+            width = max(
+                sum(((c & 31) * 26**at) for at, c in enumerate(word[::-1])) for word in letters
+            )
+            height = max(map(int, set(re.findall(rb' r="[A-Za-z]*(\d{1,12})"', xml))), default=1)
+            check_array_size((height, width), "A sheet", "Delete its stray far cells.", itemsize=64)
+
+
+def grid_sheet(name: str, grid: list[list[Any]], options: Options) -> Sheet:
+    head = [[tidy(cell_text(cell)) for cell in row] for row in grid[:200]]
+    header = read_header(head, options.header)
+    body = grid[header.first_row :] or [[""] * len(header.headings)]
+    texts = (cell for row in body[:200] for cell in row if isinstance(cell, str))
+    decimal = options.decimal or guess_decimal(texts, "")
+    columns = []
+    for heading, cells in zip(header.headings, zip_longest(*body, fillvalue=""), strict=False):
+        values = pd.Series([None if cell == "" else cell for cell in cells], dtype=object)
+        if all(type(cell) in (int, float) or cell == "" for cell in cells):
+            values = values.astype(float)
+        elif decimal == ",":  # Real numbers beside typed ones must be read by the same rule.
+            values = values.map(lambda v: cell_text(v).replace(".", ",") if type(v) is float else v)
+        columns.append(Column(heading, values, decimal=decimal))
+    return assemble(
+        columns, header, lambda row: f"Row {header.first_row + row + 1} of {name!r}", []
+    )
+
+
+def read_parquet(content: bytes) -> Sheet:
+    require_extra("Parquet", "parquet", "pyarrow")
+    import pyarrow.parquet
+
+    with _reading("Parquet file"):
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
+        meta = file.metadata
+        sizes = (meta.row_group(number).total_byte_size for number in range(meta.num_row_groups))
+        check_file_size(max(sum(sizes), meta.num_rows * meta.num_columns), "The file unpacks to")
+        check_array_size((meta.num_rows, meta.num_columns), "A table", "Use permlearn.distributed.")
+        table = file.read()
+        table.validate(full=True)
+        frame = table.to_pandas(ignore_metadata=True)
+    if frame.empty:
+        raise ValueError("The file is empty. It needs a row for each ranking.")
+    columns = []
+    for (name, cells), kind in zip(frame.items(), table.schema.types, strict=True):
+        if pyarrow.types.is_nested(kind):
+            raise ValueError(f"Column {name!r} holds lists or records. Give each part a column.")
+        values = cells if cells.dtype.kind in "iuf" else cells.astype(object)
+        columns.append(Column(plain_heading(tidy(str(name))), values))
+    return assemble(columns, Header([], 0), lambda row: f"Row {row + 1}", [])

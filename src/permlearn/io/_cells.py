@@ -1,0 +1,97 @@
+"""What the text of one cell or header means."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_MISSING = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "<na>", "-", "–", "—", "?", "."}
+_WORDS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_ORDINALS = {word: number for number, word in enumerate(_WORDS.split(), start=1)}
+_NOUN = r"(?:rank(?:ing)?|choice|pos(?:ition)?|place|pref(?:erence)?|priority|pick)"
+_POSITION = re.compile(
+    rf"(?P<before>{_NOUN}[ _.#-]*|#)?(?P<number>[0-9]{{1,7}}|{'|'.join(_ORDINALS)})"
+    rf"(?P<ending>st|nd|rd|th|\.|º|°)?(?P<after>[ _-]*{_NOUN})?(?: *\(.*\))?"
+)
+_PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[+-]?inf", re.I)
+_GROUPED = {
+    mark: re.compile(
+        rf"[+-]?[1-9][0-9]{{0,2}}(?:[{group}' ’][0-9]{{2,3}})*[{group}' ’][0-9]{{3}}(?:[{mark}][0-9]*)?"
+    )
+    for mark, group in (".,", ",.")
+}
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_DATE = re.compile(
+    r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
+    r"|[0-9]{1,2}[ -][A-Za-z]{3,9}[ -][0-9]{2,4}|[A-Za-z]{3,9} [0-9]{1,2}, [0-9]{4}"
+    r"|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?)(?:[ T,].*)?"
+)
+
+
+def tidy(text: str) -> str:
+    """Without the spaces and marks around it that nobody can see."""
+    if text.isascii():
+        return text.strip()
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\u200b\ufeff")
+
+
+def fold(text: str) -> str:
+    """The form in which two typings of one name agree."""
+    return " ".join(text.casefold().split())
+
+
+def protect(text: str) -> str:
+    """Put a quote before text that a spreadsheet would run as a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unprotect(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def to_number(text: str, decimal: str = ".") -> float | None:
+    """The number; NaN for a missing one; None for other text."""
+    if text.casefold() in _MISSING:
+        return math.nan
+    text = text.strip("$€£¥% ").replace("−", "-").replace("\u202f", " ")
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1].strip("$€£¥ ")
+    if _GROUPED[decimal].fullmatch(text):
+        text = re.sub(rf"[^0-9+\-{decimal}]", "", text)
+    text = text.replace(",", ".") if decimal == "," else text
+    return float(text) if _PLAIN.fullmatch(text) else None
+
+
+def worded_position(text: str) -> int | None:
+    """The position in ``1st``, ``Rank 2`` or ``First choice``; None for a bare number."""
+    found = _POSITION.fullmatch(text.casefold())
+    if not found or text.isdigit():
+        return None
+    return _ORDINALS.get(found["number"]) or int(found["number"])
+
+
+def is_date(text: str) -> bool:
+    return bool(_DATE.fullmatch(text))
+
+
+def guess_decimal(cells: Iterable[str], separator: str) -> str:
+    """The decimal mark that a file's numbers give away."""
+    comma = point = False
+    doubtful = None
+    for cell in cells:
+        if not re.fullmatch(r"[+-]?[0-9][0-9.,' ]*(?:[eE][+-]?[0-9]+)?", cell) or is_date(cell):
+            continue
+        grouped = any(pattern.fullmatch(cell) for pattern in _GROUPED.values())
+        if re.fullmatch(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}", cell):
+            doubtful = doubtful or (cell if "," in cell else None)
+        elif grouped and cell.count(",") + cell.count("."):
+            comma |= bool(_GROUPED[","].fullmatch(cell))
+            point |= bool(_GROUPED["."].fullmatch(cell))
+        elif cell.count(",") + cell.count(".") == 1:
+            comma, point = comma or "," in cell, point or "." in cell
+    if doubtful and not (comma or point) and separator != ",":
+        raise ValueError(
+            f"The number {doubtful} could have a decimal comma or a thousands separator. "
+            "Give decimal=',' or decimal='.'."
+        )
+    return "," if comma and not point else "."

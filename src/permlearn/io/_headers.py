@@ -1,0 +1,168 @@
+"""Find the header among a table's first rows, and read the survey tools' forms of it."""
+
+import os
+import re
+from collections import Counter
+from itertools import groupby
+from typing import NamedTuple
+
+from permlearn.io._cells import fold, to_number, worded_position
+from permlearn.io._sheet import Heading
+
+Rows = list[list[str]]
+
+_KEBI_TYPES = {"DOUBLE", "NUMERIC", "INTEGER", "NOMINAL", "STRING"}
+
+
+class Header(NamedTuple):
+    headings: list[Heading]
+    first_row: int  #: where the data begin
+    kind: str = "plain"
+    notes: tuple[str, ...] = ()
+    ranks: tuple[int, ...] = ()  #: the columns that the format declares to be ranks
+
+
+def find_header_row(rows: Rows) -> int:
+    """The first row that names most of the columns in use; those above it are a title."""
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise ValueError("The file is empty. It needs a header and a row for each ranking.")
+    body = [rows[number] for number in filled[len(filled) // 2 :]]
+    used = {column for row in body for column, cell in enumerate(row) if cell}
+    if len(used) == 1 and all(sum(map(bool, rows[number])) == 1 for number in filled[1:]):
+        return _single_column_header(rows, filled)
+    for number in filled[:30]:
+        row = rows[number]
+        if row[0].startswith("# "):
+            continue
+        named = sum(bool(cell) or column == 0 for column, cell in enumerate(row) if column in used)
+        if named > 0.7 * len(used) or _starts_two_rows(rows, number):
+            return number
+    return filled[0]
+
+
+def _single_column_header(rows: Rows, filled: list[int]) -> int:
+    """The last line before the first that lists items."""
+    lines = [list_items("".join(rows[number])) for number in filled]
+    seen = Counter(item for line in lines for item in set(line))
+    for number, line in enumerate(lines[:30]):
+        if any(seen[item] > 1 for item in line) or ">" in "".join(rows[filled[number]]):
+            return filled[max(number - 1, 0)]
+    return filled[0]
+
+
+def list_items(cell: str) -> list[str]:
+    return [fold(item) for item in re.split(r"[>=;,|]", cell) if item.strip()]
+
+
+def _starts_two_rows(rows: Rows, number: int) -> bool:
+    """SurveyMonkey: a question over its first column only, and the items in the row below."""
+    if number + 1 >= len(rows) or len(rows[number]) != len(rows[number + 1]):
+        return False
+    top, below = rows[number : number + 2]
+    return (
+        bool(top[0])
+        and sum(map(bool, top)) > 1
+        and any(b and not a for a, b in zip(top, below, strict=True))
+        and (not below[0] or not all(top))
+        and all(a or b for a, b in zip(top, below, strict=True))
+        and not all(below)
+        and all(to_number(cell) is None for cell in below if cell)
+        and not {*filter(None, below)} & {cell for row in rows[number + 2 :] for cell in row}
+    )
+
+
+def looks_like_data(row: list[str], body: Rows) -> bool:
+    """Whether a supposed header lists the very items that the rows below it do."""
+    cells = [cell for cell in row if cell]
+    seen = {item for other in body for cell in other for item in list_items(cell)}
+    if any(">" in cell and len(set(list_items(cell)) & seen) > 1 for cell in cells):
+        return True
+    items = [item for cell in cells for item in list_items(cell)]
+    if len(cells) > 1 and all(worded_position(c) or to_number(c) is not None for c in cells):
+        return False
+    return len(items) > 1 and set(items) <= seen
+
+
+def read_header(rows: Rows, header: bool | None) -> Header:
+    """``rows`` are the first rows, tidied."""
+    at = find_header_row(rows)
+    top, below = rows[at], rows[at + 1 :]
+    titles = [" ".join(filter(None, row)) for row in rows[:at] if any(row)]
+    notes = (
+        [f"Skipped {len(titles)} line(s) above the header, from {titles[0][:60]!r}."]
+        if titles
+        else []
+    )
+    if header is False or (header is None and looks_like_data(top, below)):
+        if header is None:
+            notes.append("The first row is a ranking, so the file was read as having no header.")
+        names = [str(number + 1) for number in range(max(map(len, rows[at:])))]
+        return Header([Heading(name, name) for name in names], at, "plain", tuple(notes))
+    if header is None:
+        _refuse_numbers(top)
+    if len(below) > 1 and any('"ImportId"' in cell for cell in below[1]):
+        return Header(_qualtrics(top, below[0]), at + 3, "qualtrics", tuple(notes))
+    if below and top[:1] == ["StartDate"] and below[0][:1] == ["Start Date"]:
+        return Header(_qualtrics(top, below[0]), at + 2, "qualtrics", tuple(notes))
+    if _starts_two_rows(rows, at):
+        return Header(_survey_monkey(top, below[0]), at + 2, "plain", tuple(notes))
+    headings = [plain_heading(cell) for cell in top]
+    if below and any(below[0]) and set(filter(None, below[0])) <= _KEBI_TYPES:
+        pairs = enumerate(zip(top, below[0], strict=False))
+        ranks = [
+            n for n, (name, kind) in pairs if kind == "NUMERIC" and re.fullmatch(r"L\d+", name)
+        ]
+        return Header(headings, at + 2, "plain", tuple(notes), tuple(ranks))
+    return Header(headings, at + 1, "plain", tuple(notes))
+
+
+def _refuse_numbers(top: list[str]) -> None:
+    """Rising whole numbers can be names; any other row of numbers is more likely data."""
+    values = [to_number(cell) for cell in top if cell]
+    numbers = [value for value in values if value is not None and value == value]
+    if len(numbers) < max(2, len(values)):
+        return
+    rising = numbers == sorted(set(numbers))
+    if any(value % 1 for value in numbers) or (not rising and max(numbers) <= len(top)):
+        raise ValueError(
+            f"The first row ({', '.join(top[:6])}) holds only numbers. If it is data, give "
+            "header=False; if those are the columns' names, header=True."
+        )
+
+
+def plain_heading(cell: str) -> Heading:
+    """Google Forms and LimeSurvey write ``Question [row]``."""
+    if found := re.fullmatch(r"(.+?)\s*\[([^\[\]]+)\]", cell, re.S):
+        return Heading(cell, found[2].strip(), found[1])
+    return Heading(cell, cell)
+
+
+def _qualtrics(keys: list[str], texts: list[str]) -> list[Heading]:
+    def question(pair: tuple[str, str]) -> str:
+        return found[1] if (found := re.fullmatch(r"(.+)_\d+(?:_TEXT|_RANK)?", pair[0])) else ""
+
+    headings = []
+    for name, group in groupby(zip(keys, [*texts, *[""] * len(keys)], strict=False), question):
+        pairs = list(group)
+        shared = os.path.commonprefix([text for key, text in pairs if not key.endswith("_TEXT")])
+        start = shared.rfind(" - ") + 3 if " - " in shared else 0
+        for key, text in pairs:
+            if key.endswith("_TEXT") or re.search(r"_DO(_|$)", key):
+                headings.append(Heading(key, key, is_bookkeeping=True))
+            else:
+                headings.append(
+                    Heading(key, text[start:].strip() or key, name) if name else Heading(key, key)
+                )
+    return headings
+
+
+def _survey_monkey(questions: list[str], items: list[str]) -> list[Heading]:
+    headings, question = [], ""
+    for number, (top, item) in enumerate(zip(questions, items, strict=True)):
+        question = top or question
+        if top and all(questions[number + 1 : number + 2]):
+            headings.append(Heading(top, top))
+        else:
+            headings.append(Heading(f"{question} [{item}]", item, question))
+    return headings

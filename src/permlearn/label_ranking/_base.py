@@ -1,0 +1,161 @@
+"""What the label rankers share: reading X and the rankings, and predicting in blocks."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.options import check_choice, listing
+from permlearn._runtime.threads import blocks, map_threads, serial_blas
+from permlearn.label_ranking._features import (
+    FeatureEncoder,
+    as_table,
+    column_names,
+    is_categorical,
+)
+from permlearn.label_ranking._regressors.external import External
+from permlearn.label_ranking._regressors.fitting import BUILT_IN, Job
+from permlearn.metrics import kendall_tau_scorer
+from permlearn.rankings._table import Rankings, check_rankings
+from permlearn.rankings._weights import check_weights
+
+
+class RankingsOutput(BaseEstimator):
+    """An estimator whose y is a table of ranks."""
+
+    item_names_: Array
+
+    def score(self, X: Table, y: Table, sample_weight: Any = None) -> float:
+        """The mean Kendall tau-b with the true ranks, over the pairs that they observe."""
+        return kendall_tau_scorer(self, X, y, sample_weight)
+
+    def _learn_rankings(self, n_rows: int, y: Table, sample_weight: Any) -> tuple[Rankings, Array]:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        table = check_rankings(y, directed=True)
+        if len(table) != n_rows:
+            raise ValueError(
+                f"X has {n_rows} rows but y has {len(table)} rankings. Give one a row."
+            )
+        weights = check_weights(sample_weight, n_rows)
+        if not weights[table.n_ranked > 1].any():
+            raise ValueError(
+                "No row ranks two items. y needs a column an item, holding its position."
+            )
+        self.item_names_ = table.item_names
+        return table, weights
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags
+
+
+class RegressionRanker(RankingsOutput):
+    """A label ranker that encodes its features and hands them to regressors."""
+
+    n_jobs: int | None
+    random_state: Seed
+
+    def _start(
+        self, X: Table, y: Table, sample_weight: Any, regressor: Any, effort: float = 1.0
+    ) -> tuple[Job, Rankings]:
+        if isinstance(regressor, str) or not hasattr(regressor, "fit"):
+            check_choice("regressor, unless a scikit-learn regressor,", regressor, BUILT_IN)
+        features = as_table(X)
+        table, weights = self._learn_rankings(features.shape[0], y, sample_weight)
+        self.n_features_in_ = features.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        if names := column_names(features):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self.encoder_ = None
+        if isinstance(regressor, str) or _needs_encoding(regressor, features):
+            self.encoder_ = FeatureEncoder(isinstance(regressor, str)).fit(features, weights)
+            features = self.encoder_.transform(features)
+        rng, seeded = make_generator(self.random_state), self.random_state is not None
+        job = Job(features, weights, sample_weight is not None, rng, seeded, effort, self.n_jobs)
+        return job, table
+
+    def _check_features(self, X: Table) -> Any:
+        check_is_fitted(self)
+        X = as_table(X)
+        if (names := column_names(X)) and hasattr(self, "feature_names_in_"):
+            wanted = self.feature_names_in_.tolist()
+            if set(names) != set(wanted):
+                raise ValueError(
+                    "X must have the columns that were fitted. Missing: "
+                    f"{listing(sorted(set(wanted) - set(names))) or 'none'}; unexpected: "
+                    f"{listing(sorted(set(names) - set(wanted))) or 'none'}."
+                )
+            X = X if names == wanted else X[wanted]
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        if self.encoder_:
+            self.encoder_.report_unseen(X)
+        return X
+
+    def _regress(
+        self, X: Any, regressors: list[Any], width: int
+    ) -> Iterator[tuple[slice, list[Array]]]:
+        """Each regressor's predictions, block after block. ``width`` is the numbers in a row."""
+        predictors = [regressor.predictor() for regressor in regressors]
+        n_jobs = (self.n_jobs or 1) if isinstance(regressors[0], External) else self.n_jobs
+
+        def predict(rows: slice) -> list[Array]:
+            part = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+            part = self.encoder_.transform(part, rows.start) if self.encoder_ else part
+            return [predictor(part) for predictor in predictors]
+
+        parts = blocks(X.shape[0], min(2048, 2**19 / width))
+        for batch in blocks(len(parts), 8):
+            with serial_blas():
+                results = map_threads(predict, parts[batch], n_jobs)
+            rows = slice(parts[batch][0].start, parts[batch][-1].stop)
+            yield rows, [np.concatenate(pieces) for pieces in zip(*results, strict=True)]
+
+    def _collect(
+        self,
+        X: Table,
+        regressors: list[Any],
+        answer: Callable[..., Array],
+        dtype: type = np.int64,
+        n_axes: int = 1,
+    ) -> Array:
+        """Fill a result of one or two item axes with ``answer(*predictions)``."""
+        X, n_items = self._check_features(X), len(self.item_names_)
+        shape = (X.shape[0], *[n_items] * n_axes)
+        check_array_size(
+            shape, "The result", "Predict fewer rows at a time.", np.dtype(dtype).itemsize
+        )
+        result: Array = np.empty(shape, dtype)
+        for rows, predictions in self._regress(X, regressors, n_items**2):
+            result[rows] = answer(*predictions)
+        return result
+
+    def __sklearn_tags__(self) -> Any:
+        tags, regressor = super().__sklearn_tags__(), getattr(self, "regressor", "knn")
+        theirs = get_tags(regressor).input_tags if isinstance(regressor, BaseEstimator) else None
+        tags.input_tags.allow_nan = theirs is None or theirs.allow_nan
+        tags.input_tags.sparse = theirs is None or theirs.sparse
+        return tags
+
+
+def _needs_encoding(regressor: Any, X: Any) -> bool:
+    """A pipeline is trusted with its own columns; any other regressor gets categories encoded."""
+    if isinstance(getattr(regressor, "estimator", regressor), Pipeline) or sparse.issparse(X):
+        return False
+    return isinstance(X, pd.DataFrame) and any(is_categorical(column) for _, column in X.items())

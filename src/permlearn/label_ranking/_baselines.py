@@ -1,0 +1,179 @@
+"""Two classic label rankers, for comparison."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import hypergeom
+from sklearn.utils.validation import check_is_fitted
+
+from permlearn._runtime.arrays import Array, Seed, Table
+from permlearn._runtime.options import check_choice, check_count
+from permlearn._runtime.threads import serial_blas
+from permlearn.embeddings._hamming import assign_positions
+from permlearn.label_ranking._base import RegressionRanker
+from permlearn.label_ranking._regressors.base import Regressor
+from permlearn.label_ranking._regressors.fitting import Constant
+from permlearn.label_ranking._regressors.neighbors import Neighbors, closeness, neighbor_finder
+from permlearn.models._luce_likelihood import likelihood
+from permlearn.models._plackett_luce import WEAK_PRIOR, maximise
+from permlearn.ordering._batch import BatchSolver
+from permlearn.rankings._algebra import order_to_ranks
+from permlearn.rankings._signs import pair_signs
+from permlearn.rankings._table import Rankings
+
+
+class NeighborsLabelRanker(RegressionRanker):
+    """The most likely ranking under a model fitted to the nearest training rows.
+
+    After Cheng and Hüllermeier (2009) and Cheng, Dembczyński and Hüllermeier (2010). Features,
+    ties and gaps are handled as in `LabelRanker`.
+
+    Parameters
+    ----------
+    model : {"plackett_luce", "mallows"}
+        Sort by the local worths, under a weak prior; or take the local Kemeny consensus.
+    n_neighbors : int, optional
+        By default it is chosen, like the weighting by distance, by leave-one-out error on the
+        pairwise preferences. Rows with equal features count as one neighbour.
+    n_jobs, random_state
+        As in `LabelRanker`.
+
+    Examples
+    --------
+    >>> X = np.arange(6.0)[:, None]
+    >>> NeighborsLabelRanker().fit(X, np.where(X < 3, [2, 3, 1], [1, 2, 3])).predict([[0.5]])
+    array([[2, 3, 1]])
+    """
+
+    def __init__(
+        self,
+        model: str = "plackett_luce",
+        n_neighbors: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.model = model
+        self.n_neighbors = n_neighbors
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
+        """Keep the training rows, and choose how many neighbours to ask."""
+        check_choice("model", self.model, ("plackett_luce", "mallows"))
+        count = None if self.n_neighbors is None else check_count("n_neighbors", self.n_neighbors)
+        job, table = self._start(X, y, sample_weight, "knn")
+        data, summing = job.merge(pair_signs(table, mask_gaps=True, dtype=np.float32))
+        regressor = Neighbors(count=count) if len(data) > 1 else Constant()
+        with serial_blas():
+            regressor.fit(data, job.rng)
+        self.n_neighbors_ = getattr(regressor, "count_", 1)
+        self.regressor_: Regressor = regressor
+        if self.model == "plackett_luce":
+            options = self.n_neighbors_, getattr(regressor, "power_", 0)
+            self.regressor_ = LocalWorths(data.X, table.levels, summing, *options)
+        return self
+
+    def predict(self, X: Table) -> Array:
+        """The ranks of each row, from 1. The columns are ``item_names_``."""
+        check_is_fitted(self)
+        if isinstance(self.regressor_, LocalWorths):
+            return self._collect(X, [self.regressor_], _rank_worths)
+        with BatchSolver(30, self.n_jobs) as solver:
+            return self._collect(X, [self.regressor_], lambda signs: solver.solve(signs).ranks)
+
+
+class LocalWorths(Regressor):
+    """Plackett-Luce log-worths from the rankings at the nearest feature rows."""
+
+    def __init__(
+        self, X: Array, levels: Array, summing: sparse.csr_array, count: int, power: int
+    ) -> None:
+        self.X_, self.levels_, self.count_, self.power_ = X, levels, count, power
+        self.starts_, self.rows_, self.weights_ = summing.indptr, summing.indices, summing.data
+
+    def predictor(self) -> Callable[[Array], Array]:
+        find, table = neighbor_finder(self.X_, self.count_), Rankings.from_levels(self.levels_)
+
+        def fit(points: Array, nearness: Array) -> Array:
+            at = np.concatenate([np.arange(self.starts_[p], self.starts_[p + 1]) for p in points])
+            weights = self.weights_[at] * np.repeat(
+                nearness, self.starts_[points + 1] - self.starts_[points]
+            )
+            evaluate = partial(likelihood, table[self.rows_[at]], weights, scatter=False)
+            return maximise(evaluate, np.zeros(table.n_items), WEAK_PRIOR, 100)[0]
+
+        def predict(X: Array) -> Array:
+            distances, points = find(X)
+            return np.array(list(map(fit, points, closeness(distances, self.power_))))
+
+        return predict
+
+
+def _rank_worths(log_worths: Array) -> Array:
+    return order_to_ranks(np.argsort(-log_worths.round(9), axis=1, kind="stable"))
+
+
+class LabelwiseRanker(RegressionRanker):
+    """One model of its position for each item, joined by an assignment.
+
+    After Cheng, Henzgen and Hüllermeier (2013). Each model estimates ``P(position ≤ a)``, and the
+    assignment minimises the expected total displacement. A row with gaps gives its ranked items the
+    positions that they could have, and is left out for the others.
+
+    Parameters
+    ----------
+    regressor : str or scikit-learn regressor
+        As in `LabelRanker`; each item gets its own.
+    n_jobs, random_state
+        As in `LabelRanker`.
+
+    Examples
+    --------
+    >>> X = np.arange(6.0)[:, None]
+    >>> LabelwiseRanker().fit(X, np.where(X < 3, [2, 3, 1], [1, 2, 3])).predict([[0.5]])
+    array([[2, 3, 1]])
+    """
+
+    def __init__(
+        self, regressor: Any = "knn", n_jobs: int | None = None, random_state: Seed = 0
+    ) -> None:
+        self.regressor = regressor
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
+        """Fit one regressor an item."""
+        job, table = self._start(X, y, sample_weight, self.regressor)
+        laws = (position_law(table, item) for item in range(table.n_items))
+        self.regressors_ = [job.fit(self.regressor, law)[0] for law in laws]
+        return self
+
+    def predict(self, X: Table) -> Array:
+        """The ranks of each row, from 1. The columns are ``item_names_``."""
+        check_is_fitted(self)
+
+        def assign(*laws: Array) -> Array:
+            # One step further back costs P(position ≤ a) - P(position > a) in displacement.
+            steps = np.pad(2 * np.stack(laws, axis=1) - 1, ((0, 0), (0, 0), (1, 0)))
+            return assign_positions(-steps.cumsum(axis=2))
+
+        return self._collect(X, self.regressors_, assign)
+
+
+def position_law(table: Rankings, item: int) -> Array:
+    """``P(position ≤ a)`` for a = 1..n-1, over each row's completions; NaN if it is unranked."""
+    n_items, ranked = table.n_items, table.levels[:, item] > 0
+    law = np.full((len(table), n_items - 1), np.nan, np.float32)
+    for count in np.unique(table.n_ranked[ranked]):
+        rows = ranked & (table.n_ranked == count)
+        # The r-th ranked item is within a if the first a positions hold r ranked items or more.
+        within = np.arange(count)[:, None] < np.arange(1, n_items)
+        if count < n_items:
+            within = hypergeom.sf(np.arange(count)[:, None], n_items, count, np.arange(1, n_items))
+        totals = np.pad(within.cumsum(axis=0), ((1, 0), (0, 0)))
+        start, size = table.spans.start[rows, item], table.spans.size[rows, item]
+        law[rows] = (totals[start + size] - totals[start]) / size[:, None]
+    return law

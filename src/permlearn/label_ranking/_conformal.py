@@ -1,0 +1,168 @@
+"""Intervals of positions with a guaranteed rate, by split conformal prediction."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.options import check_number, warn
+from permlearn._runtime.threads import blocks
+from permlearn.embeddings import KemenyEmbedding
+from permlearn.exceptions import ApproximationWarning
+from permlearn.label_ranking._base import RankingsOutput
+from permlearn.label_ranking._features import as_table
+from permlearn.label_ranking._ranker import LabelRanker
+from permlearn.label_ranking._regressors.external import seed_unseeded, weight_keyword
+from permlearn.rankings._algebra import order_to_ranks
+from permlearn.rankings._frames import label_columns
+
+
+class ConformalRanker(RankingsOutput):
+    """Give each item an interval of positions that holds at the stated rate.
+
+    ``fit`` holds out some complete rankings and measures how far their true positions fall from the
+    expected ones, in units of the predicted spread. The rate holds on average over new rows that
+    are drawn like the training rows. An interval always holds the predicted position, so where that
+    alone is right more often than asked, the coverage is higher. A true tie is broken at random.
+
+    Parameters
+    ----------
+    ranker : label ranker, optional
+        ``LabelRanker()`` by default. One without `predict_pairwise` gets intervals of even width.
+    coverage : float
+    random_state : int or generator, optional
+    joint : bool
+        Cover all the items of a ranking at once, rather than each on its own.
+    calibration_size : float
+        The share of the complete rankings that is held out.
+
+    Attributes
+    ----------
+    ranker_ : the ranker, fitted on the other rows
+    item_names_ : ndarray
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(400, 3))
+    >>> ranks = (X + np.random.default_rng(1).normal(0, 0.5, X.shape)).argsort().argsort() + 1
+    >>> ranker = ConformalRanker(LabelRanker(regressor="linear"), random_state=0).fit(X, ranks)
+    >>> ranker.predict_interval([[0, 0, 3]])[0]
+    array([[1, 2],
+           [1, 2],
+           [3, 3]])
+    """
+
+    def __init__(
+        self,
+        ranker: Any = None,
+        coverage: float = 0.9,
+        random_state: Seed = None,
+        *,
+        joint: bool = False,
+        calibration_size: float = 0.25,
+    ) -> None:
+        self.ranker = ranker
+        self.coverage = coverage
+        self.random_state = random_state
+        self.joint = joint
+        self.calibration_size = calibration_size
+
+    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
+        """Fit the ranker on some rows and calibrate on the others."""
+        coverage = check_number("coverage", self.coverage, 0, 1, strict=True)
+        share = check_number("calibration_size", self.calibration_size, 0, 1, strict=True)
+        X, rng = as_table(X), make_generator(self.random_state)
+        table, weights = self._learn_rankings(X.shape[0], y, sample_weight)
+        complete = rng.permutation(np.flatnonzero(~table.gapped & (weights > 0)))
+        if len(complete) < 2:
+            raise ValueError(
+                f"Calibration needs complete rankings, and y has {len(complete)} sample(s) without "
+                "a gap. If unranked means last, apply unranked_last first."
+            )
+        held = complete[: max(1, int(share * len(complete)))]
+        rest = np.setdiff1d(np.arange(len(table)), held)
+        self.seed_ = int(rng.integers(2**31))
+        ranker = seed_unseeded(
+            clone(LabelRanker() if self.ranker is None else self.ranker), self.seed_
+        )
+        options = {} if sample_weight is None else {weight_keyword(ranker): weights[rest]}
+        ranks = label_columns(table[rest].to_ranks(), self.item_names_)
+        self.ranker_ = ranker.fit(_safe_indexing(X, rest), ranks, **options)
+
+        true = order_to_ranks(
+            np.argsort(table.levels[held] + rng.random((len(held), table.n_items)))
+        )
+        predicted, centre, spread = self._locate(_safe_indexing(X, held), rng)
+        # The least reach at which the interval takes in the true position.
+        scores = np.where(
+            true == predicted, -np.inf, np.sign(true - predicted) * (true - centre) / spread
+        )
+        if self.joint:
+            scores = scores.max(axis=1, keepdims=True)
+        level = coverage * (1 + 1 / len(held)) - 1e-12
+        if level > 1:
+            warn(
+                f"A coverage of {coverage:g} needs {math.ceil(coverage / (1 - coverage) - 1e-9)} "
+                f"calibration rows, and there are {len(held)}, so every interval spans all "
+                "positions. Give more rows, or raise calibration_size.",
+                ApproximationWarning,
+            )
+        scores = np.nan_to_num(scores, neginf=-1e9)
+        reach = np.quantile(
+            scores, min(level, 1), axis=0, weights=weights[held], method="inverted_cdf"
+        )
+        self.reach_ = reach if level <= 1 else np.full(1, 1e9)
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features."""
+        return self.ranker_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the features, if they had any."""
+        return self.ranker_.feature_names_in_
+
+    def predict(self, X: Table) -> Array:
+        """The ranker's own prediction."""
+        check_is_fitted(self)
+        return self.ranker_.predict(X)
+
+    def predict_interval(self, X: Table) -> Array:
+        """``(rows, n, 2)``: each item's best and worst plausible position, ends included."""
+        check_is_fitted(self)
+        predicted, centre, spread = self._locate(as_table(X), np.random.default_rng(self.seed_))
+        lower = np.clip(np.ceil(centre - self.reach_ * spread), 1, predicted)
+        upper = np.clip(np.floor(centre + self.reach_ * spread), predicted, predicted.shape[1])
+        return np.stack([lower, upper], axis=2).astype(np.int64)
+
+    def _locate(self, X: Any, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """The predicted positions, and a continuous centre and spread for each.
+
+        A little noise keeps equal scores apart, which would otherwise all be covered together.
+        """
+        ranker = self.ranker_
+        while isinstance(ranker, Pipeline):
+            X, ranker = ranker[:-1].transform(X) if len(ranker) > 1 else X, ranker[-1]
+        predicted = np.asarray(ranker.predict(X))
+        noise, spread = rng.uniform(-0.5, 0.5, predicted.shape), np.ones(predicted.shape)
+        if not isinstance(getattr(ranker, "embedding_", None), KemenyEmbedding):
+            return predicted, predicted + noise, spread
+        centre, n_items = 1e-6 * noise, predicted.shape[1]
+        for rows in blocks(len(predicted), 2**23 / n_items**2):
+            ahead = ranker.predict_pairwise(_safe_indexing(X, rows))
+            lead = ahead - ahead.transpose(0, 2, 1)
+            centre[rows] += (n_items + 1 - lead.sum(axis=2)) / 2
+            spread[rows] = 0.1 + np.sqrt(np.maximum((1 - lead**2).sum(axis=2) - 1, 0)) / 2
+        return predicted, centre, spread
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(LabelRanker() if self.ranker is None else self.ranker).input_tags
+        return tags

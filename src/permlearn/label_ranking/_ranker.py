@@ -1,0 +1,211 @@
+"""Label ranking by embedding, regression and pre-image (Korba, Garcia and d'Alché-Buc 2018)."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from permlearn._runtime.arrays import Array, Seed, Table
+from permlearn._runtime.options import check_choice, check_number, warn
+from permlearn.embeddings import HammingEmbedding, KemenyEmbedding, LehmerEmbedding
+from permlearn.exceptions import NotOptimalWarning
+from permlearn.label_ranking import _pairwise
+from permlearn.label_ranking._base import RegressionRanker
+from permlearn.label_ranking._regressors.blend import MEMBERS, Blend
+from permlearn.label_ranking._regressors.fitting import EFFORTS
+from permlearn.ordering._batch import BatchSolver
+from permlearn.ordering._single import check_time_limit
+from permlearn.ordering._weak import MAX_EXACT_TIED_ITEMS, tie_rankings
+from permlearn.rankings._frames import label_columns
+from permlearn.rankings._signs import pair_matrices, pair_signs
+from permlearn.rankings._table import Rankings, check_rankings
+
+EMBEDDINGS = ("kemeny", "hamming", "lehmer")
+
+
+class LabelRanker(RegressionRanker):
+    """Predict a ranking from features: embed the rankings, regress, and decode exactly.
+
+    The built-in regressors tune themselves on the training rows, scale the features, encode
+    categorical columns and take missing values. Under the Kemeny embedding, training rankings may
+    have ties and gaps; a pair that a row does not observe is masked.
+
+    Parameters
+    ----------
+    embedding : {"kemeny", "hamming", "lehmer"} or transformer
+        A transformer's ``inverse_transform`` must be its pre-image.
+    regressor : {"auto", "ridge", "knn", "forest", "neural", "linear"} or scikit-learn regressor
+        ``"auto"`` blends the others by their held-out errors. ``"ridge"`` is Gaussian kernel ridge.
+    n_jobs : int, optional
+        Threads; every core by default. The result does not depend on it.
+    random_state : int or generator, optional
+    effort : {"low", "medium", "high"}
+        Trades accuracy for time in the built-in regressors.
+    time_limit : float or None
+        Seconds a call for the hard rows of the ``"kemeny"`` pre-image.
+
+    Attributes
+    ----------
+    item_names_ : ndarray
+        The items, in the order of the predicted columns.
+    blend_weights_ : dict
+        With ``regressor="auto"``, the share of each member.
+    calibrated_ : bool
+        Whether the probabilities were calibrated, as they are for the built-in regressors.
+
+    Examples
+    --------
+    >>> X = np.linspace(-1, 1, 40)[:, None]
+    >>> ranks = np.where(X < 0, [2, 3, 1], [1, 2, 3])
+    >>> LabelRanker(random_state=0).fit(X, ranks).predict([[-0.5], [0.5]])
+    array([[2, 3, 1],
+           [1, 2, 3]])
+    """
+
+    def __init__(
+        self,
+        embedding: Any = "kemeny",
+        regressor: Any = "auto",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        *,
+        effort: str = "medium",
+        time_limit: float | None = 30,
+    ) -> None:
+        self.embedding = embedding
+        self.regressor = regressor
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.effort = effort
+        self.time_limit = time_limit
+
+    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
+        """Learn to predict the ranks y from the features X. ``sample_weight`` counts repeats."""
+        effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]
+        check_time_limit(self.time_limit)
+        embedding = self._make_embedding()
+        job, table = self._start(X, y, sample_weight, self.regressor, effort)
+        self.embedding_, is_kemeny = embedding, isinstance(embedding, KemenyEmbedding)
+        n_items = table.n_items if is_kemeny else 0
+        self.regressor_, data, held_out = job.fit(self.regressor, self._embed(table), n_items)
+        self.calibrated_ = is_kemeny and len(held_out) > 0
+        self.calibration_ = np.array(_pairwise.IDENTITY)
+        if self.calibrated_ and data is not None:
+            self.calibration_ = _pairwise.fit_calibration(held_out, data)
+        self.tie_regressor_ = None
+        if is_kemeny and job.weights[table.tied].any():
+            is_tied = 1 - np.abs(pair_signs(table, mask_gaps=True, dtype=np.float32))
+            self.tie_regressor_ = job.fit(self.regressor, is_tied)[0]
+        return self
+
+    @property
+    def blend_weights_(self) -> dict[str, float]:
+        """The share of each member of the blend."""
+        if not isinstance(self.regressor_, Blend):
+            raise AttributeError("blend_weights_ needs regressor='auto'.")
+        return dict(zip(MEMBERS, self.regressor_.weights_.tolist(), strict=True))
+
+    def predict(self, X: Table) -> Array:
+        """The ranks of each row, from 1. The columns are ``item_names_``."""
+        check_is_fitted(self)
+        if type(self.embedding_) is not KemenyEmbedding:
+            return self._collect(X, [self.regressor_], self._decode)
+        with self._solver() as solver:
+            return self._collect(X, [self.regressor_], lambda signs: solver.solve(signs).ranks)
+
+    def predict_pairwise(self, X: Table) -> Array:
+        """``(rows, n, n)``: the probability that item i is strictly ahead of item j.
+
+        What ``[i, j]`` and ``[j, i]`` leave of 1 is the probability of a tie, which is 0 unless the
+        training rankings had ties. The diagonal is 0.
+        """
+        return self._collect(X, self._pair_regressors(), self._chances, np.float64, 2)
+
+    def predict_with_ties(self, X: Table) -> Array:
+        """Dense ranks that maximise the expected `tau_x`, tied where a tie is the better bet.
+
+        Exact while no more than 13 items are entangled; a warning counts any other rows.
+        """
+        regressors, exact = self._pair_regressors(), []
+
+        def answer(*predictions: Array) -> Array:
+            margins, ties = self._margins(*predictions)
+            ranks, proved = tie_rankings(solver.solve(margins).ranks, margins, ties, self.n_jobs)
+            exact.extend(proved.tolist())
+            return ranks
+
+        with self._solver() as solver:
+            ranks = self._collect(X, regressors, answer)
+        if not all(exact):
+            warn(
+                f"In {exact.count(False):,} of {len(exact):,} rows more than {MAX_EXACT_TIED_ITEMS} "
+                "items could tie, so their ties come from a local search and are not proved optimal.",
+                NotOptimalWarning,
+            )
+        return ranks
+
+    def predict_partial_order(self, X: Table, confidence: float = 0.9) -> Array:
+        """``(rows, n, n)``: True where item i is ahead of item j with at least this probability.
+
+        On the other pairs the ranker abstains. Each row is a strict partial order that `predict`
+        extends; a confident pair is dropped if it would imply one that is not.
+        """
+        level, regressors = check_number("confidence", confidence, 0.5, 1), self._pair_regressors()
+
+        def answer(*predictions: Array) -> Array:
+            orders = np.argsort(solver.solve(predictions[0]).ranks, axis=1)
+            return _pairwise.keep_transitive(self._chances(*predictions) >= level, orders)
+
+        with self._solver() as solver:
+            return self._collect(X, regressors, answer, np.bool_, 2)
+
+    def _make_embedding(self) -> Any:
+        if hasattr(self.embedding, "inverse_transform"):
+            return clone(self.embedding, safe=False)
+        name = "embedding, unless a transformer with an inverse_transform,"
+        if check_choice(name, self.embedding, EMBEDDINGS) == "kemeny":
+            return KemenyEmbedding("nan", self.time_limit, self.n_jobs)
+        return HammingEmbedding() if self.embedding == "hamming" else LehmerEmbedding()
+
+    def _embed(self, table: Rankings) -> Array:
+        if isinstance(self.embedding, str) and self.embedding == "kemeny":
+            self.embedding_.fit(table)
+            return pair_signs(table, mask_gaps=True, dtype=np.float32)
+        ranks = table.to_ranks()
+        if isinstance(self.embedding, str):  # So that a refusal can name the item.
+            ranks = label_columns(ranks, self.item_names_)
+        self.embedding_.fit(ranks)
+        targets = np.asarray(self.embedding_.transform(ranks), dtype=np.float32)
+        if targets.ndim != 2 or len(targets) != len(table) or np.isinf(targets).any():
+            raise ValueError(
+                f"The embedding must give one finite vector a ranking, but gave shape {targets.shape}."
+            )
+        return targets
+
+    def _decode(self, vectors: Array) -> Array:
+        decoded = check_rankings(self.embedding_.inverse_transform(vectors), what="pre-images")
+        decoded.refuse_gaps("The embedding's pre-image")
+        return decoded.align(None, len(self.item_names_)).levels
+
+    def _solver(self) -> BatchSolver:
+        own = self if isinstance(self.embedding, str) else self.embedding_
+        return BatchSolver(own.time_limit, own.n_jobs)
+
+    def _pair_regressors(self) -> list[Any]:
+        check_is_fitted(self)
+        if not isinstance(self.embedding_, KemenyEmbedding):
+            raise ValueError("Predictions about pairs need embedding='kemeny'. Refit with that.")
+        return [self.regressor_, *([self.tie_regressor_] if self.tie_regressor_ else [])]
+
+    def _margins(self, signs: Array, ties: Array | float = 0.0) -> tuple[Array, Array]:
+        """For each pair i < j: P(i ahead) - P(j ahead), and P(tie)."""
+        margins = _pairwise.calibrate(signs, self.calibration_)
+        return margins, np.clip(ties, 0, 1 - np.abs(margins))
+
+    def _chances(self, *predictions: Array) -> Array:
+        margins, ties = self._margins(*predictions)
+        n_items = len(self.item_names_)
+        return (
+            np.clip(pair_matrices(margins, n_items) + pair_matrices(1 - ties, n_items, 1), 0, 2) / 2
+        )

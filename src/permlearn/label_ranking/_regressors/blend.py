@@ -1,0 +1,63 @@
+"""A non-negative blend of the other regressors, weighted by their held-out predictions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import nnls
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.threads import count_threads, map_threads
+from permlearn.label_ranking._regressors.base import Regressor, Training
+from permlearn.label_ranking._regressors.forest import Forest
+from permlearn.label_ranking._regressors.linear import Linear
+from permlearn.label_ranking._regressors.metric import average_scales, learn_scales
+from permlearn.label_ranking._regressors.neighbors import Neighbors
+from permlearn.label_ranking._regressors.neural import Network
+from permlearn.label_ranking._regressors.ridge import KernelRidge
+
+MEMBERS = ("neural", "forest", "ridge", "quadratic", "linear", "knn")
+# How hard the weights are pulled towards equal, in rows' worth of error.
+_PULL = 12.0
+
+
+class Blend(Regressor):
+    """``weights_`` has one entry for each of `MEMBERS`; ``members_`` keeps those that count."""
+
+    def fit(self, data: Training, rng: np.random.Generator) -> Array:
+        scales = learn_scales(data)
+        members = [
+            Network(),
+            Forest(),
+            KernelRidge(average_scales(scales)),
+            Linear(squares=True),
+            Linear(),
+            Neighbors(scales),
+        ]
+        # Members run side by side, so that one which holds the GIL overlaps with one that does not.
+        shared = replace(data, n_jobs=max(1, count_threads(data.n_jobs) // 2))
+        tasks = zip(members, rng.spawn(len(members)), strict=True)
+        held_out = map_threads(lambda task: task[0].fit(shared, task[1]), tasks, data.n_jobs)
+        self.weights_ = blend_weights(held_out, data)
+        self.members_ = [m for m, weight in zip(members, self.weights_, strict=True) if weight]
+        return np.tensordot(self.weights_, held_out, 1)
+
+    def predictor(self) -> Callable[[Array], Array]:
+        parts = list(zip(self.weights_[self.weights_ > 0], self.members_, strict=True))
+        predictors = [(weight, member.predictor()) for weight, member in parts]
+        return lambda X: np.sum([weight * predict(X) for weight, predict in predictors], axis=0)
+
+
+def blend_weights(held_out: list[Array], data: Training) -> Array:
+    """Non-negative least squares, with weights that add up to 1."""
+    rows, count = slice(data.n_checked), len(held_out)
+    root = np.sqrt(data.weights[rows])
+    errors = np.array([(root * (part - data.targets[rows])).ravel() for part in held_out])
+    products = errors @ errors.T
+    products /= products.diagonal().min() + 1e-9 * products.diagonal().max() + 1e-300
+    products += np.eye(count) * _PULL / data.n_checked
+    # Minimising w' P w with sum(w) = 1 is, up to scale, minimising w' P w - 2 sum(w).
+    factor = np.linalg.cholesky(products)
+    weights = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]
+    weights[weights < 0.01 * weights.sum()] = 0
+    return weights / weights.sum()

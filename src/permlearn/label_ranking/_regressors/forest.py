@@ -1,0 +1,144 @@
+"""Extremely randomised trees, kept as arrays.
+
+scikit-learn grows each tree. Its leaves then hold training rows rather than means, so the size does
+not grow with the number of targets, and a mean can skip the targets that a row did not observe.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.tree import DecisionTreeRegressor
+
+from permlearn._learning.ridge import climb
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.compile import jit
+from permlearn._runtime.threads import blocks, map_threads
+from permlearn.label_ranking._regressors.base import Regressor, Training
+
+_LEAF_SIZES = (1, 3, 8, 20)
+# A leaf with more rows than this is pure, so that keeping more would add nothing.
+_MOST_LEAF_ROWS = 64
+_MOST_SPLIT_TARGETS = 32
+
+
+class Trees(NamedTuple):
+    """Trees end to end. Indices count from the start of their own tree."""
+
+    first: Array  #: (trees + 1, 2): where each tree's nodes and members begin
+    nodes: Array  #: the feature and the two children; or -1 and the range of a leaf's members
+    thresholds: Array
+    members: Array  #: training rows, leaf by leaf
+
+
+class Forest(Regressor):
+    """Each tree sees most of the rows; the rest give out-of-bag errors, which set the leaf size."""
+
+    def fit(self, data: Training, rng: np.random.Generator) -> Array:
+        self.targets_, self.weights_, self.mean_ = data.targets, data.weights, data.mean
+        X, guides = data.X.astype(np.float32), _split_targets(data)
+        n_trees = max(20, int(data.effort * np.clip(8e5 / len(X), 60, 300)))
+        n_seen = min(max(1, int(0.85 * len(X))), 50_000)
+        seeds = rng.integers(2**31, size=n_trees)
+
+        def grow(seed: int, leaf_size: int) -> tuple[Trees, Array]:
+            rows = np.random.default_rng(seed).permutation(len(X))[:n_seen]
+            unseen = np.ones(len(X), bool)
+            unseen[rows] = False
+            tree = _grow(X[rows], guides[rows], data.row_weights[rows], leaf_size, seed)
+            return tree._replace(members=rows[tree.members].astype(np.int32)), unseen[
+                : data.n_checked
+            ]
+
+        def plant(count: int, leaf_size: int) -> Array:
+            grown = map_threads(lambda seed: grow(seed, leaf_size), seeds[:count], data.n_jobs)
+            self.trees_ = _join([tree for tree, _ in grown])
+            return self._average(X[: data.n_checked], np.array([unseen for _, unseen in grown]))
+
+        level = climb(lambda at: data.error(plant(n_trees // 3, _LEAF_SIZES[at])), 0, 0, 3)
+        self.leaf_size_ = _LEAF_SIZES[level]
+        return plant(n_trees, self.leaf_size_)
+
+    def predict(self, X: Array) -> Array:
+        everywhere = np.ones((len(self.trees_.first) - 1, len(X)), bool)
+        return self._average(X.astype(np.float32), everywhere)
+
+    def _average(self, X: Array, voting: Array) -> Array:
+        totals = np.zeros((len(X), self.targets_.shape[1]), np.float32)
+        mass = np.zeros((len(X), self.weights_.shape[1]), np.float32)
+        _add_leaves(self.trees_, X, voting, self.targets_, self.weights_, totals, mass)
+        return (totals + 1e-6 * self.mean_) / (mass + 1e-6)
+
+
+def _split_targets(data: Training) -> Array:
+    """What the splits separate: centred targets, 0 where unobserved, in few dimensions."""
+
+    def centred(rows: slice) -> Array:
+        return (data.targets[rows] - data.mean) * (data.weights[rows] > 0)
+
+    parts = blocks(len(data), 2**22 / data.targets.shape[1])
+    if data.targets.shape[1] <= 2 * _MOST_SPLIT_TARGETS:
+        return np.concatenate([centred(rows) for rows in parts])
+    axes = np.linalg.svd(centred(slice(500)), full_matrices=False)[2][:_MOST_SPLIT_TARGETS]
+    return np.concatenate([centred(rows) @ axes.T for rows in parts])
+
+
+def _grow(X: Array, guides: Array, weights: Array, leaf_size: int, seed: int) -> Trees:
+    model = DecisionTreeRegressor(
+        splitter="random",
+        min_samples_leaf=leaf_size,
+        min_impurity_decrease=1e-14,
+        max_features=min(X.shape[1], 30 + X.shape[1] // 10),
+        random_state=seed,
+    )
+    tree = model.fit(X, guides, sample_weight=weights, check_input=False).tree_
+    leaves = tree.apply(X)
+    members = np.argsort(leaves, kind="stable")
+    counts = np.bincount(leaves, minlength=tree.node_count)
+    place = np.arange(len(X)) - (np.cumsum(counts) - counts)[leaves[members]]
+    counts = np.minimum(counts, _MOST_LEAF_ROWS)
+    nodes = np.where(
+        tree.children_left < 0,
+        [np.full(len(counts), -1), np.cumsum(counts) - counts, np.cumsum(counts)],
+        [tree.feature, tree.children_left, tree.children_right],
+    )
+    nodes = np.ascontiguousarray(nodes.T, np.int32)
+    return Trees(np.zeros(0), nodes, tree.threshold.copy(), members[place < _MOST_LEAF_ROWS])
+
+
+def _join(trees: list[Trees]) -> Trees:
+    first = np.cumsum([(0, 0), *((len(tree.nodes), len(tree.members)) for tree in trees)], axis=0)
+    return Trees(first, *(np.concatenate(parts) for parts in list(zip(*trees, strict=True))[1:]))
+
+
+@jit
+def _add_leaves(
+    trees: Trees,
+    X: Array,
+    voting: Array,
+    targets: Array,
+    weights: Array,
+    totals: Array,
+    mass: Array,
+) -> None:
+    for tree in range(len(voting)):
+        base, members = trees.first[tree, 0], trees.members[trees.first[tree, 1] :]
+        nodes, thresholds = trees.nodes[base:], trees.thresholds[base:]
+        for row in range(len(X)):
+            if not voting[tree, row]:
+                continue
+            node = 0
+            while nodes[node, 0] >= 0:
+                node = nodes[node, 1 + (X[row, nodes[node, 0]] > thresholds[node])]
+            leaf_weight = np.float32(1e-30)
+            for at in range(nodes[node, 1], nodes[node, 2]):
+                for column in range(weights.shape[1]):
+                    leaf_weight += weights[members[at], column]
+            share = np.float32(weights.shape[1] / leaf_weight)
+            for at in range(nodes[node, 1], nodes[node, 2]):
+                weight, target = weights[members[at]], targets[members[at]]
+                for column in range(len(weight)):
+                    mass[row, column] += share * weight[column]
+                for column in range(len(target)):
+                    totals[row, column] += (
+                        share * weight[column if len(weight) > 1 else 0] * target[column]
+                    )

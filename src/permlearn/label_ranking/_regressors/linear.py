@@ -1,0 +1,84 @@
+"""Linear utilities, and utilities that are a sum of one parabola a feature."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.threads import checkpoint, map_threads
+from permlearn.label_ranking._regressors.base import Regressor, Training
+from permlearn.label_ranking._regressors.head import (
+    count_outputs,
+    loss_gradient,
+    pair_table,
+    to_targets,
+)
+
+
+class Linear(Regressor):
+    """Penalised by the squared coefficients, as much as cross-validation asks for."""
+
+    def __init__(self, squares: bool = False) -> None:
+        self.squares = squares
+
+    def fit(self, data: Training, rng: np.random.Generator) -> Array:
+        self.n_items_ = data.n_items
+        # The principal axes leave the penalty as it is, and make a diagonal preconditioner good.
+        sample = self._expand(data.X[:5000])
+        self.centre_ = sample.mean(axis=0)
+        axes = np.linalg.svd(sample - self.centre_, full_matrices=False)[2]
+        if len(axes) < min(len(data), sample.shape[1]):
+            axes = np.eye(sample.shape[1])
+        Z = np.column_stack([(self._expand(data.X) - self.centre_) @ axes.T, np.ones(len(data))])
+
+        enough = np.arange(min(len(data), data.n_checked + int(10_000 * data.effort)))
+        solvers = [_Solver(Z, data, np.setdiff1d(enough, fold)) for fold in data.folds]
+        best, misses = (np.inf, 0.0, np.empty(0), np.empty(0)), 0
+        for penalty in 10.0 ** np.arange(0, -9, -0.75) / count_outputs(data):
+            fits = map_threads(lambda solver, p=penalty: solver.solve(p), solvers, data.n_jobs)
+            outputs = [Z[fold] @ fit for fold, fit in zip(data.folds, fits, strict=True)]
+            held_out = to_targets(np.concatenate(outputs), data.n_items)
+            error = data.error(held_out)
+            misses = 0 if error < 0.995 * best[0] else misses + 1
+            if error < best[0]:
+                best = (error, penalty, held_out, np.mean(fits, axis=0))
+            if misses == 2:
+                break
+        _, self.penalty_, held_out, start = best
+        final = _Solver(Z, data, np.arange(len(data)), start)
+        coefficients = final.solve(self.penalty_ * len(solvers[0].rows) / len(data))
+        self.coef_, self.intercept_ = axes.T @ coefficients[:-1], coefficients[-1]
+        return held_out
+
+    def predict(self, X: Array) -> Array:
+        outputs = (self._expand(X) - self.centre_) @ self.coef_ + self.intercept_
+        return to_targets(outputs, self.n_items_)
+
+    def _expand(self, X: Array) -> Array:
+        return np.hstack([X, X**2 / 2]) if self.squares else X
+
+
+class _Solver:
+    """Fits some of the rows, each time starting from its last answer."""
+
+    def __init__(self, Z: Array, data: Training, rows: Array, start: Array | None = None) -> None:
+        self.Z, self.data, self.rows = Z[rows], data, rows
+        self.coefficients = np.zeros((Z.shape[1], count_outputs(data))) if start is None else start
+
+    def solve(self, penalty: float) -> Array:
+        Z, data, pairs = self.Z, self.data, pair_table(self.data.n_items)
+        penalties = np.append(np.full(Z.shape[1] - 1, penalty), penalty / 100)[:, None]
+        curvature = 0.02 / count_outputs(data) * np.einsum("ij,ij->j", Z, Z)[:, None] / len(Z)
+        scale = (curvature + penalties) ** -0.5
+
+        def objective(flat: Array) -> tuple[float, Array]:
+            checkpoint()
+            B = flat.reshape(len(scale), -1) * scale
+            loss, slopes = loss_gradient(Z @ B, self.rows, data.targets, data.weights, pairs, 0)
+            gradient = (Z.T @ slopes / len(Z) + penalties * B) * scale
+            return loss / len(Z) + (penalties * B**2).sum() / 2, gradient.ravel()
+
+        options = {"maxiter": int(50 * data.effort**0.5), "ftol": 1e-7, "gtol": 1e-8}
+        start = (self.coefficients / scale).ravel()
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+        self.coefficients = found.x.reshape(len(scale), -1) * scale
+        return self.coefficients

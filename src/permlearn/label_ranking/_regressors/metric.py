@@ -1,0 +1,67 @@
+"""Learn how much each feature should count in a distance."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.threads import checkpoint, map_threads
+from permlearn.label_ranking._regressors.base import Training
+
+
+def squared_distances(A: Array, B: Array) -> Array:
+    squares = A @ (-2 * B.T)
+    squares += np.einsum("ij,ij->i", A, A)[:, None]
+    squares += np.einsum("ij,ij->i", B, B)
+    return np.maximum(squares, 0, out=squares)
+
+
+def learn_scales(data: Training) -> Array:
+    """For each fold, feature scales that were learned without that fold's rows."""
+    most = data.n_checked + int(8000 * data.effort**0.5)
+    pools = [data.take(np.setdiff1d(np.arange(min(most, len(data))), fold)) for fold in data.folds]
+    return np.array(map_threads(_learn_scales, pools, data.n_jobs))
+
+
+def average_scales(scales: Array) -> Array:
+    return np.exp(np.log(scales).mean(axis=0))
+
+
+def _learn_scales(pool: Training) -> Array:
+    """One factor a feature, minimising the leave-one-out error of a Gaussian-weighted mean.
+
+    A weak pull towards equal factors keeps many features from fitting the noise of few rows.
+    """
+    if len(pool) < 3:
+        return np.ones(pool.X.shape[1])
+    n_probes = min(len(pool), int((1000 if len(pool) > 3500 else 400) * pool.effort**0.5))
+    columns = slice(None, None, pool.targets.shape[1] // 64 + 1)
+    weights = np.broadcast_to(pool.weights, pool.targets.shape)[:, columns].copy()
+    centred = (pool.targets - pool.mean).astype(np.float32)[:, columns]
+    sums, X = weights * centred, pool.X.astype(np.float32)
+    stacked = np.hstack([sums, weights]).T
+    unit = 0.5 * float((sums * centred).sum()) / len(pool) + 1e-6
+
+    def objective(logs: Array) -> tuple[float, Array]:
+        checkpoint()
+        Z = X * np.exp(logs).astype(np.float32)
+        squares = squared_distances(Z[:n_probes], Z)
+        np.fill_diagonal(squares, np.inf)
+        np.subtract(squares.min(axis=1, keepdims=True), squares, out=squares)
+        near = np.exp(np.maximum(squares, -30, out=squares), out=squares)
+        np.fill_diagonal(near, 0)
+        mass = near @ weights + 1e-9
+        predicted = near @ sums / mass
+        residual = weights[:n_probes] * (predicted - centred[:n_probes])
+        pull = np.hstack([residual / mass, -residual * predicted / mass]) @ stacked
+        pull *= near
+        spread = pull.sum(axis=1) @ Z[:n_probes] ** 2 + pull.sum(axis=0) @ Z**2
+        gradient = -4 * (spread - 2 * (Z[:n_probes] * (pull @ Z)).sum(axis=0))
+        error = float((residual * (predicted - centred[:n_probes])).sum(dtype=float))
+        uneven = logs - logs.mean()
+        return error / unit + 0.5 * uneven @ uneven, gradient / unit + uneven
+
+    start = np.full(X.shape[1], 0.5 * np.log(10 / X.shape[1]))
+    bounds = [(-8.0, 5.0)] * len(start)
+    options = {"maxfun": 20, "ftol": 1e-4}
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return np.exp(found.x)

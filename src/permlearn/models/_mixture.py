@@ -1,0 +1,191 @@
+"""Mixtures of ranking models."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+from sklearn.base import clone
+
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.options import check_count, check_number, warn
+from permlearn._runtime.threads import checkpoint
+from permlearn.exceptions import ApproximationWarning
+from permlearn.models._base import RankingModel
+from permlearn.models._mallows import Mallows
+from permlearn.models._plackett_luce import PlackettLuce
+from permlearn.rankings._table import Rankings
+from permlearn.rankings._weights import merge_rows
+
+_MOST_COMPONENTS = 8
+# Every start gets this many steps, and the best one goes on.
+_TRIAL_STEPS = 12
+
+
+@dataclass(eq=False)
+class _Run:
+    """One run of expectation-maximisation."""
+
+    components: list[RankingModel]
+    membership: Array
+    shares: Array
+    value: float = -np.inf
+    n_iter: int = 0
+    converged: bool = False
+
+    def step(self, table: Rankings, weights: Array, *, final: bool = False) -> None:
+        checkpoint()
+        votes = weights[:, None] * (self.membership + 1e-12)
+        self.shares = votes.sum(axis=0) / votes.sum()
+        for component, own in zip(self.components, np.ascontiguousarray(votes.T), strict=True):
+            component._improve(table, own, final=final)
+        joint = _log_joint(self.components, self.shares, table)
+        total = logsumexp(joint, axis=1)
+        self.membership = np.exp(joint - total[:, None])
+        self.value = float(np.average(total, weights=weights))
+
+    def advance(self, table: Rankings, weights: Array, until: int, tol: float) -> "_Run":
+        while self.n_iter < until and not self.converged:
+            before = self.value
+            self.step(table, weights)
+            self.n_iter += 1
+            self.converged = abs(self.value - before) <= tol * abs(self.value)
+        return self
+
+
+class Mixture(RankingModel):
+    """Camps of voters, each with a `Mallows` or `PlackettLuce` model of its own, fitted by EM.
+
+    EM finds a local maximum, so it starts several times and continues the best start.
+
+    Parameters
+    ----------
+    model : Mallows or PlackettLuce, optional
+        The kind of component; `PlackettLuce` by default, which here always has a weak prior. A
+        component's standard errors take the memberships as known, and so are too small.
+    n_components : int or "auto"
+        ``"auto"`` adds components, up to 8, while the BIC falls.
+    n_init : int
+        The number of starts.
+    max_iter : int
+    tol : float
+        EM stops when the log-likelihood changes by less than this share.
+    random_state : int or generator, optional
+
+    Attributes
+    ----------
+    weights_ : ndarray
+        Each component's share of the voters, largest first.
+    components_ : list
+        The fitted models.
+    bic_ : float
+        On the training data.
+    converged_ : bool
+    n_iter_ : int
+    item_names_ : ndarray
+
+    Examples
+    --------
+    >>> ranks = [[1, 2, 3, 4], [2, 1, 3, 4], [4, 3, 2, 1], [4, 3, 1, 2]]
+    >>> camps = Mixture(Mallows(), 2, random_state=0).fit(ranks, sample_weight=[50, 10, 30, 10])
+    >>> camps.weights_.round(2), camps.predict(ranks)
+    (array([0.6, 0.4]), array([0, 0, 1, 1]))
+    """
+
+    def __init__(
+        self,
+        model: RankingModel | None = None,
+        n_components: int | str = 2,
+        *,
+        n_init: int = 10,
+        max_iter: int = 1000,
+        tol: float = 1e-6,
+        random_state: Seed = None,
+    ) -> None:
+        self.model = model
+        self.n_components = n_components
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def predict_proba(self, ranks: Table) -> Array:
+        """The chance that each row comes from each component."""
+        table = self._check_rows(ranks)
+        return softmax(_log_joint(self.components_, self.weights_, table), axis=1)
+
+    def predict(self, ranks: Table) -> Array:
+        """The most likely component of each row."""
+        return self.predict_proba(ranks).argmax(axis=1)
+
+    def _validate(self, table: Rankings) -> None:
+        if not isinstance(self.model, Mallows | PlackettLuce | None):
+            raise ValueError(f"model must be Mallows() or PlackettLuce(), not {self.model!r}.")
+        (self.model or PlackettLuce())._validate(table)
+
+    def _fit(self, table: Rankings, weights: Array) -> None:
+        rng = make_generator(self.random_state)
+        table, weights = merge_rows(table, weights)
+        if self.n_components == "auto":
+            counts = range(1, min(_MOST_COMPONENTS, len(table)) + 1)
+        else:
+            count = check_count("n_components", self.n_components)
+            if count > len(table):
+                raise ValueError(
+                    f"n_components={count} is more than the {len(table)} distinct rankings. Lower it."
+                )
+            counts = range(count, count + 1)
+        self.bic_ = np.inf
+        for count in counts:
+            run = self._best_run(table, weights, count, rng)
+            n_parameters = count * (run.components[0]._count_parameters() + 1) - 1
+            bic = n_parameters * np.log(weights.sum()) - 2 * weights.sum() * run.value
+            if bic >= self.bic_:
+                break
+            order = np.argsort(-run.shares, kind="stable")
+            self.components_ = [run.components[number] for number in order]
+            self.weights_, self.bic_ = run.shares[order], float(bic)
+            self.converged_, self.n_iter_ = run.converged, run.n_iter
+        if not self.converged_:
+            message = f"Mixture did not converge in {self.max_iter} steps. Raise max_iter."
+            warn(message, ApproximationWarning)
+
+    def _best_run(
+        self, table: Rankings, weights: Array, count: int, rng: np.random.Generator
+    ) -> _Run:
+        max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
+        starts = (
+            self._start(table, weights, count, rng)
+            for _ in range(check_count("n_init", self.n_init) if count > 1 else 1)
+        )
+        trials = (run.advance(table, weights, min(_TRIAL_STEPS, max_iter), tol) for run in starts)
+        best = max(trials, key=lambda run: run.value).advance(table, weights, max_iter, tol)
+        best.step(table, weights, final=True)
+        return best
+
+    def _start(self, table: Rankings, weights: Array, count: int, rng: np.random.Generator) -> _Run:
+        """Seed the camps far apart, as k-means++ does, and lean each row towards the nearest."""
+        points = table.centred()
+        distances = np.empty((len(points), 0))
+        for _ in range(count):
+            chances = weights * (distances.min(axis=1) + 1e-9 if distances.size else 1)
+            seed = points[rng.choice(len(points), p=chances / chances.sum())]
+            distances = np.column_stack([distances, ((points - seed) ** 2).sum(axis=1)])
+        components = [clone(self.model or PlackettLuce()) for _ in range(count)]
+        for component in components:
+            component._learn_items(table, directed=False)
+        lean = softmax(-2 * distances / (distances.std() + 1e-9), axis=1)
+        return _Run(components, lean, np.full(count, 1 / count))
+
+    def _log_probability(self, table: Rankings) -> Array:
+        return logsumexp(_log_joint(self.components_, self.weights_, table), axis=1)
+
+    def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
+        draws = zip(self.components_, rng.multinomial(n_samples, self.weights_), strict=True)
+        return rng.permutation(np.concatenate([part._sample(n, rng) for part, n in draws if n]))
+
+    def _count_parameters(self) -> int:
+        return sum(component._count_parameters() + 1 for component in self.components_) - 1
+
+
+def _log_joint(components: list[RankingModel], shares: Array, table: Rankings) -> Array:
+    return np.column_stack([part._log_probability(table) for part in components]) + np.log(shares)

@@ -1,0 +1,237 @@
+"""The figures."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy.linalg import eigh
+
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.options import check_count
+from permlearn.aggregation import ConsensusResult
+from permlearn.kernels import KendallKernel
+from permlearn.ordering._single import check_orderable
+from permlearn.rankings import pairwise_counts
+from permlearn.rankings._names import match_names
+from permlearn.rankings._table import Rankings, check_rankings
+from permlearn.rankings._weights import check_weights, group_rows
+from permlearn.stats import PositionIntervals
+
+_MOST_LABELS = 40
+_MOST_POINTS = 1000
+_INK = "#1f5f99"
+
+
+def pairwise_heatmap(
+    ranks: Table, sample_weight: Any = None, *, order: Any = None, ax: Axes | None = None
+) -> Axes:
+    """For each pair, the share of those with a preference who put the row ahead of the column.
+
+    ``order`` lists the items to show, first to last; by default all, by mean position.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> ax = pairwise_heatmap([[1, 2, 3], [2, 3, 1]], ax=Figure().add_subplot())
+    """
+    table, weights, shown = _prepare(ranks, sample_weight, order)
+    wins = pairwise_counts(table, weights)[np.ix_(shown, shown)]
+    shares = wins / np.where(wins + wins.T > 0, wins + wins.T, np.nan)
+    ax = _axes(ax)
+    _heat(ax, shares, "Prefer the row to the column", cmap="RdBu", vmin=0, vmax=1)
+    _name_ticks(ax.yaxis, table.item_names[shown])
+    _name_ticks(ax.xaxis, table.item_names[shown], rotation=45, ha="right", rotation_mode="anchor")
+    return ax
+
+
+def position_distribution(
+    ranks: Table, sample_weight: Any = None, *, order: Any = None, ax: Axes | None = None
+) -> Axes:
+    """For each item, the share of voters who put it at each position.
+
+    A tie spreads over its positions. A row of the figure adds up to the share who rank the item.
+    """
+    table, weights, shown = _prepare(ranks, sample_weight, order)
+    n_items, shares = table.n_items, []
+    for item in shown:
+        start, size = table.spans.start[:, item], table.spans.size[:, item]
+        height = weights * (table.levels[:, item] > 0) / size / weights.sum()
+        steps = np.bincount(start, height, n_items + 1) - np.bincount(
+            start + size, height, n_items + 1
+        )
+        shares.append(np.maximum(steps.cumsum()[:-1], 0))
+    ax = _axes(ax)
+    _heat(ax, np.array(shares), "Share of voters", first_column=1, cmap="Blues", vmin=0)
+    _name_ticks(ax.yaxis, table.item_names[shown])
+    _position_axis(ax)
+    return ax
+
+
+def consensus_intervals(
+    result: ConsensusResult,
+    intervals: PositionIntervals | None = None,
+    *,
+    top: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each item's consensus position as a dot, on the bar of its `position_intervals`.
+
+    ``top`` limits the figure to the first items.
+    """
+    shown = np.argsort(result.ranks)[: None if top is None else check_count("top", top)]
+    ax, rows = _axes(ax), np.arange(len(shown))
+    if intervals is not None:
+        at = match_names(intervals.item_names.tolist(), result.item_names.tolist())[shown]
+        widths = intervals.upper[at] - intervals.lower[at] + 0.6
+        ax.barh(rows, widths, 0.6, intervals.lower[at] - 0.3, color="#bcd7ee")
+    ax.plot(result.ranks[shown], rows, "o", color=_INK, markersize=6 if len(rows) <= 40 else 2)
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    ax.set_xlim(left=0.5)
+    ax.spines[["top", "right"]].set_visible(False)
+    _name_ticks(ax.yaxis, result.item_names[shown])
+    _position_axis(ax)
+    return ax
+
+
+def kernel_map(
+    ranks: Table,
+    sample_weight: Any = None,
+    *,
+    kernel: Any = None,
+    groups: Any = None,
+    random_state: Seed = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """The rankings on their first two kernel principal components, so that like lies near like.
+
+    A dot's area shows its weight and its colour its entry in ``groups``. Past 1,000 distinct dots a
+    random sample is drawn, and the title says so. The kernel is `KendallKernel` by default.
+    """
+    table = check_rankings(ranks)
+    weights = check_weights(sample_weight, len(table))
+    labels = np.zeros(len(table)) if groups is None else np.asarray(groups, dtype=object)
+    if labels.shape != (len(table),):
+        raise ValueError(f"groups has shape {labels.shape}; give one label a row, {len(table)}.")
+    codes, names = pd.factorize(labels, sort=True, use_na_sentinel=False)
+    first, dot = group_rows(np.column_stack([table.levels, codes]).astype(np.int32))
+    totals, ax = np.bincount(dot, weights), _axes(ax)
+    kept = make_generator(random_state).permutation(np.flatnonzero(totals))
+    if len(kept) > _MOST_POINTS:
+        ax.set_title(f"A sample of {_MOST_POINTS:,} of {len(kept):,} dots", fontsize="small")
+    rows, totals = first[kept[:_MOST_POINTS]], totals[kept[:_MOST_POINTS]]
+    points = _principal_components((kernel or KendallKernel())(table[rows]), totals / totals.sum())
+    areas = np.maximum(4, totals / totals.max() * min(200, 15_000 * totals.max() / totals.sum()))
+    colours = np.array([f"C{code}" for code in codes[rows]])
+    ax.scatter(*points.T, s=areas, c=colours, alpha=0.55, linewidths=0)
+    if groups is not None:
+        keys = [ax.plot([], [], "o", color=f"C{code}")[0] for code in range(len(names))]
+        legend = ax.legend(
+            keys,
+            [_shorten(name) for name in names],
+            frameon=False,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    ax.set(xticks=[], yticks=[], xlabel="Main direction of disagreement", ylabel="Second direction")
+    return ax
+
+
+def position_weights(model: Any, *, ax: Axes | None = None) -> Axes:
+    """What a model learned about positions.
+
+    ``model`` is a fitted weighted Kendall or SUQUAN estimator, or its ``position_weights_`` or
+    ``quantiles_``.
+    """
+    values = np.asarray(getattr(model, "position_weights_", getattr(model, "quantiles_", model)))
+    if values.dtype.kind not in "iuf" or values.ndim not in (1, 2) or len(set(values.shape)) > 1:
+        raise ValueError("Give a fitted WeightedKendall or Suquan estimator, or a square matrix.")
+    ax = _axes(ax)
+    if values.ndim == 1:
+        ax.plot(np.arange(1, len(values) + 1), values, color=_INK)
+        ax.set_ylabel("Learned quantile")
+        _position_axis(ax)
+        return ax
+    upper, reach = (
+        np.where(np.tri(len(values), dtype=bool), np.nan, values),
+        np.abs(values).max() or 1,
+    )
+    edges = (0.5, len(values) + 0.5)
+    image = ax.imshow(upper, "RdBu", vmin=-reach, vmax=reach, extent=(*edges, *edges[::-1]))
+    ax.figure.colorbar(image, ax=ax, label="Weight")
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set_ylabel("Position of the better item")
+    _position_axis(ax, "Position of the worse item")
+    return ax
+
+
+def _prepare(ranks: Table, sample_weight: Any, order: Any) -> tuple[Rankings, Array, Array]:
+    table = check_rankings(ranks, directed=True)
+    check_orderable(table.n_items)
+    weights = check_weights(sample_weight, len(table))
+    if order is None:
+        return table, weights, np.argsort(-weights @ table.centred(), kind="stable")
+    names, shown = table.item_names.tolist(), list(order)
+    rest = [name for name in names if name not in set(shown)]
+    return table, weights, match_names(names, shown + rest)[: len(shown)]
+
+
+def _principal_components(gram: Array, shares: Array) -> Array:
+    centred = gram - gram @ shares - (gram @ shares)[:, None] + shares @ gram @ shares
+    root, count = np.sqrt(shares), min(2, len(gram))
+    spectrum, vectors = eigh(
+        root[:, None] * centred * root, subset_by_index=(len(gram) - count, len(gram) - 1)
+    )
+    points = (vectors * np.sqrt(np.maximum(spectrum, 0)) / root[:, None])[:, ::-1]
+    return np.pad(points, ((0, 0), (0, 2 - count)))
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # Only here, since it picks a window system.
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _heat(ax: Axes, shares: Array, label: str, first_column: int = 0, **style: Any) -> None:
+    n_rows, n_columns = shares.shape
+    extent = (first_column - 0.5, first_column + n_columns - 0.5, n_rows - 0.5, -0.5)
+    image = ax.imshow(shares, aspect="auto", extent=extent, interpolation="nearest", **style)
+    ax.figure.colorbar(image, ax=ax, label=label, format=PercentFormatter(1, 0))
+    if n_columns <= 12:
+        for row, column in np.argwhere(~np.isnan(shares)):
+            is_dark = np.mean(image.to_rgba(shares[row, column])[:3]) < 0.55
+            text, colour = f"{shares[row, column]:.0%}", "white" if is_dark else "black"
+            ax.text(
+                column + first_column,
+                row,
+                text,
+                ha="center",
+                va="center",
+                color=colour,
+                size="small",
+            )
+
+
+def _name_ticks(axis: Any, names: Iterable[Any], **style: Any) -> None:
+    labels = [_shorten(name) for name in names]
+    step = -(-len(labels) // _MOST_LABELS)
+    size = "medium" if len(labels) <= 20 else "x-small"
+    axis.set_ticks(
+        range(0, len(labels), step), labels[::step], parse_math=False, size=size, **style
+    )
+
+
+def _shorten(name: Any) -> str:
+    text = "".join(c if c.isprintable() else " " for c in str(name))
+    return text if len(text) <= 30 else text[:29] + "…"
+
+
+def _position_axis(ax: Axes, label: str = "Position (1 is best)") -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set_xlabel(label)

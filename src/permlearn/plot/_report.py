@@ -1,0 +1,141 @@
+"""One self-contained HTML page about a set of rankings, for readers who are not specialists."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from permlearn._runtime.arrays import Seed, Table, make_generator
+from permlearn._runtime.files import atomic_write
+from permlearn._runtime.options import warn
+from permlearn.aggregation import consensus
+from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
+from permlearn.plot import _figures, _findings
+from permlearn.rankings._table import check_rankings
+from permlearn.rankings._weights import check_voters, check_weights
+from permlearn.stats import position_intervals
+
+
+def write_report(
+    ranks: Table,
+    path: str | os.PathLike[str],
+    *,
+    sample_weight: Any = None,
+    weight_kind: str = "count",
+    by: Any = None,
+    title: str = "Rankings",
+    description: str = "",
+    time_limit: float | None = 30,
+    random_state: Seed = 0,
+) -> None:
+    """Write the consensus, the figures and the camps of a set of rankings as one HTML file.
+
+    The page loads nothing from elsewhere and runs no script. Any warning that the analysis gives is
+    printed on it too.
+
+    Parameters
+    ----------
+    ranks : array or frame
+    path : path
+    sample_weight : array, optional
+    weight_kind : {"count", "survey"}
+    by : array, optional
+        A label for each row; the page then tests whether the groups rank differently.
+    title, description : str
+        Plain text for the top of the page.
+    time_limit : float or None
+        Seconds for the consensus, and as many again for its intervals.
+    random_state : int or generator, optional
+    """
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        page = _analyse(
+            ranks, sample_weight, weight_kind, by, time_limit, make_generator(random_state)
+        )
+    ours = (ApproximationWarning, DataWarning, NotOptimalWarning)
+    notes = {str(note.message): note.category for note in caught if note.category in ours}
+    source = files("permlearn.plot").joinpath("report.html").read_text(encoding="utf-8")
+    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
+        source
+    )
+    html = template.render(page, title=title, description=description, notes=list(notes))
+    with atomic_write(path) as stream:
+        stream.write(html.encode())
+    for note in notes.items():
+        warn(*note)
+
+
+def _analyse(
+    ranks: Table,
+    sample_weight: Any,
+    weight_kind: str,
+    by: Any,
+    time_limit: float | None,
+    rng: np.random.Generator,
+) -> dict[str, Any]:
+    table = check_rankings(ranks, directed=True)
+    weights = check_weights(sample_weight, len(table))
+    check_voters(weights, weight_kind)
+    if weight_kind == "survey":
+        weights /= weights[weights > 0].mean()
+    labels = None if by is None else _findings.check_groups(by, weights)
+    result = consensus(table, "kemeny", weights, time_limit)
+    intervals = position_intervals(
+        table, "kemeny", weights, weight_kind=weight_kind, time_limit=time_limit, random_state=rng
+    )
+    camps, membership = _findings.find_camps(
+        _findings.leading_items(table, result.ranks), weights, rng
+    )
+    groups = (
+        [] if labels is None else _findings.compare_groups(table, weights, labels, weight_kind, rng)
+    )
+    colours = membership if labels is None else labels
+    learned = None if colours is None else _findings.learn_positions(table, weights, colours, rng)
+
+    shown, order = min(table.n_items, _findings.MOST_ITEMS), result.order
+    tall = min(2.6 + 0.2 * table.n_items, 7.5)
+    return {
+        "voters": round(weights.sum()),
+        "has_ties": table.tied.any(),
+        "has_gaps": table.gapped.any(),
+        "is_sampled": len(table) > _findings.MOST_ROWS,
+        "most_rows": _findings.MOST_ROWS,
+        "result": result,
+        "shown": shown,
+        "rows": [
+            (result.ranks[i], table.item_names[i], intervals.lower[i], intervals.upper[i])
+            for i in np.argsort(result.ranks)
+        ],
+        "camps": camps,
+        "groups": groups,
+        "figures": {
+            "consensus": _draw(
+                1.2 + 0.24 * shown, _figures.consensus_intervals, result, intervals, top=shown
+            ),
+            "pairwise": _draw(tall, _figures.pairwise_heatmap, table, weights, order=order),
+            "positions": _draw(
+                tall - 0.8, _figures.position_distribution, table, weights, order=order
+            ),
+            "map": _draw(
+                4.5, _figures.kernel_map, table, weights, groups=colours, random_state=rng
+            ),
+            "weights": learned and _draw(4.2, _figures.position_weights, learned),
+        },
+    }
+
+
+def _draw(height: float, plot: Callable[..., Any], *args: Any, **options: Any) -> str:
+    """A figure as the address of an SVG image, whose text the browser sets in its own fonts."""
+    figure, stream = Figure((8, height), layout="constrained"), io.BytesIO()
+    plot(*args, ax=figure.add_subplot(), **options)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "permlearn"}):
+        figure.savefig(stream, format="svg", dpi=150, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

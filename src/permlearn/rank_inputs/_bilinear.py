@@ -1,0 +1,177 @@
+"""Models ``b + ⟨B, features(σ, U)⟩`` that are linear in item weights B and in position weights U.
+
+The objective is the mean loss plus ``alpha · ‖B‖² · mean(U²) / 2``. Only the product has a scale,
+so U is kept at a mean square of 1. With either factor fixed the problem is convex.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from permlearn._learning.rows import make_folds
+from permlearn._runtime.arrays import Array, Seed
+from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.options import check_count, check_number, warn
+from permlearn._runtime.threads import checkpoint, map_threads
+from permlearn.exceptions import ApproximationWarning
+from permlearn.rank_inputs._supervised import Examples, Supervised
+from permlearn.rankings._table import Rankings
+
+#: A function's value and gradient.
+Objective = Callable[[Array], tuple[float, Array]]
+
+# Cross-validation follows each penalty for this many alternations.
+_TRIAL_ROUNDS = 5
+
+
+class Factors(NamedTuple):
+    B: Array  #: (item features, outputs)
+    U: Array  #: (position features,)
+    intercept: Array
+    history: tuple[float, ...]
+
+
+class Bilinear(Supervised):
+    """A subclass says what the features of each factor are, given the other."""
+
+    alpha: float | None
+    max_iter: int
+    tol: float
+    random_state: Seed
+
+    def _start(self, data: Examples) -> Array:
+        """The first U."""
+        raise NotImplementedError
+
+    def _item_features(self, table: Rankings, U: Array) -> Array:
+        raise NotImplementedError
+
+    def _position_features(self, table: Rankings, B: Array) -> Array:
+        """For the item weights of one output."""
+        raise NotImplementedError
+
+    def _alternates(self) -> bool:
+        return True
+
+    def _minimise_positions(self, objective: Objective, start: Array, n_steps: int) -> Array:
+        return _quasi_newton(objective, start, n_steps)
+
+    def _fit_factors(self, data: Examples) -> Factors:
+        max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
+        shape = (len(data.table), self._cost_of_row(), data.targets.shape[1] + 1)
+        check_array_size(shape, "The features", "Use fewer rows, or RankingClassifier.")
+        if self.alpha is None:
+            self.alpha_, n_rounds = self._cross_validate(data)
+        else:
+            self.alpha_, n_rounds = check_number("alpha", self.alpha, strict=True), None
+        for done, factors in enumerate(self._alternate(data, self._start(data), self.alpha_, 200)):
+            self.n_iter_, history = max(done, 1), factors.history
+            if done == n_rounds or (done and history[-3] - history[-1] <= tol * history[-1]):
+                break
+            if done == max_iter:
+                message = (
+                    f"{type(self).__name__} did not converge in {done} rounds. Raise max_iter."
+                )
+                warn(message, ApproximationWarning)
+                break
+        self.objective_history_, self.intercept_ = np.array(history), factors.intercept
+        return factors
+
+    def _cross_validate(self, data: Examples) -> tuple[float, int | None]:
+        """The penalty, and the number of rounds if more of them did worse on held-out rows."""
+        sample = data.take(slice(max(1000, 2**23 // self._cost_of_row())))
+        n_rows = len(sample.table)
+        features = self._item_features(sample.table[:500], self._start(sample))
+        variance = features.var(axis=0).sum() or 1.0
+        if n_rows < 6:
+            return variance / 10, None
+        tasks = []
+        for fold in make_folds(n_rows, 3):
+            train = sample.take(np.setdiff1d(np.arange(n_rows), fold))
+            tasks.append((train, self._start(train), sample.take(fold)))
+        best, misses = (np.inf, variance, 0), 0
+        for alpha in variance * 4.0 ** np.arange(-1, -13, -1):
+            losses = np.sum(map_threads(partial(self._try, alpha), tasks), axis=0)
+            misses = 0 if losses.min() < best[0] - 1e-4 else misses + 1
+            best = min(best, (losses.min(), alpha, int(losses.argmin()) + 1))
+            if misses == 2:
+                break
+        _, alpha, n_rounds = best
+        alpha *= (n_rows / len(data.table)) ** 0.5
+        return float(alpha), n_rounds if n_rounds < _TRIAL_ROUNDS else None
+
+    def _try(self, alpha: float, task: tuple[Examples, Array, Examples]) -> list[float]:
+        """The held-out loss after each round."""
+        train, start, test = task
+        rounds = islice(
+            self._alternate(train, start, alpha, 25), self._alternates(), _TRIAL_ROUNDS + 1
+        )
+        outputs = (self._item_features(test.table, f.U) @ f.B + f.intercept for f in rounds)
+        return [self._loss(output, test)[0] for output in outputs]
+
+    def _alternate(self, data: Examples, U: Array, alpha: float, n_steps: int) -> Iterator[Factors]:
+        """Fit B, and then U and B in turn. Every step starts where the last one ended."""
+        n_outputs = data.targets.shape[1]
+        factors = Factors(np.zeros((self._cost_of_row(), n_outputs)), U, np.zeros(n_outputs), ())
+        while True:
+            factors = self._fit_items(data, factors, alpha, n_steps)
+            yield factors
+            if not self._alternates():
+                return
+            factors = self._fit_positions(data, factors, alpha, n_steps)
+
+    def _fit_items(self, data: Examples, old: Factors, alpha: float, n_steps: int) -> Factors:
+        features = self._item_features(data.table, old.U)
+        centre = features.mean(axis=0)
+        features -= centre
+        # Rescaled so that the intercept has about the curvature of the weights.
+        unit = (np.einsum("ij,ij->", features, features) / features.size + 4 * alpha) ** 0.5
+
+        def objective(flat: Array) -> tuple[float, Array]:
+            point = flat.reshape(len(centre) + 1, -1)
+            loss, slopes = self._loss(features @ point[:-1] + unit * point[-1], data)
+            gradient = np.vstack(
+                [features.T @ slopes + alpha * point[:-1], unit * slopes.sum(axis=0)]
+            )
+            return loss + alpha * (point[:-1] ** 2).sum() / 2, gradient.ravel()
+
+        start = np.vstack([old.B, (old.intercept + centre @ old.B) / unit])
+        found = _quasi_newton(objective, start.ravel(), n_steps)
+        B, shift = np.split(found.reshape(start.shape), [-1])
+        return Factors(B, old.U, unit * shift[0] - centre @ B, (*old.history, objective(found)[0]))
+
+    def _fit_positions(self, data: Examples, old: Factors, alpha: float, n_steps: int) -> Factors:
+        features = [self._position_features(data.table, B) for B in old.B.T]
+        centres = np.array([part.mean(axis=0) for part in features])
+        for part, centre in zip(features, centres, strict=True):
+            part -= centre
+        offset, strength = old.intercept + centres @ old.U, alpha * (old.B**2).sum() / len(old.U)
+
+        def objective(U: Array) -> tuple[float, Array]:
+            loss, slopes = self._loss(
+                np.column_stack([part @ U for part in features]) + offset, data
+            )
+            gradient = sum(slope @ part for slope, part in zip(slopes.T, features, strict=True))
+            return loss + strength * U @ U / 2, gradient + strength * U
+
+        U = self._minimise_positions(objective, old.U, n_steps)
+        U = U if U.any() else old.U
+        scale = np.sqrt(np.mean(U**2))
+        history = (*old.history, objective(U)[0])
+        return Factors(old.B * scale, U / scale, offset - centres @ U, history)
+
+
+def _quasi_newton(objective: Objective, start: Array, n_steps: int) -> Array:
+    options = {"maxiter": n_steps, "ftol": 1e-8, "gtol": 1e-10}
+    return minimize(
+        objective,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        options=options,
+        callback=lambda _: checkpoint(),
+    ).x

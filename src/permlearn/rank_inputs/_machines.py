@@ -1,0 +1,197 @@
+"""Self-tuning kernel machines."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from sklearn.base import clone
+
+from permlearn._learning.ridge import PENALTIES, RidgePath, climb, whitening
+from permlearn._runtime.arrays import Array, Seed
+from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.options import check_count
+from permlearn.kernels import KendallKernel, MallowsKernel
+from permlearn.kernels._base import RankingKernel
+from permlearn.kernels._kendall import typical_distance
+from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor, Supervised
+from permlearn.rankings._table import Rankings
+
+_MOST_CHECKED = 10_000
+
+
+class _Fit(NamedTuple):
+    error: float
+    kernel: RankingKernel
+    solver: str
+    support: Rankings
+    coef: Array
+    intercept: Array
+    held_out: Array
+
+
+class _KernelMachine(Supervised):
+    def __init__(
+        self,
+        kernel: RankingKernel | None = None,
+        *,
+        max_support: int = 2000,
+        random_state: Seed = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.max_support = max_support
+        self.random_state = random_state
+
+    def _is_directed(self) -> bool:
+        return getattr(self.kernel, "_directed", False)
+
+    def _takes_gaps(self) -> bool:
+        return getattr(self.kernel, "_takes_gaps", True)
+
+    def _refuse(self, table: Rankings) -> None:
+        if not isinstance(self.kernel, RankingKernel | None):
+            raise ValueError(
+                "kernel must be None or one from permlearn.kernels, such as KendallKernel(), "
+                f"not {self.kernel!r}."
+            )
+        (self.kernel or KendallKernel())._refuse(table)
+
+    def _learn(self, data: Examples) -> None:
+        size = min(check_count("max_support", self.max_support), len(data.table))
+        check_array_size((6, size, size), "The working matrices", "Lower max_support.")
+        kernels = [KendallKernel(), MallowsKernel()] if self.kernel is None else [self.kernel]
+        fits = (self._fit_kernel(_tune(clone(kernel), data), data) for kernel in kernels)
+        best = min(fits, key=lambda fit: fit.error)
+        self.kernel_, self.solver_, self.support_ = best.kernel, best.solver, best.support.levels
+        slope, shift = self._calibrate(best.held_out, data.take(slice(len(best.held_out))))
+        self.coef_, self.intercept_ = slope * best.coef, slope * best.intercept + shift
+
+    def _fit_kernel(self, kernel: RankingKernel, data: Examples) -> _Fit:
+        table, mean = data.table, np.average(data.targets, axis=0, weights=data.weights)
+        support, centred = table[: self.max_support], data.targets - mean
+        if len(table) <= self.max_support:
+            gram = kernel._gram(table, None)
+            solver, back = "exact", np.array(1 / _spread(gram))
+            path = RidgePath.from_gram(gram * back, centred, data.weights)
+        else:
+            checked = np.arange(min(len(table), _MOST_CHECKED))
+            if kernel._n_features(table.n_items) <= self.max_support:
+                solver, support = "features", table[:0]
+                back = np.array(_spread(kernel._gram(table[:256], None)) ** -0.5)
+            else:
+                solver, support = "nystroem", table[-self.max_support // 2 :]
+                gram = kernel._gram(support, None)
+                back = whitening(gram) / _spread(gram) ** 0.5
+            path = RidgePath.from_features(
+                lambda rows: np.dot(_describe(kernel, support, table[rows]), back),
+                centred,
+                data.weights,
+                checked,
+            )
+        errors = path.errors()
+        coef, intercept = path.coefficients(penalty := PENALTIES[errors.argmin()])
+        answer = np.dot(back, coef), intercept + mean, path.held_out(penalty) + mean
+        return _Fit(errors.min(), kernel, solver, support, *answer)
+
+    def _calibrate(self, held_out: Array, data: Examples) -> tuple[float, Array]:
+        """A slope and shifts that turn the ridge's predictions into outputs."""
+        return 1.0, np.zeros(1)
+
+    def _outputs(self, table: Rankings) -> Array:
+        support = Rankings.from_levels(self.support_)
+        return _describe(self.kernel_, support, table) @ self.coef_ + self.intercept_
+
+    def _cost_of_row(self) -> int:
+        return len(self.coef_)
+
+
+def _describe(kernel: RankingKernel, support: Rankings, table: Rankings) -> Array:
+    """Kernel values against the support rows; without any, the kernel's explicit features."""
+    return kernel._gram(table, support) if len(support) else kernel._features(table)
+
+
+def _spread(gram: Array) -> float:
+    """The variance of the rows in the kernel's feature space."""
+    return max(gram.diagonal().mean() - gram.mean(), 1e-9 * gram.diagonal().mean()) or 1.0
+
+
+def _tune(kernel: RankingKernel, data: Examples) -> RankingKernel:
+    """Choose a Mallows kernel's gamma, on at most a thousand rows."""
+    if not isinstance(kernel, MallowsKernel) or kernel.hyperparameter_gamma.fixed:
+        return kernel
+    sample = data.take(slice(1000))
+    centred = sample.targets - np.average(sample.targets, axis=0, weights=sample.weights)
+    unit = 1 / typical_distance(sample.table, sample.weights)
+    decayed = MallowsKernel(unit)._gram(sample.table, None)
+
+    def gamma(level: int) -> float:
+        return float(np.clip(unit * 2.0**level, *kernel.gamma_bounds))
+
+    @cache
+    def error(level: int) -> float:
+        gram = decayed ** (gamma(level) / unit)
+        return RidgePath.from_gram(gram / _spread(gram), centred, sample.weights).errors().min()
+
+    return kernel.set_params(gamma=gamma(climb(error, 0, -3, 5)))
+
+
+class RankingClassifier(Classifier, _KernelMachine):
+    """Predict a class from a ranking, with nothing to tune. Takes ties and gaps if the kernel does.
+
+    It is kernel ridge regression on the class indicators. Leave-one-out errors choose the penalty
+    and a Mallows kernel's gamma, and calibrate the probabilities. Equal rankings are merged first.
+
+    Parameters
+    ----------
+    kernel : a kernel from `permlearn.kernels`, optional
+        By default, the better of `KendallKernel` and `MallowsKernel`.
+    max_support : int
+        With more distinct rankings than this, the fit is linear in the rows: exact on explicit
+        features if there are no more than this, and otherwise a Nyström approximation from half
+        as many rows.
+    random_state : int or generator, optional
+        Draws the rows that tune the kernel and the Nyström rows.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    kernel_ : the kernel that was chosen
+    solver_ : {"exact", "features", "nystroem"}
+        Only ``"nystroem"`` is an approximation.
+    item_names_ : ndarray
+
+    Examples
+    --------
+    >>> ranks = [[1, 2, 3], [1, 3, 2], [2, 1, 3], [3, 2, 1], [3, 1, 2], [2, 3, 1]]
+    >>> model = RankingClassifier().fit(ranks, ["a", "a", "a", "c", "c", "c"])
+    >>> model.predict([[1, None, 2], [2, None, 1]]).tolist()
+    ['a', 'c']
+    """
+
+    def _calibrate(self, held_out: Array, data: Examples) -> tuple[float, Array]:
+        centre = held_out.mean(axis=0)
+        spread = held_out.std() + 1e-3
+        scores, strength = (held_out - centre) / spread, 0.1 / len(held_out)
+
+        def objective(point: Array) -> tuple[float, Array]:
+            loss, slopes = self._loss(point[0] * scores + point[1:], data)
+            gradient = np.append((slopes * scores).sum(), slopes.sum(axis=0))
+            return loss + strength * point @ point / 2, gradient + strength * point
+
+        # A slope of at least the linear model's own keeps few rows from flattening a real signal.
+        bounds = [(spread, None)] + [(None, None)] * len(centre)
+        point = minimize(objective, np.ones(len(bounds)), jac=True, bounds=bounds).x
+        return point[0] / spread, point[1:] - point[0] * centre / spread
+
+
+class RankingRegressor(Regressor, _KernelMachine):
+    """Predict a number from a ranking by kernel ridge regression, with nothing to tune.
+
+    The parameters and attributes are those of `RankingClassifier`.
+
+    Examples
+    --------
+    >>> ranks = [[1, 2, 3], [1, 3, 2], [2, 1, 3], [3, 2, 1], [3, 1, 2], [2, 3, 1]]
+    >>> RankingRegressor().fit(ranks, [1, 1, 2, 3, 3, 2]).predict([[3, 1, 1]]).round(1)
+    array([3.])
+    """

@@ -1,0 +1,167 @@
+"""The two tasks, apart from any model: reading the target, the loss, and the answers."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, log_softmax, softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from permlearn._learning.rows import merge_equal
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.threads import blocks, map_threads, serial_blas
+from permlearn.rankings._estimator import RankingsInput
+from permlearn.rankings._frames import find_missing
+from permlearn.rankings._table import Rankings
+from permlearn.rankings._weights import check_weights
+
+
+class Examples(NamedTuple):
+    """Distinct rankings in random order, each with its mean target and a weight of mean 1."""
+
+    table: Rankings
+    targets: Array
+    weights: Array
+
+    def take(self, rows: slice | Array) -> "Examples":
+        return Examples(self.table[rows], self.targets[rows], self.weights[rows])
+
+
+class Supervised(RankingsInput):
+    """Combine a subclass that has a model (`_learn`, `_outputs`) with one that has a task."""
+
+    random_state: Seed
+
+    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
+        """Learn to predict y from the rankings X. ``sample_weight`` counts repeats."""
+        table = self._learn_items(X, directed=self._is_directed())
+        self._refuse(table)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        y = column_or_1d(y, warn=True)
+        if len(y) != len(table):
+            raise ValueError(
+                f"X has {len(table)} rankings but y has {len(y)} values. Give one each."
+            )
+        if (missing := find_missing(y)).any():
+            row = int(np.argmax(missing))
+            raise ValueError(
+                f"y is {y[row]} in row {row}: NaN or infinite. Drop the row or fill it in."
+            )
+        weights = check_weights(sample_weight, len(table))
+        targets = self._encode(y, weights)
+        if table.n_items < 2:
+            raise ValueError("X has 1 feature(s), and a ranking needs at least two items.")
+        first, summing = merge_equal(table.levels, weights, make_generator(self.random_state))
+        totals = summing.sum(axis=1)
+        with serial_blas():
+            self._learn(
+                Examples(table[first], summing @ targets / totals[:, None], totals / totals.mean())
+            )
+        return self
+
+    def _check_rows(self, X: Table) -> Rankings:
+        check_is_fitted(self)
+        table = self._match_items(X, directed=self._is_directed())
+        self._refuse(table)
+        return table
+
+    def _evaluate(self, X: Table) -> Array:
+        table = self._check_rows(X)
+        parts = blocks(len(table), 2**21 / self._cost_of_row())
+        with serial_blas():
+            return np.concatenate(map_threads(lambda rows: self._outputs(table[rows]), parts))
+
+    def _is_directed(self) -> bool:
+        return True
+
+    def _refuse(self, table: Rankings) -> None:
+        table.refuse_gaps(type(self).__name__, "RankingClassifier and RankingRegressor take gaps.")
+
+    def _encode(self, y: Array, weights: Array) -> Array:
+        raise NotImplementedError
+
+    def _loss(self, outputs: Array, data: Examples) -> tuple[float, Array]:
+        """The weighted mean loss, and its gradient in the outputs."""
+        raise NotImplementedError
+
+    def _learn(self, data: Examples) -> None:
+        raise NotImplementedError
+
+    def _outputs(self, table: Rankings) -> Array:
+        raise NotImplementedError
+
+    def _cost_of_row(self) -> int:
+        """How many numbers predicting one row holds at once."""
+        raise NotImplementedError
+
+
+class Classifier(ClassifierMixin, Supervised):
+    """Outputs are log-odds: one column for two classes, and otherwise one a class."""
+
+    def decision_function(self, X: Table) -> Array:
+        """The log-odds of the second class or, with more classes, a score for each."""
+        outputs = self._evaluate(X)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def predict_proba(self, X: Table) -> Array:
+        """The probability of each of ``classes_``."""
+        outputs = self._evaluate(X)
+        return expit(outputs * [-1, 1]) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
+
+    def predict(self, X: Table) -> Array:
+        """The most probable class."""
+        scores = self.decision_function(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
+
+    def _encode(self, y: Array, weights: Array) -> Array:
+        check_classification_targets(y)
+        self.classes_ = np.unique(y[weights > 0])
+        if len(self.classes_) < 2:
+            raise ValueError(f"y holds one class, {self.classes_[0]}. Give rows of two or more.")
+        return (y[:, None] == self.classes_[int(len(self.classes_) == 2) :]).astype(np.float64)
+
+    def _loss(self, outputs: Array, data: Examples) -> tuple[float, Array]:
+        shares = (data.weights / data.weights.sum())[:, None]
+        if outputs.shape[1] == 1:
+            losses, chances = np.logaddexp(0, outputs) - data.targets * outputs, expit(outputs)
+        else:
+            logs = log_softmax(outputs, axis=1)
+            losses, chances = -data.targets * logs, np.exp(logs)
+        return float((shares * losses).sum()), shares * (chances - data.targets)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # The test data's signal is not in each row's order.
+        return tags
+
+
+class Regressor(RegressorMixin, Supervised):
+    """Outputs are the target, standardised."""
+
+    def predict(self, X: Table) -> Array:
+        """The expected target."""
+        return self._evaluate(X)[:, 0] * self.target_scale_ + self.target_mean_
+
+    def _encode(self, y: Array, weights: Array) -> Array:
+        try:
+            y = y.astype(np.float64)
+        except ValueError as error:
+            raise ValueError(
+                f"y must hold numbers ({error}). For labels use a classifier."
+            ) from None
+        self.target_mean_ = float(np.average(y, weights=weights))
+        self.target_scale_ = float(np.average((y - self.target_mean_) ** 2, weights=weights)) ** 0.5
+        return (y - self.target_mean_)[:, None] / (self.target_scale_ or 1)
+
+    def _loss(self, outputs: Array, data: Examples) -> tuple[float, Array]:
+        slopes = (data.weights / data.weights.sum())[:, None] * (outputs - data.targets)
+        return float((slopes * (outputs - data.targets)).sum() / 2), slopes
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags

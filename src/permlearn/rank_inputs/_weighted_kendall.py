@@ -1,0 +1,136 @@
+"""The weighted Kendall model, with the position weights learned (Jiao and Vert 2018)."""
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from permlearn._runtime.arrays import Array, Seed
+from permlearn._runtime.options import check_choice
+from permlearn._runtime.threads import blocks
+from permlearn.kernels._position_features import item_pair_features, position_pair_features
+from permlearn.rank_inputs._bilinear import Bilinear
+from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor
+from permlearn.rankings._signs import pair_matrices
+from permlearn.rankings._table import Rankings
+
+
+class _WeightedKendall(Bilinear):
+    def __init__(
+        self,
+        method: str = "alternating",
+        *,
+        alpha: float | None = None,
+        max_iter: int = 200,
+        tol: float = 1e-4,
+        random_state: Seed = 0,
+    ) -> None:
+        self.method = method
+        self.alpha = alpha
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def _learn(self, data: Examples) -> None:
+        factors, n_items = self._fit_factors(data), data.table.n_items
+        self.position_weights_ = pair_matrices(factors.U, n_items, mirror=0)
+        weights = factors.B.T.reshape(-1, n_items, n_items)
+        self.item_weights_ = weights[0] if len(weights) == 1 else weights
+
+    def _outputs(self, table: Rankings) -> Array:
+        B = self.item_weights_.reshape(-1, table.n_items**2)
+        return item_pair_features(table, self.position_weights_) @ B.T + self.intercept_
+
+    def _cost_of_row(self) -> int:
+        return self.n_features_in_**2
+
+    def _alternates(self) -> bool:
+        return check_choice("method", self.method, ("alternating", "spectral")) == "alternating"
+
+    def _item_features(self, table: Rankings, U: Array) -> Array:
+        return item_pair_features(table, pair_matrices(U, table.n_items, mirror=0))
+
+    def _position_features(self, table: Rankings, B: Array) -> Array:
+        return position_pair_features(table, B.reshape(table.n_items, -1).copy())
+
+    def _start(self, data: Examples) -> Array:
+        ones = np.ones(data.table.n_pairs)
+        return ones if self._alternates() or len(ones) == 1 else self._leading_weights(data)
+
+    def _leading_weights(self, data: Examples) -> Array:
+        """The leading singular vector of the rows' ``Π ⊗ Π``, summed with centred targets.
+
+        For classes that sum is each class's mean less the others', up to scale.
+        """
+        table, centre = data.table, np.average(data.targets, axis=0, weights=data.weights)
+        contrasts = data.weights[:, None] * (data.targets - centre)
+        parts = [(table[at], contrasts[at]) for at in blocks(len(table), 2**21 / table.n_items**2)]
+
+        def multiply(U: Array) -> Array:
+            B = sum(own.T @ self._item_features(part, U.ravel()) for part, own in parts)
+            return sum(
+                column @ self._position_features(part, weights)
+                for part, own in parts
+                for column, weights in zip(own.T, B, strict=True)
+            )
+
+        start = np.linspace(2, 1, table.n_pairs)
+        if not multiply(start).any():  # Nothing tells the rows apart.
+            return np.ones(table.n_pairs)
+        square = LinearOperator((table.n_pairs,) * 2, multiply, dtype=np.float64)
+        U = eigsh(square, 1, v0=start, tol=1e-8)[1][:, 0]
+        return U * np.copysign(len(U) ** 0.5, U.sum())
+
+
+class WeightedKendallClassifier(Classifier, _WeightedKendall):
+    """``f(σ) = b + Σ B[i, j] · U[σ(i), σ(j)]``, with both B and U learned under the logistic loss.
+
+    U says which pairs of positions matter, and B which pairs of items. Several classes share one U.
+    Ties are averaged; unranked items are refused. Time and memory grow as rows × n².
+
+    Parameters
+    ----------
+    method : {"alternating", "spectral"}
+        Fit B and U in turn from ``U = 1``; or take U from the leading singular vector of the
+        difference between the class means, and fit B once.
+    alpha : float, optional
+        The penalty on ``‖B‖² / 2``. By default cross-validation chooses it, and also stops the
+        alternation early where further rounds overfit.
+    max_iter : int
+        The most rounds of alternation.
+    tol : float
+        Stop when a round lowers the objective by less than this share.
+    random_state : int or generator, optional
+        Draws the folds.
+
+    Attributes
+    ----------
+    position_weights_ : ndarray of shape (n, n)
+        U: strictly upper triangular, with a mean square of 1. `PositionMatrix` takes it as it is.
+    item_weights_ : ndarray of shape (n, n), or (classes, n, n) for more than two
+        B.
+    objective_history_ : ndarray
+        The penalised loss after each half round; it never rises.
+    alpha_ : float
+    n_iter_ : int
+    classes_, item_names_ : ndarray
+
+    Examples
+    --------
+    >>> ranks = np.random.default_rng(0).random((300, 5)).argsort(axis=1) + 1
+    >>> model = WeightedKendallClassifier().fit(ranks, ranks[:, 0] <= 2)
+    >>> model.predict([[2, 1, 3, 4, 5], [3, 1, 2, 4, 5]])
+    array([ True, False])
+    """
+
+
+class WeightedKendallRegressor(Regressor, _WeightedKendall):
+    """The model of `WeightedKendallClassifier` under squared error, with the same parameters.
+
+    ``item_weights_`` is in standard deviations of the target.
+
+    Examples
+    --------
+    >>> ranks = np.random.default_rng(0).random((300, 5)).argsort(axis=1) + 1
+    >>> y = 1 / ranks[:, 0]
+    >>> WeightedKendallRegressor().fit(ranks, y).score(ranks, y) > 0.99
+    True
+    """

@@ -1,0 +1,102 @@
+"""Bootstrap intervals for the positions in a consensus."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.options import check_choice, check_count, check_number, warn
+from permlearn._runtime.threads import count_threads, map_threads
+from permlearn.aggregation._consensus import METHODS, decide
+from permlearn.aggregation._tally import tally_votes
+from permlearn.exceptions import NotOptimalWarning
+from permlearn.ordering._single import check_time_limit
+from permlearn.rankings._table import check_rankings
+from permlearn.rankings._weights import check_voters, check_weights, merge_rows
+
+
+@dataclass(frozen=True, eq=False)
+class PositionIntervals:
+    """The best (``lower``) and worst (``upper``) plausible position of each item, ends included."""
+
+    lower: Array
+    upper: Array
+    item_names: Array
+    confidence: float
+
+
+def position_intervals(
+    ranks: Table,
+    method: str = "kemeny",
+    sample_weight: Any = None,
+    *,
+    weight_kind: str = "count",
+    confidence: float = 0.95,
+    n_resamples: int = 200,
+    time_limit: float | None = 30,
+    random_state: Seed = None,
+    progress: Callable[[], object] | None = None,
+) -> PositionIntervals:
+    """How far each item's consensus position would move with another sample of voters.
+
+    These are percentile intervals, one item at a time, so they are rough with few voters.
+
+    Parameters
+    ----------
+    ranks, method, sample_weight
+        As in `consensus`.
+    weight_kind : {"count", "survey"}
+        Resample the voters that the weights count, or the rows with their survey weights.
+    confidence : float
+    n_resamples : int
+    time_limit : float or None
+        Seconds for all the Kemeny searches together.
+    random_state : int or generator, optional
+    progress : callable, optional
+        Called after each resample.
+
+    Examples
+    --------
+    >>> found = position_intervals([[1, 2, 3], [1, 3, 2]], sample_weight=[51, 49], random_state=0)
+    >>> found.lower, found.upper
+    (array([1, 2, 2]), array([1, 3, 3]))
+    """
+    check_choice("method", method, METHODS)
+    tail = (1 - check_number("confidence", confidence, 0, 1, strict=True)) / 2
+    generators = make_generator(random_state).spawn(check_count("n_resamples", n_resamples))
+    table = check_rankings(ranks, directed=True)
+    weights = check_weights(sample_weight, len(table))
+    check_voters(weights, weight_kind)
+    if weight_kind == "count":
+        table, voters = merge_rows(table, weights)
+        weights = np.ones(len(table))
+    else:
+        voters = (weights > 0).astype(np.float64)
+    deadline = time.monotonic() + check_time_limit(time_limit)
+    n_threads = count_threads(None)
+
+    def resample(number: int) -> tuple[Array, bool]:
+        rng = generators[number]
+        drawn = weights * rng.multinomial(int(voters.sum()), voters / voters.sum())
+        seconds = (deadline - time.monotonic()) * min(1, n_threads / (n_resamples - number))
+        # Random names break equal scores fairly; the real ones would favour the same item each time.
+        names = rng.permutation(table.n_items)
+        tally = tally_votes(table, drawn, method)
+        result = decide(tally, names, method, seconds, (table, drawn), quiet=True)
+        if progress:
+            progress()
+        return result.ranks, result.optimal or method != "kemeny"
+
+    positions, proved = zip(*map_threads(resample, range(n_resamples)), strict=True)
+    if not all(proved):
+        warn(
+            f"{proved.count(False)} of {n_resamples} resampled consensus rankings were not proved "
+            "optimal. Raise time_limit, or use method='borda'.",
+            NotOptimalWarning,
+        )
+    lower = np.quantile(positions, tail, axis=0, method="lower")
+    upper = np.quantile(positions, 1 - tail, axis=0, method="higher")
+    return PositionIntervals(lower, upper, table.item_names, confidence)

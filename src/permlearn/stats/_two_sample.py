@@ -1,0 +1,138 @@
+"""Do two groups rank differently?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.options import check_count, check_number
+from permlearn._runtime.threads import blocks, serial_blas, sum_threads
+from permlearn.kernels import MallowsKernel
+from permlearn.kernels._kendall import typical_distance
+from permlearn.rankings._table import Rankings, check_rankings
+from permlearn.rankings._weights import check_voters, check_weights, group_rows
+
+#: The work grows with the square of this.
+MAX_DISTINCT_RANKINGS = 100_000
+
+
+@dataclass(frozen=True)
+class TwoSampleResult:
+    """The squared maximum mean discrepancy, its p-value, and the kernel's ``gamma``."""
+
+    statistic: float
+    pvalue: float
+    gamma: float
+    n_permutations: int
+
+
+def two_sample_test(
+    ranks_a: Table,
+    ranks_b: Table,
+    *,
+    weights_a: Any = None,
+    weights_b: Any = None,
+    weight_kind: str = "count",
+    gamma: float | None = None,
+    n_permutations: int = 999,
+    random_state: Seed = None,
+) -> TwoSampleResult:
+    """Test whether two groups' rankings come from the same distribution.
+
+    The statistic is the squared distance between the groups' means under the Mallows kernel, which
+    can detect any difference between distributions of full rankings. The p-value comes from
+    shuffling the voters between the groups. Equal rows are merged first, so the cost is
+    ``n_permutations`` times the square of the number of distinct rankings.
+
+    Parameters
+    ----------
+    ranks_a, ranks_b : arrays or frames
+        Ties and gaps are allowed.
+    weights_a, weights_b : arrays, optional
+    weight_kind : {"count", "survey"}
+        With counts the test is exact. With survey weights, rows are shuffled with their weights and
+        the statistic is scaled by the effective group sizes, which is approximate unless both
+        groups were weighted alike.
+    gamma : float, optional
+        By default, one over the typical distance between two voters of the pooled groups.
+    n_permutations : int
+        The smallest possible p-value is ``1 / (n_permutations + 1)``.
+    random_state : int or generator, optional
+
+    Examples
+    --------
+    >>> two_sample_test([[1, 2, 3]] * 20, [[2, 3, 1]] * 20, random_state=0).pvalue
+    0.001
+    """
+    rng, n_permutations = (
+        make_generator(random_state),
+        check_count("n_permutations", n_permutations),
+    )
+    a = check_rankings(ranks_a)
+    b = check_rankings(ranks_b).align(a.names, a.n_items)
+    sides = []
+    for table, given, name in ((a, weights_a, "weights_a"), (b, weights_b, "weights_b")):
+        weights = check_weights(given, len(table), name)
+        check_voters(weights, weight_kind, name)
+        sides.append(weights if weight_kind == "count" else weights / weights[weights > 0].mean())
+    weights = np.concatenate(sides)
+    used = np.flatnonzero(weights)
+    pooled = Rankings.concatenate([a, b])[used]
+    first, group = group_rows(pooled.levels)
+    if len(first) > MAX_DISTINCT_RANKINGS:
+        raise ValueError(
+            f"The test takes at most {MAX_DISTINCT_RANKINGS:,} distinct rankings, and got "
+            f"{len(first):,}. Test a random sample of the voters."
+        )
+    check_array_size((n_permutations, len(first)), "A table of shuffles", "Lower n_permutations.")
+    distinct, weights, in_a = pooled[first], weights[used], used < len(a)
+    if gamma is None:
+        gamma = 1 / typical_distance(distinct, np.bincount(group, weights))
+    shuffle = _shuffle_voters if weight_kind == "count" else _shuffle_rows
+    contrasts, scales = shuffle(group, weights, in_a, n_permutations, rng)
+    values = _quadratic_forms(distinct, check_number("gamma", gamma, strict=True), contrasts)
+    as_large = values / scales >= values[0] / scales[0] * (1 - 1e-9) - 1e-15
+    return TwoSampleResult(
+        max(float(values[0]), 0.0), float(as_large.mean()), gamma, n_permutations
+    )
+
+
+def _shuffle_voters(
+    group: Array, weights: Array, in_a: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The difference between the groups' shares of each ranking: as observed, then shuffled."""
+    totals = np.bincount(group, weights).astype(np.int64)
+    observed = np.bincount(group, weights * in_a)
+    size_a, size = int(observed.sum()), int(totals.sum())
+    if size >= 10**9:
+        raise ValueError(f"The test takes under a billion voters, and the weights count {size:,}.")
+    contrasts = np.vstack([observed, rng.multivariate_hypergeometric(totals, size_a, count)])
+    contrasts *= 1 / size_a + 1 / (size - size_a)
+    contrasts -= totals / (size - size_a)
+    return contrasts, np.ones(count + 1)
+
+
+def _shuffle_rows(
+    group: Array, weights: Array, in_a: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    contrasts, scales = np.empty((count + 1, group.max() + 1)), np.empty(count + 1)
+    for number in range(count + 1):
+        shares = np.where(in_a, weights / weights[in_a].sum(), -weights / weights[~in_a].sum())
+        contrasts[number], scales[number] = np.bincount(group, shares), shares @ shares
+        in_a = rng.permutation(in_a)
+    return contrasts, scales
+
+
+def _quadratic_forms(table: Rankings, gamma: float, contrasts: Array) -> Array:
+    """``c K c`` for each contrast, from the tiles of one half of K."""
+    kernel, parts = MallowsKernel(gamma), blocks(len(table), 1024)
+
+    def tile(pair: tuple[slice, slice]) -> Array:
+        rows, columns = pair
+        mixed = contrasts[:, rows] @ kernel._gram(table[rows], table[columns])
+        return np.einsum("ij,ij->i", mixed, contrasts[:, columns]) * (1 if rows == columns else 2)
+
+    with serial_blas():
+        return sum_threads(tile, [(a, b) for a in parts for b in parts if b.start <= a.start])
