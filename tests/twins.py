@@ -61,3 +61,10 @@ def best_ordering_value(matrix):
                 for last in items
             )
     return best[frozenset(range(len(matrix)))]
+
+
+def ranking_task(rng, n_rows=300, n_items=4, noise=0.1):
+    """Features, and the ranks of utilities that are linear in them."""
+    X = rng.normal(size=(n_rows, 3))
+    utilities = X @ rng.normal(size=(3, n_items)) + rng.normal(0, noise, (n_rows, n_items))
+    return X, (-utilities).argsort(axis=1).argsort(axis=1) + 1

@@ -62,7 +62,8 @@ def predict_file(
         )
     if not hasattr(model, "predict"):
         raise ValueError(
-            f"{source.name} holds a {type(model).__name__}, which predicts nothing. Use it from Python."
+            f"{source.name} holds a {type(model).__name__}, which predicts nothing. Use it from "
+            "Python."
         )
     is_ranker = isinstance(model, RankingsOutput)
     X, ids = (

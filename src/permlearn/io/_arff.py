@@ -27,8 +27,8 @@ def read_arff(text: str, notes: list[str]) -> Sheet:
             fields = _split(line, number)
             if len(fields) != len(names) or line.startswith("{"):
                 raise ValueError(
-                    f"Line {number} has {len(fields)} values for {len(names)} attributes. Give each "
-                    "a value, with ? for a missing one; sparse rows are not read."
+                    f"Line {number} has {len(fields)} values for {len(names)} attributes. Give "
+                    "each a value, with ? for a missing one; sparse rows are not read."
                 )
             rows.append(fields)
             numbers.append(number)

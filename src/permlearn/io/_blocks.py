@@ -80,10 +80,10 @@ def find_blocks(values: Array) -> list[Block]:
         return [Block(0, width)]
     evidence = {(a, b): weigh(values[:, a:b]) for a, b in spans}
     valid = [span for span in spans if evidence[span].is_ranks]
+    perfect = _disjoint([span for span in valid if evidence[span].perfect >= NEARLY_ALL])
     blocks = []
     for a, b in _disjoint(valid):
-        inside = [(c, d) for c, d in valid if a <= c and d <= b and (c, d) != (a, b)]
-        cores = _disjoint([span for span in inside if evidence[span].perfect >= NEARLY_ALL])
+        cores = [(c, d) for c, d in perfect if c < b and a < d]
         if evidence[a, b].strict >= NEARLY_ALL or judge_rows(values[:, a:b])["sporting"].all():
             blocks.append(Block(a, b))
         elif cores:
@@ -93,7 +93,7 @@ def find_blocks(values: Array) -> list[Block]:
             blocks.append(Block(*narrower, (a, b)))
         else:
             blocks.append(Block(a, b))
-    return sorted(blocks, key=lambda block: block.start)
+    return sorted(set(blocks), key=lambda block: block.start)
 
 
 def _disjoint(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:

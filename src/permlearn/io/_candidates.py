@@ -156,7 +156,7 @@ def _name_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candi
 
 
 def says_nothing(columns: Sequence[Column]) -> bool:
-    """Whether headers such as ``1, 2, 3`` or ``V1..V5`` leave open if they are items or positions."""
+    """Whether the headers, like ``1, 2, 3`` or ``V1..V5``, could be items or positions."""
     pattern = r"(?:v|x|c|col|column|var|field|unnamed|q ?\d+)? ?(\d{1,7})"
     found = [re.fullmatch(pattern, plain_words(column.heading.label)) for column in columns]
     numbers = [int(match[1]) for match in found if match]

@@ -14,10 +14,9 @@ _POSITION = re.compile(
     rf"(?P<ending>st|nd|rd|th|\.|º|°)?(?P<after>[ _-]*{_NOUN})?(?: *\(.*\))?"
 )
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[+-]?inf", re.I)
+_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}(?:[G' ’][0-9]{2,3})*[G' ’][0-9]{3}(?:[D][0-9]*)?"
 _GROUPED = {
-    mark: re.compile(
-        rf"[+-]?[1-9][0-9]{{0,2}}(?:[{group}' ’][0-9]{{2,3}})*[{group}' ’][0-9]{{3}}(?:[{mark}][0-9]*)?"
-    )
+    mark: re.compile(_THOUSANDS.replace("D", mark).replace("G", group))
     for mark, group in (".,", ",.")
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")

@@ -76,8 +76,8 @@ def _infer_layout(sheet: Sheet, columns: list[Column]) -> str:
     if len(columns) == 1:
         if holds_numbers(columns[0]):
             raise ValueError(
-                f"Column {columns[0].name!r} holds single numbers, not rankings. Name one column an "
-                "item in ranking=, or use layout='long'."
+                f"Column {columns[0].name!r} holds single numbers, not rankings. Name one column "
+                "an item in ranking=, or use layout='long'."
             )
         return "text"
     if all(map(header_position, columns)) or not any(map(holds_numbers, columns)):
@@ -126,7 +126,8 @@ def _refuse_items_named_otherwise(columns: list[Column], free: set[Column]) -> N
             without = weigh(position_matrix(rest)).perfect if rest else 0
             if weigh(position_matrix(candidate.columns)).perfect >= NEARLY_ALL > without:
                 raise ValueError(
-                    f"{name_list(inside)} is named like a weight or an id, but holds positions like "
+                    f"{name_list(inside)} is named like a weight or an id, but holds positions "
+                    "like "
                     f"its neighbours. If it is an item, give {candidate.describe()}; if not, name "
                     "the items in ranking=."
                 )
@@ -137,9 +138,11 @@ def _fall_back(
 ) -> Candidate:
     """Nothing was recognised: take the user's word for the layout, or explain."""
     numeric = {column for column in free if holds_numbers(column)}
-    measured = {column for column in numeric if not is_flag(column)}
-    if len(measured) > 1 and layout in (None, "scores", "ranks"):
-        numeric = measured
+    flags = [column for column in columns if column in numeric and is_flag(column)]
+    # A 0/1 column is no item, unless it completes a block of positions or scores counted from 0.
+    if flags and len(numeric) > len(flags) + 1 and not weigh(position_matrix([*numeric]) + 1).is_ranks:
+        numeric -= set(flags)
+        sheet.notes.append(f"Not taken as items, holding only 0 and 1: {name_list(flags)}.")
     texts = [column for column in columns if column in free and not holds_numbers(column)]
     if layout == "text":
         options = [[column] for column in texts or [c for c in columns if c in free]]
@@ -184,7 +187,8 @@ def _require_same_readings(columns: list[Column]) -> None:
     back = np.take_along_axis(values, at, axis=1)
     if not ((back == np.arange(1, len(columns) + 1)) | np.isnan(values)).all():
         raise ValueError(
-            f"The headers {name_list(columns, 5)} do not say what the numbers are. If each column is "
+            f"The headers {name_list(columns, 5)} do not say what the numbers are. If each column "
+            "is "
             "an item and holds its position, give layout='ranks'; if each is a position and holds "
             "an item, layout='orders'."
         )

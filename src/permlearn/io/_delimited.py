@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.limits import check_array_size
-from permlearn.io._cells import guess_decimal, tidy, unprotect
+from permlearn.io._cells import fold, guess_decimal, tidy, unprotect
 from permlearn.io._data import Options
 from permlearn.io._grid import assemble
-from permlearn.io._headers import Rows, find_header_row, looks_like_data, read_header
+from permlearn.io._headers import Rows, find_header_row, read_header
 from permlearn.io._sheet import Column, Sheet
 
 _HEAD_ROWS = 200
@@ -157,7 +157,8 @@ def _score(rows: Rows) -> tuple[float, int] | None:
     at = find_header_row(rows)
     width = len(rows[at])
     widths = np.array([len(row) for row in rows[at:]])
-    is_list = at > 0 and len(rows[at - 1]) == 1 and _is_list_column(rows[at], rows[at + 1 :])
+    above = [row[0] for row in rows[:at] if len(row) == 1]
+    is_list = above and (">" in above[-1] or _is_list_column(rows[at], rows[at + 1 :]))
     if width < 2 or is_list or (len(widths) > 2 and (widths[1:] == 1).all()):
         return None
     return (widths == width).sum() + ((widths > 1) & (widths != width)).sum() / 2, width
@@ -165,7 +166,8 @@ def _score(rows: Rows) -> tuple[float, int] | None:
 
 def _is_list_column(first: list[str], others: Rows) -> bool:
     """Under a lone header, is this one column of lists rather than a title and a table?"""
-    if looks_like_data(first, others) or (not others and not first[-1]):
-        return True
-    numbers = [cell for cell in first if cell]
-    return all(map(str.isdigit, numbers)) and numbers != sorted(numbers, key=int)
+    cells = [cell for cell in first if cell]
+    if all(map(str.isdigit, cells)):
+        return cells != sorted(cells, key=int)
+    below = {fold(cell) for row in others for cell in row}
+    return not others or sum(fold(cell) in below for cell in cells) >= len(cells) / 2

@@ -1,9 +1,8 @@
 """Find the header among a table's first rows, and read the survey tools' forms of it."""
 
-import os
 import re
 from collections import Counter
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from permlearn.io._cells import fold, to_number, worded_position
@@ -46,13 +45,15 @@ def _single_column_header(rows: Rows, filled: list[int]) -> int:
     lines = [list_items("".join(rows[number])) for number in filled]
     seen = Counter(item for line in lines for item in set(line))
     for number, line in enumerate(lines[:30]):
+        if line == ["ranking"]:
+            return filled[number]
         if any(seen[item] > 1 for item in line) or ">" in "".join(rows[filled[number]]):
             return filled[max(number - 1, 0)]
     return filled[0]
 
 
 def list_items(cell: str) -> list[str]:
-    return [fold(item) for item in re.split(r"[>=;,|]", cell) if item.strip()]
+    return [fold(item) for item in re.split(r"->|[>=;,|]", cell) if item.strip()]
 
 
 def _starts_two_rows(rows: Rows, number: int) -> bool:
@@ -145,8 +146,9 @@ def _qualtrics(keys: list[str], texts: list[str]) -> list[Heading]:
     headings = []
     for name, group in groupby(zip(keys, [*texts, *[""] * len(keys)], strict=False), question):
         pairs = list(group)
-        shared = os.path.commonprefix([text for key, text in pairs if not key.endswith("_TEXT")])
-        start = shared.rfind(" - ") + 3 if " - " in shared else 0
+        parts = [text.split(" - ")[:-1] for key, text in pairs if not key.endswith("_TEXT")]
+        shared = takewhile(lambda same: len(set(same)) == 1, zip(*parts, strict=False))
+        start = sum(len(same[0]) + 3 for same in shared)  # Past the question that all begin with.
         for key, text in pairs:
             if key.endswith("_TEXT") or re.search(r"_DO(_|$)", key):
                 headings.append(Heading(key, key, is_bookkeeping=True))

@@ -76,8 +76,8 @@ def _check_positions(sheet: Sheet, column: Column, width: int, is_guess: bool) -
     if is_guess and (beyond := values > width).any():
         row = int(beyond.argmax())
         sheet.notes.append(
-            f"{sheet.at(row, column)}: position {values[row]:g} is past the {width} items; only its "
-            "order within the row was used."
+            f"{sheet.at(row, column)}: position {values[row]:g} is past the {width} items; only "
+            "its order within the row was used."
         )
 
 

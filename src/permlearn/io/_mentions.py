@@ -212,9 +212,7 @@ def tabulate(
     mentions = _unify_spellings(sheet, mentions)
     items = sheet.items or sorted(mentions.names, key=natural_key)
     if not items:
-        raise ValueError(
-            f"Column {column_at(int(mentions.levels.max(initial=1))).name!r} names no items. Choose another with ranking=."
-        )
+        raise ValueError("The rankings name no items. Choose other columns with ranking=.")
     shape = (len(sheet) if n_rows is None else n_rows, len(items))
     check_array_size(shape, "A table of ranks", "Check that ranking= names the right column.")
     place = {item: number for number, item in enumerate(items)}

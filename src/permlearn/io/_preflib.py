@@ -87,21 +87,40 @@ def _check_count(line: _Line, count: str) -> int:
     return int(count)
 
 
-def _declare(names: dict[int, str], line: _Line, item: str, name: str) -> None:
-    if not re.fullmatch(_ID, item) or int(item) in names:
-        raise ValueError(f"Line {line[0]} should declare a new id and its name: {line[1][:40]!r}.")
-    names[int(item)] = name.strip() or item.strip()
+def _declare(declarations: list[tuple[int, str, str]], votes: list[_Line]) -> dict[int, str]:
+    """The name of each id, from (line, id, name)."""
+    for number, item, _ in declarations:
+        if not re.fullmatch(_ID, item):
+            raise ValueError(f"Line {number} should declare an id and its name, not {item[:30]!r}.")
+    names = {int(item): name.strip() or item.strip() for _, item, name in declarations}
+    seen = set()
+    for number, item, _ in declarations:
+        if int(item) in seen:
+            uses = (
+                (at, used) for at, line in votes for used in re.findall("[0-9]{1,18}", line)[1:]
+            )
+            lost = (
+                f", and line {at} uses the undeclared id {used}"
+                for at, used in uses
+                if int(used) not in names
+            )
+            raise ValueError(
+                f"Line {number} declares id {int(item)} again{next(lost, '')}. Give each item its "
+                "own id."
+            )
+        seen.add(int(item))
+    return names
 
 
 def _current_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], int | None]:
-    names: dict[int, str] = {}
+    declarations = []
     votes = [line for line in lines if not line[1].startswith("#")]
     n_items, claimed = 0, None
     for line in lines:
         key, _, value = line[1].partition(":")
         key = " ".join(key[1:].upper().split()) if key.startswith("#") else ""
         if key.startswith("ALTERNATIVE NAME "):
-            _declare(names, line, key.removeprefix("ALTERNATIVE NAME "), value)
+            declarations.append((line[0], key.removeprefix("ALTERNATIVE NAME "), value))
         elif key == "NUMBER ALTERNATIVES":
             n_items = _check_count(line, value)
         elif key == "NUMBER VOTERS" and re.fullmatch(_ID, value):
@@ -110,6 +129,7 @@ def _current_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], in
             raise ValueError(
                 f"Line {line[0]}: {value.strip()} data are not orders. Use {listing(SUFFIXES)}."
             )
+    names = _declare(declarations, votes)
     if not names:
         check_array_size((len(votes) + 32, n_items), "A table of ranks", "Correct the header.")
     return names or {item: str(item) for item in range(1, n_items + 1)}, votes, claimed
@@ -117,17 +137,15 @@ def _current_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], in
 
 def _legacy_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], int | None]:
     n_items = _check_count(lines[0], lines[0][1].rstrip(","))
-    names: dict[int, str] = {}
-    for line in lines[1 : n_items + 1]:
-        item, _, name = line[1].partition(",")
-        _declare(names, line, item, name)
+    votes = lines[n_items + 2 :]
+    names = _declare([(n, *line.partition(",")[::2]) for n, line in lines[1 : n_items + 1]], votes)
     number, totals = lines[min(n_items + 1, len(lines) - 1)]
     if len(lines) < n_items + 2 or not re.fullmatch(rf"{_ID},{_ID},{_ID},*", totals):
         raise ValueError(
             f"Line {number} should be 'voters,sum,unique' after {n_items} items, and is "
             f"{totals[:30]!r}. Check the item count on line {lines[0][0]}."
         )
-    return names, lines[n_items + 2 :], int(totals.split(",")[1])
+    return names, votes, int(totals.split(",")[1])
 
 
 def _distinct(names: dict[int, str], notes: list[str]) -> list[str]:

@@ -75,7 +75,8 @@ def find_weights(sheet: Sheet, options: Options, taken: Sequence[Column]) -> Col
         raise ValueError(f"{name_list(found)} could each be the weights. Choose one with weights=.")
     if found:
         sheet.notes.append(
-            f"Column {found[0].name!r} was taken as the weights. If it is a feature, name it in features=."
+            f"Column {found[0].name!r} was taken as the weights. If it is a feature, name it in "
+            "features=."
         )
     return found[0] if found else None
 

@@ -137,7 +137,8 @@ class Sheet:
         if found:
             raise ValueError(f"{option} names {name!r}, and several columns do. Rename one.")
         raise ValueError(
-            f"{option} names {name!r}, which is no column. The columns are {name_list(self.columns, 20)}."
+            f"{option} names {name!r}, which is no column. The columns are "
+            f"{name_list(self.columns, 20)}."
         )
 
     def require_numbers(self, column: Column, parsed: Numbers, what: str) -> Array:
@@ -145,8 +146,8 @@ class Sheet:
         if (bad := parsed.stray | np.isinf(parsed.values)).any():
             row = int(np.argmax(bad))
             raise ValueError(
-                f"{self.at(row, column)}: {column.texts[row]!r} is not {what}. Correct it, or leave "
-                "the cell empty."
+                f"{self.at(row, column)}: {column.texts[row]!r} is not {what}. Correct it, or "
+                "leave the cell empty."
             )
         return parsed.values
 

@@ -71,7 +71,8 @@ def write_rankings(
     check_names(names)
     if odd := [name for name in names if not name or name != tidy(name)]:
         raise ValueError(
-            f"A file cannot hold the item names {listing(odd)}, which are empty or have spaces around them. Rename them."
+            f"A file cannot hold the item names {listing(odd)}, which are empty or have spaces "
+            "around them. Rename them."
         )
     others = pd.DataFrame(index=range(len(table))) if features is None else pd.DataFrame(features)
     if len(others) != len(table):
@@ -117,7 +118,7 @@ def ranking_columns(table: Rankings, names: list[str], layout: str) -> pd.DataFr
     if layout == "text":
         return pd.DataFrame({"ranking": [" > ".join(row) or None for row in rows]})
     positions = range(max(2, table.n_levels.max()))
-    frame = pd.DataFrame(rows, dtype=object).reindex(columns=positions)
+    frame = pd.DataFrame([row + [None] * (len(positions) - len(row)) for row in rows], dtype=object)
     return frame.set_axis([f"Rank {position + 1}" for position in positions], axis=1)
 
 

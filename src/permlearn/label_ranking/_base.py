@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
-from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
 from permlearn.label_ranking._features import (
@@ -43,6 +43,7 @@ class RankingsOutput(BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         table = check_rankings(y, directed=True)
+        check_item_count(table.n_items, MAX_PAIRWISE_ITEMS, "A label ranker", "Rank fewer items.")
         if len(table) != n_rows:
             raise ValueError(
                 f"X has {n_rows} rows but y has {len(table)} rankings. Give one a row."

@@ -52,7 +52,7 @@ def is_categorical(column: pd.Series) -> bool:
 
 
 class FeatureEncoder:
-    """One indicator a category; with ``standardise``, also scaling and filling of missing values."""
+    """One indicator a category; with ``standardise``, scaled numbers and no missing values."""
 
     def __init__(self, standardise: bool) -> None:
         self.standardise = standardise

@@ -139,8 +139,10 @@ class LabelRanker(RegressionRanker):
             ranks = self._collect(X, regressors, answer)
         if not all(exact):
             warn(
-                f"In {exact.count(False):,} of {len(exact):,} rows more than {MAX_EXACT_TIED_ITEMS} "
-                "items could tie, so their ties come from a local search and are not proved optimal.",
+                f"In {exact.count(False):,} of {len(exact):,} rows more than "
+                f"{MAX_EXACT_TIED_ITEMS} "
+                "items could tie, so their ties come from a local search and are not proved "
+                "optimal.",
                 NotOptimalWarning,
             )
         return ranks
@@ -179,7 +181,8 @@ class LabelRanker(RegressionRanker):
         targets = np.asarray(self.embedding_.transform(ranks), dtype=np.float32)
         if targets.ndim != 2 or len(targets) != len(table) or np.isinf(targets).any():
             raise ValueError(
-                f"The embedding must give one finite vector a ranking, but gave shape {targets.shape}."
+                "The embedding must give one finite vector a ranking, but gave shape "
+                f"{targets.shape}."
             )
         return targets
 

@@ -81,7 +81,7 @@ def _carry(values: Array, order: Array, size: Array, to_items: bool) -> Array:
 
 
 def _descend_monotone(objective: Objective, start: Array, n_steps: int) -> Array:
-    """Accelerated projected gradient over falling sequences. A step that does not help is undone."""
+    """Accelerated projected gradient over falling sequences. Unhelpful steps are undone."""
     best, (least, gradient) = start, objective(start)
     rate = 10 * np.linalg.norm(start) / (np.linalg.norm(gradient) + 1e-30)
     point, value, streak = best, least, 0

@@ -82,7 +82,7 @@ def position_intervals(
         rng = generators[number]
         drawn = weights * rng.multinomial(int(voters.sum()), voters / voters.sum())
         seconds = (deadline - time.monotonic()) * min(1, n_threads / (n_resamples - number))
-        # Random names break equal scores fairly; the real ones would favour the same item each time.
+        # Random names break equal scores fairly; the real ones would always favour one item.
         names = rng.permutation(table.n_items)
         tally = tally_votes(table, drawn, method)
         result = decide(tally, names, method, seconds, (table, drawn), quiet=True)

@@ -1,0 +1,195 @@
+"""Accuracy, calibration, coverage and fitting time of the label rankers."""
+
+import warnings
+
+import numpy as np
+from common import arguments, best_time, header, row, seconds, timed
+from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.model_selection import KFold
+
+from permlearn import LabelRanker, read_rankings
+from permlearn.embeddings import KemenyEmbedding
+from permlearn.label_ranking import ConformalRanker, LabelwiseRanker, NeighborsLabelRanker
+from permlearn.metrics import kendall_tau_score, tau_x_score
+
+CLASSIC = ["authorship", "glass", "iris", "vehicle", "vowel", "wine"]
+# Korba, Garcia and d'Alché-Buc (2018); the Hamming rows are their method, decoded correctly.
+PUBLISHED = {
+    ("knn", "kemeny"): [0.94, 0.85, 0.95, 0.85, 0.85, 0.94],
+    ("knn", "lehmer"): [0.93, 0.85, 0.95, 0.84, 0.78, 0.94],
+    ("knn", "hamming"): [0.93, 0.82, 0.95, 0.85, 0.72, 0.93],
+    ("ridge", "kemeny"): [0.94, 0.86, 0.97, 0.89, 0.92, 0.94],
+    ("ridge", "lehmer"): [0.92, 0.83, 0.97, 0.85, 0.86, 0.84],
+    ("ridge", "hamming"): [0.94, 0.89, 0.96, 0.88, 0.92, 0.96],
+}
+BEST_FOUND = {
+    "authorship": 0.940,
+    "glass": 0.907,
+    "iris": 0.970,
+    "vehicle": 0.890,
+    "vowel": 0.920,
+    "wine": 0.956,
+    "housing": 0.833,
+    "wisconsin": 0.619,
+    "segment": 0.977,
+    "calhousing": 0.491,
+    "fried": 0.995,
+}
+
+
+def load(folder, name):
+    data = read_rankings(folder / "label_ranking" / f"{name}.csv")
+    return data.features, data.ranks.to_numpy()
+
+
+def fits(folder, name, ranker, deleted=0.0):
+    """Ten folds, or two of them past 5,000 rows: each fitted ranker, with its test rows."""
+    X, ranks = load(folder, name)
+    training = ranks
+    if deleted:
+        training = np.where(np.random.default_rng(0).random(ranks.shape) < deleted, np.nan, ranks)
+    folds = list(KFold(10, shuffle=True, random_state=0).split(X))
+    for train, test in folds[: 2 if len(X) > 5000 else 10]:
+        yield clone(ranker).fit(X.iloc[train], training[train]), X.iloc[test], ranks[test]
+
+
+def mean_tau(*args):
+    return np.mean([kendall_tau_score(true, fit.predict(X)) for fit, X, true in fits(*args)])
+
+
+def classic(folder):
+    header("Kendall tau (published)", *CLASSIC)
+    for (regressor, embedding), published in PUBLISHED.items():
+        ranker = LabelRanker(embedding, regressor, random_state=0)
+        cells = (
+            f"{mean_tau(folder, name, ranker):.3f} ({figure:.2f})"
+            for name, figure in zip(CLASSIC, published, strict=True)
+        )
+        row(f"{regressor}, {embedding}", *cells)
+    for label, ranker in {
+        "neighbours, Plackett-Luce": NeighborsLabelRanker("plackett_luce"),
+        "neighbours, Mallows": NeighborsLabelRanker("mallows"),
+        "labelwise": LabelwiseRanker(),
+        "forest": LabelRanker(regressor="forest", random_state=0),
+    }.items():
+        row(label, *(f"{mean_tau(folder, name, ranker):.3f}" for name in CLASSIC))
+
+
+def calibration_error(chances, outcomes):
+    """The mean gap between chance and frequency, over ten bins of equal width."""
+    bins = np.minimum(chances * 10, 9).astype(int)
+    return np.abs(np.bincount(bins, chances - outcomes)).sum() / len(chances)
+
+
+def default(folder):
+    header("Data", "Kendall tau", "Best found", "Difference", "Brier score", "Calibration error")
+    gains = []
+    for name, best in BEST_FOUND.items():
+        taus, chances, outcomes = [], [], []
+        for fit, X, true in fits(folder, name, LabelRanker(random_state=0)):
+            i, j = np.triu_indices(true.shape[1], 1)
+            taus.append(fit.score(X, true))
+            chances.extend(fit.predict_pairwise(X)[:, i, j].ravel())
+            outcomes.extend((true[:, i] < true[:, j]).ravel())
+        chances, outcomes = np.array(chances), np.array(outcomes)
+        gains.append(np.mean(taus) - best)
+        errors = np.mean((chances - outcomes) ** 2), calibration_error(chances, outcomes)
+        row(
+            name,
+            f"{np.mean(taus):.3f}",
+            f"{best:.3f}",
+            f"{gains[-1]:+.3f}",
+            *(f"{e:.4f}" for e in errors),
+        )
+    row("mean", "", "", f"{np.mean(gains):+.3f}", "", "")
+
+
+def incomplete(folder):
+    header("Items deleted", *CLASSIC, "Mean", "Target")
+    for share, target in [(0.3, 0.92), (0.6, 0.875)]:
+        taus = [mean_tau(folder, name, LabelRanker(random_state=0), share) for name in CLASSIC]
+        row(f"{share:.0%}", *(f"{tau:.3f}" for tau in [*taus, np.mean(taus)]), target)
+
+
+def ties(folder):
+    header("algae", "predict", "predict_with_ties")
+    scores = [
+        (tau_x_score(true, fit.predict(X)), tau_x_score(true, fit.predict_with_ties(X)))
+        for fit, X, true in fits(folder, "algae", LabelRanker(random_state=0))
+    ]
+    row("tau_x", *(f"{score:.3f}" for score in np.mean(scores, axis=0)))
+
+
+def conformal(folder):
+    header(
+        "Data, at 90%",
+        "Predicted position right",
+        "Coverage",
+        "Width",
+        "Joint coverage",
+        "Joint width",
+    )
+    for name in ["vowel", "housing", "wisconsin", "calhousing", "glass", "vehicle", "iris"]:
+        cells = []
+        for joint in (False, True):
+            ranker = ConformalRanker(LabelRanker(effort="low"), random_state=0, joint=joint)
+            parts = [
+                (true, fit.predict(X), *fit.predict_interval(X).transpose(2, 0, 1))
+                for fit, X, true in fits(folder, name, ranker)
+            ]
+            true, predicted, lower, upper = map(np.concatenate, zip(*parts, strict=True))
+            inside = (lower <= true) & (true <= upper)
+            cells += [
+                f"{(inside.all(axis=1) if joint else inside).mean():.1%}",
+                f"{np.mean(upper - lower + 1):.2f}",
+            ]
+        row(name, f"{np.mean(true == predicted):.1%}", *cells)
+
+
+def fitting_time(folder):
+    header("Data", "Default fit", "100 extra trees", "Ratio", "Target", "`effort='low'`")
+    for name, target in [("vowel", 20), ("vehicle", 20), ("fried", 5)]:
+        X, ranks = load(folder, name)
+        repeats = 1 if len(X) > 5000 else 3
+        ours = best_time(LabelRanker(random_state=0).fit, X, ranks, repeats=repeats)
+        trees = ExtraTreesRegressor(100, random_state=0)
+        theirs = best_time(trees.fit, X, KemenyEmbedding().transform(ranks), repeats=repeats)
+        quick = timed(LabelRanker(effort="low").fit, X, ranks)[0]
+        row(
+            name,
+            seconds(ours),
+            seconds(theirs),
+            f"{ours / theirs:.1f}×",
+            f"at most {target}×",
+            seconds(quick),
+        )
+
+
+def scikit_lr(folder):
+    try:
+        from sklr.neighbors import KNeighborsLabelRanker
+    except ImportError:
+        print("\nscikit-lr is not installed; it needs Python 3.13.")
+        return
+    header("Tau, and time a fold", *CLASSIC)
+    for label, ranker in {
+        "scikit-lr, neighbours": KNeighborsLabelRanker(),
+        "permlearn, knn": LabelRanker(regressor="knn", random_state=0),
+        "permlearn, default": LabelRanker(random_state=0),
+    }.items():
+        mean_tau(folder, "iris", ranker)
+        results = [timed(mean_tau, folder, name, ranker) for name in CLASSIC]
+        row(label, *(f"{tau:.3f}, {seconds(time / 10)}" for time, tau in results))
+
+
+PARTS = {
+    part.__name__: part
+    for part in (classic, default, incomplete, ties, conformal, fitting_time, scikit_lr)
+}
+
+if __name__ == "__main__":
+    options = arguments(__doc__, PARTS)
+    warnings.filterwarnings("ignore", "Joined letters")
+    for name in options.only:
+        PARTS[name](options.data)

@@ -1,0 +1,132 @@
+"""The Kemeny pre-image, the consensus, linear ordering, and Plackett-Luce."""
+
+import warnings
+from itertools import combinations
+
+import choix
+import numpy as np
+import pandas as pd
+from common import arguments, best_time, header, row, seconds, timed
+from scipy import sparse
+from scipy.optimize import Bounds, LinearConstraint, milp
+from sklearn.model_selection import KFold
+
+from permlearn import LabelRanker, consensus, read_rankings
+from permlearn.embeddings import KemenyEmbedding
+from permlearn.exceptions import NotOptimalWarning
+from permlearn.models import PlackettLuce
+from permlearn.ordering import solve_ordering
+
+KNOWN_COSTS = {
+    "skate_00006-00000003.soc": ("32", 2),
+    "university_00046-00000001.soc": ("4,639", 2),
+    "tennis_00045-00000001.soc": ("13,596", 2),
+    "web_00011-00000003.soc": ("4,868", 2),
+    "web_00011-00000001.soc": ("15,705", 2),
+    "cleanweb_00015-00000001.soc": ("14,459", 2),
+    "university_00046-00000004.soc": ("91,565 to 91,568", 5),
+    "web_00011-00000004.soi": ("", 30),
+}
+
+
+def by_milp(margins, n_items):
+    """The optimum of each row, with all the triples as constraints."""
+    pair = {items: number for number, items in enumerate(combinations(range(n_items), 2))}
+    columns = [(pair[i, j], pair[j, k], pair[i, k]) for i, j, k in combinations(range(n_items), 3)]
+    entries = (
+        np.tile([1.0, 1, -1], len(columns)),
+        np.ravel(columns),
+        3 * np.arange(len(columns) + 1),
+    )
+    model = {
+        "constraints": LinearConstraint(sparse.csr_array(entries), 0, 1),
+        "integrality": np.ones(len(pair)),
+        "bounds": Bounds(0, 1),
+        "options": {"mip_rel_gap": 0},
+    }
+    return [own @ (2 * milp(-own, **model).x.round() - 1) for own in margins]
+
+
+def pre_image(folder):
+    header("Ridge predictions on", "permlearn, a row", "`milp`, a row", "Ratio", "Target")
+    for name, target in [("vowel", "5,000×"), ("wisconsin", "100×")]:
+        data, parts = read_rankings(folder / "label_ranking" / f"{name}.csv"), []
+        for train, test in KFold(10, shuffle=True, random_state=0).split(data.ranks):
+            ranker = LabelRanker(regressor="ridge", random_state=0)
+            ranker.fit(data.features.iloc[train], data.ranks.iloc[train])
+            parts.append(
+                ranker.regressor_.predict(ranker.encoder_.transform(data.features.iloc[test]))
+            )
+        margins, embedding = np.concatenate(parts), KemenyEmbedding()
+        ours = best_time(embedding.inverse_transform, margins, repeats=20) / len(margins)
+        theirs, optima = timed(by_milp, margins, data.ranks.shape[1])
+        found = (embedding.transform(embedding.inverse_transform(margins)) * margins).sum(axis=1)
+        np.testing.assert_allclose(found, optima, rtol=1e-7)
+        theirs /= len(margins)
+        row(name, f"{ours * 1e6:.3g} µs", seconds(theirs), f"{theirs / ours:,.0f}×", target)
+
+
+def preflib(folder):
+    header("File", "Items", "Limit", "Time", "Cost", "Lower bound", "Known cost")
+    cases = [*KNOWN_COSTS.items(), ("university_00046-00000004.soc", ("91,565 to 91,568", 120))]
+    for name, (known, limit) in cases:
+        data = read_rankings(folder / "preflib" / name)
+        time, result = timed(consensus, data.ranks, "kemeny", data.weights, limit)
+        bound = "proved" if result.optimal else f"{result.lower_bound:,.0f}"
+        row(
+            name,
+            data.ranks.shape[1],
+            f"{limit} s",
+            seconds(time),
+            f"{result.cost:,.0f}",
+            bound,
+            known,
+        )
+
+
+def lolib(folder):
+    header("Instance", "Set", "Items", "Time", "Below the listed value", "Gap to the bound")
+    for case in pd.read_csv(folder / "lolib" / "best_known.csv").itertuples():
+        numbers = np.array((folder / "lolib" / case.file).read_text().split(), dtype=float)
+        limit = 30 if case.set in ("IO", "MB") else 10
+        time, result = timed(solve_ordering, numbers[1:].reshape(case.n, case.n), limit)
+        gap = "proved" if result.optimal else f"{result.upper_bound / result.value - 1:.3%}"
+        below = "0" if result.value == case.value else f"{1 - result.value / case.value:.3%}"
+        row(case.file.removesuffix(".txt"), case.set, case.n, seconds(time), below, gap)
+
+
+def plackett_luce(_):
+    header(
+        "Rows × items",
+        "permlearn",
+        "`choix.ilsr_rankings`",
+        "Ratio",
+        "Target",
+        "Largest difference",
+    )
+    rng = np.random.default_rng(0)
+    for n_rows, n_items, target in [(5000, 10, "50×"), (2000, 100, "300×")]:
+        orders = np.argsort(-rng.gumbel(rng.normal(size=n_items), size=(n_rows, n_items)), axis=1)
+        ranks, model = orders.argsort(axis=1) + 1, PlackettLuce()
+        ours = best_time(model.fit, ranks, repeats=9)
+        theirs, estimate = timed(choix.ilsr_rankings, n_items, orders.tolist())
+        difference = np.abs(estimate - estimate.mean() - model.log_worth_).max()
+        ratio = f"{theirs / ours:,.0f}×"
+        row(
+            f"{n_rows:,} × {n_items}",
+            seconds(ours),
+            seconds(theirs),
+            ratio,
+            target,
+            f"{difference:.0e}",
+        )
+
+
+PARTS = {part.__name__: part for part in (pre_image, preflib, lolib, plackett_luce)}
+
+if __name__ == "__main__":
+    options = arguments(__doc__, PARTS)
+    warnings.simplefilter("ignore", NotOptimalWarning)
+    consensus(np.random.default_rng(0).random((9, 70)).argsort(), time_limit=0.5)  # Compiles.
+    for name in options.only:
+        PARTS[name](options.data)

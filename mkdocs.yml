@@ -1,0 +1,24 @@
+site_name: permlearn
+site_description: Machine learning with rankings
+theme: readthedocs
+nav:
+  - index.md
+  - conventions.md
+  - Guides: [label-ranking.md, kernels.md, consensus.md]
+  - Reference: [formats.md, cli.md, saved-models.md, scale.md, benchmarks.md, api.md]
+  - About: [papers.md, architecture.md]
+markdown_extensions: [tables, fenced_code]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            inherited_members: true
+            filters: ["!^_", "^__call__$"]
+            show_root_heading: true
+            show_source: false
+            show_bases: false

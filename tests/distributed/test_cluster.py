@@ -1,0 +1,131 @@
+"""Worker processes on loopback give the local results."""
+
+import json
+import os
+
+import dask.array as da
+import dask.dataframe as dd
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import cross_val_score
+from twins import random_ranks, ranking_task
+from typer.testing import CliRunner
+
+import permlearn
+from permlearn import LabelRanker, distributed, unranked_last
+from permlearn._runtime.threads import count_threads
+from permlearn.cli._commands import app
+from permlearn.kernels import MallowsKernel
+from permlearn.models import PlackettLuce
+
+pytestmark = pytest.mark.xdist_group("cluster")
+ITEMS = list("abcde")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def votes(tmp_path, rng):
+    frame = pd.DataFrame(random_ranks(rng, 600, 5, "both"), columns=ITEMS)
+    frame = frame.rank(axis=1, method="min").assign(count=rng.integers(0, 4, 600))
+    (tmp_path / "votes").mkdir()
+    for part, rows in enumerate(np.split(np.arange(600), [90, 90, *range(150, 600, 50)])):
+        frame.iloc[rows].to_parquet(tmp_path / "votes" / f"{part:02}.parquet", index=False)
+    return frame, tmp_path / "votes"
+
+
+def test_the_gram_matrix_is_lazy_and_equal(client, rng):
+    X = pd.DataFrame(random_ranks(rng, 70, 5, "both"), columns=ITEMS)
+    lazy = distributed.gram_matrix(
+        MallowsKernel(), X, dd.from_pandas(X[ITEMS[::-1]], 3), chunk_rows=32
+    )
+    assert lazy.numblocks == (3, 3)
+    assert_allclose(lazy.compute(), MallowsKernel()(X))
+    assert client.submit(count_threads, None).result() == 1
+
+
+def test_prediction_and_cross_validation(client, rng):
+    X, ranks = ranking_task(rng, 90, 5)
+    frame = pd.DataFrame(X, columns=list("xyz"))
+    ranker = LabelRanker(regressor="ridge", random_state=0).fit(
+        frame, pd.DataFrame(ranks, columns=ITEMS)
+    )
+    found = distributed.predict(ranker, dd.from_pandas(frame, 4)).compute()
+    pd.testing.assert_frame_equal(found, pd.DataFrame(ranker.predict(frame), columns=ITEMS))
+    chances = distributed.predict(ranker, da.from_array(X, (25, 2)), "predict_pairwise")
+    assert_allclose(chances.compute(), ranker.predict_pairwise(X), atol=1e-9)
+    with joblib.parallel_config(backend="dask"):
+        scores = cross_val_score(ranker, X, ranks, cv=3, n_jobs=-1)
+    assert_allclose(scores, cross_val_score(ranker, X, ranks, cv=3))
+
+
+@pytest.mark.parametrize("method", ["kemeny", "borda", "copeland", "hodge", "rank_centrality"])
+def test_consensus(client, votes, method):
+    frame, folder = votes
+    local = permlearn.consensus(unranked_last(frame[ITEMS]), method, frame["count"])
+    found = distributed.consensus(folder, method, weights="count", unranked="last")
+    assert (found.order, found.cost) == (local.order, local.cost)
+
+
+def test_plackett_luce(client, votes):
+    frame, folder = votes
+    local = PlackettLuce(weight_kind="survey").fit(frame[ITEMS], frame["count"])
+    found = distributed.plackett_luce(folder, PlackettLuce(weight_kind="survey"), weights="count")
+    assert_allclose(found.log_worth_, local.log_worth_)
+    assert_allclose(found.standard_errors_, local.standard_errors_)
+    with pytest.raises(ValueError, match="'count' the weights or an item"):
+        distributed.consensus(folder)
+
+
+def test_the_command_line(client, votes, tmp_path, rng):
+    def ask(*words):
+        result = CliRunner().invoke(app, [*map(str, words), "--json"], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)
+
+    (frame, folder), remote = votes, ("--scheduler", client.scheduler.address)
+    local = permlearn.consensus(frame[ITEMS], sample_weight=frame["count"])
+    assert ask("consensus", folder, *remote)["cost"] == local.cost
+    X, ranks = ranking_task(rng, 60)
+    file, model = tmp_path / "task.csv", tmp_path / "model"
+    permlearn.write_rankings(ranks, file, features=pd.DataFrame(X, columns=list("xyz")))
+    for command in (("evaluate", file, "--regressor", "knn"), ("consensus", file)):
+        assert ask(*command, *remote) == ask(*command)
+    ask("fit", file, "--regressor", "knn", "-o", model)
+    ask("predict", model, file, "-o", tmp_path / "here.csv")
+    ask("predict", model, file, "-o", tmp_path / "there.csv", *remote)
+    assert (tmp_path / "here.csv").read_text() == (tmp_path / "there.csv").read_text()
+
+
+@pytest.mark.parametrize("job", ["consensus", "plackett_luce", "gram_matrix"])
+def test_a_worker_that_stops_midway(client, votes, tmp_path, job):
+    (frame, folder), marker = votes, tmp_path / "stopped"
+
+    def stop_once(part, partition_info=None):
+        if partition_info and partition_info["number"] == 6 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return part
+
+    source = dd.read_parquet(folder, columns=ITEMS).map_partitions(stop_once)
+    if job == "consensus":
+        assert_array_equal(
+            distributed.consensus(source).ranks, permlearn.consensus(frame[ITEMS]).ranks
+        )
+    elif job == "plackett_luce":
+        local = PlackettLuce().fit(frame[ITEMS])
+        assert_allclose(distributed.plackett_luce(source).log_worth_, local.log_worth_)
+    else:
+        found = distributed.gram_matrix(MallowsKernel(), source).compute()
+        assert_allclose(found, MallowsKernel()(frame[ITEMS]))
+    assert marker.exists()
+    client.wait_for_workers(2)

@@ -1,0 +1,277 @@
+"""Tables as people save and type them."""
+
+import gzip
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from twins import random_ranks
+
+from permlearn import read_rankings, to_orders
+from permlearn.exceptions import DataWarning
+
+ORDERS = [
+    ["thé", "cola", "milk"],
+    ["milk", "thé", "cola"],
+    ["cola", "milk", "thé"],
+    ["thé", "milk", "cola"],
+]
+CLEAN = {
+    "ranks": "age,cola,milk,thé\n30.5,2,3,1\n41.25,3,1,2\n52,1,2,3\n19,3,2,1\n",
+    "orders": "age,1st,2nd,3rd\n30.5,thé,cola,milk\n41.25,milk,thé,cola\n"
+    "52,cola,milk,thé\n19,thé,milk,cola\n",
+    "text": "age,drinks\n30.5,thé > cola > milk\n41.25,milk>thé>cola\n"
+    "52,cola>milk>thé\n19,thé>milk>cola\n",
+}
+SAVED = {
+    "clean": lambda text: text,
+    "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "pipes": lambda text: text.replace(",", "|"),
+    "sep line": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "BOM": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "Windows-1252": lambda text: text.encode("cp1252"),
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "title": lambda text: "Drinks survey\n\n" + text,
+    "padded title": lambda text: "Drinks" + "," * text.split("\n")[0].count(",") + "\n" + text,
+    "empty rows": lambda text: text.replace("\n", "\n\n") + ",\n",
+    "index column": lambda text: pd.read_csv(io.StringIO(text)).to_csv(),
+    "trailing separators": lambda text: text.replace("\n", ",\n"),
+    "spaces": lambda text: text.replace(",", " , ").replace("\n", " \n"),
+    "all quoted": lambda text: pd.read_csv(io.StringIO(text)).to_csv(index=False, quoting=1),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "Parquet": lambda text: pd.read_csv(io.StringIO(text)).to_parquet(),
+    "workbook": lambda text: workbook(
+        Empty=[], Data=[["Drinks"], [], *(r.split(",") for r in text.split("\n"))]
+    ),
+}
+
+
+def workbook(**sheets):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name.startswith("_") else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.save(stream)
+    return stream.getvalue()
+
+
+def block(values, **beside):
+    frame = pd.DataFrame(values).rename(columns=lambda number: f"item {chr(97 + number)}")
+    return frame.assign(**beside).to_csv(index=False)
+
+
+@pytest.mark.parametrize("layout", CLEAN)
+@pytest.mark.parametrize("saved", SAVED)
+def test_every_way_of_saving_gives_the_same(read, layout, saved):
+    data = read(SAVED[saved](CLEAN[layout]), "FILE.CSV")
+    assert (data.layout, to_orders(data.ranks)) == (layout, ORDERS)
+    assert data.features.to_dict("list") == {"age": [30.5, 41.25, 52, 19]}
+
+
+@pytest.mark.parametrize(
+    ("text", "orders"),
+    [
+        ("a,b,c\n2nd,3rd,1st\n1.0,2.0,3.0\n", ["cab", "abc"]),
+        ("a,b,c,d\n,2,1,4\nNA,1,,\n", ["cbd", "b"]),
+        ("ranking\nB;A;C;\nC;B;\n", ["BAC", "CB"]),
+        ("Question\nB;A;C\nC;B;A\n", ["BAC", "CBA"]),
+        ("ranking\nb, a, c\nc, b, a\n", ["bac", "cba"]),
+        ('id,order\n1,"b, a, c"\n2,"c, b, a"\n', ["bac", "cba"]),
+        ("ranking\nb>a>c\nC > b > a\nc>a\n", ["bac", "cba", "ca"]),
+        ("Title\nranking\nb\nb -> a\n", ["b", "ba"]),
+        ("b>a>c\nc>b>a\n", ["bac", "cba"]),
+        ("b,a,c\nc,b,a\na,c,b\n", ["bac", "cba", "acb"]),
+        ("Choice 2,Choice 1,Choice 3\na,b,c\nb,c\n", ["bac", "cb"]),
+        ("Rank 1,Rank 2,Rank 3\n2,3,1\n3,1,\n", ["231", "31"]),
+        ("winner,loser\na,b\nb,c\nc,a\n", ["ab", "bc", "ca"]),
+        ("1,2,3\n2,1,3\n3,2,1\n", ["213", "321"]),
+        ("ranking\nc>ab\nb>a>c\n", [["c", {"a", "b"}], "bac"]),
+        ("ranking\nab>a>b\nb>ab>a\n", [["ab", "a", "b"], ["b", "ab", "a"]]),
+        ("ranking\nb > a = c\na = b = c\n", [["b", {"a", "c"}], [{"a", "b", "c"}]]),
+        ("ranking\n007>NA>None\n", [["007", "NA", "None"]]),
+        (
+            "1st,2nd,3rd\n007,NA,TRUE\n7,None,FALSE\n",
+            [["007", "NA", "TRUE"], ["7", "None", "FALSE"]],
+        ),
+        ("ranking\na>A>b\nA>b>a\n", ["aAb", "Aba"]),
+        ("a,b,c\n1.5,1.5,3\n3,1,1\n", [[{"a", "b"}, "c"], [{"b", "c"}, "a"]]),
+    ],
+)
+def test_ways_of_typing(read, text, orders):
+    assert to_orders(read(text).ranks) == [list(order) for order in orders]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b,c\n42,48,47\n50,41,43\n", {}, "scores or ranks.*layout='scores'"),
+        ("a,b,c\n0,1,2\n2,0,1\n", {}, "layout='scores'"),
+        ("1,2,3\n2,3,1\n", {}, "layout='ranks'.*layout='orders'"),
+        ("V1,V2,V3\n2,3,1\n", {}, "do not say"),
+        ("2,3,1\n1,2,3\n", {}, "header=False"),
+        ("x,y\na>b,c>d\nb>a,d>c\n", {}, "ranking='x'.*ranking='y'"),
+        ("a,b,c,x,y\n2,3,1,1,2\n1,2,3,2,1\n", {}, "ranking='a..c'.*ranking='x..y'"),
+        ("price,weight,size\n2,3,1\n1,2,3\n3,1,2\n", {}, "'weight' is named like a weight"),
+        ("ranking\na>b\n\nb>a>b\n", {}, "Line 4, column 'ranking': item 'b' is listed twice"),
+        ("1st,2nd,3rd\na,b,c\na,A,b\n", {}, "Line 3, column '2nd': item 'a' is listed twice"),
+        ("ranking\na>b\na>>b\n", {}, "Line 3.*missing"),
+        ("ranking\na>b>c\nb;a;c\n", {}, "Line 3.*another mark"),
+        ("ranking\na<b<c\n", {}, "Line 2.*best first"),
+        ("a,b,c\n1,2,3\n2,x,1\n3,1,2\n", {}, "Line 3, column 'b': 'x' is not a position"),
+        ("a,b,c\n1,2,3\n2,1\n3,1,2\n", {}, "Line 3 has 2 cells"),
+        ("a,b,c\n1,2,3\n2,1,3,4\n3,1,2\n", {}, "Line 3 has 4 cells"),
+        ("a,b,c\n" + "1,2,3\n" * 300 + "2,1,3,4\n", {}, "Line 302 has 4 cells"),
+        ("a,b,c\n" + "1,2,3\n" * 300 + "2,0,1\n", {}, "Line 302, column 'b': 0 is not a position"),
+        ('x,ranking\n"one\ntwo",a>b\n"three,b>a\n', {}, "Line 4 opens a quote"),
+        ("ranking,count\na>b,3\nb>a,-1\n", {}, "Line 3, column 'count'"),
+        ("x;ranking\n1,234;a>b\n", {}, "decimal=','"),
+        ("a,a,b\n1,2,3\n", {}, "'a' is used twice"),
+        ("", {}, "empty"),
+        ("a,b,c\n", {}, "no rows"),
+        ("a,b\n1,2\n", {"ranking": ["a", "z"]}, "'z', which is no column"),
+        (
+            "s,m,v\n1,a,5\n1,b,6\n",
+            {"id_column": "s", "item_column": "m", "value_column": "v"},
+            "higher_is_better",
+        ),
+        ("id,item,rank\n1,a,1\n1,a,2\n", {}, "Line 3, column 'item': item 'a' is listed twice"),
+    ],
+)
+def test_doubts_and_faults_are_named(read, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, **options)
+
+
+@pytest.mark.parametrize("n_items", [3, 5, 8, 25])
+def test_ratings_are_never_taken_for_ranks(read, rng, n_items):
+    ratings = rng.integers(1, 6, (60, n_items))
+    with pytest.raises(ValueError, match="layout='scores'"):
+        read(block(ratings))
+    assert_array_equal(
+        read(block(ratings), layout="scores").ranks.to_numpy().argmin(1), ratings.argmax(1)
+    )
+
+
+@pytest.mark.parametrize("kind", ["full", "top three", "some ties"])
+@pytest.mark.parametrize("name", ["flag", "Progress", "Duration", "age", "site", "count"])
+def test_a_neighbouring_column_is_no_item(read, rng, kind, name):
+    ranks = random_ranks(rng, 60, 5)
+    ranks = {"full": ranks, "top three": np.where(ranks > 3, np.nan, ranks)}.get(kind, ranks)
+    if kind == "some ties":
+        ranks[:4] = np.minimum(ranks[:4], 4)
+    low, high = {"flag": (0, 2), "Progress": (100, 101), "age": (18, 80), "site": (1, 4)}.get(
+        name, (1, 7)
+    )
+    data = read(block(ranks, **{name: rng.integers(low, high, 60)}))
+    assert_array_equal(data.ranks, ranks)
+    assert (name in data.features) == (name in ("flag", "age", "site"))
+
+
+def test_weights_and_ids_are_announced(tmp_path):
+    path = tmp_path / "votes.csv"
+    path.write_text(
+        "Respondent ID,when,x,ranking,Count\n007,2026-01-05,1,a>b,3\n008,2026-01-06,,b,2\n"
+    )
+    with pytest.warns(DataWarning) as caught:
+        data = read_rankings(path, unranked="last")
+    assert "'Count' was taken as the weights" in str(caught[0].message)
+    assert "'Respondent ID', 'when'" in str(caught[1].message)
+    assert (data.weights.tolist(), list(data.features)) == ([3, 2], ["x"])
+    assert data.ids["Respondent ID"].tolist() == ["007", "008"]
+    assert data.ranks.to_numpy().tolist() == [[1, 2], [2, 1]]
+    kept = read_rankings(path, weights="count", features=["when", "respondent id"])
+    assert list(kept.features) == ["Respondent ID", "when", "x"]
+
+
+def test_options_settle_the_doubts(read):
+    assert to_orders(read("V1,V2,V3\n2,3,1\n", layout="ranks").ranks) == [["V3", "V1", "V2"]]
+    assert to_orders(read("2,3,1\n", layout="orders", header=False).ranks) == [list("231")]
+    assert to_orders(read("a,b,c,ok\n42,48,47,1\n1,2,3,0\n", layout="scores").ranks) == [
+        list("bca"),
+        list("cba"),
+    ]
+    assert list(read("a,b,c,x,y\n2,3,1,1,2\n", ranking="x..y").ranks) == ["x", "y"]
+    assert read("x;ranking\n1,234;a>b\n", decimal=",").features["x"][0] == 1.234
+    assert read("x;ranking\n1.234,5;a>b\n1.234;b>a\n").features["x"].tolist() == [1234.5, 1234]
+
+
+def test_the_long_layout(read):
+    text = (
+        "run,base,yield,mass,note\nr1,b,40,7,x\nr2,a,9,8,y\nr1,a,55,7,z\nr2,c,30,8,y\nr1,c,40,7,x\n"
+    )
+    columns = {"id_column": "run", "item_column": "base", "value_column": "yield"}
+    data = read(text, layout="long", higher_is_better=True, **columns)
+    assert to_orders(data.ranks) == [["a", {"b", "c"}], ["c", "a"]]
+    assert (data.features.to_dict("list"), data.ids["run"].tolist()) == (
+        {"mass": [7, 8]},
+        ["r1", "r2"],
+    )
+    assert "'note'" in data.notes[0]
+    assert to_orders(read(text, higher_is_better=False, **columns).ranks)[1] == ["a", "c"]
+
+
+def test_sheets(read):
+    rows = [["a", "b"], [2, 1]]
+    assert to_orders(read(workbook(_Hidden=rows, Notes=[["hello"]], Data=rows)).ranks) == [
+        ["b", "a"]
+    ]
+    with pytest.raises(ValueError, match="'One', 'Two'.*sheet="):
+        read(workbook(One=rows, Two=rows))
+    assert len(read(workbook(One=rows, Two=[*rows, [1, 2]]), sheet="Two").ranks) == 2
+
+
+QUALTRICS = """StartDate,Status,Progress,Q1_1,Q1_2,Q1_2_TEXT,Q1_7,Q2
+Start Date,Response Type,Progress,"Rank these,
+please - Tea - hot","Rank these,
+please - Other","Rank these,
+please - Other - Text","Rank these,
+please - Cola",Age
+"{""ImportId"":""startDate""}",{},{},"{""ImportId"":""QID1_1""}",{},{},{},{}
+2026-01-05 10:00,0,100,2,3,juice,1,31
+2026-01-05 11:00,0,100,1,-99,,3,-99
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "orders", "features"),
+    [
+        (QUALTRICS, [["Cola", "Tea - hot", "Other"], ["Tea - hot", "Cola"]], ["Q2"]),
+        (
+            "Timestamp,Q [a],Q [b],Q [c]\n1/5/2026 10:00,Second choice,Third choice,First choice\n",
+            ["cab"],
+            [],
+        ),
+        ("Timestamp,Q [First choice],Q [Second choice]\n1/5/2026 10:00,b,a\n", ["ba"], []),
+        (
+            "Respondent ID,Rank them,,,Age\n,a,b,c,Response\n101,2,3,1,31\n102,1,2,3,40\n",
+            ["cab", "abc"],
+            ["Age"],
+        ),
+        (
+            '\ufeff"id";"Q1[1]";"Q1[2]";"Q1[3]"\n"1";"2";"3";"1"\n"2";"1";"3";""\n',
+            ["231", "13"],
+            [],
+        ),
+        ("id;lastpage;Drinks [Rank 1];Drinks [Rank 2]\n1;1;b;a\n", ["ba"], []),
+    ],
+    ids=[
+        "Qualtrics",
+        "Google by item",
+        "Google by position",
+        "SurveyMonkey",
+        "Lime codes",
+        "Lime text",
+    ],
+)
+def test_survey_exports(read, text, orders, features):
+    data = read(text)
+    assert (to_orders(data.ranks), list(data.features)) == ([*map(list, orders)], features)

@@ -1,0 +1,195 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import chisquare
+from twins import KINDS, all_ranks, completions, random_ranks
+
+from permlearn import consensus, from_orders, unranked_last
+from permlearn.exceptions import ApproximationWarning
+from permlearn.metrics import hamming_distance, kendall_distance
+from permlearn.models import Mallows, Mixture, PlackettLuce
+from permlearn.models._luce_likelihood import likelihood
+from permlearn.models._mallows_laws import kendall_tables
+from permlearn.rankings._table import check_rankings
+
+CENTER = np.array([3, 1, 5, 2, 4])
+LOG_WORTH = np.array([0.2, 1.1, -1.4, 0.6, -0.5])
+
+
+def planted(model, **parameters):
+    model._learn_items([next(iter(parameters.values()))], directed=False)
+    vars(model).update(parameters)
+    return model
+
+
+def mallows(distance="kendall", center=CENTER, dispersion=0.7):
+    return planted(Mallows(distance), center_=center, dispersion_=dispersion)
+
+
+def luce(log_worth=LOG_WORTH):
+    return planted(PlackettLuce(), log_worth_=log_worth)
+
+
+def luce_twin(row, log_worth):
+    """The probability of a row, summed over its tie-breaks."""
+    worth, total = np.exp(log_worth)[~np.isnan(row)], 0.0
+    for full in completions(row[~np.isnan(row)]) if len(worth) else [[]]:
+        ordered = worth[np.argsort(full)]
+        total += np.prod(ordered / ordered[::-1].cumsum()[::-1])
+    return total
+
+
+def mixed():
+    mixture = planted(Mixture(), item_names_=np.arange(5), weights_=np.array([0.7, 0.3]))
+    mixture.components_ = [luce(2 * LOG_WORTH), luce(-2 * LOG_WORTH)]
+    return mixture
+
+
+@pytest.mark.parametrize("make", [mallows, lambda: mallows("hamming"), luce, mixed])
+def test_probabilities_sum_to_one_and_samples_follow_them(make):
+    model, every = make(), all_ranks(5)
+    chances = np.exp(model.score_samples(every))
+    assert chances.sum() == pytest.approx(1)
+    counts = (model.sample(40_000, random_state=0)[:, None] == every).all(axis=2).sum(axis=0)
+    assert chisquare(counts, 40_000 * chances).pvalue > 0.001
+
+
+@pytest.mark.parametrize(
+    ("name", "distance"), [("kendall", kendall_distance), ("hamming", hamming_distance)]
+)
+def test_mallows_is_its_formula_and_comes_back(name, distance):
+    terms = np.exp(-0.7 * distance(all_ranks(5), CENTER))
+    assert_allclose(np.exp(mallows(name).score_samples(all_ranks(5))), terms / terms.sum())
+    fit = Mallows(name).fit(all_ranks(5), terms)
+    assert_array_equal(fit.center_, CENTER)
+    assert (fit.dispersion_, fit.exact_) == (pytest.approx(0.7), True)
+
+
+def test_the_normaliser_works_in_logs():
+    assert kendall_tables(np.log([1, 2]), 200)[0][:, -1] == pytest.approx([863.2320, 137.3874])
+
+
+def test_mallows_is_exact_on_ties_and_top_k_lists(rng):
+    ranks, model = random_ranks(rng, 15, 5, "ties"), mallows()
+    sums = [np.exp(model.score_samples(completions(row))).sum() for row in ranks]
+    assert_allclose(np.exp(model.score_samples(ranks)), sums)
+    every = all_ranks(5)
+    fit = Mallows().fit(np.minimum(every, 3), np.exp(model.score_samples(every)))
+    assert fit.dispersion_ == pytest.approx(0.7)
+    assert_array_equal(fit.center_, CENTER)
+
+
+def test_mallows_with_gaps_says_it_is_approximate(rng):
+    model = mallows()
+    ranks = np.where(rng.random((20_000, 5)) < 0.4, np.nan, model.sample(20_000, rng))
+    pair, triple = [1, np.nan, 2, np.nan, np.nan], np.full((6, 5), np.nan)
+    triple[:, :3] = all_ranks(3)
+    with pytest.warns(ApproximationWarning, match="approximate"):
+        fit = Mallows().fit(ranks)
+        chances = np.exp(model.score_samples([pair, *triple]))
+    assert_array_equal(fit.center_, CENTER)
+    assert (fit.dispersion_, fit.exact_) == (pytest.approx(0.7, abs=0.03), False)
+    assert chances[0] == pytest.approx(
+        np.exp(model.score_samples(completions(pair))).sum(), rel=1e-4
+    )
+    assert chances[1:].sum() == pytest.approx(1)
+
+
+def test_the_mallows_centre_is_the_consensus_and_unanimity_warns(rng):
+    ranks = random_ranks(rng, 9, 8)
+    assert_array_equal(Mallows().fit(ranks).center_, consensus(ranks).ranks)
+    with pytest.warns(ApproximationWarning, match="no finite estimate"):
+        assert np.isfinite(Mallows().fit([[2, 3, 1]]).score([[1, 2, 3]]))
+    with pytest.raises(ValueError, match="row 0 ties"):
+        Mallows("hamming").fit([[1, 1, 2]])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("scale", [1, 8])
+def test_plackett_luce_and_its_derivatives(rng, kind, scale):
+    ranks, weights, point = random_ranks(rng, 20, 5, kind), rng.random(20), scale * LOG_WORTH
+    twin = np.log([luce_twin(row, point) for row in ranks])
+    assert_allclose(luce(point).score_samples(ranks), twin, atol=1e-8)
+    table = check_rankings(ranks)
+    sums = likelihood(table, weights, point, False)
+    for item, step in enumerate(1e-4 * np.eye(5)):
+        up, down = (likelihood(table, weights, point + sign * step, False) for sign in (1, -1))
+        assert (up.value - down.value) / 2e-4 == pytest.approx(sums.gradient[item], abs=1e-6)
+        assert_allclose((down.gradient - up.gradient) / 2e-4, sums.information[item], atol=1e-6)
+
+
+def test_a_large_tie_is_still_exact():
+    ranks = np.repeat([[1, 2]], [80, 120], axis=1)
+    exact = np.log(np.arange(1, 81) / np.arange(121, 201)).sum()
+    assert luce(np.zeros(200)).score_samples(ranks)[0] == pytest.approx(exact, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "observe",
+    [
+        lambda ranks, rng: ranks,
+        lambda ranks, rng: unranked_last(np.where(ranks <= 2, ranks, np.nan)),
+        lambda ranks, rng: (ranks + 1) // 2,
+        lambda ranks, rng: np.where(rng.random(ranks.shape).argsort() < 2, ranks, np.nan),
+    ],
+    ids=["full", "top-2", "tied", "pairwise"],
+)
+def test_worths_come_back_within_their_standard_errors(rng, observe):
+    fits = [PlackettLuce().fit(observe(luce().sample(400, rng), rng)) for _ in range(60)]
+    z = np.array([(fit.log_worth_ - LOG_WORTH) / fit.standard_errors_ for fit in fits])
+    assert np.abs(z.mean(axis=0)).max() < 0.5
+    assert z.std() == pytest.approx(1, abs=0.15)
+
+
+def test_weights(rng):
+    fit = PlackettLuce().fit([[1, 2], [2, 1]], [0.7, 0.3])
+    assert_allclose(np.exp(fit.log_worth_) / np.exp(fit.log_worth_).sum(), [0.7, 0.3])
+    ranks, weights = luce().sample(300, rng), rng.integers(0, 4, 300)
+    weighted, repeated = (
+        PlackettLuce().fit(ranks, weights),
+        PlackettLuce().fit(ranks.repeat(weights, 0)),
+    )
+    assert_allclose(weighted.log_worth_, repeated.log_worth_)
+    assert_allclose(weighted.standard_errors_, repeated.standard_errors_, rtol=1e-5)
+    survey = PlackettLuce(weight_kind="survey").fit(ranks, np.full(300, 50))
+    assert_allclose(survey.standard_errors_, PlackettLuce().fit(ranks).standard_errors_, rtol=0.15)
+
+
+def test_no_finite_estimate():
+    chain = from_orders([["A", "B"], ["B", "C"], ["C", "D"]])
+    with pytest.warns(ApproximationWarning, match="'A', 'B', 'C', 'D'"):
+        fit = PlackettLuce().fit(chain)
+    assert fit.converged_ and (np.diff(fit.log_worth_) < 0).all()
+    with pytest.raises(ValueError, match="positive alpha"):
+        PlackettLuce(alpha=0).fit(chain)
+    with pytest.warns(ApproximationWarning, match="exists: 'C' never"):
+        missing = PlackettLuce().fit(from_orders([["A", "B"], ["B", "A"]], "ABC"))
+    assert list(missing.item_names_) == list("ABC")
+
+
+def test_long_unanimous_lists_stay_finite():
+    with pytest.warns(ApproximationWarning, match="weak prior"):
+        fit = PlackettLuce().fit([np.arange(1, 301)], [1e4])
+    assert fit.converged_ and (np.diff(fit.log_worth_) < 0).all()
+
+
+def test_columns_are_aligned_and_an_unfinished_fit_says_so():
+    frame = from_orders([list("bca"), list("abc"), list("cba"), list("bac")])
+    for model in (PlackettLuce(), Mallows(), Mixture(random_state=0)):
+        assert model.fit(frame).score(frame[list("cab")]) == model.score(frame)
+    with pytest.warns(ApproximationWarning, match="did not converge"):
+        assert not PlackettLuce(max_iter=1).fit(frame).converged_
+
+
+@pytest.mark.parametrize("kind", [PlackettLuce(), Mallows(), Mallows("hamming")], ids=repr)
+def test_mixtures_find_the_camps(rng, kind):
+    camps = mixed().components_
+    if isinstance(kind, Mallows):
+        camps = [mallows(kind.distance, center, 1.8) for center in (CENTER, CENTER % 5 + 1)]
+    ranks = np.vstack([camps[0].sample(700, rng), camps[1].sample(300, rng)])
+    fit = Mixture(kind, "auto", n_init=4, random_state=0).fit(ranks)
+    assert fit.weights_ == pytest.approx([0.7, 0.3], abs=0.04)
+    assert (fit.predict(ranks) == np.repeat([0, 1], [700, 300])).mean() > 0.9
+    assert_allclose(fit.predict_proba(ranks).sum(axis=1), 1)
+    assert fit.bic(ranks) == pytest.approx(fit.bic_)
+    assert fit.bic_ < kind.fit(ranks).bic(ranks)

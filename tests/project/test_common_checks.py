@@ -1,0 +1,87 @@
+"""scikit-learn's common checks. Every exception is listed here with its reason."""
+
+import numpy as np
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from permlearn import embeddings, label_ranking, models, rank_inputs
+
+# The checks' random floats look like scores, and their tiny data sets earn warnings too.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def as_ranks(y):
+    """The checks pass one number a row. Make each a ranking of three items."""
+    if y is None:
+        return None
+    y = np.asarray(y, dtype=float).reshape(len(np.asarray(y)), -1 if np.size(y) else 1)[:, :1]
+    return np.where(
+        np.isfinite(y), (np.floor(np.nan_to_num(y, posinf=0)) + np.arange(3)) % 3 + 1, np.inf
+    )
+
+
+class OneColumnTargets:
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, as_ranks(y), sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, as_ranks(y), sample_weight)
+
+
+class LabelRanker(OneColumnTargets, label_ranking.LabelRanker): ...
+
+
+class NeighborsLabelRanker(OneColumnTargets, label_ranking.NeighborsLabelRanker): ...
+
+
+class LabelwiseRanker(OneColumnTargets, label_ranking.LabelwiseRanker): ...
+
+
+class ConformalRanker(OneColumnTargets, label_ranking.ConformalRanker): ...
+
+
+class NoTarget:
+    """A model's second argument is the weights, where the checks pass a y to be ignored."""
+
+    def fit(self, X, y=None, sample_weight=None):
+        return super().fit(X, sample_weight)
+
+    def score(self, X, y=None):
+        return super().score(X)
+
+
+class Mallows(NoTarget, models.Mallows): ...
+
+
+class PlackettLuce(NoTarget, models.PlackettLuce): ...
+
+
+class Mixture(NoTarget, models.Mixture): ...
+
+
+ESTIMATORS = [
+    LabelRanker(effort="low"),
+    NeighborsLabelRanker(),
+    LabelwiseRanker(),
+    ConformalRanker(label_ranking.LabelRanker(regressor="knn")),
+    Mallows(),
+    PlackettLuce(),
+    Mixture(n_init=2, tol=1e-3),
+    *(getattr(rank_inputs, name)() for name in ("RankingClassifier", "RankingRegressor")),
+    *(
+        getattr(rank_inputs, name)(alpha=0.1)
+        for name in rank_inputs.__all__
+        if "Ranking" not in name
+    ),
+    *(getattr(embeddings, name)() for name in embeddings.__all__),
+]
+
+
+def exceptions(estimator):
+    return {}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=exceptions)
+def test_common_checks(estimator, check, monkeypatch, request):
+    monkeypatch.setitem(__import__("sys").modules, __name__, request.module)
+    check(estimator)

@@ -1,0 +1,114 @@
+"""One small model of every kind that can be saved.
+
+Run this file to write them, with their answers, into a folder for a *new* format version. The
+files of a released version are never written again: they are the promise that old models open.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from permlearn import LabelRanker, embeddings, kernels, models, rank_inputs, save_model
+from permlearn.label_ranking import ConformalRanker, LabelwiseRanker, NeighborsLabelRanker
+
+METHODS = [
+    "predict",
+    "predict_pairwise",
+    "predict_with_ties",
+    "predict_interval",
+    "predict_proba",
+    "score_samples",
+    "transform",
+    "__call__",
+]
+
+
+def _data():
+    steps = np.arange(24.0)
+    X = pd.DataFrame({"x": np.sin(steps), "y": np.cos(2.3 * steps), "kind": list("pqr") * 8})
+    scores = np.column_stack([X["x"], X["y"], np.sin(5.1 * steps) / 2])
+    X.loc[3, "y"] = np.nan
+    return X, pd.DataFrame(scores.argsort().argsort() + 1, columns=["=b", "a", "007"])
+
+
+def _ranker(*args):
+    return LabelRanker(*args, effort="low", random_state=0)
+
+
+def _weighted(weights):
+    return rank_inputs.RankingRegressor(kernels.WeightedKendallKernel(weights))
+
+
+EXAMPLES = {
+    "ranker-auto": _ranker(),
+    "ranker-ridge-tied": _ranker("kemeny", "ridge"),
+    "ranker-forest-tied": _ranker("kemeny", "forest"),
+    "ranker-constant": _ranker(),
+    "ranker-neural": _ranker("kemeny", "neural"),
+    "ranker-hamming": _ranker("hamming", "knn"),
+    "ranker-lehmer": _ranker("lehmer", "linear"),
+    "neighbors-luce": NeighborsLabelRanker(),
+    "neighbors-mallows": NeighborsLabelRanker("mallows"),
+    "labelwise": LabelwiseRanker(),
+    "conformal": ConformalRanker(_ranker("kemeny", "knn"), 0.7, 0),
+    "classifier": rank_inputs.RankingClassifier(),
+    "classifier-features": rank_inputs.RankingClassifier(kernels.SpearmanKernel(), max_support=4),
+    "classifier-mallows": rank_inputs.RankingClassifier(kernels.MallowsKernel()),
+    "classifier-diffusion": rank_inputs.RankingClassifier(kernels.DiffusionKernel()),
+    "regressor-order": rank_inputs.RankingRegressor(kernels.HigherOrderKendallKernel(2)),
+    "regressor-top": _weighted(kernels.TopK(2)),
+    "regressor-additive": _weighted(kernels.Additive([3, 2, 1])),
+    "regressor-multiplicative": _weighted(kernels.Multiplicative()),
+    "regressor-average": _weighted(kernels.Average()),
+    "regressor-matrix": _weighted(kernels.PositionMatrix(np.ones((3, 3)))),
+    "regressor-position": _weighted(kernels.PositionKernel(np.eye(3))),
+    "weighted-classifier": rank_inputs.WeightedKendallClassifier(alpha=0.1),
+    "weighted-regressor": rank_inputs.WeightedKendallRegressor("spectral"),
+    "suquan-classifier": rank_inputs.SuquanClassifier(alpha=0.1),
+    "suquan-regressor": rank_inputs.SuquanRegressor(monotone=True),
+    "mallows": models.Mallows(),
+    "plackett-luce": models.PlackettLuce(),
+    "mixture": models.Mixture(models.Mallows("hamming"), random_state=0),
+    "kemeny-embedding": embeddings.KemenyEmbedding(time_limit=np.inf),
+    "rank-transformer": embeddings.RankTransformer(),
+    "kendall-kernel": kernels.KendallKernel(normalize=True),
+}
+
+
+def _takes_features(model):
+    return type(model).__module__.startswith("permlearn.label_ranking")
+
+
+def fit(name):
+    (X, ranks), model = _data(), EXAMPLES[name]
+    if name == "ranker-constant":
+        return model.fit(X[["x"]] * 0, ranks)
+    if _takes_features(model):
+        return model.fit(
+            X, ranks.clip(upper=2).mask(np.eye(24, 3) > 0) if "tied" in name else ranks
+        )
+    if "classifier" in name or "regressor" in name:
+        return model.fit(ranks, X["kind"] if "classifier" in name else X["x"])
+    return model.fit(ranks) if hasattr(model, "fit") else model
+
+
+def answers(model):
+    rows = _data()[0 if _takes_features(model) else 1][:6]
+    if _takes_features(model):
+        rows = rows.assign(x=rows["x"] + 0.13)[model.feature_names_in_]
+    usable = METHODS if getattr(model, "embedding", "kemeny") == "kemeny" else METHODS[:1]
+    return {name: getattr(model, name)(rows).tolist() for name in usable if hasattr(model, name)}
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True)
+    found = {}
+    for name in EXAMPLES:
+        save_model(fit(name), folder / f"{name}.model")
+        found[name] = answers(EXAMPLES[name])
+    lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in found.items())
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
