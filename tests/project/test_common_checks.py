@@ -1,10 +1,13 @@
 """scikit-learn's common checks. Every exception is listed here with its reason."""
 
+import sys
+
 import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from permlearn import embeddings, label_ranking, models, rank_inputs
+from permlearn.metrics import kendall_tau_score
 
 # The checks' random floats look like scores, and their tiny data sets earn warnings too.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -14,18 +17,23 @@ def as_ranks(y):
     """The checks pass one number a row. Make each a ranking of three items."""
     if y is None:
         return None
-    y = np.asarray(y, dtype=float).reshape(len(np.asarray(y)), -1 if np.size(y) else 1)[:, :1]
-    return np.where(
-        np.isfinite(y), (np.floor(np.nan_to_num(y, posinf=0)) + np.arange(3)) % 3 + 1, np.inf
-    )
+    y = np.asarray(y)
+    y = (y if y.ndim == 1 else y[:, 0]).real.astype(float)[:, None]
+    ranks = (np.floor(np.nan_to_num(y, posinf=0)) + np.arange(3)) % 3 + 1
+    return np.where(np.isfinite(y), ranks, np.inf)
 
 
 class OneColumnTargets:
+    """Takes and predicts one column: the position of the first item."""
+
     def fit(self, X, y, sample_weight=None):
         return super().fit(X, as_ranks(y), sample_weight)
 
-    def score(self, X, y, sample_weight=None):
-        return super().score(X, as_ranks(y), sample_weight)
+    def predict(self, X):
+        return super().predict(X)[:, :1]
+
+    def score(self, X, y):
+        return kendall_tau_score(as_ranks(y), super().predict(X))
 
 
 class LabelRanker(OneColumnTargets, label_ranking.LabelRanker): ...
@@ -78,10 +86,15 @@ ESTIMATORS = [
 
 
 def exceptions(estimator):
-    return {}
+    if not isinstance(estimator, ConformalRanker):
+        return {}
+    reason = "Rows are held out at random, and a weighted row is not split as its repeats would be."
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=exceptions)
 def test_common_checks(estimator, check, monkeypatch, request):
-    monkeypatch.setitem(__import__("sys").modules, __name__, request.module)
+    monkeypatch.setitem(sys.modules, __name__, request.module)  # So that pickle finds the classes.
     check(estimator)

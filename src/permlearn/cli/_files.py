@@ -47,10 +47,11 @@ def unranked_rule(reading: Reading, has_gaps: bool) -> str:
 
 def summarise(file: Path, data: RankingData, reading: Reading) -> str:
     table = check_rankings(data.ranks)
+    rule = unranked_rule(reading, bool(table.gapped.any()))
     voters = f" weighing {data.weights.sum():,.10g}" if (data.weights != 1).any() else ""
     return (
         f"{file.name}: {len(table):,} rankings{voters} of {table.n_items:,} items, {data.layout} "
-        f"layout; {table.tied.sum():,} with ties; {unranked_rule(reading, table.gapped.any())}; "
+        f"layout; {table.tied.sum():,} with ties; {rule}; "
         f"{data.features.shape[1]} features."
     )
 

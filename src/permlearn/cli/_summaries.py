@@ -50,7 +50,11 @@ def show_consensus(
         columns["score"] = result.scores
     if bootstrap:
         with progress("Resampling", _RESAMPLES) as advance:
-            options = {"n_resamples": _RESAMPLES, "time_limit": time_limit, "progress": advance}
+            options: dict[str, Any] = {
+                "n_resamples": _RESAMPLES,
+                "time_limit": time_limit,
+                "progress": advance,
+            }
             found = position_intervals(data.ranks, method, data.weights, **options, **bootstrap)
         columns |= {"best": found.lower, "worst": found.upper}
     table = pd.DataFrame(columns).sort_values("position")

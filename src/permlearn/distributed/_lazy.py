@@ -12,6 +12,7 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.threads import run_alone
 from permlearn.kernels._base import RankingKernel
+from permlearn.models import Mixture
 from permlearn.rankings._frames import extract_values
 from permlearn.rankings._names import match_names
 
@@ -113,9 +114,9 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
             da.from_delayed(a, shape, meta=empty) for a, shape in zip(answers, shapes, strict=True)
         ]
         return da.concatenate(pieces)
-    columns = getattr(estimator, "classes_" if "proba" in method else "item_names_", None)
-    if method == "decision_function" or (empty.ndim == 2 and np.shape(columns) != empty.shape[1:]):
-        columns = getattr(estimator, "classes_", None)
+    columns = getattr(estimator, "classes_", getattr(estimator, "item_names_", None))
+    if method == "transform" or isinstance(estimator, Mixture):
+        columns = None
     labelled = [
         dask.delayed(_label)(a, part, columns) for a, part in zip(answers, parts, strict=True)
     ]

@@ -33,8 +33,8 @@ def read_arff(text: str, notes: list[str]) -> Sheet:
             rows.append(fields)
             numbers.append(number)
         elif found := _ATTRIBUTE.fullmatch(line):
-            if items := re.match(r"ranking\s*\{(.*)\}", found[2], re.I):
-                declared[len(names)] = [item for item in _split(items[1], number) if item]
+            if listed := re.match(r"ranking\s*\{(.*)\}", found[2], re.I):
+                declared[len(names)] = [item for item in _split(listed[1], number) if item]
             names.append(_unquote(found[1]))
             kinds.append(found[2].lower())
         elif not (in_data := line.lower().startswith("@data")):

@@ -30,7 +30,7 @@ def judge_rows(values: Array) -> dict[str, Array]:
     blank, (_, start, size) = np.isnan(values), table.spans
 
     def everywhere(holds: Array) -> Array:
-        return (holds | blank).all(axis=1)
+        return np.asarray((holds | blank).all(axis=1))
 
     dense = everywhere(values == table.levels)
     sporting = everywhere(values == start + 1) | everywhere(values == start + (size + 1) / 2)

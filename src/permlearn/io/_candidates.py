@@ -41,12 +41,12 @@ def header_position(column: Column) -> int | None:
 
 
 def position_matrix(columns: Sequence[Column]) -> Array:
-    return np.column_stack([column.sample().positions.values for column in columns])
+    return np.column_stack([column.sample.positions.values for column in columns])
 
 
 def holds_numbers(column: Column) -> bool:
     """Mostly positions or numbers; a few stray cells are errors, not a reason to skip it."""
-    values, stray = column.sample().positions
+    values, stray = column.sample.positions
     return stray.sum() <= (~np.isnan(values)).sum()
 
 
@@ -78,7 +78,7 @@ def _position_headers(columns: Sequence[Column], free: set[Column]) -> Iterator[
     def key(column: Column) -> tuple[str] | None:
         if column not in free or header_position(column) is None:
             return None
-        texts = [] if column.is_numeric else [text for text in column.sample().texts if text]
+        texts = [] if column.is_numeric else [text for text in column.sample.texts if text]
         is_item = texts and all(map(worded_position, texts))  # Then the header is an item's name.
         return None if is_item else (column.heading.question,)
 
@@ -90,7 +90,7 @@ def _list_column(column: Column) -> Iterator[Candidate]:
     is_named = fold(column.name) in ("ranking", "rankings")
     if column.is_numeric:
         return
-    sample = column.sample()
+    sample = column.sample
     cells = [text for text in sample.texts if text]
     if not cells or (holds_numbers(column) and not is_named) or is_date(cells[0]):
         return
@@ -123,7 +123,7 @@ def _rank_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candi
 
 
 def _could_be_item(column: Column, width: int) -> bool:
-    values = column.sample().positions.values
+    values = column.sample.positions.values
     values = values[~np.isnan(values)]
     if len(values) == 0:
         is_remark = re.search(r"comment|note|remark|feedback", plain_words(column.name))
@@ -133,7 +133,7 @@ def _could_be_item(column: Column, width: int) -> bool:
 
 
 def is_flag(column: Column) -> bool:
-    values = column.sample().positions.values
+    values = column.sample.positions.values
     return bool((values == 0).any() and np.isin(values[~np.isnan(values)], (0, 1)).all())
 
 
@@ -142,15 +142,15 @@ def _name_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candi
     for run in runs(
         columns, lambda c: c in free and not holds_numbers(c) and (c.heading.question,)
     ):
-        names = [{fold(text) for text in column.sample().texts if text} for column in run]
+        names = [{fold(text) for text in column.sample.texts if text} for column in run]
         linked = {
             column: any(len(own & other) > 0.2 * len(own) for other in names if other is not own)
             for column, own in zip(run, names, strict=True)
         }
         for block in runs(run, linked.__getitem__):
-            rows = zip(*(column.sample().texts for column in block), strict=True)
+            rows = zip(*(column.sample.texts for column in block), strict=True)
             listed = [[fold(text) for text in row if text] for row in rows]
-            clean = np.mean([len(set(row)) == len(row) for row in listed])
+            clean = sum(len(set(row)) == len(row) for row in listed) / len(listed)
             if clean >= 0.5 and (len(block) > 2 or clean >= NEARLY_ALL):
                 yield Candidate(block, "orders", clean >= NEARLY_ALL and len(block) > 2)
 

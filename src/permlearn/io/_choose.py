@@ -140,7 +140,11 @@ def _fall_back(
     numeric = {column for column in free if holds_numbers(column)}
     flags = [column for column in columns if column in numeric and is_flag(column)]
     # A 0/1 column is no item, unless it completes a block of positions or scores counted from 0.
-    if flags and len(numeric) > len(flags) + 1 and not weigh(position_matrix([*numeric]) + 1).is_ranks:
+    if (
+        flags
+        and len(numeric) > len(flags) + 1
+        and not weigh(position_matrix([*numeric]) + 1).is_ranks
+    ):
         numeric -= set(flags)
         sheet.notes.append(f"Not taken as items, holding only 0 and 1: {name_list(flags)}.")
     texts = [column for column in columns if column in free and not holds_numbers(column)]

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,10 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
     body = rows[header.first_row :]
     if not any(map(any, body)) and len(head) < _HEAD_ROWS:
         raise ValueError("The file has a header but no rows. Add a row for each ranking.")
-    decimal = options.decimal or guess_decimal((cell for row in body for cell in row), separator)
+    decimal = options.decimal or guess_decimal(islice(chain(*body), 10_000), separator)
     width = max([len(header.headings), *map(len, body)])
     content = text[head[header.first_row][1] :].encode()
-    check_array_size((content.count(b"\n") + 1, width), "A table", "Split the file.")
+    check_array_size((_count(content, "\n") + 1, width), "A table", "Split the file.")
 
     def parse(**extra: Any) -> pd.DataFrame:
         with warnings.catch_warnings():
@@ -55,7 +55,7 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
                 keep_default_na=False,
                 na_values=[""],
                 skip_blank_lines=False,
-                skipinitialspace=True,
+                skipinitialspace=b" " in content,
                 **extra,
             )
 
@@ -76,10 +76,7 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
     except (pd.errors.ParserError, OverflowError) as error:
         long_rows = (complaint(*found) for found in ragged() if len(found[1]) > width)
         raise ValueError(next(long_rows, f"The table is malformed: {error}")) from None
-    if (
-        content.count(separator.encode()) != len(frame) * (len(header.headings) - 1)
-        or b'"' in content
-    ):
+    if _count(content, separator) != len(frame) * (len(header.headings) - 1) or b'"' in content:
         named = max((n + 1 for n, heading in enumerate(header.headings) if heading.name), default=0)
         if frame.iloc[:, named - 1].isna().any() or width > len(header.headings):
             for line, row in ragged():
@@ -112,6 +109,10 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
     return sheet
 
 
+def _count(content: bytes, mark: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(mark)))
+
+
 def _records(text: str, separator: str, skipped: int = 0) -> Iterator[tuple[int, int, list[str]]]:
     """Each record with its line number and its offset in the text."""
     taken = 0
@@ -138,7 +139,7 @@ def _records(text: str, separator: str, skipped: int = 0) -> Iterator[tuple[int,
 
 def _guess_separator(text: str) -> str:
     """The separator under which the most rows are as wide as the header."""
-    scores = {}
+    scores: dict[str, tuple[float, int]] = {}
     for separator in ",;\t| ":
         if separator == " " and (scores or re.search(r"[>;,]", text[:10_000])):
             break

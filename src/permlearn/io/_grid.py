@@ -40,6 +40,8 @@ def assemble(
 def _is_blank(cells: pd.Series) -> Array:
     if cells.dtype.kind in "iufb":
         return cells.isna().to_numpy()
+    if isinstance(cells.dtype, pd.StringDtype):
+        return (cells.isna() | cells.str.isspace() | (cells == "")).to_numpy(bool, na_value=True)
     values = cells.to_numpy(object, na_value="")
     return np.fromiter((isinstance(v, str) and not v.strip() for v in values), bool, len(values))
 

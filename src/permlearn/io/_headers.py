@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import groupby, takewhile
+from itertools import chain, groupby, islice, takewhile
 from typing import NamedTuple
 
 from permlearn.io._cells import fold, to_number, worded_position
@@ -42,7 +42,7 @@ def find_header_row(rows: Rows) -> int:
 
 def _single_column_header(rows: Rows, filled: list[int]) -> int:
     """The last line before the first that lists items."""
-    lines = [list_items("".join(rows[number])) for number in filled]
+    lines = [list_items("".join(rows[number])[:2000]) for number in filled]
     seen = Counter(item for line in lines for item in set(line))
     for number, line in enumerate(lines[:30]):
         if line == ["ranking"]:
@@ -76,7 +76,7 @@ def _starts_two_rows(rows: Rows, number: int) -> bool:
 def looks_like_data(row: list[str], body: Rows) -> bool:
     """Whether a supposed header lists the very items that the rows below it do."""
     cells = [cell for cell in row if cell]
-    seen = {item for other in body for cell in other for item in list_items(cell)}
+    seen = {item for cell in set(islice(chain(*body), 20_000)) for item in list_items(cell)}
     if any(">" in cell and len(set(list_items(cell)) & seen) > 1 for cell in cells):
         return True
     items = [item for cell in cells for item in list_items(cell)]

@@ -84,12 +84,12 @@ def _check_positions(sheet: Sheet, column: Column, width: int, is_guess: bool) -
 def _complete(
     sheet: Sheet, options: Options, values: pd.DataFrame, layout: str, used: Sequence[Column]
 ) -> RankingData:
-    table = check_rankings(values)
+    table, taken = check_rankings(values), set(used)
     kept = [sheet.find(name, "features=") for name in options.features]
-    if both := [column.name for column in kept if column in used]:
+    if both := [column.name for column in kept if column in taken]:
         raise ValueError(f"{listing(both)} cannot be part of the ranking and a feature too.")
     weights = find_weights(sheet, options, [*used, *kept])
-    others = [column for column in sheet.columns if column not in used and column is not weights]
+    others = [column for column in sheet.columns if column not in taken and column is not weights]
     features, ids, faults = read_others(sheet, others, kept)
     if table.gapped.any():
         if unranked := table.item_names[~table.levels.any(axis=0)].tolist():

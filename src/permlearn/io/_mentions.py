@@ -15,11 +15,11 @@ from permlearn._runtime.threads import blocks
 from permlearn.io._candidates import header_position
 from permlearn.io._cells import fold, tidy
 from permlearn.io._sheet import Column, Sheet
+from permlearn.io._tokens import END, tokenise
 from permlearn.rankings._names import natural_key
 
-# Private-use characters stand in for escaped marks, and for the ends of rows and the ties.
+# Private-use characters stand in for escaped marks.
 _ESCAPES = {"\\" + mark: chr(0xF8F0 + number) for number, mark in enumerate("\\>=|<;,")}
-_END, _TIE = "\uf8fe", "\uf8ff"
 
 
 class Mentions(NamedTuple):
@@ -36,8 +36,12 @@ class Mentions(NamedTuple):
             np.array([name for part in parts for name in part], dtype=object)
         )
         sizes = np.array([len(part) for part in parts], dtype=np.int64)
-        if (sizes == 1).all():
-            return self._replace(codes=codes[self.codes], names=names.tolist())
+        if (sizes <= 1).all():
+            lookup = np.full(len(parts), -1, np.int32)
+            lookup[sizes == 1] = codes
+            codes = lookup[self.codes]
+            kept = slice(None) if codes.min(initial=0) >= 0 else codes >= 0
+            return Mentions(self.rows[kept], codes[kept], self.levels[kept], names.tolist())
         counts = sizes[self.codes]
         offsets = (np.cumsum(sizes) - sizes)[self.codes] - (np.cumsum(counts) - counts)
         codes = codes[np.repeat(offsets, counts) + np.arange(counts.sum())]
@@ -76,16 +80,16 @@ def from_text_column(sheet: Sheet, column: Column) -> pd.DataFrame:
     """The ``text`` layout: ``b > a = c``, or a list such as ``B;A;C;``."""
     cells = column.cells.to_numpy(object, na_value="") if not column.is_numeric else column.texts
     try:
-        text = _END.join(cells) + _END
+        text = END.join(cells) + END
     except TypeError:
-        text = _END.join(column.texts) + _END
+        text = END.join(column.texts) + END
     if column.is_protected and "'" in text:
-        text = _END.join(column.texts) + _END
-    if text.count(_END) != len(sheet) or _TIE in text:
-        raise ValueError(f"Column {column.name!r} holds private-use characters. Remove them.")
+        text = END.join(column.texts) + END
+    if text.count(END) != len(sheet):
+        raise ValueError(f"Column {column.name!r} holds binary data. Remove it.")
     if "\\" in text:
         text = re.sub(r"\\[\\>=|<;,]", lambda found: _ESCAPES[found[0]], text)
-    if text.count("->") == text.count(">"):
+    if "->" in text and text.count("->") == text.count(">"):
         text = text.replace("->", ">")
     separator = next((mark for mark in ">;|," if mark in text), ">")
     if sheet.items or (
@@ -94,18 +98,18 @@ def from_text_column(sheet: Sheet, column: Column) -> pd.DataFrame:
         separator = ">"
 
     def refuse(at: int, fault: str) -> ValueError:
-        row = text.count(_END, 0, at)
+        row = text.count(END, 0, at)
         return ValueError(f"{sheet.at(row, column)}: {column.texts[row][:60]!r} {fault}")
 
     if separator == ">" and "|" in text:
         raise refuse(
             text.index("|"), "is a partial order, which ranks cannot hold. Keep one chain."
         )
-    if "<" in text and (found := re.search(rf"[^\s>=;,|{_END}]\s*<", text)):
+    if "<" in text and (found := re.search(rf"[^\s>=;,|{END}]\s*<", text)):
         raise refuse(found.start(), "uses '<'. List the items best first, with '>'.")
-    if separator != ">" and (found := re.search(rf"[{{\[][^}}\]{_END}]*[;|,]", text)):
+    if separator != ">" and (found := re.search(rf"[{{\[][^}}\]{END}]*[;|,]", text)):
         raise refuse(found.start(), "has brackets. Write it as 'b > a = c'.")
-    mentions = _split(text, separator)
+    mentions = Mentions(*tokenise(text, separator))
     names = [tidy(name) for name in mentions.names]
     if "" in names:  # A trailing separator is harmless; an item missing between two is not.
         blank = np.array([not name for name in names])[mentions.codes]
@@ -123,28 +127,6 @@ def from_text_column(sheet: Sheet, column: Column) -> pd.DataFrame:
     restore = {ord(stand_in): escaped[1] for escaped, stand_in in _ESCAPES.items()}
     names = [name.translate(restore) for name in mentions.names]
     return tabulate(sheet, mentions._replace(names=names), lambda level: column)
-
-
-def _split(text: str, separator: str) -> Mentions:
-    """Tokenise all the rows at once."""
-    text = text.replace(_END, separator + _END + separator).replace(
-        "=", separator + _TIE + separator
-    )
-    vocabulary = {_END: 0, _TIE: 1}
-    pieces, start = [], 0
-    while start < len(text):
-        stop = text.find(separator, start + 2**20) % (len(text) + 1)
-        codes, tokens = pd.factorize(np.array(text[start:stop].split(separator), dtype=object))
-        known = [vocabulary.setdefault(token, len(vocabulary)) for token in tokens]
-        pieces.append(np.array(known, np.int32)[codes])
-        start = stop + 1
-    codes = np.concatenate(pieces)
-    codes = codes[: len(codes) - np.argmax(codes[::-1] == 0)]
-    is_item = codes > 1
-    rows = np.cumsum(codes == 0, dtype=np.int32)[is_item]
-    steps = np.cumsum(is_item.view(np.int8) - (codes == 1).view(np.int8), dtype=np.int32)
-    before = np.append(np.int32(0), steps[codes == 0])
-    return Mentions(rows, codes[is_item] - 2, steps[is_item] - before[rows], list(vocabulary)[2:])
 
 
 def _refuse_other_separators(sheet: Sheet, column: Column, mentions: Mentions) -> None:

@@ -29,7 +29,7 @@ def encode(value: Any, arrays: dict[int, Array]) -> Any:
         arrays.setdefault(id(value), value)
         return {"array": list(arrays).index(id(value))}
     if type(value) in NAMES:
-        state = value._asdict() if isinstance(value, tuple) else vars(value)
+        state = value._asdict() if hasattr(value, "_asdict") else vars(value)
         return {
             "class": NAMES[type(value)],
             "state": {k: encode(v, arrays) for k, v in state.items()},

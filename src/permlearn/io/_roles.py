@@ -53,7 +53,7 @@ def _holds_ids(column: Column) -> bool:
     """Whether the cells are dates, or text that never repeats."""
     if column.is_numeric or column.is_nominal:
         return False
-    sample = column.sample()
+    sample = column.sample
     texts = [text for text in sample.texts if text]
     if texts and sum(map(is_date, texts)) > 0.9 * len(texts):
         return True

@@ -1,7 +1,7 @@
 """A table as it stands in a file, before anything is known of what its columns mean."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,16 +48,11 @@ class Column:
     def is_numeric(self) -> bool:
         return self.cells.dtype.kind in "iuf"
 
-    def sample(self, most: int = 500) -> "Column":
-        rows = slice(None, None, -(-len(self.cells) // most))
-        return Column(
-            self.heading,
-            self.cells.iloc[rows],
-            None,
-            self.decimal,
-            self.is_protected,
-            self.blank_code,
-        )
+    @cached_property
+    def sample(self) -> "Column":
+        """Up to 500 evenly spaced rows, which are enough to recognise a column by."""
+        rows = slice(None, None, -(-len(self.cells) // 500))
+        return replace(self, cells=self.cells.iloc[rows], as_typed=None)
 
     @cached_property
     def coded(self) -> tuple[Array, list[str]]:

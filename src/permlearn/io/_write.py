@@ -157,7 +157,7 @@ def _lay_out(
     item, value = unused("item"), unused("rank")
     lines[item] = np.tile(np.array(names, dtype=object), len(table))
     lines[value] = pd.array(own.to_numpy(np.float64, na_value=np.nan).ravel(), dtype="Int64")
-    columns = {"id_column": judge, "item_column": item, "value_column": value}
+    columns: dict[str, Any] = {"id_column": judge, "item_column": item, "value_column": value}
     return lines, Options(
         None, layout, weight, kept, decimal=".", higher_is_better=False, **columns
     )

@@ -50,7 +50,7 @@ class PositionKernel(Weights):
         _check_semidefinite(table)
         pair = np.zeros((n_items, n_items), np.int64)
         pair[np.triu_indices(n_items, 1)] = np.arange(len(table))
-        compare = _compare_full
+        compare: Callable[..., Array] = _compare_full
         if has_ties:
             compare, table = _compare_tied, _summed_areas(table, n_items)
         return loop_plan(lambda t: t.spans, lambda a, b: compare(a, b, table, pair), n_items**2)

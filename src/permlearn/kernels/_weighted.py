@@ -71,7 +71,7 @@ class _VectorWeights(Weights):
         if has_ties:
             return loop_plan(
                 lambda table: self._describe_ties(table.spans, u),
-                lambda a, b: loops.any_tied(*a, *b, kind),
+                lambda a, b: loops.any_tied(a[0], a[1], a[2], b[0], b[1], b[2], kind),
                 n_items,
             )
         compare = (loops.multiplicative_full, loops.additive_full, loops.average_full)[kind]

@@ -77,7 +77,7 @@ class RegressionRanker(RankingsOutput):
         features = as_table(X)
         table, weights = self._learn_rankings(features.shape[0], y, sample_weight)
         self.n_features_in_ = features.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names := column_names(features):
             self.feature_names_in_ = np.array(names, dtype=object)
         self.encoder_ = None

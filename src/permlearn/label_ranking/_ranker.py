@@ -127,7 +127,8 @@ class LabelRanker(RegressionRanker):
 
         Exact while no more than 13 items are entangled; a warning counts any other rows.
         """
-        regressors, exact = self._pair_regressors(), []
+        regressors = self._pair_regressors()
+        exact: list[bool] = []
 
         def answer(*predictions: Array) -> Array:
             margins, ties = self._margins(*predictions)

@@ -33,7 +33,7 @@ def log_probabilities(table: Rankings, log_worth: Array) -> Array:
 
     def part(rows: slice) -> Array:
         ranked = table.n_ranked[rows]
-        return _walk(_spans(table, rows), ranked, np.ones(len(ranked)), worth, nothing)[0]
+        return _walk(_spans(table, rows), ranked, np.ones(len(ranked)), worth, nothing, False)[0]
 
     return np.concatenate(map_threads(part, blocks(len(table), 2**17 / table.n_items)))
 
@@ -44,7 +44,7 @@ def likelihood(table: Rankings, weights: Array, log_worth: Array, scatter: bool)
     def part(rows: slice) -> Likelihood:
         half = np.zeros((n_items, n_items))
         values, slopes = _walk(
-            _spans(table, rows), table.n_ranked[rows], weights[rows], worth, half
+            _spans(table, rows), table.n_ranked[rows], weights[rows], worth, half, scatter
         )
         information = half + half.T
         information[np.diag_indices(n_items)] = -information.sum(axis=1)
@@ -52,7 +52,7 @@ def likelihood(table: Rankings, weights: Array, log_worth: Array, scatter: bool)
         return Likelihood(values.sum(), np.einsum("ij->j", slopes), information, squares)
 
     table.spans  # noqa: B018  Cached here, once, rather than by each thread.
-    size = max(2**23 / (n_items**2 + 64 * n_items), 32)
+    size = max(2**24 / (n_items**2 + 64 * n_items), 32)
     return sum_threads(part, blocks(len(table), size))
 
 
@@ -66,22 +66,27 @@ def _to_worth(log_worth: Array) -> Array:
 
 @jit
 def _walk(
-    spans: Spans, n_ranked: Array, weights: Array, worth: Array, half: Array
+    spans: Spans, n_ranked: Array, weights: Array, worth: Array, half: Array, by_row: bool
 ) -> tuple[Array, Array]:
     """Each row's weighted log-probability and gradient; adds each pair's information to ``half``.
 
-    With ``half`` empty, only the log-probabilities are computed.
+    The gradients are summed unless ``by_row``. With ``half`` empty, there are no derivatives.
     """
     n_items, derive = len(worth), len(half) > 0
-    values, gradients = np.zeros(len(weights)), np.zeros((len(weights) * derive, n_items))
+    values, gradients = np.zeros(len(weights)), np.zeros((len(weights) if by_row else 1, n_items))
     own, tail = np.empty(n_items), np.empty(n_items + 1)
     slope, bend = np.zeros(n_items), np.zeros(n_items)
+    # Without ties a pair's entry is worth[i] · worth[j] times the lesser of two running sums, which
+    # vectorises. The sums hold 1 / worth², so this needs worths of a moderate range.
+    moderate = derive and worth.max() < 1e60
+    running, lesser = np.zeros(n_items), np.zeros((n_items * moderate, n_items))
     for row in range(len(weights)):
         order, count, weight = spans.order[row], n_ranked[row], weights[row]
-        tail[count] = 0.0
+        tail[count], is_plain = 0.0, moderate and count == n_items
         for position in range(count - 1, -1, -1):
             own[position] = worth[order[position]]
             tail[position] = tail[position + 1] + own[position]
+            is_plain &= spans.size[row, position] == 1
         # What the earlier stages add to the derivatives of the items left, per share of the worth.
         first_order = second_order = 0.0
         first, product = 0, 1.0
@@ -105,21 +110,33 @@ def _walk(
             if derive:
                 total_slope = total_bend = 0.0
                 for at in range(first, stop):
-                    item, share = order[at], own[at] * inverse
-                    gradients[row, item] = weight * (slope[at] - share * first_order)
-                    factor, target = weight * share * second_order * inverse, half[item]
+                    item, share = np.uint32(order[at]), own[at] * inverse
+                    gradients[row if by_row else 0, item] += weight * (
+                        slope[at] - share * first_order
+                    )
+                    factor = weight * share * second_order * inverse
                     for other in range(at + 1, stop):
-                        target[order[other]] -= factor * own[other]
+                        half[item, order[other]] -= factor * own[other]
                     if stop < count:
                         factor -= weight * bend[at] / rest
-                    for later in range(np.uint64(stop), np.uint64(count)):
-                        target[np.uint32(order[later])] -= factor * own[later]
+                    running[item] = factor / own[at] if is_plain else 0.0
+                    for later in range(np.uint64(count if is_plain else stop), np.uint64(count)):
+                        half[item, np.uint32(order[later])] -= factor * own[later]
                     total_slope += slope[at]
                     total_bend += bend[at]
                 first_order = first_order * rest * inverse + total_slope
                 second_order = second_order * (rest * inverse) ** 2 + total_bend + total_slope
             first = stop
         values[row] += weight * np.log(product)
+        for i in range(n_items if is_plain and weight > 0 else 0):
+            level = running[i]
+            for j in range(
+                min((i + 15) // 16 * 16, n_items)
+            ):  # Whole vectors; the excess is unused.
+                lesser[i, j] += level if level < running[j] else running[j]
+    for i in range(len(lesser)):
+        for j in range(i):
+            half[i, j] -= lesser[i, j] * worth[i] * worth[j]
     return values, gradients
 
 

@@ -1,6 +1,7 @@
 """The Mallows model."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -49,7 +50,7 @@ class Mallows(RankingModel):
     --------
     >>> model = Mallows().fit([[2, 3, 1], [2, 3, 1], [1, 3, 2]])
     >>> model.center_, round(model.dispersion_, 2)
-    (array([2, 3, 1]), 1.77)
+    (array([2, 3, 1]), 1.78)
     """
 
     def __init__(self, distance: str = "kendall", time_limit: float | None = 30) -> None:
@@ -133,12 +134,12 @@ def _expected_disagreements(
 
     def expected(dispersion: float) -> float:
         means = laws.kendall_tables(dispersion, n_items)[1]
-        return by_size @ means + by_distance @ laws.swap_chances(dispersion, n_items)
+        return float(by_size @ means + by_distance @ laws.swap_chances(dispersion, n_items))
 
     return expected
 
 
-def _match(expected: Callable[[float], float], observed: float) -> float:
+def _match(expected: Callable[[float], Any], observed: float) -> float:
     """The dispersion at which a falling expectation meets the observed value."""
     if expected(0) <= observed:
         return 0.0

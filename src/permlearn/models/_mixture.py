@@ -125,6 +125,8 @@ class Mixture(RankingModel):
     def _fit(self, table: Rankings, weights: Array) -> None:
         rng = make_generator(self.random_state)
         table, weights = merge_rows(table, weights)
+        order = np.lexsort(table.levels.T)  # So that the starts do not depend on the rows' order.
+        table, weights = table[order], weights[order]
         if self.n_components == "auto":
             counts = range(1, min(_MOST_COMPONENTS, len(table)) + 1)
         else:

@@ -106,28 +106,30 @@ class _Programme:
         if (left := self.deadline - time.monotonic()) <= 0:
             return None
         self._set(time_limit=time_counted + left)
-        stop = threading.Event()
-        runner = threading.Thread(target=_run_until, args=(self.highs, stop))
-        runner.start()
+        # An event, since Ctrl-C inside join() makes Python forget the thread and abort at exit.
+        stop, finished = threading.Event(), threading.Event()
+        threading.Thread(target=_run_until, args=(self.highs, stop, finished)).start()
         try:
-            while runner.is_alive() and time.monotonic() < self.deadline + 0.1:
+            while not finished.wait(0.05) and time.monotonic() < self.deadline + 0.1:
                 checkpoint()
-                runner.join(0.05)
         finally:
             stop.set()
-        return None if runner.is_alive() else self.highs.getModelStatus()
+        return self.highs.getModelStatus() if finished.is_set() else None
 
 
-def _run_until(highs: Any, stop: threading.Event) -> None:
+def _run_until(highs: Any, stop: threading.Event, finished: threading.Event) -> None:
     def poll(event: Any) -> None:
         event.interrupt(stop.is_set())
 
     callbacks = (highs.cbSimplexInterrupt, highs.cbMipInterrupt)
     for callback in callbacks:
         callback.subscribe(poll)
-    highs.run()
-    for callback in callbacks:
-        callback.unsubscribe(poll)
+    try:
+        highs.run()
+    finally:
+        for callback in callbacks:
+            callback.unsubscribe(poll)
+        finished.set()
 
 
 def _require(status: Any) -> None:

@@ -66,8 +66,8 @@ def descend(steps: Array, order: Array) -> None:
                 order[position + distance] = item
             else:
                 for back in range(np.uint64(distance)):
-                    at = np.uint64(position) - back
-                    order[at] = order[at - one]
+                    slot = np.uint64(position) - back
+                    order[slot] = order[slot - one]
                 order[position - distance] = item
             idle = 0
         else:

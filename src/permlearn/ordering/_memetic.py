@@ -74,7 +74,7 @@ def _select(ranks: Array, losses: Array, spacing: float) -> Array:
     survivors = np.empty(len(ranks) // 2, np.int64)
     nearest = np.full(len(ranks), np.inf)
     for number in range(len(survivors)):
-        pick = nearest.argmax()
+        pick = int(nearest.argmax())
         for member in range(len(ranks)):
             if nearest[member] > spacing and losses[member] < losses[pick]:
                 pick = member

@@ -65,7 +65,7 @@ def _worst_triples(ahead: Array, first: int, stop: int, least: float, salt: int)
             for c in range(n):
                 excess = np.int32((ahead[b, c] - ahead[a, c]) * np.float32(2**17))
                 worst = max(worst, np.int32(excess << 13 | c ^ scramble))
-            c = worst & 8191 ^ scramble
+            c = int(worst & 8191 ^ scramble)
             if worst >= 8192 and c != a and c != b:
                 if ahead[a, b] + ahead[b, c] - ahead[a, c] - 1 <= least:
                     continue

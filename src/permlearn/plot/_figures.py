@@ -125,7 +125,7 @@ def kernel_map(
     points = _principal_components((kernel or KendallKernel())(table[rows]), totals / totals.sum())
     areas = np.maximum(4, totals / totals.max() * min(200, 15_000 * totals.max() / totals.sum()))
     colours = np.array([f"C{code}" for code in codes[rows]])
-    ax.scatter(*points.T, s=areas, c=colours, alpha=0.55, linewidths=0)
+    ax.scatter(points[:, 0], points[:, 1], s=areas, c=colours, alpha=0.55, linewidths=0)
     if groups is not None:
         keys = [ax.plot([], [], "o", color=f"C{code}")[0] for code in range(len(names))]
         legend = ax.legend(

@@ -84,7 +84,8 @@ def compare_groups(
 ) -> list[Part]:
     """Each group against all the others, with Holm's correction if there are more than two."""
     names = sorted(set(labels[weights > 0]), key=natural_key)
-    groups, pvalues = [], []
+    groups = []
+    pvalues: list[float] = []
     for name in names:
         own = labels == name
         order = consensus(table[own], "borda", weights[own]).order
@@ -92,7 +93,11 @@ def compare_groups(
         if len(names) > 2 or not pvalues:
             a, b = (np.flatnonzero(side & (weights > 0)) for side in (own, ~own))
             a, b = (rows[sample_rows(len(rows), rng)] for rows in (a, b))
-            options = {"weights_a": weights[a], "weights_b": weights[b], "weight_kind": weight_kind}
+            options: dict[str, Any] = {
+                "weights_a": weights[a],
+                "weights_b": weights[b],
+                "weight_kind": weight_kind,
+            }
             pvalues.append(two_sample_test(table[a], table[b], random_state=rng, **options).pvalue)
     rising = np.argsort(pvalues)
     adjusted = np.maximum.accumulate(np.sort(pvalues) * np.arange(len(pvalues), 0, -1))

@@ -170,7 +170,7 @@ class RankingClassifier(Classifier, _KernelMachine):
 
     def _calibrate(self, held_out: Array, data: Examples) -> tuple[float, Array]:
         centre = held_out.mean(axis=0)
-        spread = held_out.std() + 1e-3
+        spread = float(held_out.std()) + 1e-3
         scores, strength = (held_out - centre) / spread, 0.1 / len(held_out)
 
         def objective(point: Array) -> tuple[float, Array]:
@@ -181,7 +181,7 @@ class RankingClassifier(Classifier, _KernelMachine):
         # A slope of at least the linear model's own keeps few rows from flattening a real signal.
         bounds = [(spread, None)] + [(None, None)] * len(centre)
         point = minimize(objective, np.ones(len(bounds)), jac=True, bounds=bounds).x
-        return point[0] / spread, point[1:] - point[0] * centre / spread
+        return float(point[0] / spread), point[1:] - point[0] * centre / spread
 
 
 class RankingRegressor(Regressor, _KernelMachine):

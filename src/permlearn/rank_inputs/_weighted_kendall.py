@@ -65,12 +65,14 @@ class _WeightedKendall(Bilinear):
         parts = [(table[at], contrasts[at]) for at in blocks(len(table), 2**21 / table.n_items**2)]
 
         def multiply(U: Array) -> Array:
-            B = sum(own.T @ self._item_features(part, U.ravel()) for part, own in parts)
-            return sum(
-                column @ self._position_features(part, weights)
-                for part, own in parts
-                for column, weights in zip(own.T, B, strict=True)
+            B = np.sum(
+                [own.T @ self._item_features(part, U.ravel()) for part, own in parts], axis=0
             )
+            result = np.zeros(table.n_pairs)
+            for part, own in parts:
+                for column, weights in zip(own.T, B, strict=True):
+                    result += column @ self._position_features(part, weights)
+            return result
 
         start = np.linspace(2, 1, table.n_pairs)
         if not multiply(start).any():  # Nothing tells the rows apart.

@@ -18,7 +18,7 @@ class RankingsInput(BaseEstimator):
         table = check_rankings(X, directed=directed, what=what)
         self.item_names_ = table.item_names
         self.n_features_in_ = table.n_items
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if table.names and all(isinstance(name, str) for name in table.names):
             self.feature_names_in_ = np.array(table.names, dtype=object)
         return table

@@ -12,6 +12,10 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn.rankings._names import check_names
 
 
+class _NotANumberError(ValueError, TypeError):
+    """Bad input is a ValueError here, and scikit-learn expects a TypeError for a foreign object."""
+
+
 def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] | None]:
     """The numbers in ``data``, NaN where missing, and its item names if it has any."""
     if data is None:
@@ -30,7 +34,7 @@ def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] 
         frame = nw.from_native(data, eager_only=True)
         names, data = check_names(frame.columns), frame.to_numpy()
     elif isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     try:
         values = np.asarray(data)
     except ValueError:
@@ -57,11 +61,11 @@ def _parse_numbers(values: Array, names: tuple[Hashable, ...] | None, what: str)
         for (*_, row, column), cell in np.ndenumerate(np.atleast_2d(cells)):
             try:
                 float(cell)
-            except (TypeError, ValueError):
+            except (TypeError, ValueError) as error:
                 item = column if names is None else names[column]
-                raise ValueError(
-                    f"Row {row} of the {what} holds {cell!r} for item {item!r}, which is not a "
-                    "number. For lists of items, best first, use from_orders."
+                raise _NotANumberError(
+                    f"Row {row} of the {what} holds {cell!r} for item {item!r} ({error}). "
+                    "For lists of items, best first, use from_orders."
                 ) from None
         raise
 

@@ -59,7 +59,8 @@ def by_name(names: Array) -> Array:
     """The columns, in the natural order of their names."""
     if names.dtype != object:
         return np.argsort(names)
-    return np.array(sorted(range(len(names)), key=lambda column: natural_key(names[column])))
+    keys = [natural_key(name) for name in names.tolist()]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
 
 def outside_largest(label: Array, names: Array) -> list[Hashable]:

@@ -1,5 +1,7 @@
 """Linear utilities, and utilities that are a sum of one parabola a feature."""
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import minimize
 
@@ -34,7 +36,7 @@ class Linear(Regressor):
         solvers = [_Solver(Z, data, np.setdiff1d(enough, fold)) for fold in data.folds]
         best, misses = (np.inf, 0.0, np.empty(0), np.empty(0)), 0
         for penalty in 10.0 ** np.arange(0, -9, -0.75) / count_outputs(data):
-            fits = map_threads(lambda solver, p=penalty: solver.solve(p), solvers, data.n_jobs)
+            fits = map_threads(partial(_Solver.solve, penalty=penalty), solvers, data.n_jobs)
             outputs = [Z[fold] @ fit for fold, fit in zip(data.folds, fits, strict=True)]
             held_out = to_targets(np.concatenate(outputs), data.n_items)
             error = data.error(held_out)
