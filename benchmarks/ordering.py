@@ -68,7 +68,7 @@ def pre_image(folder):
 
 def preflib(folder):
     header("File", "Items", "Limit", "Time", "Cost", "Lower bound", "Known cost")
-    cases = [*KNOWN_COSTS.items(), ("university_00046-00000004.soc", ("91,565 to 91,568", 120))]
+    cases = [*KNOWN_COSTS.items(), ("university_00046-00000004.soc", ("91,565 to 91,568", 60))]
     for name, (known, limit) in cases:
         data = read_rankings(folder / "preflib" / name)
         time, result = timed(consensus, data.ranks, "kemeny", data.weights, limit)

@@ -45,6 +45,7 @@ SAVED = {
     "trailing separators": lambda text: text.replace("\n", ",\n"),
     "spaces": lambda text: text.replace(",", " , ").replace("\n", " \n"),
     "all quoted": lambda text: pd.read_csv(io.StringIO(text)).to_csv(index=False, quoting=1),
+    "code fence": lambda text: f"```csv\n{text}```\n",
     "gzip": lambda text: gzip.compress(text.encode()),
     "Parquet": lambda text: pd.read_csv(io.StringIO(text)).to_parquet(),
     "workbook": lambda text: workbook(
@@ -88,6 +89,7 @@ def test_every_way_of_saving_gives_the_same(read, layout, saved):
         ('id,order\n1,"b, a, c"\n2,"c, b, a"\n', ["bac", "cba"]),
         ("ranking\nb>a>c\nC > b > a\nc>a\n", ["bac", "cba", "ca"]),
         ("Title\nranking\nb\nb -> a\n", ["b", "ba"]),
+        ("ranking\nb>a\nａ>b.\n", ["ba", "ab"]),
         ("b>a>c\nc>b>a\n", ["bac", "cba"]),
         ("b,a,c\nc,b,a\na,c,b\n", ["bac", "cba", "acb"]),
         ("Choice 2,Choice 1,Choice 3\na,b,c\nb,c\n", ["bac", "cb"]),
@@ -134,6 +136,7 @@ def test_ways_of_typing(read, text, orders):
         ('x,ranking\n"one\ntwo",a>b\n"three,b>a\n', {}, "Line 4 opens a quote"),
         ("ranking,count\na>b,3\nb>a,-1\n", {}, "Line 3, column 'count'"),
         ("x;ranking\n1,234;a>b\n", {}, "decimal=','"),
+        ("a,b,c\n" + "2,3,1\n" * 30 + "60,90,30\n", {}, "Line 32 holds no ranking"),
         ("a,a,b\n1,2,3\n", {}, "'a' is used twice"),
         ("", {}, "empty"),
         ("a,b,c\n", {}, "no rows"),

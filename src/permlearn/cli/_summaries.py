@@ -132,7 +132,7 @@ def make_report(
     check_output(output, file)
     data = load(file, reading, json, by)
     groups = take_column(data, by) if by else None
-    description = " ".join([summarise(file, data, reading), *([f"Groups: {by}."] if by else [])])
+    description = summarise(file, data, reading)
     with progress("Analysing"):
         write_report(
             data.ranks,

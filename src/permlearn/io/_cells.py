@@ -36,7 +36,7 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """The form in which two typings of one name agree."""
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def protect(text: str) -> str:
@@ -52,7 +52,7 @@ def to_number(text: str, decimal: str = ".") -> float | None:
     """The number; NaN for a missing one; None for other text."""
     if text.casefold() in _MISSING:
         return math.nan
-    text = text.strip("$€£¥% ").replace("−", "-").replace("\u202f", " ")
+    text = unicodedata.normalize("NFKC", text).strip("$€£¥% ").replace("−", "-")
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip("$€£¥ ")
     if _GROUPED[decimal].fullmatch(text):

@@ -175,7 +175,7 @@ def _doubt(sheet: Sheet, columns: list[Column]) -> str:
     shown = ", ".join(f"{value:g}" for value in values[row, :8])
     return (
         f"The columns {name_list(columns, 5)} hold numbers that could be scores or ranks "
-        f"({sheet.place(row).lower()} has {shown}). If larger is better, give layout='scores'; if "
+        f"({sheet.place(row)} has {shown}). If larger is better, give layout='scores'; if "
         "they are positions with 1 best, layout='ranks'; if they are item codes, layout='orders'. "
         "ranking= picks the columns, and layout='long' reads one line an item."
     )

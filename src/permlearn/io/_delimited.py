@@ -26,8 +26,10 @@ _NO_SEPARATOR = "\x1f"
 
 def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
     skipped = 0
+    if text.startswith("```"):  # Pasted with its code fence.
+        text, skipped = text.partition("\n")[2].rstrip().removesuffix("```"), 1
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.I):
-        text, skipped = text[declared.end() :], 1
+        text, skipped = text[declared.end() :], skipped + 1
     separator = declared[1] if declared else _guess_separator(text)
     if not separator.isascii() or separator == '"':
         raise ValueError(f"Line 1 declares the separator {separator!r}. Use a comma or a tab.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import listing
 from permlearn.io._candidates import Candidate
 from permlearn.io._choose import choose
@@ -59,7 +60,17 @@ def _from_item_columns(sheet: Sheet, chosen: Candidate, options: Options) -> pd.
         values[:, number] = own if is_ranks or options.higher_is_better is False else -own
         if is_ranks:
             _check_positions(sheet, column, len(columns), options.layout is None)
+    if is_ranks and options.layout is None and np.fmax.reduce(values, axis=None) > len(columns):
+        _refuse_totals(sheet, values)
     return pd.DataFrame(values, columns=names, copy=False)
+
+
+def _refuse_totals(sheet: Sheet, values: Array) -> None:
+    if (beyond := (values > values.shape[1]).sum(axis=1) > values.shape[1] / 2).any():
+        raise ValueError(
+            f"{sheet.place(int(beyond.argmax()))} holds no ranking: its numbers are past the "
+            f"{values.shape[1]} items. If it is a total, remove it."
+        )
 
 
 def _check_positions(sheet: Sheet, column: Column, width: int, is_guess: bool) -> None:
@@ -95,8 +106,8 @@ def _complete(
         if unranked := table.item_names[~table.levels.any(axis=0)].tolist():
             sheet.notes.append(f"No row ranks {listing(unranked)}; kept as unranked items.")
         if (empty := table.n_ranked == 0).any():
-            where = sheet.place(int(empty.argmax())).lower()
-            sheet.notes.append(f"{empty.sum():,} row(s) rank nothing, the first at {where}.")
+            where = sheet.place(int(empty.argmax()))
+            sheet.notes.append(f"{empty.sum():,} row(s) rank nothing ({where} is the first).")
     return RankingData(
         pd.DataFrame(table.to_ranks(), columns=values.columns, copy=False),
         features,

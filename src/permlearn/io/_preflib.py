@@ -10,6 +10,7 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import listing
+from permlearn.io._cells import tidy
 from permlearn.io._data import RankingData
 from permlearn.rankings import to_orders
 from permlearn.rankings._table import Rankings, check_rankings
@@ -92,7 +93,7 @@ def _declare(declarations: list[tuple[int, str, str]], votes: list[_Line]) -> di
     for number, item, _ in declarations:
         if not re.fullmatch(_ID, item):
             raise ValueError(f"Line {number} should declare an id and its name, not {item[:30]!r}.")
-    names = {int(item): name.strip() or item.strip() for _, item, name in declarations}
+    names = {int(item): tidy(name) or item.strip() for _, item, name in declarations}
     seen = set()
     for number, item, _ in declarations:
         if int(item) in seen:

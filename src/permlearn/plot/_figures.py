@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.linalg import eigh
 
@@ -63,8 +64,9 @@ def position_distribution(
             start + size, height, n_items + 1
         )
         shares.append(np.maximum(steps.cumsum()[:-1], 0))
-    ax = _axes(ax)
-    _heat(ax, np.array(shares), "Share of voters", first_column=1, cmap="Blues", vmin=0)
+    # Over many positions the shares are thin, and a square-root scale keeps them visible.
+    ax, norm = _axes(ax), PowerNorm(1 if n_items <= 20 else 0.5, vmin=0)
+    _heat(ax, np.array(shares), "Share of voters", first_column=1, cmap="Blues", norm=norm)
     _name_ticks(ax.yaxis, table.item_names[shown])
     _position_axis(ax)
     return ax

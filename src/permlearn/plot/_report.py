@@ -116,6 +116,7 @@ def _analyse(
         ],
         "camps": camps,
         "groups": groups,
+        "grouping": getattr(by, "name", None) or "Group",
         "figures": {
             "consensus": _draw(
                 1.2 + 0.24 * shown, _figures.consensus_intervals, result, intervals, top=shown
