@@ -207,6 +207,16 @@ def test_options_settle_the_doubts(read):
     assert read("x;ranking\n1.234,5;a>b\n1.234;b>a\n").features["x"].tolist() == [1234.5, 1234]
 
 
+def test_a_file_parsed_in_pieces(read, monkeypatch):
+    monkeypatch.setattr("permlearn.io._delimited._PIECE_BYTES", 1)
+    text = "kind,a,b\n" + "007,2,1\n" * 210 + "\n\n\n\nx,1,\n,1,2\n\n\n\n"
+    data = read(text, features="kind")
+    assert to_orders(data.ranks)[-3:] == [["b", "a"], ["a"], ["a", "b"]]
+    assert data.features["kind"].fillna("").tolist()[-3:] == ["007", "x", ""]
+    with pytest.raises(ValueError, match="Line 212 has 4 cells"):
+        read(text.replace("\n\n", "\nx,1,2,3\n", 1))
+
+
 def test_the_long_layout(read):
     text = (
         "run,base,yield,mass,note\nr1,b,40,7,x\nr2,a,9,8,y\nr1,a,55,7,z\nr2,c,30,8,y\nr1,c,40,7,x\n"

@@ -3,16 +3,16 @@
 import csv
 import io
 import re
-import warnings
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.threads import map_threads
 from permlearn.io._cells import fold, guess_decimal, tidy, unprotect
 from permlearn.io._data import Options
 from permlearn.io._grid import assemble
@@ -20,6 +20,7 @@ from permlearn.io._headers import Rows, find_header_row, read_header
 from permlearn.io._sheet import Column, Sheet
 
 _HEAD_ROWS = 200
+_PIECE_BYTES = 2**20
 # Stands for the separator of a file with one column.
 _NO_SEPARATOR = "\x1f"
 
@@ -45,21 +46,7 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
     content = text[head[header.first_row][1] :].encode()
     check_array_size((_count(content, "\n") + 1, width), "A table", "Split the file.")
 
-    def parse(**extra: Any) -> pd.DataFrame:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Mixed columns are read again.
-            return pd.read_csv(
-                io.BytesIO(content),
-                sep=separator,
-                names=range(width),
-                index_col=False,
-                decimal="." if decimal == separator else decimal,
-                keep_default_na=False,
-                na_values=[""],
-                skip_blank_lines=False,
-                skipinitialspace=b" " in content,
-                **extra,
-            )
+    parse = partial(_parse, content, separator, width, "." if decimal == separator else decimal)
 
     def ragged() -> Iterator[tuple[int, list[str]]]:
         for line, _, row in islice(records(), header.first_row, None):
@@ -109,6 +96,37 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
     sheet = assemble([column(n) for n in range(len(header.headings))], header, place, notes)
     sheet.short_row = short_row
     return sheet
+
+
+def _parse(content: bytes, separator: str, width: int, decimal: str, **extra: Any) -> pd.DataFrame:
+    """Parse in pieces, on threads, where no quote could hide a line break."""
+    cuts, has_quotes = [0], b'"' in content
+    while not has_quotes and 0 < (cut := content.find(b"\n", cuts[-1] + _PIECE_BYTES) + 1) < len(
+        content
+    ):
+        cuts.append(cut)
+
+    def parse_piece(span: tuple[int, int]) -> pd.DataFrame:
+        piece = content[slice(*span)]
+        if span[0] and piece.partition(b"\n")[0].count(separator.encode()) >= width:
+            raise pd.errors.ParserError(
+                "A row is too long."
+            )  # As a first row, pandas would cut it.
+        return pd.read_csv(
+            io.BytesIO(piece),
+            sep=separator,
+            names=range(width),
+            index_col=False,
+            decimal=decimal,
+            keep_default_na=False,
+            na_values=[""],
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+            **extra,
+        )
+
+    return pd.concat(map_threads(parse_piece, pairwise([*cuts, len(content)])), ignore_index=True)
 
 
 def _count(content: bytes, mark: str) -> int:

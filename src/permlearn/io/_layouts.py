@@ -53,13 +53,16 @@ def _from_item_columns(sheet: Sheet, chosen: Candidate, options: Options) -> pd.
     columns, is_ranks = chosen.columns, chosen.layout == "ranks"
     one_question = len({column.heading.question for column in columns}) == 1
     names = [column.heading.label if one_question else column.name for column in columns]
-    values = np.empty((len(sheet), len(columns)), order="F")
-    for number, column in enumerate(columns):
-        parsed = column.positions if is_ranks else column.numbers
-        own = sheet.require_numbers(column, parsed, "a position" if is_ranks else "a number")
-        values[:, number] = own if is_ranks or options.higher_is_better is False else -own
+    values = np.empty((len(columns), len(sheet)))
+    for column, own in zip(columns, values, strict=True):
+        if column.cells.dtype.kind == "i" and column.blank_code is None:
+            own[:] = column.cells.to_numpy()  # Nothing to parse or check, and so no copy to keep.
+        else:
+            parsed = column.positions if is_ranks else column.numbers
+            own[:] = sheet.require_numbers(column, parsed, "a position" if is_ranks else "a number")
         if is_ranks:
-            _check_positions(sheet, column, len(columns), options.layout is None)
+            _check_positions(sheet, column, own, len(columns), options.layout is None)
+    values = values.T if is_ranks or options.higher_is_better is False else -values.T
     if is_ranks and options.layout is None and np.fmax.reduce(values, axis=None) > len(columns):
         _refuse_totals(sheet, values)
     return pd.DataFrame(values, columns=names, copy=False)
@@ -73,8 +76,9 @@ def _refuse_totals(sheet: Sheet, values: Array) -> None:
         )
 
 
-def _check_positions(sheet: Sheet, column: Column, width: int, is_guess: bool) -> None:
-    values = column.positions.values
+def _check_positions(
+    sheet: Sheet, column: Column, values: Array, width: int, is_guess: bool
+) -> None:
     odd = values < (1 if is_guess else 0)
     if is_guess and column.cells.dtype.kind != "i":
         odd |= 2 * values > np.floor(2 * values)

@@ -34,7 +34,8 @@ class LabelRanker(RegressionRanker):
     Parameters
     ----------
     embedding : {"kemeny", "hamming", "lehmer"} or transformer
-        A transformer's ``inverse_transform`` must be its pre-image.
+        A transformer's ``inverse_transform`` must be its pre-image. It is used as given, so a
+        `KemenyEmbedding` masks gaps only with ``unranked="nan"``.
     regressor : {"auto", "ridge", "knn", "forest", "neural", "linear"} or scikit-learn regressor
         ``"auto"`` blends the others by their held-out errors. ``"ridge"`` is Gaussian kernel ridge.
     n_jobs : int, optional
