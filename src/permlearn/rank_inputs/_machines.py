@@ -176,7 +176,7 @@ class RankingClassifier(Classifier, _KernelMachine):
         def objective(point: Array) -> tuple[float, Array]:
             loss, slopes = self._loss(point[0] * scores + point[1:], data)
             gradient = np.append((slopes * scores).sum(), slopes.sum(axis=0))
-            return loss + strength * point @ point / 2, gradient + strength * point
+            return loss + strength * float(point @ point) / 2, gradient + strength * point
 
         # A slope of at least the linear model's own keeps few rows from flattening a real signal.
         bounds = [(spread, None)] + [(None, None)] * len(centre)
