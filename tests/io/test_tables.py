@@ -208,7 +208,8 @@ def test_options_settle_the_doubts(read):
 
 
 def test_a_file_parsed_in_pieces(read, monkeypatch):
-    monkeypatch.setattr("permlearn.io._delimited._PIECE_BYTES", 1)
+    monkeypatch.setattr("permlearn.io._pieces._PIECE_CHARACTERS", 1)
+    monkeypatch.setattr("permlearn.io._pieces._CHARACTERS_A_COLUMN", 0)
     text = "kind,a,b\n" + "007,2,1\n" * 210 + "\n\n\n\nx,1,\n,1,2\n\n\n\n"
     data = read(text, features="kind")
     assert to_orders(data.ranks)[-3:] == [["b", "a"], ["a"], ["a", "b"]]

@@ -7,6 +7,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import numpy as np
+
+from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import GIB, memory_limit
 
 MAX_FILE_BYTES = 4 * GIB
@@ -85,8 +88,14 @@ def decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(f"Line {line} holds binary data. Save the file as CSV, xlsx or Parquet.")
     if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        text = _plain_newlines(text, np.frombuffer(content, np.uint8))
     return text.lstrip("\ufeff").removesuffix("\x1a")
+
+
+def _plain_newlines(text: str, raw: Array) -> str:
+    if (raw[1:][raw[:-1] == 13] == 10).all():  # Only CRLF, and one character is quicker to find.
+        return text.replace("\r", "")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _guess_encoding(content: bytes) -> str:

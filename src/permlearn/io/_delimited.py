@@ -1,26 +1,23 @@
 """CSV and its relatives. The first rows settle the dialect, and pandas parses the rest."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice, pairwise
-from typing import Any
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
 
 from permlearn._runtime.limits import check_array_size
-from permlearn._runtime.threads import map_threads
 from permlearn.io._cells import fold, guess_decimal, tidy, unprotect
 from permlearn.io._data import Options
 from permlearn.io._grid import assemble
 from permlearn.io._headers import Rows, find_header_row, read_header
+from permlearn.io._pieces import Body
 from permlearn.io._sheet import Column, Sheet
 
 _HEAD_ROWS = 200
-_PIECE_BYTES = 2**20
 # Stands for the separator of a file with one column.
 _NO_SEPARATOR = "\x1f"
 
@@ -43,10 +40,8 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
         raise ValueError("The file has a header but no rows. Add a row for each ranking.")
     decimal = options.decimal or guess_decimal(islice(chain(*body), 10_000), separator)
     width = max([len(header.headings), *map(len, body)])
-    content = text[head[header.first_row][1] :].encode()
-    check_array_size((_count(content, "\n") + 1, width), "A table", "Split the file.")
-
-    parse = partial(_parse, content, separator, width, "." if decimal == separator else decimal)
+    table = Body(text, head[header.first_row][1], separator, width, decimal)
+    check_array_size((table.n_newlines + 1, width), "A table", "Split the file.")
 
     def ragged() -> Iterator[tuple[int, list[str]]]:
         for line, _, row in islice(records(), header.first_row, None):
@@ -61,30 +56,30 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
 
     short_row = None
     try:
-        frame = parse()
+        parsed = table.parse()
     except (pd.errors.ParserError, OverflowError) as error:
         long_rows = (complaint(*found) for found in ragged() if len(found[1]) > width)
         raise ValueError(next(long_rows, f"The table is malformed: {error}")) from None
-    if _count(content, separator) != len(frame) * (len(header.headings) - 1) or b'"' in content:
+    if table.n_separators != len(parsed[0]) * (len(header.headings) - 1) or table.has_quotes:
         named = max((n + 1 for n, heading in enumerate(header.headings) if heading.name), default=0)
-        if frame.iloc[:, named - 1].isna().any() or width > len(header.headings):
+        if parsed[named - 1].isna().any() or width > len(header.headings):
             for line, row in ragged():
                 if any(map(tidy, row[len(header.headings) :])):
                     raise ValueError(complaint(line, row))
                 if len(row) < named:
                     short_row = short_row or complaint(line, row)
 
-    typed: list[pd.DataFrame] = []
+    typed: list[pd.Series] = []
 
     def as_typed(number: int) -> pd.Series:
         if number == 0 and not typed:  # Usually an id, and the only column that is needed as text.
-            return parse(dtype=object, usecols=[0])[0]
+            return table.parse(dtype=object, usecols=[0])[0]
         if not typed:
-            typed.append(parse(dtype=object))
-        return typed[0][number]
+            typed.extend(table.parse(dtype=object))
+        return typed[number]
 
     def column(number: int) -> Column:
-        cells = frame[number]
+        cells = parsed[number]
         if cells.dtype.kind not in "iuf" and pd.api.types.infer_dtype(cells) != "string":
             cells = as_typed(number)
         return Column(header.headings[number], cells, partial(as_typed, number), decimal, True)
@@ -96,41 +91,6 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
     sheet = assemble([column(n) for n in range(len(header.headings))], header, place, notes)
     sheet.short_row = short_row
     return sheet
-
-
-def _parse(content: bytes, separator: str, width: int, decimal: str, **extra: Any) -> pd.DataFrame:
-    """Parse in pieces, on threads, where no quote could hide a line break."""
-    cuts, has_quotes = [0], b'"' in content
-    while not has_quotes and 0 < (cut := content.find(b"\n", cuts[-1] + _PIECE_BYTES) + 1) < len(
-        content
-    ):
-        cuts.append(cut)
-
-    def parse_piece(span: tuple[int, int]) -> pd.DataFrame:
-        piece = content[slice(*span)]
-        if span[0] and piece.partition(b"\n")[0].count(separator.encode()) >= width:
-            raise pd.errors.ParserError(
-                "A row is too long."
-            )  # As a first row, pandas would cut it.
-        return pd.read_csv(
-            io.BytesIO(piece),
-            sep=separator,
-            names=range(width),
-            index_col=False,
-            decimal=decimal,
-            keep_default_na=False,
-            na_values=[""],
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-            **extra,
-        )
-
-    return pd.concat(map_threads(parse_piece, pairwise([*cuts, len(content)])), ignore_index=True)
-
-
-def _count(content: bytes, mark: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(mark)))
 
 
 def _records(text: str, separator: str, skipped: int = 0) -> Iterator[tuple[int, int, list[str]]]:

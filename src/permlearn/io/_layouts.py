@@ -53,9 +53,11 @@ def _from_item_columns(sheet: Sheet, chosen: Candidate, options: Options) -> pd.
     columns, is_ranks = chosen.columns, chosen.layout == "ranks"
     one_question = len({column.heading.question for column in columns}) == 1
     names = [column.heading.label if one_question else column.name for column in columns]
-    values = np.empty((len(columns), len(sheet)))
-    for column, own in zip(columns, values, strict=True):
-        if column.cells.dtype.kind == "i" and column.blank_code is None:
+    is_whole = [column.cells.dtype.kind == "i" and column.blank_code is None for column in columns]
+    kinds = {column.cells.dtype for column in columns} if is_ranks and all(is_whole) else {float}
+    values = np.empty((len(columns), len(sheet)), np.result_type(*kinds))
+    for column, own, whole in zip(columns, values, is_whole, strict=True):
+        if whole:
             own[:] = column.cells.to_numpy()  # Nothing to parse or check, and so no copy to keep.
         else:
             parsed = column.positions if is_ranks else column.numbers

@@ -52,10 +52,9 @@ def read_long(sheet: Sheet, options: Options) -> tuple[pd.DataFrame, Sheet, Sequ
     first = np.unique(rows, return_index=True)[1]
     codes, names = pd.factorize(item.texts)
     lines = np.arange(len(sheet))
-    found = tabulate(
-        sheet, Mentions(rows, codes, lines, names.tolist()), lambda _: item, len(first), lines
-    )
-    at = found.fillna(-1).to_numpy(np.int64)
+    mentions = Mentions(rows, codes, lines + 1, names.tolist())
+    found = tabulate(sheet, mentions, lambda _: item, len(first), lines)
+    at = found.fillna(0).to_numpy(np.int64) - 1
     table = pd.DataFrame(
         np.append(-values if higher else values, np.nan)[at], columns=found.columns
     )

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing
-from permlearn._runtime.threads import blocks
+from permlearn._runtime.threads import blocks, map_threads
 from permlearn.io._candidates import header_position
 from permlearn.io._cells import fold, tidy
 from permlearn.io._sheet import Column, Sheet
@@ -23,7 +24,7 @@ _ESCAPES = {"\\" + mark: chr(0xF8F0 + number) for number, mark in enumerate("\\>
 
 
 class Mentions(NamedTuple):
-    """Row ``rows[k]`` puts ``names[codes[k]]`` at level ``levels[k]``."""
+    """Row ``rows[k]`` puts ``names[codes[k]]`` at level ``levels[k]``, which counts from 1."""
 
     rows: Array
     codes: Array
@@ -37,15 +38,27 @@ class Mentions(NamedTuple):
         )
         sizes = np.array([len(part) for part in parts], dtype=np.int64)
         if (sizes <= 1).all():
-            lookup = np.full(len(parts), -1, np.int32)
+            lookup = np.full(len(parts), -1, _narrowest(len(names)))
             lookup[sizes == 1] = codes
-            codes = lookup[self.codes]
+            codes = _look_up(lookup, self.codes)
             kept = slice(None) if codes.min(initial=0) >= 0 else codes >= 0
             return Mentions(self.rows[kept], codes[kept], self.levels[kept], names.tolist())
         counts = sizes[self.codes]
         offsets = (np.cumsum(sizes) - sizes)[self.codes] - (np.cumsum(counts) - counts)
         codes = codes[np.repeat(offsets, counts) + np.arange(counts.sum())]
         return Mentions(self.rows.repeat(counts), codes, self.levels.repeat(counts), names.tolist())
+
+
+def _narrowest(largest: int) -> np.dtype:
+    """The smallest signed type for numbers up to this one. There are millions of mentions."""
+    return np.min_scalar_type(-largest - 1)
+
+
+def _look_up(table: Array, codes: Array) -> Array:
+    """``table[codes]``, on threads."""
+    found = np.empty(len(codes), table.dtype)
+    map_threads(lambda at: np.take(table, codes[at], out=found[at]), blocks(len(codes), 2**17))
+    return found
 
 
 def escape(name: str) -> str:
@@ -61,15 +74,16 @@ def from_position_columns(sheet: Sheet, columns: list[Column]) -> pd.DataFrame:
         raise ValueError(
             "Two columns name the same position. Pick one set of columns with ranking=."
         )
-    texts: list[str] = []
-    codes = np.empty((len(sheet), len(columns)), np.int32)
-    for number, column in enumerate(columns):
-        codes[:, number] = column.coded[0] % len(column.coded[1]) + len(texts)
-        texts += column.coded[1]
+    # Columns of numbers share one second parse as text, so they take turns.
+    coded = map_threads(Column.code, columns, 1 if any(c.is_numeric for c in columns) else None)
+    texts = [text for _, own in coded for text in own]
+    codes, first = np.empty((len(columns), len(sheet)), _narrowest(len(texts))), 0
+    for target, (places, own) in zip(codes, coded, strict=True):
+        target[:] = _look_up(np.arange(first, first + len(own), dtype=codes.dtype), places)
+        first += len(own)
     rows = np.repeat(np.arange(len(sheet), dtype=np.int32), len(columns))
-    mentions = Mentions(
-        rows, codes.ravel(), np.tile(np.array(positions, np.int32), len(sheet)), texts
-    )
+    levels = np.tile(np.array(positions, _narrowest(max(positions))), len(sheet))
+    mentions = Mentions(rows, codes.T.ravel(), levels, texts)
     if all(re.fullmatch(r"([0-9]+(\.0+)?)?", text) for text in texts):  # Codes that became floats.
         texts = [text.partition(".")[0] for text in texts]
     parts = [[tidy(name) for name in text.split(" = ") if name.strip()] for text in texts]
@@ -198,18 +212,15 @@ def tabulate(
     shape = (len(sheet) if n_rows is None else n_rows, len(items))
     check_array_size(shape, "A table of ranks", "Check that ranking= names the right column.")
     place = {item: number for number, item in enumerate(items)}
-    columns = np.array([place.get(name, -1) for name in mentions.names], np.int32)[mentions.codes]
-    levels = np.full(shape, np.nan)
-    for part in blocks(len(columns), 2**20):
-        levels[mentions.rows[part], columns[part]] = mentions.levels[part]
-    counts = (~np.isnan(levels)).sum(axis=0)
-    if counts.sum() < len(columns) or columns.min(initial=0) < 0:
-        twice = pd.Series(mentions.rows.astype(np.int64) * (len(items) + 1) + columns).duplicated()
-        at = int(np.argmax(twice.to_numpy() | (columns < 0)))
+    columns = np.array([place.get(name, -1) for name in mentions.names], np.int64)
+    levels = np.zeros(shape, _narrowest(int(mentions.levels.max(initial=0))))
+    counts = np.zeros(len(items), np.int64)
+    at = _scatter(mentions.rows, mentions.codes, mentions.levels, columns, levels, counts)
+    if at >= 0:
         row = (mentions.rows if source_rows is None else source_rows)[at]
         fault = (
             "is not declared. Add it to the header"
-            if columns[at] < 0
+            if columns[mentions.codes[at]] < 0
             else "is listed twice. Keep one"
         )
         name = mentions.names[mentions.codes[at]]
@@ -220,4 +231,19 @@ def tabulate(
     if shape[0] >= 5 and common.sum() > 1 and (common | (counts == 1)).all() and not common.all():
         rare = [item for item, count in zip(items, counts, strict=True) if count == 1]
         sheet.notes.append(f"Only one row names {listing(rare)}. Check for a typing mistake.")
-    return pd.DataFrame(levels, columns=items, copy=False)
+    values = levels if counts.min() == shape[0] else np.where(levels > 0, levels, np.nan)
+    return pd.DataFrame(values, columns=items, copy=False)
+
+
+@jit
+def _scatter(
+    rows: Array, codes: Array, levels: Array, columns: Array, table: Array, counts: Array
+) -> int:
+    """Fill the table. Return the first mention that has no column or is a repeat, or else -1."""
+    for at in range(len(rows)):
+        column = columns[codes[at]]
+        if column < 0 or table[rows[at], column]:
+            return at
+        table[rows[at], column] = levels[at]
+        counts[column] += 1
+    return -1

@@ -56,6 +56,9 @@ class Column:
 
     @cached_property
     def coded(self) -> tuple[Array, list[str]]:
+        return self.code()
+
+    def code(self) -> tuple[Array, list[str]]:
         """For each row a place in a list of texts, whose last entry is the blank."""
         cells = self.cells
         if self.is_numeric and self.as_typed:

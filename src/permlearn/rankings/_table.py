@@ -91,9 +91,15 @@ class Rankings:
 
     def to_ranks(self) -> Array:
         """Dense ranks: integers, or floats with NaN where any item is unranked."""
-        if self.gapped.any():
-            return np.where(self.levels > 0, self.levels, np.nan)
-        return self.levels.astype(np.int64)
+        has_gaps = self.gapped.any()
+        ranks = np.empty(self.levels.shape, np.float64 if has_gaps else np.int64)
+
+        def fill(rows: slice) -> None:
+            levels = self.levels[rows]
+            ranks[rows] = np.where(levels > 0, levels, np.nan) if has_gaps else levels
+
+        map_threads(fill, blocks(len(self), 2**19 / self.n_items))
+        return ranks
 
     def reorder(self, columns: Array) -> "Rankings":
         """The same rankings with the columns in another order."""
