@@ -132,11 +132,12 @@ def test_planted_positions_are_recovered(rng, method):
     y = score > np.median(score)
     model = learners.WeightedKendallClassifier(method).fit(ranks[:1200], y[:1200])
     plain = learners.RankingClassifier(kernels.KendallKernel()).fit(ranks[:1200], y[:1200])
-    assert model.score(ranks[1200:], y[1200:]) > plain.score(ranks[1200:], y[1200:]) + 0.1
+    to_beat = plain.score(ranks[1200:], y[1200:]) + (0.25 if method == "alternating" else 0.1)
+    assert model.score(ranks[1200:], y[1200:]) > to_beat
     U = model.position_weights_
     assert (U[:3] ** 2).sum() > 0.95 * (U**2).sum()
     reused = learners.RankingClassifier(kernels.WeightedKendallKernel(kernels.PositionMatrix(U)))
-    assert reused.fit(ranks[:1200], y[:1200]).score(ranks[1200:], y[1200:]) > 0.85
+    assert reused.fit(ranks[:1200], y[:1200]).score(ranks[1200:], y[1200:]) > to_beat
 
 
 def test_the_spectral_weights_are_the_leading_singular_vector(rng):
