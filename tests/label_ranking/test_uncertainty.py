@@ -22,10 +22,8 @@ def test_pairwise_probabilities_are_calibrated(rng, regressor):
     assert_allclose(
         chances + chances.transpose(0, 2, 1), np.broadcast_to(1 - np.eye(4), chances.shape)
     )
-    bins, errors = (
-        (chances * 4.999).astype(int),
-        chances - (ranks[500:, :, None] < ranks[500:, None]),
-    )
+    bins = (chances * 4.999).astype(int)
+    errors = chances - (ranks[500:, :, None] < ranks[500:, None])
     assert (
         np.abs(np.bincount(bins.ravel(), errors.ravel()) / np.bincount(bins.ravel())).max() < 0.05
     )

@@ -145,10 +145,8 @@ def test_weights(rng):
     fit = PlackettLuce().fit([[1, 2], [2, 1]], [0.7, 0.3])
     assert_allclose(np.exp(fit.log_worth_) / np.exp(fit.log_worth_).sum(), [0.7, 0.3])
     ranks, weights = luce().sample(300, rng), rng.integers(0, 4, 300)
-    weighted, repeated = (
-        PlackettLuce().fit(ranks, weights),
-        PlackettLuce().fit(ranks.repeat(weights, 0)),
-    )
+    weighted = PlackettLuce().fit(ranks, weights)
+    repeated = PlackettLuce().fit(ranks.repeat(weights, 0))
     assert_allclose(weighted.log_worth_, repeated.log_worth_)
     assert_allclose(weighted.standard_errors_, repeated.standard_errors_, rtol=1e-5)
     survey = PlackettLuce(weight_kind="survey").fit(ranks, np.full(300, 50))

@@ -90,21 +90,17 @@ def test_repeated_rows_do_not_fool_the_tuning(rng):
 
 
 def test_swapping_the_factors_inverts_the_ranking(rng):
-    ranks, B, U = (
-        random_ranks(rng, 20, 6),
-        np.triu(rng.normal(size=(6, 6)), 1),
-        np.triu(rng.normal(size=(6, 6)), 1),
-    )
+    ranks = random_ranks(rng, 20, 6)
+    B = np.triu(rng.normal(size=(6, 6)), 1)
+    U = np.triu(rng.normal(size=(6, 6)), 1)
     forward = item_pair_features(check_rankings(ranks), U) @ B.ravel()
     assert_allclose(forward, item_pair_features(check_rankings(inverse(ranks)), B) @ U.ravel())
 
 
 def test_both_feature_maps_give_the_expected_model_value(rng):
-    ranks, B, U = (
-        random_ranks(rng, 20, 5, "ties"),
-        rng.normal(size=(5, 5)),
-        np.triu(rng.normal(size=(5, 5)), 1),
-    )
+    ranks = random_ranks(rng, 20, 5, "ties")
+    B = rng.normal(size=(5, 5))
+    U = np.triu(rng.normal(size=(5, 5)), 1)
     twin = [expected(lambda full: (B * U[full[:, None] - 1, full - 1]).sum(), row) for row in ranks]
     table = check_rankings(ranks)
     assert_allclose(item_pair_features(table, U) @ B.ravel(), twin)

@@ -38,10 +38,8 @@ def centrality_scores(tally: Tally) -> tuple[Array, Array]:
     rates = (tally.met + tally.wins.T - tally.wins) / np.where(tally.met > 0, 2 * tally.met, 1)
     rates[rates < 1e-12] = 0
     label = label_components(rates, "strong")
-    if label.any():
-        rates += 0.01 / len(
-            rates
-        )  # Otherwise the walk ends in one component and the rest tie at 0.
+    if label.any():  # Otherwise the walk ends in one component and the rest tie at 0.
+        rates += 0.01 / len(rates)
     balance = rates.T - np.diag(rates.sum(axis=1))
     return np.linalg.solve(balance + 1, np.ones(len(rates))), label
 

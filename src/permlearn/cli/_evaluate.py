@@ -147,9 +147,8 @@ def cross_validate(
 
 def _predict_fold(estimator: Any, task: Task, test: Array) -> Array:
     weights, X = task.weights - test, task.X[test > 0]
-    if (
-        estimator is not None
-    ):  # Rows of weight 0 stay, so that messages count rows as the file does.
+    if estimator is not None:
+        # Rows of weight 0 stay, so that messages count rows as the file does.
         return clone(estimator).fit(task.X, task.y, sample_weight=weights).predict(X)
     if task.metric == "kendall_tau":
         return np.tile(consensus(task.y, sample_weight=weights, time_limit=2).ranks, (len(X), 1))

@@ -68,10 +68,8 @@ def make_estimator(task: Task, learner: Learner, kernel: str | None = None) -> A
         return LabelRanker(
             learner.embedding, learner.regressor, None, learner.seed, effort=learner.effort
         )
-    name, kind = (
-        kernel or learner.kernel,
-        "Classifier" if task.metric == "accuracy" else "Regressor",
-    )
+    name = kernel or learner.kernel
+    kind = "Classifier" if task.metric == "accuracy" else "Regressor"
     family, options = "Ranking", {}
     if name in ("learned", "spectral"):
         family, options = "WeightedKendall", {"method": name.replace("learned", "alternating")}

@@ -127,9 +127,8 @@ def _refuse_items_named_otherwise(columns: list[Column], free: set[Column]) -> N
             if weigh(position_matrix(candidate.columns)).perfect >= NEARLY_ALL > without:
                 raise ValueError(
                     f"{name_list(inside)} is named like a weight or an id, but holds positions "
-                    "like "
-                    f"its neighbours. If it is an item, give {candidate.describe()}; if not, name "
-                    "the items in ranking=."
+                    f"like its neighbours. If it is an item, give {candidate.describe()}; if not, "
+                    "name the items in ranking=."
                 )
 
 
@@ -192,7 +191,6 @@ def _require_same_readings(columns: list[Column]) -> None:
     if not ((back == np.arange(1, len(columns) + 1)) | np.isnan(values)).all():
         raise ValueError(
             f"The headers {name_list(columns, 5)} do not say what the numbers are. If each column "
-            "is "
-            "an item and holds its position, give layout='ranks'; if each is a position and holds "
-            "an item, layout='orders'."
+            "is an item and holds its position, give layout='ranks'; if each is a position and "
+            "holds an item, layout='orders'."
         )

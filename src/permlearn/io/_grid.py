@@ -17,9 +17,8 @@ def assemble(
     """Leave out the empty rows, and the columns that have neither a name nor a value."""
     empty = np.arange(len(columns[0].cells))
     for column in columns:
-        empty = empty[
-            _is_blank(column.cells.iloc[empty] if len(empty) < len(column.cells) else column.cells)
-        ]
+        cells = column.cells.iloc[empty] if len(empty) < len(column.cells) else column.cells
+        empty = empty[_is_blank(cells)]
     kept = np.delete(np.arange(len(columns[0].cells)), empty)
     if len(kept) == 0:
         raise ValueError("The file has a header but no rows. Add a row for each ranking.")

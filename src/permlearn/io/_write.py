@@ -147,9 +147,8 @@ def _lay_out(
         )
     judge = unused("id")
     if layout == "long" or (others.isna().all(axis=1).to_numpy() & (table.n_ranked == 0)).any():
-        others.insert(
-            0, judge, np.arange(1, len(table) + 1)
-        )  # A wholly empty row would be skipped.
+        # A wholly empty row would be skipped.
+        others.insert(0, judge, np.arange(1, len(table) + 1))
     if layout != "long":
         options = Options(list(own), layout, weight, kept, header=True, decimal=".")
         return pd.concat([others, own], axis=1), options

@@ -142,9 +142,8 @@ class LabelRanker(RegressionRanker):
         if not all(exact):
             warn(
                 f"In {exact.count(False):,} of {len(exact):,} rows more than "
-                f"{MAX_EXACT_TIED_ITEMS} "
-                "items could tie, so their ties come from a local search and are not proved "
-                "optimal.",
+                f"{MAX_EXACT_TIED_ITEMS} items could tie, so their ties come from a local search "
+                "and are not proved optimal.",
                 NotOptimalWarning,
             )
         return ranks

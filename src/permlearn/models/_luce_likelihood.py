@@ -130,9 +130,8 @@ def _walk(
         values[row] += weight * np.log(product)
         for i in range(n_items if is_plain and weight > 0 else 0):
             level = running[i]
-            for j in range(
-                min((i + 15) // 16 * 16, n_items)
-            ):  # Whole vectors; the excess is unused.
+            # Whole vectors; the excess is unused.
+            for j in range(min((i + 15) // 16 * 16, n_items)):
                 lesser[i, j] += level if level < running[j] else running[j]
     for i in range(len(lesser)):
         for j in range(i):

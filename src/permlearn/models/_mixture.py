@@ -133,8 +133,8 @@ class Mixture(RankingModel):
             count = check_count("n_components", self.n_components)
             if count > len(table):
                 raise ValueError(
-                    f"n_components={count} is more than the {len(table)} distinct rankings. Lower "
-                    "it."
+                    f"n_components={count} is more than the {len(table)} distinct rankings. "
+                    "Lower it."
                 )
             counts = range(count, count + 1)
         self.bic_ = np.inf

@@ -107,10 +107,8 @@ class PlackettLuce(RankingModel):
 
     def _improve(self, table: Rankings, weights: Array, *, final: bool = False) -> None:
         # A small camp is often unanimous on some item, so components always have a prior.
-        alpha, start = (
-            self.alpha or WEAK_PRIOR,
-            getattr(self, "log_worth_", np.zeros(table.n_items)),
-        )
+        alpha = self.alpha or WEAK_PRIOR
+        start = getattr(self, "log_worth_", np.zeros(table.n_items))
         evaluate = partial(likelihood, table, weights, scatter=False)
         if final:
             self._finish(evaluate, start, alpha)

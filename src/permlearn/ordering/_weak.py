@@ -20,10 +20,8 @@ def tie_rankings(
     levels, exact = np.empty(ranks.shape), np.empty(len(ranks), bool)
 
     def solve(rows: slice) -> None:
-        apart, tied = (
-            pair_matrices(margins[rows], n_items),
-            pair_matrices(rewards[rows], n_items, 1),
-        )
+        apart = pair_matrices(margins[rows], n_items)
+        tied = pair_matrices(rewards[rows], n_items, 1)
         _tie_rows(
             np.argsort(ranks[rows], axis=1),
             apart,

@@ -158,10 +158,8 @@ def position_weights(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.set_ylabel("Learned quantile")
         _position_axis(ax)
         return ax
-    upper, reach = (
-        np.where(np.tri(len(values), dtype=bool), np.nan, values),
-        np.abs(values).max() or 1,
-    )
+    upper = np.where(np.tri(len(values), dtype=bool), np.nan, values)
+    reach = np.abs(values).max() or 1
     edges = (0.5, len(values) + 0.5)
     image = ax.imshow(upper, "RdBu", vmin=-reach, vmax=reach, extent=(*edges, *edges[::-1]))
     ax.figure.colorbar(image, ax=ax, label="Weight")

@@ -55,11 +55,10 @@ def find_camps(
         if mixture.fit(table[rows], weights[rows]).bic_ >= best.bic_:
             break
         best = mixture
+    models: list[Any] = best.components_
     camps = [
         Part(f"Camp {number}", share, table.item_names[np.argsort(-model.log_worth_)].tolist())
-        for number, (share, model) in enumerate(
-            zip(best.weights_, best.components_, strict=True), 1
-        )  # type: ignore[attr-defined]
+        for number, (share, model) in enumerate(zip(best.weights_, models, strict=True), 1)
     ]
     names = np.array([camp.name for camp in camps], dtype=object)
     return camps, names[best.predict(table)] if len(camps) > 1 else None

@@ -66,10 +66,8 @@ def two_sample_test(
     >>> two_sample_test([[1, 2, 3]] * 20, [[2, 3, 1]] * 20, random_state=0).pvalue
     0.001
     """
-    rng, n_permutations = (
-        make_generator(random_state),
-        check_count("n_permutations", n_permutations),
-    )
+    rng = make_generator(random_state)
+    n_permutations = check_count("n_permutations", n_permutations)
     a = check_rankings(ranks_a)
     b = check_rankings(ranks_b).align(a.names, a.n_items)
     sides = []

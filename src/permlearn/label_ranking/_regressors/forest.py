@@ -45,9 +45,8 @@ class Forest(Regressor):
             unseen = np.ones(len(X), bool)
             unseen[rows] = False
             tree = _grow(X[rows], guides[rows], data.row_weights[rows], leaf_size, seed)
-            return tree._replace(members=rows[tree.members].astype(np.int32)), unseen[
-                : data.n_checked
-            ]
+            members = rows[tree.members].astype(np.int32)
+            return tree._replace(members=members), unseen[: data.n_checked]
 
         def plant(count: int, leaf_size: int) -> Array:
             grown = map_threads(lambda seed: grow(seed, leaf_size), seeds[:count], data.n_jobs)
