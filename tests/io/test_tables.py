@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from twins import random_ranks
 
-from permlearn import read_rankings, to_orders
+from permlearn import read_rankings, to_orders, write_rankings
 from permlearn.exceptions import DataWarning
 
 ORDERS = [
@@ -216,6 +216,21 @@ def test_a_file_parsed_in_pieces(read, monkeypatch):
     assert data.features["kind"].fillna("").tolist()[-3:] == ["007", "x", ""]
     with pytest.raises(ValueError, match="Line 212 has 4 cells"):
         read(text.replace("\n\n", "\nx,1,2,3\n", 1))
+
+
+@pytest.mark.parametrize("layout", ["ranks", "text", "orders"])
+@pytest.mark.parametrize("n_items", [5, 130])
+def test_many_pieces_and_narrow_numbers(tmp_path, monkeypatch, rng, layout, n_items):
+    monkeypatch.setattr("permlearn.io._pieces._PIECE_CHARACTERS", 3000 * n_items)
+    monkeypatch.setattr("permlearn.io._pieces._CHARACTERS_A_COLUMN", 0)
+    monkeypatch.setattr("permlearn.io._tokens._PIECE_CHARACTERS", 500)
+    ranks = pd.DataFrame(random_ranks(rng, 3500, n_items)).add_prefix("é")
+    ranks.iloc[-1] = [1, 1, 2, *[np.nan] * (n_items - 3)]
+    features = pd.DataFrame({"size": np.arange(3500) // 20})
+    write_rankings(ranks, tmp_path / "a.csv", layout, features=features)
+    data = read_rankings(tmp_path / "a.csv")
+    pd.testing.assert_frame_equal(data.ranks, ranks)
+    pd.testing.assert_frame_equal(data.features, features)
 
 
 def test_the_long_layout(read):

@@ -15,6 +15,7 @@ from permlearn._runtime.options import listing
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.io._candidates import header_position
 from permlearn.io._cells import fold, tidy
+from permlearn.io._pieces import count_marks
 from permlearn.io._sheet import Column, Sheet
 from permlearn.io._tokens import END, tokenise
 from permlearn.rankings._names import natural_key
@@ -99,11 +100,11 @@ def from_text_column(sheet: Sheet, column: Column) -> pd.DataFrame:
         text = END.join(column.texts) + END
     if column.is_protected and "'" in text:
         text = END.join(column.texts) + END
-    if text.count(END) != len(sheet):
+    if count_marks(text, END) != [len(sheet)]:
         raise ValueError(f"Column {column.name!r} holds binary data. Remove it.")
     if "\\" in text:
         text = re.sub(r"\\[\\>=|<;,]", lambda found: _ESCAPES[found[0]], text)
-    if "->" in text and text.count("->") == text.count(">"):
+    if "-" in text and text.count("->") == text.count(">"):
         text = text.replace("->", ">")
     separator = next((mark for mark in ">;|," if mark in text), ">")
     if sheet.items or (

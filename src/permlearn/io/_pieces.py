@@ -14,6 +14,20 @@ _PIECE_CHARACTERS = 2**20
 _CHARACTERS_A_COLUMN = 2**15
 
 
+def cut_lines(text: str, start: int, end_mark: str, size: int) -> list[slice]:
+    """Pieces of whole lines, each of at least ``size`` characters but for the last."""
+    cuts = [start]
+    while 0 < (cut := text.find(end_mark, cuts[-1] + size) + 1) < len(text):
+        cuts.append(cut)
+    return [slice(*ends) for ends in pairwise([*cuts, len(text)])]
+
+
+def count_marks(text: str, marks: str) -> list[int]:
+    """How often each ASCII mark occurs. Unlike ``str.count``, this lets other threads run."""
+    raw = np.frombuffer(text.encode(errors="replace"), np.uint8)
+    return [int(np.count_nonzero(raw == ord(mark))) for mark in marks]
+
+
 class Body:
     """The rows from ``start`` on. They are cut up only where no quote could hide a line break."""
 
@@ -21,20 +35,15 @@ class Body:
         self._text, self._separator, self._width = text, separator, width
         self._decimal = "." if decimal == separator else decimal
         self.has_quotes = text.find('"', start) >= 0
-        cuts, size = [start], max(_PIECE_CHARACTERS, _CHARACTERS_A_COLUMN * width)
-        while not self.has_quotes and 0 < (cut := text.find("\n", cuts[-1] + size) + 1) < len(text):
-            cuts.append(cut)
-        self._spans = [slice(*ends) for ends in pairwise([*cuts, len(text)])]
-        self.n_newlines, self.n_separators = np.sum(map_threads(self._count, self._spans), 0)
+        size = max(_PIECE_CHARACTERS, _CHARACTERS_A_COLUMN * width)
+        self._spans = cut_lines(text, start, "\n", len(text) if self.has_quotes else size)
+        counts = map_threads(lambda span: count_marks(text[span], "\n" + separator), self._spans)
+        self.n_newlines, self.n_separators = np.sum(counts, axis=0)
 
     def parse(self, **options: Any) -> list[pd.Series]:
         """The columns. A row that is too long raises pandas' ``ParserError``."""
         pieces = map_threads(lambda span: self._parse_piece(span, options), self._spans)
         return map_threads(_join, zip(*pieces, strict=True))
-
-    def _count(self, span: slice) -> list[int]:
-        raw = np.frombuffer(self._text[span].encode(), np.uint8)
-        return [int(np.count_nonzero(raw == ord(mark))) for mark in ("\n", self._separator)]
 
     def _parse_piece(self, span: slice, options: dict[str, Any]) -> list[pd.Series]:
         piece = self._text[span]
