@@ -91,6 +91,8 @@ def test_folds_keep_groups_together_and_deal_out_voters():
     task = Task(None, None, np.array([7.0, 1, 0, 2, 5, 1]), "r2")
     dealt = np.array(list(split(task, 4, None, 0)))
     assert dealt.sum(axis=0).tolist() == task.weights.tolist() and set(dealt.sum(axis=1)) == {4}
+    whole = np.array(list(split(task, 4, None, 0, "survey")))
+    assert whole.max(axis=0).tolist() == whole.sum(axis=0).tolist() == task.weights.tolist()
     grouped = np.array(list(split(task, 2, pd.Series(list("aabbcc")), 0))) > 0
     assert (grouped[:, [0, 4]] == grouped[:, [1, 5]]).all() and grouped.sum() == 5
 
@@ -121,6 +123,24 @@ def test_fit_and_predict_a_target(survey, tmp_path):
         ["03", "left"],
     ]
     assert out["probability of left"][0] > 0.5
+
+
+def test_weights_that_are_no_counts_do_not_leak(survey, rng):
+    noise = survey.assign(ranking=rng.permutation(survey["ranking"]), weight=5)
+    noise.to_csv("noise.csv", index=False)
+    command = "evaluate noise.csv --regressor knn"
+    assert "--weight-kind survey" in run(command).stderr
+    assert ask(command + " --weight-kind survey")["kendall_tau"] < 0.3
+
+
+@pytest.mark.parametrize("options", ["--regressor knn", "--target side"])
+def test_predict_keeps_an_id_known_only_from_training(survey, options):
+    named = survey.drop(columns="id").assign(customer="C" + survey["id"])
+    named.to_csv("named.csv", index=False)
+    named[:3].to_csv("few.csv", index=False)
+    run(f"fit named.csv -o model {options}")
+    run("predict model few.csv -o out.csv")
+    assert pd.read_csv("out.csv")["customer"].tolist() == ["C0000", "C0001", "C0002"]
 
 
 def test_consensus():
@@ -159,6 +179,7 @@ def test_convert_and_report(tmp_path):
         ("fit survey.csv -o survey.csv", "overwrite the input"),
         ("fit survey.csv -o nowhere/model", "does not exist"),
         ("predict votes.csv survey.csv -o out.csv", "no permlearn model"),
+        ("report survey.csv -o page.pdf", "'.html'"),
         ("report survey.csv --by x", "--by makes"),
     ],
 )

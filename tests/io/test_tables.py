@@ -105,6 +105,27 @@ def test_every_way_of_saving_gives_the_same(read, layout, saved):
             [["007", "NA", "TRUE"], ["7", "None", "FALSE"]],
         ),
         ("ranking\na>A>b\nA>b>a\n", ["aAb", "Aba"]),
+        ("Favourite,2nd,3rd\nb,a,c\nb,c,a\nc,a,b\n", ["bac", "bca", "cab"]),
+        ("1st,2nd,Last\nb,a,c\nc,b,a\n", ["bac", "cba"]),
+        ("1st chioce,2nd choice,3rd choice\nb,a,c\nc,b,a\n", ["bac", "cba"]),
+        ("Q [Most],Q [2nd],Q [3rd],Q [Least]\nb,a,c,d\nc,d,b,a\n", ["bacd", "cdba"]),
+        ("1st,2nd,age,3rd\nb,a,31,c\nc,b,45,a\n", ["bac", "cba"]),
+        ("1st,2nd,3rd,Usual\nb,a,c,a\nc,b,a,c\n", ["bac", "cba"]),
+        ("Your 3rd pick,Your 2nd pick,Your 1st pick\nb,a,c\nc,b,a\n", ["cab", "abc"]),
+        ("rank_0,rank_1,rank_2\nb,c,a\n", ["bca"]),
+        ("a,b,c\n1=,1=,3\n3,1,2\n", [[{"a", "b"}, "c"], "bca"]),
+        ("Top 1,Top 2,Top 3\n2,3,1\n", ["231"]),
+        ("1st,2nd,3rd\nb,a,-\nc,N/A,N/A\na,c,b\n", ["ba", "c", "acb"]),
+        ("Q\n>1 h;a;b;\nb;>1 h;a;\n", [[">1 h", "a", "b"], ["b", ">1 h", "a"]]),
+        ("id,Q\n1,x > 1;a;b\n2,b;x > 1;a\n", [["x > 1", "a", "b"], ["b", "x > 1", "a"]]),
+        ("ranking\nE=m;a;b;\n", [["E=m", "a", "b"]]),
+        ("ranking\nc=a;b;\nb;c;a;\n", [[{"a", "c"}, "b"], "bca"]),
+        ("ranking\nb ≻ c ≻ a\n", ["bca"]),
+        ('ranking\n"1. b, 2. c, 3. a"\n"1. c, 2. a"\n', ["bca", "ca"]),
+        ("ranking\n2. b;1. a;\n1. a;2. b;\n", [["2. b", "1. a"], ["1. a", "2. b"]]),
+        ("Size [10],Size [20],Size [30]\n2,3,1\n", [["30", "10", "20"]]),
+        ("Q [a],Q [b],Q [c]\n2,3 - Least liked,1 - Most liked\n1 (best),2,3\n", ["cab", "abc"]),
+        ("a,b,c\n02,03,01\n", ["cab"]),
         ("a,b,c\n1.5,1.5,3\n3,1,1\n", [[{"a", "b"}, "c"], [{"b", "c"}, "a"]]),
     ],
 )
@@ -138,6 +159,25 @@ def test_ways_of_typing(read, text, orders):
         ("x;ranking\n1,234;a>b\n", {}, "decimal=','"),
         ("a,b,c\n" + "2,3,1\n" * 30 + "60,90,30\n", {}, "Line 32 holds no ranking"),
         ("a,a,b\n1,2,3\n", {}, "'a' is used twice"),
+        ("2nd,3rd\nb,a\nc,b\n", {}, "best first in ranking="),
+        ("Worst,Middle,Best\nb,a,c\nc,b,a\n", {}, "best first in ranking="),
+        ("R1,R2,R3\n2,3,1\n", {}, "do not say"),
+        ("id,ranking\n1,BAC\n2,CAB\n", {}, "Line 2.*no mark between items"),
+        ("ranking\nb a c\nc a b\n", {}, "no mark between items"),
+        ("ranking\n40: a>b>c\n7: b>a>c\n", {}, "Line 2.*'count'"),
+        ('id,ranking\n1,"a > {b, c}"\n', {}, "Line 2.*'=' for a tie"),
+        ('id,ranking\n1,"a, (b, c)"\n', {}, "Line 2.*brackets"),
+        ("Q [a],Q [b],Q [c]\nMiddle,Most,Least\nMost,Least,Middle\n", {}, "places rather than"),
+        ("Q [a],Q [b],Q [c]\n2,3 (best),1 (worst)\n", {}, "Line 2.*larger is better"),
+        ("a,b,c\n1,2,0\n1,0,2\n", {}, "If 0 means unranked"),
+        ("who,a,b,c\nx,2,3,1\ny,1,2,3\nMean,1.5,2.5,2\n", {"layout": "scores"}, "Line 4.*summary"),
+        ("id,item,rank\n1,a,95.5\n1,b,20.1\n", {}, "higher_is_better"),
+        ("a,b,c,mood\n" + "2,1,,4\n,1,2,4\n1,,2,3\n" * 3, {}, "'mood' could be items"),
+        ("sex,a,b,c\n" + "1,1,,\n2,,1,\n2,,,1\n" * 3, {}, "'sex' could be items"),
+        ("score_a,score_b,score_c\n3,1,2\n", {}, "larger is better"),
+        ("Rank (2 = best) [a],Rank (2 = best) [b]\n2,1\n", {}, "larger is better"),
+        ("who,1st,2nd\nx,a,b\nwho,1st,2nd\ny,b,a\n", {}, "Line 3 repeats the header"),
+        ("a,b\n1,2\na,b\n2,1\n", {}, "Line 3 repeats the header"),
         ("", {}, "empty"),
         ("a,b,c\n", {}, "no rows"),
         ("a,b\n1,2\n", {"ranking": ["a", "z"]}, "'z', which is no column"),
@@ -195,7 +235,45 @@ def test_weights_and_ids_are_announced(tmp_path):
     assert list(kept.features) == ["Respondent ID", "when", "x"]
 
 
+@pytest.mark.parametrize(
+    ("text", "options", "note"),
+    [
+        ("a,b,c,wave\n" + "2,3,1,4\n1,2,3,4\n" * 4, {}, "'wave' went in with the items"),
+        ("gender,a,b\n1,5,2\n2,1,4\n", {"layout": "scores"}, "'gender' went in with the items"),
+        ("a,b,c\n1,2,0\n1,0,2\n", {"layout": "ranks"}, "0 was read as first place"),
+        ("1st,2nd,Owns\na,b,c\nc,d,a\n", {}, "'Owns' names items too"),
+        ("1st,2nd\na,b\nb,NA\n", {}, "'NA' was read as an item"),
+        (
+            "1st,2nd,3rd\na,b,c\nb,c,a\n\nCollected in May\n",
+            {},
+            "last row names 'Collected in May'",
+        ),
+        ('ranking\n"2,3,1"\n', {}, "read as items, listed best first"),
+        ('age,Pets\n1,"cat, dog"\n2,"cat, eel"\n3,"dog, eel"\n', {}, "ticked boxes"),
+        ("ranking,votes\na>b,40\nb>a,7\n", {}, "weights='votes'"),
+        ("ranking,buys\na>b,Yes\nb>a,yes\n", {}, "both 'Yes' and 'yes'"),
+        ("ranking,price\na>b,$5\nb>a,$7\n", {}, "'$5' lost their unit"),
+    ],
+)
+def test_what_may_be_a_misreading_is_noted(read, text, options, note):
+    assert [note in own for own in read(text, **options).notes] == [True]
+
+
+def test_codes_stay_as_typed(read):
+    codes = {
+        "zip": ["01234", "90210"],
+        "tel": ["+4412345", "5"],
+        "iban": ["1" * 20, "1" * 19 + "2"],
+    }
+    text = pd.DataFrame(codes).assign(ranking="a>b").to_csv(index=False)
+    assert read(text).features.to_dict("list") == codes
+
+
 def test_options_settle_the_doubts(read):
+    assert to_orders(read("ranking\nab\nc\n", layout="text").ranks) == [["ab"], ["c"]]
+    assert to_orders(read("Worst,Best\na,b\n", ranking=["Best", "Worst"]).ranks) == [["b", "a"]]
+    assert to_orders(read("a,b,c\n2,3 (best),1 (worst)\n", layout="scores").ranks) == [list("bac")]
+    assert len(read("row_id,id,item,rank\n1,7,a,1\n1,7,b,2\n2,7,a,1\n").ranks) == 2
     assert to_orders(read("V1,V2,V3\n2,3,1\n", layout="ranks").ranks) == [["V3", "V1", "V2"]]
     assert to_orders(read("2,3,1\n", layout="orders", header=False).ranks) == [list("231")]
     assert to_orders(read("a,b,c,ok\n42,48,47,1\n1,2,3,0\n", layout="scores").ranks) == [
@@ -286,6 +364,11 @@ please - Cola",Age
             ["Age"],
         ),
         (
+            "Respondent ID,Rank them,,,Usual,\n,a,b,c,Response,\n101,2,3,1,c,\n102,1,2,3,a,\n",
+            ["cab", "abc"],
+            ["Usual"],
+        ),
+        (
             '\ufeff"id";"Q1[1]";"Q1[2]";"Q1[3]"\n"1";"2";"3";"1"\n"2";"1";"3";""\n',
             ["231", "13"],
             [],
@@ -297,6 +380,7 @@ please - Cola",Age
         "Google by item",
         "Google by position",
         "SurveyMonkey",
+        "SurveyMonkey with items as answers",
         "Lime codes",
         "Lime text",
     ],

@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 from twins import ranking_task, weak_orders
 
 from permlearn import LabelRanker, from_scores
-from permlearn.exceptions import ApproximationWarning
+from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.label_ranking import ConformalRanker, NeighborsLabelRanker
 from permlearn.label_ranking._pairwise import keep_transitive
 from permlearn.metrics import tau_x_score
@@ -90,3 +90,14 @@ def test_too_few_rows_for_the_rate(rng):
     assert_array_equal(model.predict_interval(X[:1]), [[[1, 4]] * 4])
     with pytest.raises(ValueError, match="complete rankings"):
         ConformalRanker().fit(X, np.where(ranks == 4, np.nan, ranks))
+
+
+@pytest.mark.parametrize("regressor", ["auto", "linear"])
+def test_nothing_is_claimed_of_an_item_that_no_row_ranks(rng, regressor):
+    X, ranks = ranking_task(rng, 80)
+    ranks = np.column_stack([ranks, np.full(80, np.nan)])
+    with pytest.warns(DataWarning, match="No training row compares 4 "):
+        ranker = LabelRanker(regressor=regressor, effort="low", random_state=0).fit(X, ranks)
+    assert (ranker.predict_pairwise(X)[:, 4, :4] == 0.5).all()
+    sure = ranker.predict_partial_order(X, 0.6)
+    assert sure[:, :4, :4].any() and not sure[:, 4].any() and not sure[:, :, 4].any()

@@ -160,7 +160,7 @@ def test_no_finite_estimate():
     assert fit.converged_ and (np.diff(fit.log_worth_) < 0).all()
     with pytest.raises(ValueError, match="positive alpha"):
         PlackettLuce(alpha=0).fit(chain)
-    with pytest.warns(ApproximationWarning, match="exists: 'C' never"):
+    with pytest.warns(ApproximationWarning, match="not link 'C' with"):
         missing = PlackettLuce().fit(from_orders([["A", "B"], ["B", "A"]], "ABC"))
     assert list(missing.item_names_) == list("ABC")
 

@@ -80,13 +80,14 @@ def evaluate(
     group: Annotated[
         str | None, Option(help="Keep rows that share this column in one fold.", metavar="COLUMN")
     ] = None,
+    weight_kind: WeightKind = "count",
     scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Cross-validate predicting the rankings, or with --target a column from them."""
     from permlearn.cli._evaluate import run
 
-    run(file, learner, reading, folds, group, scheduler, json)
+    run(file, learner, reading, folds, group, weight_kind, scheduler, json)
 
 
 @_command(

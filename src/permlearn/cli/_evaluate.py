@@ -12,12 +12,14 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import GroupKFold
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.options import warn
 from permlearn.aggregation import consensus
 from permlearn.cli._cluster import connected
 from permlearn.cli._files import load, take_column
 from permlearn.cli._options import Learner, Reading
 from permlearn.cli._output import print_json, print_table, progress, say
 from permlearn.cli._tasks import Task, all_kernels, make_estimator, make_task
+from permlearn.exceptions import DataWarning
 from permlearn.metrics import kendall_tau_score
 
 _METRICS: dict[str, tuple[str, Callable[..., float], str]] = {
@@ -35,12 +37,14 @@ def run(
     reading: Reading,
     n_folds: int,
     group: str | None,
+    weight_kind: str,
     scheduler: str | None,
     json: bool,
 ) -> None:
     data = load(file, reading, json, learner.target, group)
     task = make_task(data, learner, group)
-    held = list(split(task, n_folds, take_column(data, group) if group else None, learner.seed))
+    groups = take_column(data, group) if group else None
+    held = list(split(task, n_folds, groups, learner.seed, weight_kind))
     title, _, constant = _METRICS[task.metric]
     names = all_kernels(task.X.shape[1]) if learner.kernel == "all" else [learner.kernel]
     if learner.target is None:
@@ -94,14 +98,23 @@ def _cells(score: float, folds: list[float]) -> tuple[str, str]:
     return f"{score:.3f}", f"{min(known):.3f} to {max(known):.3f}" if known else ""
 
 
-def split(task: Task, n_folds: int, groups: pd.Series | None, seed: int) -> Iterator[Array]:
+def split(
+    task: Task, n_folds: int, groups: pd.Series | None, seed: int, weight_kind: str = "count"
+) -> Iterator[Array]:
     """For each fold, the weight of each row that is held out.
 
-    Whole weights count voters, so a row's voters are dealt to the folds like separate rows.
+    Where whole weights count voters, a row's voters are dealt to the folds like separate rows.
     """
     weights, rng = task.weights, np.random.default_rng(seed)
     used = np.flatnonzero(weights)
-    is_counts = groups is None and not (weights % 1).any()
+    is_counts = groups is None and weight_kind == "count" and not (weights % 1).any()
+    if is_counts and weights.max() > 1:
+        warn(
+            "The weights are taken to count voters, so copies of one row are both trained and "
+            "tested on. If a row is one respondent, that flatters the score: give "
+            "weight_kind='survey'.",
+            DataWarning,
+        )
     codes = used if groups is None else pd.factorize(groups, use_na_sentinel=False)[0][used]
     n_units = weights.sum() if is_counts else len(np.unique(codes))
     if n_units < n_folds:

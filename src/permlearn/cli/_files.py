@@ -50,9 +50,9 @@ def summarise(file: Path, data: RankingData, reading: Reading) -> str:
     rule = unranked_rule(reading, bool(table.gapped.any()))
     voters = f" weighing {data.weights.sum():,.10g}" if (data.weights != 1).any() else ""
     return (
-        f"{file.name}: {len(table):,} rankings{voters} of {table.n_items:,} items, {data.layout} "
-        f"layout; {table.tied.sum():,} with ties; {rule}; "
-        f"{data.features.shape[1]} features."
+        f"{file.name}: {len(table):,} rankings{voters} of {table.n_items:,} items "
+        f"({listing(data.ranks, 6)}), {data.layout} layout; {table.tied.sum():,} with ties; "
+        f"{rule}; {data.features.shape[1]} features."
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,11 @@ def fit_file(
         model = ConformalRanker(model, coverage, learner.seed)
     with progress("Fitting"):
         model.fit(task.X, task.y, sample_weight=task.weights)
-    context = {"target": learner.target and task.y.name, "reading": read_options(reading)}
+    context = {
+        "target": learner.target and task.y.name,
+        "reading": read_options(reading),
+        "ids": list(data.ids),
+    }
     save_with_context(model, output, context)
     kind = type(model).__name__
     report_written(output, f"a {kind}", json, model=kind, items=list(data.ranks))
@@ -66,11 +70,14 @@ def predict_file(
             "Python."
         )
     is_ranker = isinstance(model, RankingsOutput)
-    X, ids = (
+    X, ids, others = (
         _features(model, file, reading, json)
         if is_ranker
         else _rankings(model, context, file, reading, json)
     )
+    # A few rows are too few to recognise an id by, so those of the training file count too.
+    known = {fold(name) for name in context.get("ids", ())}
+    ids = ids.join(others[[name for name in others if fold(name) in known]])
     with connected(scheduler), progress("Predicting"):
 
         def apply(method: str) -> Array:
@@ -92,9 +99,13 @@ def predict_file(
     )
 
 
-def _features(
-    model: Any, file: Path, reading: Reading, json: bool
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+class _Input(NamedTuple):
+    X: pd.DataFrame
+    ids: pd.DataFrame
+    others: pd.DataFrame
+
+
+def _features(model: Any, file: Path, reading: Reading, json: bool) -> _Input:
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(
             "The model was fitted without column names. Fit it on a frame, or use it from Python."
@@ -109,12 +120,12 @@ def _features(
     )
     X, ids = read_features(file, names, as_text, options)
     say(f"{file.name}: {len(X):,} rows with the model's {len(names)} features.", aside=json)
-    return X, ids
+    return _Input(X[names], ids, X.drop(columns=names))
 
 
 def _rankings(
     model: Any, context: dict[str, Any], file: Path, reading: Reading, json: bool
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> _Input:
     """Read as the training file was read, unless told otherwise, and align to the model's items."""
     items, before = model.item_names_.tolist(), context.get("reading", {})
     last = (reading.unranked or before.get("unranked")) == "last"
@@ -143,7 +154,7 @@ def _rankings(
             f"The model does not know the items {listing(extra)}. It knows {listing(items)}."
         )
     ranks = ranks.reindex(columns=items)
-    return unranked_last(ranks) if last else ranks, data.ids
+    return _Input(unranked_last(ranks) if last else ranks, data.ids, data.features)
 
 
 def _rank_columns(model: Any, ranks: Array, intervals: Array | None) -> pd.DataFrame:

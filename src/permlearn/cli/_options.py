@@ -7,7 +7,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 Seed = Annotated[int, Option(help="Seeds everything random.", min=0, max=2**32 - 1)]
 
@@ -76,13 +76,21 @@ class Learner:
     seed: Seed = 0
 
 
+def _check_kind(value: str) -> str:
+    if value not in ("count", "survey"):
+        raise BadParameter("Give count or survey.")
+    return value
+
+
 File = Annotated[
     Path, Argument(metavar="FILE", help="A table, survey export, PrefLib or xarff file.")
 ]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 TimeLimit = Annotated[float, Option(help="Seconds for the search for a proof.")]
-WeightKind = Annotated[str, Option(help="Weights 'count' voters, or are 'survey' weights.")]
+WeightKind = Annotated[
+    str, Option(help="Weights 'count' voters, or are 'survey' weights.", callback=_check_kind)
+]
 Scheduler = Annotated[str | None, Option(help="Run on this Dask scheduler.", metavar="ADDRESS")]
 
 

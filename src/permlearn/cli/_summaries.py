@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from permlearn._runtime.options import check_choice
 from permlearn.aggregation import ConsensusResult, consensus
 from permlearn.cli._cluster import connected
 from permlearn.cli._files import (
@@ -130,6 +131,7 @@ def make_report(
     from permlearn.plot import write_report
 
     check_output(output, file)
+    check_choice("The extension of -o", output.suffix.lower(), (".html", ".htm"))
     data = load(file, reading, json, by)
     groups = take_column(data, by) if by else None
     description = summarise(file, data, reading)

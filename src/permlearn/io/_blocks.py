@@ -77,7 +77,7 @@ def find_blocks(values: Array) -> list[Block]:
     spans = [(a, b) for a in range(trim) for b in range(width, max(a + 1, width - trim), -1)]
     spans.sort(key=lambda span: span[0] - span[1])
     if width > 1 and weigh(values).strict >= NEARLY_ALL:
-        return [Block(0, width)]
+        return [_question_edges(values, 0, width)]
     evidence = {(a, b): weigh(values[:, a:b]) for a, b in spans}
     valid = [span for span in spans if evidence[span].is_ranks]
     perfect = _disjoint([span for span in valid if evidence[span].perfect >= NEARLY_ALL])
@@ -85,14 +85,14 @@ def find_blocks(values: Array) -> list[Block]:
     for a, b in _disjoint(valid):
         cores = [(c, d) for c, d in perfect if c < b and a < d]
         if evidence[a, b].strict >= NEARLY_ALL or judge_rows(values[:, a:b])["sporting"].all():
-            blocks.append(Block(a, b))
+            blocks.append(_question_edges(values, a, b))
         elif cores:
             rival = (a, b) if len(values) < 8 and len(cores) == 1 else None
             blocks.extend(Block(*core, rival) for core in cores)
         elif narrower := _without_stray_edge(values, a, b):
             blocks.append(Block(*narrower, (a, b)))
         else:
-            blocks.append(Block(a, b))
+            blocks.append(_question_edges(values, a, b))
     return sorted(set(blocks), key=lambda block: block.start)
 
 
@@ -102,6 +102,17 @@ def _disjoint(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
         if all(b <= c or d <= a for c, d in chosen):
             chosen.append((a, b))
     return chosen
+
+
+def _question_edges(values: Array, a: int, b: int) -> Block:
+    """Doubt an end column that is always filled in, and alone keeps the rows from being 1..k."""
+    if len(values) >= 8 and b - a > 2 and weigh(values[:, a:b]).perfect < NEARLY_ALL:
+        for edge, rest in ((a, (a + 1, b)), (b - 1, (a, b - 1))):
+            others = judge_rows(values[:, slice(*rest)])
+            is_filled = not np.isnan(values[others["count"] > 0, edge]).any()
+            if is_filled and others["count"].any() and others["perfect"].all():
+                return Block(*rest, (a, b))
+    return Block(a, b)
 
 
 def _without_stray_edge(values: Array, a: int, b: int) -> tuple[int, int] | None:

@@ -40,6 +40,16 @@ def header_position(column: Column) -> int | None:
     return worded_position(label)
 
 
+def header_positions(columns: Sequence[Column]) -> list[int] | None:
+    """The positions that all the headers name. In ``Year [2019]``, the number is an item."""
+    named = [place for place in map(header_position, columns) if place is not None]
+    positions = [place + (0 in named) for place in named]
+    is_bare = all(column.heading.label.isdigit() for column in columns)
+    if len(named) < len(columns) or (is_bare and sorted(positions) != [*range(1, len(named) + 1)]):
+        return None
+    return positions
+
+
 def position_matrix(columns: Sequence[Column]) -> Array:
     return np.column_stack([column.sample.positions.values for column in columns])
 
@@ -83,7 +93,8 @@ def _position_headers(columns: Sequence[Column], free: set[Column]) -> Iterator[
         return None if is_item else (column.heading.question,)
 
     for run in runs(columns, key):
-        yield Candidate(run, "orders")
+        if header_positions(run):
+            yield Candidate(run, "orders")
 
 
 def _list_column(column: Column) -> Iterator[Candidate]:
@@ -157,7 +168,7 @@ def _name_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candi
 
 def says_nothing(columns: Sequence[Column]) -> bool:
     """Whether the headers, like ``1, 2, 3`` or ``V1..V5``, could be items or positions."""
-    pattern = r"(?:v|x|c|col|column|var|field|unnamed|q ?\d+)? ?(\d{1,7})"
+    pattern = r"(?:v|x|c|r|p|col|column|var|field|unnamed|q ?\d+)? ?(\d{1,7})"
     found = [re.fullmatch(pattern, plain_words(column.heading.label)) for column in columns]
     numbers = [int(match[1]) for match in found if match]
     consecutive = numbers == list(
@@ -176,6 +187,6 @@ def rival_message(candidate: Candidate) -> str:
     rival = candidate.rival or []
     extra = [column for column in rival if column not in candidate.columns]
     return (
-        f"{name_list(extra)} could be tied items or ordinary columns. Choose with "
+        f"{name_list(extra)} could be items or ordinary columns. Choose with "
         f"{list_candidates([candidate, Candidate(rival, 'ranks')])}."
     )

@@ -8,11 +8,18 @@ from collections.abc import Iterable
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "<na>", "-", "–", "—", "?", "."}
 _WORDS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _ORDINALS = {word: number for number, word in enumerate(_WORDS.split(), start=1)}
-_NOUN = r"(?:rank(?:ing)?|choice|pos(?:ition)?|place|pref(?:erence)?|priority|pick)"
+_NOUN = r"(?:rank(?:ing)?|choice|pos(?:ition)?|place|pref(?:erence)?|priority|pick|top)"
 _POSITION = re.compile(
     rf"(?P<before>{_NOUN}[ _.#-]*|#)?(?P<number>[0-9]{{1,7}}|{'|'.join(_ORDINALS)})"
-    rf"(?P<ending>st|nd|rd|th|\.|º|°)?(?P<after>[ _-]*{_NOUN})?(?: *\(.*\))?"
+    rf"(?P<ending>st|nd|rd|th|\.|º|°|=)?(?P<after>[ _-]*{_NOUN})?(?: *\(.*\))?"
 )
+_ORDINAL = re.compile(
+    rf"\b(?:([0-9]{{1,7}})(?:st|nd|rd|th)|({'|'.join(_ORDINALS)})|{_NOUN}[ _.#-]*([0-9]{{1,7}}))\b"
+)
+_BEST = re.compile(r"\b(?:best|most|highest|top|first|favou?rite|winner)\b|^high$")
+_WORST = re.compile(r"\b(?:worst|least|lowest|bottom|last|loser)\b|^low$")
+_LABELLED = re.compile(r"([0-9]{1,7}) *(?:\(.*\)|[-–=:] *\D.*)")
+_CODE = re.compile(r"\+?0[0-9]+|\+[0-9]{7,}|[0-9]{16,}")
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[+-]?inf", re.I)
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}(?:[G' ’][0-9]{2,3})*[G' ’][0-9]{3}(?:[D][0-9]*)?"
 _GROUPED = {
@@ -67,6 +74,29 @@ def worded_position(text: str) -> int | None:
     if not found or text.isdigit():
         return None
     return _ORDINALS.get(found["number"]) or int(found["number"])
+
+
+def mentioned_position(text: str) -> int | None:
+    """The one position that a longer text mentions, as ``Your 3rd pick`` does."""
+    found = ["".join(groups) for groups in _ORDINAL.findall(text.casefold())]
+    return _ORDINALS.get(found[0]) or int(found[0]) if len(found) == 1 else None
+
+
+def scale_end(text: str) -> int:
+    """1 for words such as ``Most liked``, -1 for such as ``Least favourite``, and otherwise 0."""
+    words = text.casefold().replace("_", " ")
+    return -1 if _WORST.search(words) else int(bool(_BEST.search(words)))
+
+
+def labelled_number(text: str) -> int | None:
+    """The number at an end of a scale, as in ``1 - Most liked`` or ``5 (best)``."""
+    found = _LABELLED.fullmatch(text)
+    return int(found[1]) if found and scale_end(text) else None
+
+
+def is_code(text: str) -> bool:
+    """Whether these digits would change if read as a number, as ``01234`` would."""
+    return bool(_CODE.fullmatch(text))
 
 
 def is_date(text: str) -> bool:

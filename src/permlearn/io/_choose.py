@@ -8,7 +8,7 @@ from permlearn.io._blocks import NEARLY_ALL, judge_rows, weigh
 from permlearn.io._candidates import (
     Candidate,
     find_candidates,
-    header_position,
+    header_positions,
     holds_numbers,
     is_flag,
     list_candidates,
@@ -19,6 +19,7 @@ from permlearn.io._candidates import (
 )
 from permlearn.io._cells import fold
 from permlearn.io._data import Options
+from permlearn.io._orders import gather_positions
 from permlearn.io._roles import is_bookkeeping, is_weight
 from permlearn.io._sheet import Column, Sheet, name_list
 
@@ -33,6 +34,8 @@ def choose(sheet: Sheet, options: Options, reserved: Sequence[Column]) -> Candid
         return Candidate(sheet.ranking, sheet.layout or "")
     else:
         chosen = _search(sheet, layout, reserved)
+        if chosen.layout == "orders":
+            chosen = chosen._replace(columns=gather_positions(sheet, chosen.columns, reserved))
     if (chosen.layout == "text") != (len(chosen.columns) == 1):
         raise ValueError(
             f"layout={chosen.layout!r} does not fit {name_list(chosen.columns)}: 'text' takes one "
@@ -80,7 +83,7 @@ def _infer_layout(sheet: Sheet, columns: list[Column]) -> str:
                 "an item in ranking=, or use layout='long'."
             )
         return "text"
-    if all(map(header_position, columns)) or not any(map(holds_numbers, columns)):
+    if header_positions(columns) or not any(map(holds_numbers, columns)):
         return "orders"
     if not weigh(position_matrix(columns)).is_ranks:
         if sum(map(holds_numbers, columns)) <= len(columns) / 2:
@@ -109,6 +112,11 @@ def _search(sheet: Sheet, layout: str | None, reserved: Sequence[Column]) -> Can
     if found and found[0].rival and not layout:
         raise ValueError(rival_message(found[0]))
     if found and not found[0].rival:
+        if not (layout or found[0].is_strong) and found[0].layout == "text" and len(sheet) > 2:
+            sheet.notes.append(
+                f"The lists in {name_list(found[0].columns)} never change their order, so they "
+                "may be ticked boxes rather than rankings."
+            )
         return found[0]
     return _fall_back(sheet, layout, columns, free)
 
@@ -176,6 +184,7 @@ def _doubt(sheet: Sheet, columns: list[Column]) -> str:
         f"The columns {name_list(columns, 5)} hold numbers that could be scores or ranks "
         f"({sheet.place(row)} has {shown}). If larger is better, give layout='scores'; if "
         "they are positions with 1 best, layout='ranks'; if they are item codes, layout='orders'. "
+        f"{'If 0 means unranked, empty those cells. ' if (values == 0).any() else ''}"
         "ranking= picks the columns, and layout='long' reads one line an item."
     )
 

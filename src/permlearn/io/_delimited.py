@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.limits import check_array_size
-from permlearn.io._cells import fold, guess_decimal, tidy, unprotect
+from permlearn.io._cells import fold, guess_decimal, is_code, tidy, unprotect
 from permlearn.io._data import Options
 from permlearn.io._grid import assemble
 from permlearn.io._headers import Rows, find_header_row, read_header
@@ -80,7 +80,9 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Sheet:
 
     def column(number: int) -> Column:
         cells = parsed[number]
-        if cells.dtype.kind not in "iuf" and pd.api.types.infer_dtype(cells) != "string":
+        has_codes = any(is_code(row[number]) for row in body if number < len(row))
+        is_mixed = cells.dtype.kind not in "iuf" and pd.api.types.infer_dtype(cells) != "string"
+        if has_codes or is_mixed:
             cells = as_typed(number)
         return Column(header.headings[number], cells, partial(as_typed, number), decimal, True)
 

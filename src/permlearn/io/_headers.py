@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import chain, groupby, islice, takewhile
+from itertools import chain, groupby, islice, takewhile, zip_longest
 from typing import NamedTuple
 
 from permlearn.io._cells import fold, to_number, worded_position
@@ -60,7 +60,9 @@ def _starts_two_rows(rows: Rows, number: int) -> bool:
     """SurveyMonkey: a question over its first column only, and the items in the row below."""
     if number + 1 >= len(rows) or len(rows[number]) != len(rows[number + 1]):
         return False
-    top, below = rows[number : number + 2]
+    top, below, *data = rows[number:]
+    while len(top) > 1 and not (top[-1] or below[-1]):  # Trailing separators.
+        top, below = top[:-1], below[:-1]
     return (
         bool(top[0])
         and sum(map(bool, top)) > 1
@@ -69,13 +71,24 @@ def _starts_two_rows(rows: Rows, number: int) -> bool:
         and all(a or b for a, b in zip(top, below, strict=True))
         and not all(below)
         and all(to_number(cell) is None for cell in below if cell)
-        and not {*filter(None, below)} & {cell for row in rows[number + 2 :] for cell in row}
+        and (_names_numbers(top, below, data) or not {*filter(None, below)} & {*chain(*data)})
+    )
+
+
+def _names_numbers(top: list[str], below: list[str], data: Rows) -> bool:
+    """Whether the second row alone names a column of numbers, as no row of data would."""
+    columns = ([*filter(None, cells)] for cells in zip_longest(*data))
+    return any(
+        name and not question and cells and all(to_number(cell) is not None for cell in cells)
+        for question, name, cells in zip(top, below, columns, strict=False)
     )
 
 
 def looks_like_data(row: list[str], body: Rows) -> bool:
     """Whether a supposed header lists the very items that the rows below it do."""
     cells = [cell for cell in row if cell]
+    # A header that is repeated further down would vouch for itself.
+    body = [other for other in body if other != row and any(other)] or body
     seen = {item for cell in set(islice(chain(*body), 20_000)) for item in list_items(cell)}
     if any(">" in cell and len(set(list_items(cell)) & seen) > 1 for cell in cells):
         return True
@@ -163,7 +176,8 @@ def _survey_monkey(questions: list[str], items: list[str]) -> list[Heading]:
     headings, question = [], ""
     for number, (top, item) in enumerate(zip(questions, items, strict=True)):
         question = top or question
-        if top and all(questions[number + 1 : number + 2]):
+        goes_on = any(items[number + 1 : number + 2]) and not questions[number + 1]
+        if (top and not goes_on) or not (top or item):
             headings.append(Heading(top, top))
         else:
             headings.append(Heading(f"{question} [{item}]", item, question))

@@ -9,10 +9,11 @@ import pandas as pd
 from permlearn.io._data import Options
 from permlearn.io._mentions import Mentions, tabulate
 from permlearn.io._sheet import Column, Sheet, name_list
+from permlearn.rankings._table import look_like_scores
 
 # Under these names the columns need no options. A position is known to be better when lower.
 _USUAL = {
-    "id_column": ("id", "judge", "voter"),
+    "id_column": ("row_id", "id", "judge", "voter"),
     "item_column": ("item",),
     "value_column": ("rank", "position"),
 }
@@ -39,11 +40,12 @@ def read_long(sheet: Sheet, options: Options) -> tuple[pd.DataFrame, Sheet, Sequ
             "id_column=, item_column= and value_column= must be three different columns."
         )
     higher = options.higher_is_better
+    direction = ValueError(
+        f"Say whether a larger {value.name!r} is better: higher_is_better=True for scores, or "
+        "higher_is_better=False for positions, times and errors."
+    )
     if higher is None and value is not _usual(sheet, "value_column"):
-        raise ValueError(
-            f"Say whether a larger {value.name!r} is better: higher_is_better=True for scores, or "
-            "higher_is_better=False for positions, times and errors."
-        )
+        raise direction
     for column in (judge, item):
         if (blank := column.texts == "").any():
             raise ValueError(f"{sheet.at(int(blank.argmax()), column)} is empty. Fill it in.")
@@ -58,6 +60,8 @@ def read_long(sheet: Sheet, options: Options) -> tuple[pd.DataFrame, Sheet, Sequ
     table = pd.DataFrame(
         np.append(-values if higher else values, np.nan)[at], columns=found.columns
     )
+    if higher is None and look_like_scores(table.to_numpy()):
+        raise direction
 
     others = [column for column in sheet.columns if column not in (item, value)]
     varying = [c for c in others if (c.texts != c.texts[first][rows]).any()]

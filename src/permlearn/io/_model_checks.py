@@ -32,7 +32,7 @@ _ARRAYS = {
         "last_": "f4 k h o",
         "shortcut_": "f4 k e o",
     },
-    "LabelRanker": {"calibration_": "f8 2"},
+    "LabelRanker": {"calibration_": "f8 2", "item_groups_": "i8 n"},
     "Mallows": {"center_": "i8 n"},
     "PlackettLuce": {"log_worth_": "f8 n", "standard_errors_": "f8 n"},
     "Mixture": {"weights_": "f8 k"},

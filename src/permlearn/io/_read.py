@@ -100,7 +100,7 @@ def read_rankings(
 def read_features(
     path: str | os.PathLike[str], names: Sequence[str], as_text: Sequence[str], options: Options
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The named columns of a table that need hold no rankings, and its ids."""
+    """The features, the named ones among them, and the ids of a table that may hold no rankings."""
 
     def extract(sheet: Sheet) -> tuple[pd.DataFrame, pd.DataFrame]:
         refuse_short_rows(sheet)
@@ -108,11 +108,9 @@ def read_features(
         for name, column in zip(names, wanted, strict=True):
             column.heading, column.is_nominal = column.heading._replace(name=name), name in as_text
             if not column.is_nominal:
-                sheet.require_numbers(column, column.numbers, "a number")
-        features, ids, _ = read_others(
-            sheet, [c for c in sheet.columns if not is_weight(c) or c in wanted], wanted
-        )
-        return features[list(names)], ids
+                column.cells = pd.Series(sheet.require_numbers(column, column.numbers, "a number"))
+        columns = [column for column in sheet.columns if not is_weight(column) or column in wanted]
+        return read_others(sheet, columns, wanted)[:2]
 
     with _naming(path):
         return _parse_table(read_bytes(Path(path)), options, extract)

@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
-from permlearn.io._cells import is_date
+from permlearn.io._cells import fold, is_code, is_date
 from permlearn.io._data import Options
 from permlearn.io._sheet import Column, Sheet, name_list
 
 WEIGHT_NAMES = ("count", "counts", "weight", "weights")
+_TALLIES = re.compile(r"n|freq(uency)?|((n|no|num|number)( of)? )?(votes|voters|ballots)")
 _BOOKKEEPING = re.compile(
     r"(.* )?(id|uuid|guid|timestamp)|id .*|unnamed( \d+)?|index( level \d+)?|row( number)?|nr|"
     r"e ?mail( address)?|((first|last|user|full) ?)name|name|ip( ?addr(ess)?)?|token|"
     r"(start|end|submit|recorded|completion|last modified) ?(date|time)|date( ?(stamp|time))?|"
-    r"date (submitted|started|last action)|progress|duration( in seconds)?|finished|"
+    r"date (submitted|started|last action)|progress|finished|time taken|"
+    r"duration( (in )?(s|sec|seconds))?|(submitted|created|updated|started|completed) (at|on)|"
     r"distribution channel|(user|start) ?language|last ?page|recipient .*|external reference|"
     r"location (latitude|longitude)|custom data( \d+)?|"
 )
@@ -57,9 +59,8 @@ def _holds_ids(column: Column) -> bool:
     texts = [text for text in sample.texts if text]
     if texts and sum(map(is_date, texts)) > 0.9 * len(texts):
         return True
-    return (
-        len(texts) >= 10 and sample.numbers.stray.mean() > 0.5 and column.cells.dropna().is_unique
-    )
+    is_text = sample.numbers.stray.mean() > 0.5 or any(map(is_code, texts))
+    return len(texts) >= 10 and is_text and column.cells.dropna().is_unique
 
 
 def find_weights(sheet: Sheet, options: Options, taken: Sequence[Column]) -> Column | None:
@@ -78,7 +79,14 @@ def find_weights(sheet: Sheet, options: Options, taken: Sequence[Column]) -> Col
             f"Column {found[0].name!r} was taken as the weights. If it is a feature, name it in "
             "features=."
         )
-    return found[0] if found else None
+        return found[0]
+    for column in sheet.columns:
+        if column not in taken and _TALLIES.fullmatch(plain_words(column.name)):
+            sheet.notes.append(
+                f"Each row counts once. If {column.name!r} counts the voters, give "
+                f"weights={column.name!r}."
+            )
+    return None
 
 
 def read_weights(sheet: Sheet, column: Column | None) -> Array:
@@ -126,12 +134,21 @@ def _as_text(column: Column) -> Array:
 
 
 def _as_feature(sheet: Sheet, column: Column) -> tuple[Array, str | None]:
-    if column.is_nominal:
+    texts = [] if column.is_numeric else column.coded[1]
+    if column.is_nominal or any(map(is_code, texts)):
         return _as_text(column), None
     values, stray = column.numbers
     if not stray.any():
+        if unit := next((text for text in texts if set(text) & set("$€£¥%")), None):
+            sheet.notes.append(f"In {column.name!r}, cells such as {unit!r} lost their unit.")
         is_whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
         return values.astype(np.int64) if is_whole else values, None
+    spellings: dict[str, str] = {}
+    if twin := next((t for t in texts if spellings.setdefault(fold(t), t) != t), None):
+        sheet.notes.append(
+            f"Column {column.name!r} holds both {spellings[fold(twin)]!r} and {twin!r}, which "
+            "count as different. If they are the same, spell them alike."
+        )
     known = values[~np.isnan(values)]
     if len(known) <= stray.sum() or (
         len(np.unique(known)) <= 10 and (known == np.rint(known)).all()

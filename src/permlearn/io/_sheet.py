@@ -10,7 +10,7 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import listing
-from permlearn.io._cells import fold, tidy, to_number, unprotect, worded_position
+from permlearn.io._cells import fold, labelled_number, tidy, to_number, unprotect, worded_position
 
 
 class Heading(NamedTuple):
@@ -90,7 +90,15 @@ class Column:
         """Like `numbers`, but ``1st`` and ``First choice`` count too."""
         if self.is_numeric:
             return self.numbers
-        return self._parse(lambda text: worded_position(text) or to_number(text, self.decimal))
+        return self._parse(lambda text: worded_position(text) or self._to_score(text))
+
+    @property
+    def scores(self) -> Numbers:
+        """Like `numbers`, but ``5 (best)`` counts too."""
+        return self.numbers if self.is_numeric else self._parse(self._to_score)
+
+    def _to_score(self, text: str) -> float | None:
+        return labelled_number(text) or to_number(text, self.decimal)
 
     def _parse(self, parse: Callable[[str], float | None]) -> Numbers:
         codes, texts = self.coded

@@ -15,8 +15,8 @@ from permlearn.io._bytes import file_suffix
 from permlearn.io._cells import tidy
 from permlearn.io._data import LAYOUTS, Options, RankingData
 from permlearn.io._export import TABLE_SUFFIXES, format_table, write_content
-from permlearn.io._mentions import escape
 from permlearn.io._read import parse_rankings
+from permlearn.io._text import escape
 from permlearn.rankings import to_orders
 from permlearn.rankings._names import check_names
 from permlearn.rankings._table import Rankings, check_rankings
@@ -139,6 +139,8 @@ def _lay_out(
         return unused(f"row_{name}") if name in taken else name
 
     weight = unused("weight") if (weights != 1).any() else None
+    if weight not in (None, "weight"):
+        warn(f"A column is named 'weight', so read this file with weights={weight!r}.", DataWarning)
     if weight:
         others[weight] = (
             weights.astype(np.int64)
@@ -156,6 +158,8 @@ def _lay_out(
     item, value = unused("item"), unused("rank")
     lines[item] = np.tile(np.array(names, dtype=object), len(table))
     lines[value] = pd.array(own.to_numpy(np.float64, na_value=np.nan).ravel(), dtype="Int64")
+    if (item, value) != ("item", "rank"):
+        warn(f"Read this file with item_column={item!r} and value_column={value!r}.", DataWarning)
     columns: dict[str, Any] = {"id_column": judge, "item_column": item, "value_column": value}
     return lines, Options(
         None, layout, weight, kept, decimal=".", higher_is_better=False, **columns

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -13,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
-from permlearn._runtime.options import check_choice, listing
+from permlearn._runtime.options import check_choice, listing, warn
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
+from permlearn.exceptions import DataWarning
 from permlearn.label_ranking._features import (
     FeatureEncoder,
     as_table,
@@ -24,6 +26,7 @@ from permlearn.label_ranking._features import (
 from permlearn.label_ranking._regressors.external import External
 from permlearn.label_ranking._regressors.fitting import BUILT_IN, Job
 from permlearn.metrics import kendall_tau_scorer
+from permlearn.rankings._names import outside_largest
 from permlearn.rankings._table import Rankings, check_rankings
 from permlearn.rankings._weights import check_weights
 
@@ -76,6 +79,14 @@ class RegressionRanker(RankingsOutput):
             check_choice("regressor, unless a scikit-learn regressor,", regressor, BUILT_IN)
         features = as_table(X)
         table, weights = self._learn_rankings(features.shape[0], y, sample_weight)
+        self.item_groups_ = _link_items(table, weights)
+        if self.item_groups_.any():
+            apart = listing(outside_largest(self.item_groups_, self.item_names_))
+            warn(
+                f"No training row compares {apart} with the other items, so their predicted "
+                "places among those mean nothing.",
+                DataWarning,
+            )
         self.n_features_in_ = features.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(features):
@@ -153,6 +164,14 @@ class RegressionRanker(RankingsOutput):
         tags.input_tags.allow_nan = theirs is None or theirs.allow_nan
         tags.input_tags.sparse = theirs is None or theirs.sparse
         return tags
+
+
+def _link_items(table: Rankings, weights: Array) -> Array:
+    """A label for each group of items that the rows connect."""
+    if weights[~table.gapped].any():
+        return np.zeros(table.n_items, np.int64)
+    ranked = sparse.csr_array(table.levels[weights > 0] > 0)
+    return connected_components(ranked.T @ ranked, directed=False)[1].astype(np.int64)
 
 
 def _needs_encoding(regressor: Any, X: Any) -> bool:

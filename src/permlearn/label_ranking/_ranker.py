@@ -1,5 +1,6 @@
 """Label ranking by embedding, regression and pre-image (Korba, Garcia and d'Alché-Buc 2018)."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +51,9 @@ class LabelRanker(RegressionRanker):
     ----------
     item_names_ : ndarray
         The items, in the order of the predicted columns.
+    item_groups_ : ndarray
+        A label for each group of items that the training rows connect; usually all 0. Between
+        groups, every probability is even.
     blend_weights_ : dict
         With ``regressor="auto"``, the share of each member.
     calibrated_ : bool
@@ -162,6 +166,17 @@ class LabelRanker(RegressionRanker):
 
         with self._solver() as solver:
             return self._collect(X, regressors, answer, np.bool_, 2)
+
+    def _regress(
+        self, X: Any, regressors: list[Any], width: int
+    ) -> Iterator[tuple[slice, list[Array]]]:
+        """Pairs that no chain of comparisons links are even, whatever a model's utilities say."""
+        i, j = np.triu_indices(len(self.item_groups_), 1)
+        is_linked = self.item_groups_[i] == self.item_groups_[j]
+        for rows, predictions in super()._regress(X, regressors, width):
+            if isinstance(self.embedding_, KemenyEmbedding) and not is_linked.all():
+                predictions[0] = predictions[0] * is_linked
+            yield rows, predictions
 
     def _make_embedding(self) -> Any:
         if hasattr(self.embedding, "inverse_transform"):

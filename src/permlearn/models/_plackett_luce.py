@@ -82,9 +82,10 @@ class PlackettLuce(RankingModel):
         """Fit from sums over the rows, wherever those are."""
         alpha = self.alpha or 0.0
         if not alpha and (label := label_components(wins, "strong")).any():
+            apart = listing(outside_largest(label, self.item_names_))
             fault = (
-                f"No finite estimate exists: {listing(outside_largest(label, self.item_names_))} "
-                "never win, or never lose, against the other items."
+                f"No finite estimate exists: chains of wins do not link {apart} with the other "
+                "items in both directions."
             )
             if self.alpha is not None:
                 raise ValueError(f"{fault} Use a positive alpha, or leave it unset.")

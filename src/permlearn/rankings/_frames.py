@@ -1,6 +1,7 @@
 """Numbers out of arrays and frames, and results back into the caller's kind of container."""
 
 from collections.abc import Hashable
+from dataclasses import is_dataclass
 from typing import Any
 
 import narwhals as nw
@@ -20,6 +21,8 @@ def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] 
     """The numbers in ``data``, NaN where missing, and its item names if it has any."""
     if data is None:
         raise ValueError(f"Expected {what}, got None. Pass a row a ranking and a column an item.")
+    if is_dataclass(data) and hasattr(data, "ranks"):
+        raise ValueError(f"Expected {what}, got a {type(data).__name__}. Pass its .ranks.")
     if sparse.issparse(data):
         raise ValueError(
             f"Sparse {what} are not supported: an absent entry could be 0 or unranked. "

@@ -175,7 +175,7 @@ def check_rankings(
             f"Row {row} of the {what} holds inf for item {names[column] if names else column!r}. "
             "Use a finite number, or NaN for an unranked item."
         )
-    if directed and _look_like_scores(values):
+    if directed and look_like_scores(values):
         warn(
             "These ranks look like scores, and the smallest value is being taken as the best. "
             "If larger is better, convert them with from_scores first.",
@@ -184,7 +184,7 @@ def check_rankings(
     return Rankings(*to_levels(values), names)
 
 
-def _look_like_scores(values: Array) -> bool:
+def look_like_scores(values: Array) -> bool:
     """Whether most rows hold what no position or mid-rank could be."""
     sample = values[:: max(1, len(values) // 200)].astype(np.float64)
     best = np.fmin.reduce(sample, axis=1)
