@@ -25,6 +25,7 @@ from permlearn.kernels import (
     TopK,
     WeightedKendallKernel,
     _kendall,
+    _packed,
     _tiles,
 )
 from permlearn.rankings._signs import pair_signs
@@ -49,8 +50,9 @@ def loop_gram(weights, ranks):
     return _tiles.fill_gram(plan, table, table)
 
 
-@pytest.fixture(params=["by shape", "counted"])
+@pytest.fixture(params=["vector popcount", "adders", "counted"])
 def path(request, monkeypatch):
+    monkeypatch.setattr(_packed, "has_vector_popcount", lambda: request.param != "adders")
     if request.param == "counted":
         for name in ("PACKED", "PACKED_WITH_TIES", "AS_FEATURES"):
             monkeypatch.setattr(_kendall, f"_MOST_ITEMS_{name}", 0)
@@ -93,9 +95,9 @@ def test_kendall_and_mallows(rng, path, kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("n_rows", "n_items"), [(600, 12), (70, 64), (70, 129), (9, 700)])
+@pytest.mark.parametrize(("n_rows", "n_items"), [(600, 12), (70, 64), (70, 129), (19, 700)])
 def test_kendall_across_words_tiles_and_panels(rng, monkeypatch, path, kind, n_rows, n_items):
-    monkeypatch.setattr(_tiles, "_PANEL_BYTES", 2**16)
+    monkeypatch.setattr(_tiles, "_PANEL_BYTES", 2**16 if n_items < 700 else 2**19)
     ranks = random_ranks(rng, n_rows, n_items, kind)
     features = pair_signs(check_rankings(ranks))
     gram = features @ features.T / features.shape[1]

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from permlearn import embeddings, label_ranking, models, rank_inputs
@@ -97,4 +98,7 @@ def exceptions(estimator):
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=exceptions)
 def test_common_checks(estimator, check, monkeypatch, request):
     monkeypatch.setitem(sys.modules, __name__, request.module)  # So that pickle finds the classes.
+    is_sparse = "check_sample_weight_equivalence_on_sparse_data" in request.node.name
+    if is_sparse and not get_tags(estimator).input_tags.sparse:
+        pytest.skip("scikit-learn 1.6 runs this check even where sparse input is refused")
     check(estimator)

@@ -1,9 +1,10 @@
 """Machine operations that Numba has no spelling for. Only compiled loops can call them."""
 
-from functools import reduce
+from contextlib import suppress
+from functools import cache, reduce
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -25,22 +26,16 @@ def _add_after(typing_context: Any, table: Any, index: Any, amount: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        int32, int64 = ir.IntType(32), ir.IntType(64)
-
-        def spread(value: Any) -> Any:
-            vector = ir.VectorType(value.type, 8)(None)
-            vector = builder.insert_element(vector, value, int32(0))
-            return builder.shuffle_vector(vector, vector, ir.VectorType(int32, 8)(None))
-
+        int64 = ir.IntType(64)
         data = context.make_array(table)(context, builder, args[0]).data
-        amounts = spread(args[2])
+        amounts = _spread(builder, args[2])
         address = builder.gep(data, [builder.and_(args[1], int64(-8))])
         address = builder.bitcast(address, amounts.type.as_pointer())
         lane_type = ir.IntType(table.dtype.bitwidth)
         lane = builder.and_(args[1], int64(7))
         lane = lane if lane_type == int64 else builder.trunc(lane, lane_type)
         lanes = ir.VectorType(lane_type, 8)([lane_type(number) for number in range(8)])
-        later = builder.icmp_signed(">", lanes, spread(lane))
+        later = builder.icmp_signed(">", lanes, _spread(builder, lane))
         add = builder.fadd if isinstance(table.dtype, types.Float) else builder.add
         step = builder.select(later, amounts, amounts.type(None))
         builder.store(add(builder.load(address, align=1), step), address, align=1)
@@ -60,9 +55,6 @@ def _count_differences(typing_context: Any, x: Any, i: Any, y: Any, j: Any, n_gr
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         int64 = ir.IntType(64)
         vector = ir.VectorType(int64, 4)
-        ctpop = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector]), "llvm.ctpop.v4i64"
-        )
         starts = [
             builder.gep(context.make_array(kind)(context, builder, array).data, [index])
             for kind, array, index in ((x, *args[:2]), (y, *args[2:4]))
@@ -82,17 +74,73 @@ def _count_differences(typing_context: Any, x: Any, i: Any, y: Any, j: Any, n_gr
         with cgutils.for_range(builder, args[4]) as loop:
             p = add_two(ones, difference(loop.index, 0), difference(loop.index, 1))
             q = add_two(ones, difference(loop.index, 2), difference(loop.index, 3))
-            carries = builder.call(ctpop, [add_two(twos, p, builder.xor(p, q))])
+            carries = _count_lanes(builder, add_two(twos, p, builder.xor(p, q)))
             builder.store(builder.add(builder.load(fours), carries), fours)
         lanes = builder.load(fours)
         for running in (twos, ones):
-            count = builder.call(ctpop, [builder.load(running)])
+            count = _count_lanes(builder, builder.load(running))
             lanes = builder.add(builder.add(lanes, lanes), count)
         return reduce(builder.add, (builder.extract_element(lanes, int64(k)) for k in range(4)))
 
     return types.int64(x, types.int64, y, types.int64, types.int64), generate
 
 
+def _count_block(typing_context: Any, x: Any, y: Any, counts: Any) -> Any:
+    """``count_block(x, y, counts)``: add to ``counts[i, j]`` the bits where columns i and j differ.
+
+    ``x`` and ``y`` are contiguous, of shape (words, 8), and ``counts`` is 8 × 8. The counts stay in
+    eight vector registers, so each word is loaded once for eight comparisons.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        int64 = ir.IntType(64)
+        vector = ir.VectorType(int64, 8)
+        left, right, result = (
+            context.make_array(kind)(context, builder, array)
+            for kind, array in zip(signature.args, args, strict=True)
+        )
+
+        def row(array: Any, number: Any) -> Any:
+            return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [number])
+
+        places = [row(result, int64(i)) for i in range(8)]
+        totals = [cgutils.alloca_once_value(builder, builder.load(at, align=1)) for at in places]
+        with cgutils.for_range(builder, builder.extract_value(left.shape, 0)) as loop:
+            theirs = builder.load(row(right, loop.index), align=1)
+            first = builder.bitcast(row(left, loop.index), int64.as_pointer())
+            for i, total in enumerate(totals):
+                own = _spread(builder, builder.load(builder.gep(first, [int64(i)])))
+                count = _count_lanes(builder, builder.xor(own, theirs))
+                builder.store(builder.add(builder.load(total), count), total)
+        for total, at in zip(totals, places, strict=True):
+            builder.store(builder.load(total), at, align=1)
+        return context.get_dummy_value()
+
+    return types.void(x, y, counts), generate
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    """A vector of eight copies."""
+    int32 = ir.IntType(32)
+    vector = builder.insert_element(ir.VectorType(value.type, 8)(None), value, int32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(int32, 8)(None))
+
+
+def _count_lanes(builder: Any, words: Any) -> Any:
+    """The popcount of each 64-bit lane."""
+    kind, name = ir.FunctionType(words.type, [words.type]), f"llvm.ctpop.v{words.type.count}i64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [words])
+
+
+@cache
+def has_vector_popcount() -> bool:
+    """Whether this processor counts the bits of eight words in one instruction."""
+    with suppress(RuntimeError):  # Some platforms list no features.
+        return bool(binding.get_host_cpu_features().get("avx512vpopcntdq"))
+    return False
+
+
+count_block: Any = intrinsic(_count_block)
 count_differences: Any = intrinsic(_count_differences)
 popcount: Any = intrinsic(_popcount)
 add_after: Any = intrinsic(_add_after)

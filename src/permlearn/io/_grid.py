@@ -18,7 +18,8 @@ def assemble(
     empty = np.arange(len(columns[0].cells))
     for column in columns:
         cells = column.cells.iloc[empty] if len(empty) < len(column.cells) else column.cells
-        empty = empty[_is_blank(cells)]
+        if len(empty := empty[_is_blank(cells)]) == 0:
+            break
     kept = np.delete(np.arange(len(columns[0].cells)), empty)
     if len(kept) == 0:
         raise ValueError("The file has a header but no rows. Add a row for each ranking.")

@@ -56,9 +56,9 @@ def _refuse_repeated_header(sheet: Sheet, options: Options) -> None:
     rows = np.arange(len(sheet))
     for column in sheet.columns:
         cells = column.cells if len(rows) == len(sheet) else column.cells.iloc[rows]
-        rows = rows[(cells == column.name).to_numpy(bool, na_value=False)]
-    if len(rows):
-        raise ValueError(f"{sheet.place(int(rows[0]))} repeats the header. Remove it.")
+        if len(rows := rows[(cells == column.name).to_numpy(bool, na_value=False)]) == 0:
+            return
+    raise ValueError(f"{sheet.place(int(rows[0]))} repeats the header. Remove it.")
 
 
 def _complete(

@@ -18,7 +18,7 @@ from permlearn.rankings._signs import pair_signs
 from permlearn.rankings._table import Rankings
 
 # The numbers of items up to which n² methods beat n log n counting.
-_MOST_ITEMS_PACKED = 4_000
+_MOST_ITEMS_PACKED = 2_500
 _MOST_ITEMS_PACKED_WITH_TIES = 1_200
 _MOST_ITEMS_AS_FEATURES = 250
 
@@ -31,8 +31,8 @@ class _PairSignKernel(RankingKernel):
             return counted_plan(x.n_items)
         has_ties = bool(x.tied.any() or y.tied.any())
         most = _MOST_ITEMS_PACKED_WITH_TIES if has_ties else _MOST_ITEMS_PACKED
-        # Packing a row costs as much as comparing it with a dozen others.
-        if x.n_items <= min(most, 100 * min(len(x), len(y))):
+        # Packing a row costs as much as comparing it with a few dozen others.
+        if x.n_items <= min(most, 50 * min(len(x), len(y))):
             return packed_plan(x.n_items, max(len(x), len(y)), has_ties)
         return counted_plan(x.n_items)
 
