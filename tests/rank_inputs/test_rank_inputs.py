@@ -160,6 +160,16 @@ def test_suquan_learns_its_quantiles(rng):
     )
 
 
+def test_suquan_does_not_fit_noise_with_more_positions_than_rows(rng):
+    y = np.arange(560) % 2
+    ranks = (
+        (rng.normal(size=(560, 600)) + np.outer(y, rng.normal(size=600) / 4)).argsort().argsort()
+    )
+    model = learners.SuquanClassifier().fit(ranks[:60], y[:60])
+    assert model.score(ranks[60:], y[60:]) > 0.93
+    assert np.abs(np.diff(model.quantiles_)).mean() < 0.05
+
+
 def test_refusals_and_unfinished_fits(rng):
     ranks, y = top_three(rng, 100, 5)
     with pytest.warns(ApproximationWarning, match="did not converge"):

@@ -45,22 +45,34 @@ def split_components(edges: Array, priority: Array) -> list[Array]:
 
 def order_matrix(margins: Array, time_limit: float) -> tuple[Array, float]:
     """The best order found, and how much better than it the optimum could be."""
+    _compile_branching()
+    start = time.monotonic()
     parts = split_components(margins > 0, margins.sum(axis=1))
     problems: dict[int, Problem] = {}
     for number, items in enumerate(parts):
         if len(items) > 1:
-            pairs = margins[np.ix_(items, items)][~np.tri(len(items), dtype=bool)]
-            order, proved = np.empty((1, len(items)), np.int32), np.empty(1, bool)
-            order_rows(pairs[None], MOST_NODES, order, proved)
-            parts[number] = items[order[0]]
-            if not proved[0]:
+            order, proved = _branch(margins[np.ix_(items, items)])
+            parts[number] = items[order]
+            if not proved:
                 problems[number] = Problem(margins, parts[number])
     if problems:
+        left = time_limit - (time.monotonic() - start)
         compile_searches()
-        _share_time(list(problems.values()), time.monotonic() + time_limit)
+        _share_time(list(problems.values()), time.monotonic() + left)
     for number, problem in problems.items():
         parts[number] = problem.items[problem.order]
     return np.concatenate(parts), sum((problem.gap for problem in problems.values()), 0.0)
+
+
+def _branch(margins: Array) -> tuple[Array, bool]:
+    order, proved = np.empty((1, len(margins)), np.int32), np.empty(1, bool)
+    order_rows(margins[~np.tri(len(margins), dtype=bool)][None], MOST_NODES, order, proved)
+    return order[0], bool(proved[0])
+
+
+@cache
+def _compile_branching() -> None:
+    _branch(np.array([[0.0, 1], [-1, 0]]))
 
 
 def _share_time(problems: list[Problem], deadline: float) -> None:

@@ -57,8 +57,10 @@ class Bilinear(Supervised):
     def _alternates(self) -> bool:
         return True
 
-    def _minimise_positions(self, objective: Objective, start: Array, n_steps: int) -> Array:
-        return _quasi_newton(objective, start, n_steps)
+    def _minimise_positions(
+        self, objective: Objective, start: Array, n_steps: int, n_rows: int
+    ) -> Array:
+        return quasi_newton(objective, start, n_steps)
 
     def _fit_factors(self, data: Examples) -> Factors:
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
@@ -140,7 +142,7 @@ class Bilinear(Supervised):
             return loss + alpha * (point[:-1] ** 2).sum() / 2, gradient.ravel()
 
         start = np.vstack([old.B, (old.intercept + centre @ old.B) / unit])
-        found = _quasi_newton(objective, start.ravel(), n_steps)
+        found = quasi_newton(objective, start.ravel(), n_steps)
         B, shift = np.split(found.reshape(start.shape), [-1])
         return Factors(B, old.U, unit * shift[0] - centre @ B, (*old.history, objective(found)[0]))
 
@@ -158,14 +160,14 @@ class Bilinear(Supervised):
             gradient = sum(slope @ part for slope, part in zip(slopes.T, features, strict=True))
             return loss + strength * U @ U / 2, gradient + strength * U
 
-        U = self._minimise_positions(objective, old.U, n_steps)
+        U = self._minimise_positions(objective, old.U, n_steps, len(data.table))
         U = U if U.any() else old.U
         scale = np.sqrt(np.mean(U**2))
         history = (*old.history, objective(U)[0])
         return Factors(old.B * scale, U / scale, offset - centres @ U, history)
 
 
-def _quasi_newton(objective: Objective, start: Array, n_steps: int) -> Array:
+def quasi_newton(objective: Objective, start: Array, n_steps: int) -> Array:
     options = {"maxiter": n_steps, "ftol": 1e-8, "gtol": 1e-10}
     return minimize(
         objective,

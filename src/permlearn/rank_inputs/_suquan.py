@@ -1,8 +1,8 @@
 """Supervised quantile normalisation (Le Morvan and Vert 2017)."""
 
-from typing import Any
-
 import numpy as np
+from scipy import sparse
+from scipy.interpolate import BSpline
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
@@ -10,9 +10,13 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import checkpoint
-from permlearn.rank_inputs._bilinear import Bilinear, Objective
+from permlearn.rank_inputs._bilinear import Bilinear, Objective, quasi_newton
 from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor
 from permlearn.rankings._table import Rankings
+
+# A free quantile for each of more positions than there are rows would fit any noise.
+_FEWEST_KNOTS = 12
+_ROWS_A_KNOT = 10
 
 
 class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
@@ -48,7 +52,7 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         return self.n_features_in_
 
     def _start(self, data: Examples) -> Array:
-        quantiles = -ndtri((np.arange(data.table.n_items) + 0.5) / data.table.n_items)
+        quantiles = -_normal_quantiles(data.table.n_items)
         return quantiles / quantiles.std()
 
     def _item_features(self, table: Rankings, U: Array) -> Array:
@@ -57,9 +61,32 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
     def _position_features(self, table: Rankings, B: Array) -> Array:
         return _carry(B.copy(), table.spans.order, table.spans.size, False)
 
-    def _minimise_positions(self, objective: Objective, start: Array, n_steps: int) -> Array:
-        solve: Any = _descend_monotone if self.monotone else super()._minimise_positions
-        return solve(objective, start, n_steps)
+    def _minimise_positions(
+        self, objective: Objective, start: Array, n_steps: int, n_rows: int
+    ) -> Array:
+        if self.monotone:
+            return _descend_monotone(objective, start, n_steps)
+        basis = _interpolation(len(start), max(_FEWEST_KNOTS, n_rows // _ROWS_A_KNOT))
+
+        def at_knots(change: Array) -> tuple[float, Array]:
+            value, gradient = objective(start + basis @ change)
+            return value, gradient @ basis
+
+        return start + basis @ quasi_newton(at_knots, np.zeros(basis.shape[1]), n_steps)
+
+
+def _normal_quantiles(n_items: int) -> Array:
+    return ndtri((np.arange(n_items) + 0.5) / n_items)
+
+
+def _interpolation(n_items: int, n_knots: int) -> sparse.csr_array:
+    """Linear interpolation between positions that are densest at the ends, in unit columns."""
+    if n_knots >= n_items:
+        return sparse.eye_array(n_items, format="csr")
+    places = _normal_quantiles(n_items)
+    knots = np.unique(places[np.searchsorted(places, np.linspace(places[0], places[-1], n_knots))])
+    basis = BSpline.design_matrix(places, np.pad(knots, 1, "edge"), 1)
+    return basis @ sparse.diags_array(basis.power(2).sum(axis=0) ** -0.5)
 
 
 @jit
@@ -114,7 +141,8 @@ class SuquanClassifier(Classifier, _Suquan):
     Parameters
     ----------
     monotone : bool
-        Keep the quantiles falling from the best position to the worst.
+        Keep the quantiles falling from the best position to the worst. Otherwise they are free at
+        one position for every ten distinct rows, and at least twelve, and interpolated between.
     alpha, max_iter, tol, random_state
         As in `WeightedKendallClassifier`.
 
