@@ -152,7 +152,7 @@ def cluster(_):
             pd.DataFrame(votes(n_rows, n_items, part), columns=names).to_parquet(
                 f"{folder}/{part}.parquet"
             )
-        options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": limit}
+        options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": limit}
         with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers, Client(workers):
             first, result = timed(distributed.consensus, folder)
             second, model = timed(distributed.plackett_luce, folder)

@@ -28,7 +28,7 @@ ITEMS = list("abcde")
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         yield client
 
@@ -129,3 +129,15 @@ def test_a_worker_that_stops_midway(client, votes, tmp_path, job):
         assert_allclose(found, MallowsKernel()(frame[ITEMS]))
     assert marker.exists()
     client.wait_for_workers(2)
+
+
+def test_parts_must_belong_to_one_table(votes):
+    frame, folder = votes
+    frame[:0].to_parquet(folder / "00.parquet", index=False)
+    assert CliRunner().invoke(app, ["consensus", str(folder)]).exit_code == 0
+    frame[ITEMS].to_parquet(folder / "00.parquet")
+    for source in (folder, folder / "*.parquet", sorted(folder.iterdir())):
+        with pytest.raises(ValueError, match="01.parquet has 'count'"):
+            distributed.consensus(source)
+    with pytest.raises(ValueError, match="'id' an id or an item"):
+        distributed.consensus(dd.from_pandas(frame[ITEMS].assign(id=7), 2))

@@ -13,6 +13,7 @@ from twins import ranking_task
 from permlearn import LabelRanker, load_model, save_model
 from permlearn.io._model_classes import CLASSES
 from permlearn.models import Mallows
+from permlearn.rank_inputs import RankingClassifier, SuquanClassifier, WeightedKendallClassifier
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 STORED = json.loads((FORMAT_1 / "answers.json").read_text())
@@ -25,6 +26,14 @@ def test_predictions_after_loading_are_identical(tmp_path, name):
     loaded = load_model(tmp_path / "model")
     assert repr(loaded) == repr(model)
     assert saved_examples.answers(loaded) == saved_examples.answers(model) != {}
+
+
+@pytest.mark.parametrize("kind", [WeightedKendallClassifier, SuquanClassifier, RankingClassifier])
+def test_several_classes_predict_the_same_to_the_bit(tmp_path, rng, kind):
+    X, ranks = ranking_task(rng, 90, 6)
+    model = kind().fit(ranks, X[:, :3].argmax(axis=1))
+    save_model(model, tmp_path / "model")
+    assert (load_model(tmp_path / "model").predict_proba(ranks) == model.predict_proba(ranks)).all()
 
 
 @pytest.mark.parametrize("name", STORED)

@@ -333,6 +333,8 @@ def test_sheets(read):
     ]
     with pytest.raises(ValueError, match="'One', 'Two'.*sheet="):
         read(workbook(One=rows, Two=rows))
+    with pytest.raises(ValueError, match="Row 3 of 'Two', column 'b': '#DIV/0!' is not"):
+        read(workbook(One=rows, Two=[*rows, [1, "#DIV/0!"], [1, 2]]), sheet="Two")
     assert len(read(workbook(One=rows, Two=[*rows, [1, 2]]), sheet="Two").ranks) == 2
 
 

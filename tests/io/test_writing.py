@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from twins import KINDS, random_ranks
 
 from permlearn import read_rankings, write_rankings
+from permlearn.exceptions import DataWarning
 from permlearn.io._data import LAYOUTS
 from permlearn.rankings._table import check_rankings
 
@@ -126,3 +127,26 @@ def test_a_mutated_file_reads_or_gives_a_value_error(tmp_path, read, rng, suffix
             assert f"mutated{suffix}: " in str(error)
             refused += 1
     assert refused
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (["Choice 1", "Choice 2", "Choice 3"], {}),
+        (["Price", "Weight", "Colour"], {"weights": [2, 3]}),
+        (["a", "b", "c"], {"features": pd.DataFrame({"wave": [4, 4]})}),
+        (["a", "b", "c"], {"layout": "long", "features": pd.DataFrame({"rank": [7, 8]})}),
+    ],
+)
+def test_a_file_that_needs_options_names_them(tmp_path, names, options):
+    ranks = pd.DataFrame([[2, 3, 1], [1, 3, 2]], columns=names)
+    with pytest.warns(DataWarning, match="back the same") as caught:
+        write_rankings(ranks, tmp_path / "out.csv", **options)
+    advice = eval(f"dict({str(caught[0].message).partition('give ')[2][:-1]})")
+    pd.testing.assert_frame_equal(read_rankings(tmp_path / "out.csv", **advice).ranks, ranks)
+
+
+def test_a_lone_text_column_holds_any_mark(tmp_path):
+    ranks = pd.DataFrame([[2, 3, 1], [1, 3, 2]], columns=["a = b", "a>b", "c;d"])
+    write_rankings(ranks, tmp_path / "out.csv", "text")
+    pd.testing.assert_frame_equal(read_rankings(tmp_path / "out.csv").ranks, ranks)

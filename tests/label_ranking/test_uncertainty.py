@@ -101,3 +101,10 @@ def test_nothing_is_claimed_of_an_item_that_no_row_ranks(rng, regressor):
     assert (ranker.predict_pairwise(X)[:, 4, :4] == 0.5).all()
     sure = ranker.predict_partial_order(X, 0.6)
     assert sure[:, :4, :4].any() and not sure[:, 4].any() and not sure[:, :, 4].any()
+
+
+def test_one_heavy_row_cannot_calibrate_intervals(rng):
+    X, ranks = ranking_task(rng, 80)
+    ranker = ConformalRanker(LabelRanker(regressor="knn"), random_state=0)
+    with pytest.warns(ApproximationWarning, match="there are in effect [1-5],"):
+        ranker.fit(X, ranks, 1.5 ** np.arange(80))

@@ -1,4 +1,5 @@
 from itertools import permutations
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -114,3 +115,9 @@ def test_each_weighted_correlation_lacks_what_it_says():
 def test_the_top_weighs_more(name):
     top, bottom = getattr(metrics, name)([1, 2, 3, 4], [[2, 1, 3, 4], [1, 2, 4, 3]])
     assert top < bottom < 1
+
+
+def test_a_row_by_row_metric_makes_a_scorer():
+    ranker = SimpleNamespace(predict=lambda X: np.array([[1, 2, 3]] * 2))
+    scorer = metrics.make_ranking_scorer(metrics.kendall_distance, greater_is_better=False)
+    assert scorer(ranker, None, [[2, 3, 1], [1, 2, 3]], sample_weight=[3, 1]) == -1.5

@@ -191,3 +191,10 @@ def test_mixtures_find_the_camps(rng, kind):
     assert_allclose(fit.predict_proba(ranks).sum(axis=1), 1)
     assert fit.bic(ranks) == pytest.approx(fit.bic_)
     assert fit.bic_ < kind.fit(ranks).bic(ranks)
+
+
+def test_survey_weights_make_no_camps_of_noise(rng):
+    ranks, weights = random_ranks(rng, 200, 4), rng.uniform(500, 1500, 200)
+    model = PlackettLuce(weight_kind="survey")
+    (camp,) = Mixture(model, "auto", random_state=0).fit(ranks, weights).components_
+    assert_allclose(camp.standard_errors_, model.fit(ranks, weights).standard_errors_, rtol=0.15)

@@ -110,6 +110,7 @@ def test_limits_refuse_before_allocating(tmp_path):
     book.save(tmp_path / "d.xlsx")
     calls = {
         "kernels.KendallKernel()(ranks(2_000_000, 3))": "2,000,000 × 2,000,000.*Nystroem",
+        "kernels.KendallKernel()(ranks(19_500, 3))": "19,500 × 19,500",
         "consensus(ranks(3, 200_000))": "got 200,000.*borda",
         "models.PlackettLuce().fit(ranks(3, 200_000))": "got 200,000",
         "LabelRanker().fit([[0], [1]], ranks(2, 200_000))": "got 200,000",

@@ -11,7 +11,7 @@ from permlearn import from_orders, from_scores, to_orders, unranked_last
 from permlearn.exceptions import DataWarning
 from permlearn.rankings import compose, inverse, pairwise_counts
 from permlearn.rankings._table import check_rankings
-from permlearn.rankings._weights import group_rows
+from permlearn.rankings._weights import group_rows, sample_rows
 
 NAN = np.nan
 
@@ -106,3 +106,11 @@ def test_equal_rows_are_grouped(rng):
     first, group = group_rows(rows)
     assert len(first) == len({tuple(row) for row in rows.tolist()})
     assert_array_equal(rows[first][group], rows)
+
+
+def test_a_sample_keeps_the_heavy_rows_and_the_shares(rng):
+    weights = np.concatenate([[50_000, 0], np.ones(30_000), np.full(5000, 4)])
+    rows, shares = sample_rows(weights, 2000, rng)
+    assert len(rows) == 2000 and rows[0] == 0 and rows[1] > 1
+    found = np.bincount(np.digitize(rows, [2, 30_002]), shares) / shares.sum()
+    assert found == pytest.approx([0.5, 0.3, 0.2], abs=0.02)

@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 from twins import random_ranks
 
 from permlearn.aggregation._consensus import METHODS
+from permlearn.exceptions import DataWarning
 from permlearn.kernels import MallowsKernel
 from permlearn.stats import position_intervals, two_sample_test
 
@@ -58,3 +59,13 @@ def test_intervals_resample_voters_not_rows(method):
 def test_equal_items_share_their_interval():
     found = position_intervals([[1, 2, 2]], "borda", [50], random_state=0)
     assert_array_equal([found.lower, found.upper], [[1, 2, 2], [1, 3, 3]])
+
+
+def test_intervals_span_what_the_data_leave_open():
+    found = position_intervals([[1, 2, None], [1, None, 2]], "kemeny", [100, 20], random_state=0)
+    assert_array_equal([found.lower, found.upper], [[1, 2, 2], [1, 3, 3]])
+    with pytest.warns(DataWarning, match="No row ranks 3"):
+        found = position_intervals([[2, 3, 1, None]], "kemeny", [50], random_state=0)
+    assert_array_equal([found.lower, found.upper], [[2, 3, 1, 1], [3, 4, 2, 4]])
+    with pytest.raises(ValueError, match="more voters than"):
+        position_intervals([[1, 2]], sample_weight=[1e19])

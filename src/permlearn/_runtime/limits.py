@@ -3,6 +3,7 @@
 import math
 import os
 from contextlib import suppress
+from pathlib import Path
 
 GIB = 2**30
 
@@ -29,6 +30,8 @@ def memory_limit() -> float:
         cap = resource.getrlimit(resource.RLIMIT_AS)[0]
         if cap != resource.RLIM_INFINITY:
             limit = min(limit, cap)
+            in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+            limit = min(limit, cap - in_use)
     return limit
 
 

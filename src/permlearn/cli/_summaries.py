@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from permlearn._runtime.options import check_choice
+from permlearn._runtime.options import check_choice, require_extra
 from permlearn.aggregation import ConsensusResult, consensus
 from permlearn.cli._cluster import connected
 from permlearn.cli._files import (
@@ -40,7 +40,7 @@ def show_consensus(
     parts = sorted(file.rglob("*.parquet")) if file.is_dir() else []
     if (parts or scheduler) and (all_optima or bootstrap):
         raise ValueError("--intervals and --all-optima need one file, and no --scheduler.")
-    data = load(parts[0] if parts else file, reading, json)  # One part shows how to read them all.
+    data = load(_first_part(parts) if parts else file, reading, json)
     with connected(scheduler), progress("Searching"):
         if parts or scheduler:
             result = _consensus_by_parts(parts, data, reading, method, time_limit)
@@ -92,6 +92,14 @@ def show_consensus(
         say(f"Cyclic disagreement: {result.cyclic_share:.1%} of the pairwise margins.")
     for number, order in enumerate(optima, start=1):
         say(f"Optimum {number}: {in_words(order, len(order))}")
+
+
+def _first_part(parts: list[Path]) -> Path:
+    """One part with rows shows how to read them all."""
+    require_extra("A folder of Parquet parts", "dask", "pyarrow")
+    from pyarrow.parquet import read_metadata
+
+    return next((part for part in parts if read_metadata(part).num_rows), parts[0])
 
 
 def _consensus_by_parts(

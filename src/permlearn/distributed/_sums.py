@@ -1,7 +1,6 @@
 """Summaries of partitioned rankings. Only sums of n × n numbers leave a worker."""
 
 import operator
-import os
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -16,7 +15,8 @@ from permlearn._runtime.threads import blocks, run_alone
 from permlearn.aggregation import ConsensusResult
 from permlearn.aggregation._consensus import METHODS, decide
 from permlearn.aggregation._tally import tally_votes
-from permlearn.io._roles import WEIGHT_NAMES
+from permlearn.distributed._parquet import open_parts
+from permlearn.io._roles import WEIGHT_NAMES, names_bookkeeping
 from permlearn.models import PlackettLuce
 from permlearn.models._luce_likelihood import likelihood
 from permlearn.ordering._single import check_orderable, check_time_limit
@@ -82,6 +82,8 @@ def plackett_luce(
     >>> plackett_luce(votes).log_worth_.round(3)
     array([-0.347,  0.347])
     """
+    if not isinstance(model, PlackettLuce | None):
+        raise ValueError(f"model must be a PlackettLuce, not {model!r}.")
     parts, model = _Partitions(source, items, weights, unranked), model or PlackettLuce()
     model._validate(model._learn_items(parts.blank, directed=False))
     step = partial(likelihood, scatter=model.weight_kind == "survey")
@@ -95,13 +97,15 @@ class _Partitions:
         self, source: Source, items: Sequence[str] | None, weights: str | None, unranked: str
     ) -> None:
         check_choice("unranked", unranked, ("unknown", "last"))
-        frame = source if isinstance(source, dd.DataFrame) else _open(source)
+        frame = source if isinstance(source, dd.DataFrame) else open_parts(source)
         if items is None:
             items = [name for name in frame.columns if name != weights]
             if named := [name for name in items if str(name).casefold() in WEIGHT_NAMES]:
                 raise ValueError(
                     f"Is {named[0]!r} the weights or an item? Name it in weights= or items=."
                 )
+            if named := [name for name in items if names_bookkeeping(str(name))]:
+                raise ValueError(f"Is {named[0]!r} an id or an item? Name the items in items=.")
         columns = [*items, *([] if weights is None else [weights])]
         if missing := [name for name in columns if name not in frame.columns]:
             raise ValueError(
@@ -119,20 +123,6 @@ class _Partitions:
         if (total := sums[0].compute()) is None:
             raise ValueError("No partition holds a row with a positive weight. Check the source.")
         return total
-
-
-def _open(source: Source) -> Any:
-    paths = [source] if isinstance(source, str | os.PathLike) else source
-    if not isinstance(paths, list | tuple):
-        raise ValueError(
-            f"source must be Parquet paths or a Dask frame, not {type(source).__name__}."
-        )
-    try:
-        return dd.read_parquet(
-            os.fspath(source) if paths is not source else [*map(os.fspath, paths)]
-        )
-    except OSError as error:
-        raise ValueError(f"Cannot open {source} as Parquet ({error}). Check the path.") from None
 
 
 def _summarise(

@@ -4,9 +4,10 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import zip_longest
 from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -19,6 +20,10 @@ from permlearn.io._data import Options
 from permlearn.io._grid import assemble
 from permlearn.io._headers import Header, plain_heading, read_header
 from permlearn.io._sheet import Column, Sheet, cell_text
+
+_ERROR_CELL = re.compile(
+    rb'c (?=[^>]*\bt="e")[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>.*?v>(#[^<]*)<', re.S
+)
 
 
 @contextmanager
@@ -38,7 +43,8 @@ def read_workbook(content: bytes, options: Options) -> dict[str, list[list[Any]]
     """The cells of each visible sheet that has any, or of the one that was asked for."""
     with _reading("workbook"):
         if content.startswith(b"PK"):
-            _check_extent(zipfile.ZipFile(io.BytesIO(content)))
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            _check_extent(archive)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if options.sheet is not None:
@@ -49,6 +55,8 @@ def read_workbook(content: bytes, options: Options) -> dict[str, list[list[Any]]
             names = [options.sheet]
         sheets = {name: book.get_sheet_by_name(name) for name in names}
         grids = {n: s.to_python(skip_empty_area=False) for n, s in sheets.items() if s.height}
+        if content.startswith(b"PK") and "xl/workbook.xml" in archive.namelist():
+            _restore_errors(archive, grids)
     if not grids:
         raise ValueError("The workbook is empty. It needs a header and a row for each ranking.")
     return grids
@@ -61,11 +69,26 @@ def _check_extent(archive: zipfile.ZipFile) -> None:
         if name.startswith("xl/worksheets/") and name.endswith(".xml"):
             xml = archive.read(name)
             letters = set(re.findall(rb'c [^>]*?\br="([A-Za-z]{1,7})\d', xml)) or {b"A"}
-            width = max(
-                sum(((c & 31) * 26**at) for at, c in enumerate(word[::-1])) for word in letters
-            )
+            width = max(map(_column_number, letters))
             height = max(map(int, set(re.findall(rb' r="[A-Za-z]*(\d{1,12})"', xml))), default=1)
             check_array_size((height, width), "A sheet", "Delete its stray far cells.", itemsize=64)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter & 31) * 26**place for place, letter in enumerate(letters[::-1]))
+
+
+def _restore_errors(archive: zipfile.ZipFile, grids: dict[str, list[list[Any]]]) -> None:
+    """calamine gives a cell such as ``#DIV/0!`` as empty, which would pass for unranked."""
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+        if grid := grids.get(sheet.get("name", "")):
+            target = next(targets[value] for key, value in sheet.items() if key.endswith("}id"))
+            xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+            for letters, row, error in _ERROR_CELL.findall(xml) if b't="e"' in xml else ():
+                with suppress(IndexError):  # Beyond every cell that holds anything else.
+                    grid[int(row) - 1][_column_number(letters) - 1] = error.decode()
 
 
 def grid_sheet(name: str, grid: list[list[Any]], options: Options) -> Sheet:

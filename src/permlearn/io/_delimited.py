@@ -121,6 +121,8 @@ def _records(text: str, separator: str, skipped: int = 0) -> Iterator[tuple[int,
 
 def _guess_separator(text: str) -> str:
     """The separator under which the most rows are as wide as the header."""
+    if text.startswith("ranking\n"):
+        return _NO_SEPARATOR
     scores: dict[str, tuple[float, int]] = {}
     for separator in ",;\t| ":
         if separator == " " and (scores or re.search(r"[>;,]", text[:10_000])):

@@ -85,6 +85,7 @@ def _check_input_model(model: Any, lengths: dict[str, int]) -> None:
         if len(getattr(model, "support_", ())):
             model._refuse(check_rankings(np.where(model.support_, model.support_, np.nan)))
         _require(model._evaluate(ranks).shape == (1, lengths["o"]), "its outputs do not match")
+        model.predict(ranks)
 
 
 def _check_ranker(model: Any, n_items: int) -> None:

@@ -37,6 +37,10 @@ def is_weight(column: Column) -> bool:
     return column.name.casefold() in WEIGHT_NAMES
 
 
+def names_bookkeeping(name: str) -> bool:
+    return bool((words := plain_words(name)) and _BOOKKEEPING.fullmatch(words))
+
+
 def is_bookkeeping(column: Column) -> bool:
     """Whether the name alone marks an id, a timestamp or a survey tool's own column."""
     if column.heading.question or column.heading.is_bookkeeping:
@@ -46,9 +50,8 @@ def is_bookkeeping(column: Column) -> bool:
         return column.name == "#"
     if words == "status":
         return column.blank_code is not None  # Qualtrics' own.
-    return bool(
-        _BOOKKEEPING.fullmatch(words) or (_PEOPLE.fullmatch(words) and column.cells.is_unique)
-    )
+    is_person = bool(_PEOPLE.fullmatch(words)) and column.cells.is_unique
+    return is_person or names_bookkeeping(column.name)
 
 
 def _holds_ids(column: Column) -> bool:

@@ -1,6 +1,7 @@
 """Write rankings to a file that reads back the same."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from permlearn.io._cells import tidy
 from permlearn.io._data import LAYOUTS, Options, RankingData
 from permlearn.io._export import TABLE_SUFFIXES, format_table, write_content
 from permlearn.io._read import parse_rankings
+from permlearn.io._roles import WEIGHT_NAMES
 from permlearn.io._text import escape
 from permlearn.rankings import to_orders
 from permlearn.rankings._names import check_names
@@ -94,8 +96,17 @@ def write_rankings(
             table, names, counts, others, check_choice("layout", layout or "ranks", LAYOUTS)
         )
         content = format_table(frame, suffix)
-    _check_round_trip(content, suffix, options, table, names, counts)
+    misreading = partial(_misreading, content, suffix, table, names, counts)
+    if reason := misreading(options):
+        other = "text" if options.layout == "ranks" else "ranks"
+        raise ValueError(
+            f"These rankings would not read back the same from {suffix} in the "
+            f"{options.layout or 'PrefLib'} layout, so nothing was written. Rename the items, or "
+            f"try layout={other!r} in a table. On reading: {reason}"
+        )
     write_content(content, path)
+    if options.layout and misreading(Options(layout="scores" if layout == "scores" else None)):
+        warn(f"To read {path.name} back the same, give {_describe(options)}.", DataWarning)
 
 
 def ranking_columns(table: Rankings, names: list[str], layout: str) -> pd.DataFrame:
@@ -139,8 +150,6 @@ def _lay_out(
         return unused(f"row_{name}") if name in taken else name
 
     weight = unused("weight") if (weights != 1).any() else None
-    if weight not in (None, "weight"):
-        warn(f"A column is named 'weight', so read this file with weights={weight!r}.", DataWarning)
     if weight:
         others[weight] = (
             weights.astype(np.int64)
@@ -158,27 +167,31 @@ def _lay_out(
     item, value = unused("item"), unused("rank")
     lines[item] = np.tile(np.array(names, dtype=object), len(table))
     lines[value] = pd.array(own.to_numpy(np.float64, na_value=np.nan).ravel(), dtype="Int64")
-    if (item, value) != ("item", "rank"):
-        warn(f"Read this file with item_column={item!r} and value_column={value!r}.", DataWarning)
     columns: dict[str, Any] = {"id_column": judge, "item_column": item, "value_column": value}
     return lines, Options(
         None, layout, weight, kept, decimal=".", higher_is_better=False, **columns
     )
 
 
-def _check_round_trip(
-    content: bytes, suffix: str, options: Options, table: Rankings, names: list[str], weights: Array
-) -> None:
+def _misreading(
+    content: bytes, suffix: str, table: Rankings, names: list[str], weights: Array, options: Options
+) -> str | None:
+    """What goes wrong, if anything, when the bytes are read with these options."""
     try:
         back = parse_rankings(content, suffix, options)
         same = check_rankings(back.ranks).align(names, len(names)).levels
-        if np.array_equal(same, table.levels) and np.allclose(back.weights, weights, 1e-12, 0):
-            return
-        reason = "The rankings would change."
     except ValueError as error:
-        reason = str(error)
-    raise ValueError(
-        f"These rankings would not read back the same from {suffix} in the "
-        f"{options.layout or 'PrefLib'} layout, so nothing was written. Rename the items or use "
-        f"layout='ranks' in .xlsx. On reading: {reason}"
-    )
+        return str(error)
+    if np.array_equal(same, table.levels) and np.allclose(back.weights, weights, 1e-12, 0):
+        return None
+    return "The rankings would change."
+
+
+def _describe(options: Options) -> str:
+    given = {name: value for name, value in vars(options).items() if value and name != "decimal"}
+    if len(options.ranking or ()) > 8:
+        given["ranking"] = f"{given['ranking'][0]}..{given['ranking'][-1]}"
+    given["features"] = [name for name in options.features if name.casefold() in WEIGHT_NAMES]
+    if options.layout == "long":
+        given["higher_is_better"] = False
+    return ", ".join(f"{name}={value!r}" for name, value in given.items() if value != [])

@@ -20,6 +20,7 @@ from permlearn.label_ranking._ranker import LabelRanker
 from permlearn.label_ranking._regressors.external import seed_unseeded, weight_keyword
 from permlearn.rankings._algebra import order_to_ranks
 from permlearn.rankings._frames import label_columns
+from permlearn.rankings._weights import effective_size
 
 
 class ConformalRanker(RankingsOutput):
@@ -29,6 +30,8 @@ class ConformalRanker(RankingsOutput):
     expected ones, in units of the predicted spread. The rate holds on average over new rows that
     are drawn like the training rows. An interval always holds the predicted position, so where that
     alone is right more often than asked, the coverage is higher. A true tie is broken at random.
+    Rows are held out whole, so with uneven weights the rate is approximate: it is corrected for the
+    effective number of rows.
 
     Parameters
     ----------
@@ -104,12 +107,13 @@ class ConformalRanker(RankingsOutput):
         )
         if self.joint:
             scores = scores.max(axis=1, keepdims=True)
-        level = coverage * (1 + 1 / len(held)) - 1e-12
+        size = effective_size(weights[held])
+        level = coverage * (1 + 1 / size) - 1e-12
         if level > 1:
             warn(
                 f"A coverage of {coverage:g} needs {math.ceil(coverage / (1 - coverage) - 1e-9)} "
-                f"calibration rows, and there are {len(held)}, so every interval spans all "
-                "positions. Give more rows, or raise calibration_size.",
+                f"calibration rows, and there are in effect {size:.0f}, so every interval spans "
+                "all positions. Give more rows, or raise calibration_size.",
                 ApproximationWarning,
             )
         scores = np.nan_to_num(scores, neginf=-1e9)

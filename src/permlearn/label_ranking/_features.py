@@ -157,8 +157,9 @@ def _list_categories(name: Hashable, column: pd.Series, weights: Array) -> list[
 
 
 def _to_numbers(name: Hashable, column: pd.Series) -> Array:
-    if column.dtype.kind in "mMc":
-        raise ValueError(f"Column {name!r} holds {column.dtype}. Convert it to real numbers first.")
+    kind = pd.api.types.infer_dtype(column)
+    if kind.startswith(("date", "time", "period", "complex")):
+        raise ValueError(f"Column {name!r} holds {kind} values. Convert it to real numbers first.")
     try:
         return column.to_numpy(np.float64, na_value=np.nan)
     except ValueError as error:

@@ -1,9 +1,11 @@
 """Means over rows, and scikit-learn scorers made of them."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from permlearn._runtime.arrays import Table
@@ -35,19 +37,28 @@ def tau_x_score(y_true: Table, y_pred: Table, *, sample_weight: Any = None) -> f
 
 
 def make_ranking_scorer(
-    metric: Callable[..., float], *, greater_is_better: bool = True, **options: Any
+    metric: Callable[..., Any], *, greater_is_better: bool = True, **options: Any
 ) -> Callable[..., float]:
     """Make ``metric(y_true, y_pred, sample_weight=..., **options)`` a ``scoring=`` argument.
 
     Unlike scikit-learn's ``make_scorer``, it aligns a frame of true rankings with the items that
-    the ranker was fitted on.
+    the ranker was fitted on. A metric without ``sample_weight``, such as `kendall_distance`, gives
+    a value for each row, and those are averaged.
 
     Examples
     --------
     >>> from permlearn.metrics import top_k_hit_rate
     >>> scorer = make_ranking_scorer(top_k_hit_rate, k=2)
     """
-    return partial(_score, partial(metric, **options), 1 if greater_is_better else -1)
+    bound = partial(metric, **options)
+    parameters = inspect.signature(metric).parameters.values()
+    if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
+        bound = partial(_mean_of, bound)
+    return partial(_score, bound, 1 if greater_is_better else -1)
+
+
+def _mean_of(metric: Callable[..., Any], y_true: Table, y_pred: Table, sample_weight: Any) -> float:
+    return mean_where_defined(np.atleast_1d(metric(y_true, y_pred)), sample_weight)
 
 
 def _score(

@@ -14,7 +14,7 @@ from permlearn.models._base import RankingModel
 from permlearn.models._mallows import Mallows
 from permlearn.models._plackett_luce import PlackettLuce
 from permlearn.rankings._table import Rankings
-from permlearn.rankings._weights import merge_rows
+from permlearn.rankings._weights import effective_size, merge_rows
 
 _MOST_COMPONENTS = 8
 # Every start gets this many steps, and the best one goes on.
@@ -61,7 +61,8 @@ class Mixture(RankingModel):
     ----------
     model : Mallows or PlackettLuce, optional
         The kind of component; `PlackettLuce` by default, which here always has a weak prior. A
-        component's standard errors take the memberships as known, and so are too small.
+        component's standard errors take the memberships as known, and so are too small. With
+        ``weight_kind="survey"``, they and ``bic_`` rest on the weights' effective sample size.
     n_components : int or "auto"
         ``"auto"`` adds components, up to 8, while the BIC falls.
     n_init : int
@@ -124,6 +125,8 @@ class Mixture(RankingModel):
 
     def _fit(self, table: Rankings, weights: Array) -> None:
         rng = make_generator(self.random_state)
+        if getattr(self.model, "weight_kind", "count") == "survey":
+            weights = weights * effective_size(weights) / weights.sum()
         table, weights = merge_rows(table, weights)
         order = np.lexsort(table.levels.T)  # So that the starts do not depend on the rows' order.
         table, weights = table[order], weights[order]

@@ -80,3 +80,24 @@ def improve(steps: Array, order: Array) -> Array:
     order = order.astype(np.int32)
     descend(steps, order)
     return order
+
+
+@jit
+def wander(steps: Array, order: Array, draws: Array) -> None:
+    """Move each item to a random place of equal loss, once for each row of uniform ``draws``."""
+    n_items = len(order)
+    gains = np.zeros(n_items, np.int64)
+    for sweep in range(len(draws)):
+        for item in range(n_items):
+            position = int((order == item).argmax())
+            gains[position] = 0
+            for at in range(position + 1, n_items):
+                gains[at] = gains[at - 1] - steps[item, order[at]]
+            for at in range(position - 1, -1, -1):
+                gains[at] = gains[at + 1] + steps[item, order[at]]
+            equal = np.flatnonzero(gains == 0)
+            target = equal[int(draws[sweep, item] * len(equal))]
+            step = 1 if target > position else -1
+            for at in range(position, target, step):
+                order[at] = order[at + step]
+            order[target] = item

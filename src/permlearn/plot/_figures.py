@@ -18,7 +18,7 @@ from permlearn.ordering._single import check_orderable
 from permlearn.rankings import pairwise_counts
 from permlearn.rankings._names import match_names
 from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import check_weights, group_rows
+from permlearn.rankings._weights import check_weights, group_rows, sample_rows
 from permlearn.stats import PositionIntervals
 
 _MOST_LABELS = 40
@@ -83,6 +83,8 @@ def consensus_intervals(
 
     ``top`` limits the figure to the first items.
     """
+    if not isinstance(result, ConsensusResult):
+        raise ValueError("result must be what consensus() returns. Pass consensus(ranks).")
     shown = np.argsort(result.ranks)[: None if top is None else check_count("top", top)]
     ax, rows = _axes(ax), np.arange(len(shown))
     if intervals is not None:
@@ -120,10 +122,12 @@ def kernel_map(
     codes, names = pd.factorize(labels, sort=True, use_na_sentinel=False)
     first, dot = group_rows(np.column_stack([table.levels, codes]).astype(np.int32))
     totals, ax = np.bincount(dot, weights), _axes(ax)
-    kept = make_generator(random_state).permutation(np.flatnonzero(totals))
-    if len(kept) > _MOST_POINTS:
-        ax.set_title(f"A sample of {_MOST_POINTS:,} of {len(kept):,} dots", fontsize="small")
-    rows, totals = first[kept[:_MOST_POINTS]], totals[kept[:_MOST_POINTS]]
+    if (n_dots := np.count_nonzero(totals)) > _MOST_POINTS:
+        ax.set_title(f"A sample of {_MOST_POINTS:,} of {n_dots:,} dots", fontsize="small")
+    rng = make_generator(random_state)
+    kept, totals = sample_rows(totals, _MOST_POINTS, rng)
+    shuffled = rng.permutation(len(kept))  # So that no group is drawn over all the others.
+    rows, totals = first[kept[shuffled]], totals[shuffled]
     points = _principal_components((kernel or KendallKernel())(table[rows]), totals / totals.sum())
     areas = np.maximum(4, totals / totals.max() * min(200, 15_000 * totals.max() / totals.sum()))
     colours = np.array([f"C{code}" for code in codes[rows]])

@@ -12,6 +12,7 @@ from permlearn.models import Mixture
 from permlearn.rank_inputs import WeightedKendallClassifier
 from permlearn.rankings._names import natural_key
 from permlearn.rankings._table import Rankings, check_rankings
+from permlearn.rankings._weights import sample_rows
 from permlearn.stats import two_sample_test
 
 MOST_CAMPS = 4
@@ -38,21 +39,17 @@ def leading_items(table: Rankings, ranks: Array) -> Rankings:
     )
 
 
-def sample_rows(n_rows: int, rng: np.random.Generator) -> Array:
-    return np.sort(rng.permutation(n_rows)[:MOST_ROWS])
-
-
 def find_camps(
     table: Rankings, weights: Array, rng: np.random.Generator
 ) -> tuple[list[Part], Array | None]:
     """The camps, while the BIC falls, and each row's camp if there are several."""
-    rows = sample_rows(len(table), rng)
-    n_distinct = len(np.unique(table.levels[rows][weights[rows] > 0], axis=0))
-    best = Mixture(n_components=1).fit(table[rows], weights[rows])
+    rows, shares = sample_rows(weights, MOST_ROWS, rng)
+    n_distinct = len(np.unique(table.levels[rows], axis=0))
+    best = Mixture(n_components=1).fit(table[rows], shares)
     # A camp needs a few voters before it means anything.
     for count in range(2, int(min(MOST_CAMPS, n_distinct, weights.sum() // 5)) + 1):
         mixture = Mixture(n_components=count, n_init=4, tol=1e-5, random_state=rng)
-        if mixture.fit(table[rows], weights[rows]).bic_ >= best.bic_:
+        if mixture.fit(table[rows], shares).bic_ >= best.bic_:
             break
         best = mixture
     models: list[Any] = best.components_
@@ -65,6 +62,8 @@ def find_camps(
 
 
 def check_groups(by: Any, weights: Array) -> Array:
+    if isinstance(by, str):
+        raise ValueError(f"by must hold a label for each row. Pass the column {by!r} itself.")
     labels = np.array(["(blank)" if pd.isna(label) else str(label) for label in by], dtype=object)
     if len(labels) != len(weights):
         raise ValueError(
@@ -90,14 +89,15 @@ def compare_groups(
         order = consensus(table[own], "borda", weights[own]).order
         groups.append(Part(name, weights[own].sum() / weights.sum(), order))
         if len(names) > 2 or not pvalues:
-            a, b = (np.flatnonzero(side & (weights > 0)) for side in (own, ~own))
-            a, b = (rows[sample_rows(len(rows), rng)] for rows in (a, b))
+            a, b = (sample_rows(weights * side, MOST_ROWS, rng) for side in (own, ~own))
+            whole = np.rint if weight_kind == "count" else np.asarray
             options: dict[str, Any] = {
-                "weights_a": weights[a],
-                "weights_b": weights[b],
+                "weights_a": whole(a[1]),
+                "weights_b": whole(b[1]),
                 "weight_kind": weight_kind,
+                "random_state": rng,
             }
-            pvalues.append(two_sample_test(table[a], table[b], random_state=rng, **options).pvalue)
+            pvalues.append(two_sample_test(table[a[0]], table[b[0]], **options).pvalue)
     rising = np.argsort(pvalues)
     adjusted = np.maximum.accumulate(np.sort(pvalues) * np.arange(len(pvalues), 0, -1))
     final = np.resize(np.minimum(adjusted[np.argsort(rising)], 1), len(groups))
@@ -108,7 +108,7 @@ def learn_positions(
     table: Rankings, weights: Array, labels: Array, rng: np.random.Generator
 ) -> WeightedKendallClassifier | None:
     """Which positions tell the labels apart, where the model applies."""
-    rows = rng.permutation(np.flatnonzero(weights))[:3000]
+    rows, shares = sample_rows(weights, 3000, rng)
     if (
         table.gapped.any()
         or not 2 < table.n_items <= MOST_ITEMS
@@ -116,4 +116,4 @@ def learn_positions(
         or len(rows) < 30
     ):
         return None
-    return WeightedKendallClassifier(random_state=rng).fit(table[rows], labels[rows], weights[rows])
+    return WeightedKendallClassifier(random_state=rng).fit(table[rows], labels[rows], shares)

@@ -32,7 +32,7 @@ class _WeightedKendall(Bilinear):
     def _learn(self, data: Examples) -> None:
         factors, n_items = self._fit_factors(data), data.table.n_items
         self.position_weights_ = pair_matrices(factors.U, n_items, mirror=0)
-        weights = factors.B.T.reshape(-1, n_items, n_items)
+        weights = factors.B.T.copy().reshape(-1, n_items, n_items)
         self.item_weights_ = weights[0] if len(weights) == 1 else weights
 
     def _outputs(self, table: Rankings) -> Array:

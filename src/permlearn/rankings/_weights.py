@@ -39,6 +39,27 @@ def check_voters(weights: Array, weight_kind: str, name: str = "sample_weight") 
             f"{name} is {weights[row]:g} in row {row}, which is not a count of voters. "
             "For survey weights, pass weight_kind='survey'."
         )
+    if weight_kind == "count" and weights.sum() > 2**53:
+        raise ValueError(f"{name} counts more voters than can be drawn. Divide it by a constant.")
+
+
+def effective_size(weights: Array) -> float:
+    """How many equal rows would estimate a mean as well (Kish)."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def sample_rows(weights: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """At most so many rows, with weights that keep every share right (priority sampling).
+
+    Heavy rows are always kept. The lighter ones that are drawn weigh at most 1.
+    """
+    used = np.flatnonzero(weights)
+    if len(used) <= most:
+        return used, weights[used]
+    priorities = weights[used] / (1 - rng.random(len(used)))
+    order = np.argpartition(-priorities, most)
+    rows, threshold = np.sort(used[order[:most]]), priorities[order[most]]
+    return rows, np.maximum(weights[rows], threshold) / max(threshold, 1)
 
 
 def group_rows(rows: Array) -> tuple[Array, Array]:

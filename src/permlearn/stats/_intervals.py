@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
-from permlearn._runtime.options import check_choice, check_count, check_number, warn
+from permlearn._runtime.options import check_choice, check_count, check_number, listing, warn
 from permlearn._runtime.threads import count_threads, map_threads
 from permlearn.aggregation._consensus import METHODS, decide
 from permlearn.aggregation._tally import tally_votes
-from permlearn.exceptions import NotOptimalWarning
+from permlearn.exceptions import DataWarning, NotOptimalWarning
+from permlearn.ordering._insertion import quantise, wander
 from permlearn.ordering._single import check_time_limit
+from permlearn.rankings._algebra import order_to_ranks
 from permlearn.rankings._table import check_rankings
 from permlearn.rankings._weights import check_voters, check_weights, merge_rows
+
+_SWEEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +46,8 @@ def position_intervals(
 ) -> PositionIntervals:
     """How far each item's consensus position would move with another sample of voters.
 
-    These are percentile intervals, one item at a time, so they are rough with few voters.
+    These are percentile intervals, one item at a time, so they are rough with few voters. Where a
+    resample has several Kemeny optima, one is drawn at random.
 
     Parameters
     ----------
@@ -86,9 +91,12 @@ def position_intervals(
         names = rng.permutation(table.n_items)
         tally = tally_votes(table, drawn, method)
         result = decide(tally, names, method, seconds, (table, drawn), quiet=True)
+        order = np.argsort(result.ranks).astype(np.int32)
+        if method == "kemeny":  # The solver would always pick the same of several optima.
+            wander(quantise(tally.wins - tally.wins.T), order, rng.random((_SWEEPS, len(order))))
         if progress:
             progress()
-        return result.ranks, result.optimal or method != "kemeny"
+        return order_to_ranks(order), result.optimal or method != "kemeny"
 
     positions, proved = zip(*map_threads(resample, range(n_resamples)), strict=True)
     if not all(proved):
@@ -99,4 +107,8 @@ def position_intervals(
         )
     lower = np.quantile(positions, tail, axis=0, method="lower")
     upper = np.quantile(positions, 1 - tail, axis=0, method="higher")
+    if (unseen := ~table.levels[voters > 0].any(axis=0)).any():
+        lower[unseen], upper[unseen] = 1, table.n_items
+        names = listing(table.item_names[unseen].tolist())
+        warn(f"No row ranks {names}, so their places mean nothing.", DataWarning)
     return PositionIntervals(lower, upper, table.item_names, confidence)
