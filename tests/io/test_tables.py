@@ -114,6 +114,7 @@ def test_every_way_of_saving_gives_the_same(read, layout, saved):
         ("Your 3rd pick,Your 2nd pick,Your 1st pick\nb,a,c\nc,b,a\n", ["cab", "abc"]),
         ("rank_0,rank_1,rank_2\nb,c,a\n", ["bca"]),
         ("a,b,c\n1=,1=,3\n3,1,2\n", [[{"a", "b"}, "c"], "bca"]),
+        ("ranking\na,b,c\n2,3,1\n1,3,2\n", ["cab", "acb"]),
         ("Top 1,Top 2,Top 3\n2,3,1\n", ["231"]),
         ("1st,2nd,3rd\nb,a,-\nc,N/A,N/A\na,c,b\n", ["ba", "c", "acb"]),
         ("Q\n>1 h;a;b;\nb;>1 h;a;\n", [[">1 h", "a", "b"], ["b", ">1 h", "a"]]),

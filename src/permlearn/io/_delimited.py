@@ -121,12 +121,12 @@ def _records(text: str, separator: str, skipped: int = 0) -> Iterator[tuple[int,
 
 def _guess_separator(text: str) -> str:
     """The separator under which the most rows are as wide as the header."""
-    if text.startswith("ranking\n"):
-        return _NO_SEPARATOR
     scores: dict[str, tuple[float, int]] = {}
     for separator in ",;\t| ":
         if separator == " " and (scores or re.search(r"[>;,]", text[:10_000])):
             break
+        if "\\" in text and text.count(separator) == text.count("\\" + separator):
+            continue  # It stands only within names, where a backslash protects it.
         try:
             head = islice(_records(text, separator), _HEAD_ROWS)
             rows = [[cell.strip() for cell in row] for *_, row in head if any(row)]
