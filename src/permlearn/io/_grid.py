@@ -15,11 +15,7 @@ def assemble(
     columns: list[Column], header: Header, place: Callable[[int], str], notes: list[str]
 ) -> Sheet:
     """Leave out the empty rows, and the columns that have neither a name nor a value."""
-    empty = np.arange(len(columns[0].cells))
-    for column in columns:
-        cells = column.cells.iloc[empty] if len(empty) < len(column.cells) else column.cells
-        if len(empty := empty[_is_blank(cells)]) == 0:
-            break
+    empty = rows_where(columns, lambda cells, _: _is_blank(cells))
     kept = np.delete(np.arange(len(columns[0].cells)), empty)
     if len(kept) == 0:
         raise ValueError("The file has a header but no rows. Add a row for each ranking.")
@@ -35,6 +31,16 @@ def assemble(
     if header.ranks:
         sheet.ranking, sheet.layout = [columns[number] for number in header.ranks], "ranks"
     return sheet
+
+
+def rows_where(columns: list[Column], holds: Callable[[pd.Series, str], Array]) -> Array:
+    """The rows where ``holds(cells, name)`` in every column. Few get past the first."""
+    rows = np.arange(len(columns[0].cells))
+    for column in columns:
+        cells = column.cells.iloc[rows] if len(rows) < len(column.cells) else column.cells
+        if len(rows := rows[holds(cells, column.name)]) == 0:
+            break
+    return rows
 
 
 def _is_blank(cells: pd.Series) -> Array:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from permlearn._runtime.options import listing
 from permlearn.io._choose import choose
 from permlearn.io._data import Options, RankingData
+from permlearn.io._grid import rows_where
 from permlearn.io._item_columns import from_item_columns
 from permlearn.io._long import is_long, read_long
 from permlearn.io._orders import from_position_columns
@@ -53,12 +53,11 @@ def _refuse_repeated_header(sheet: Sheet, options: Options) -> None:
     """As when two exports are pasted together."""
     if options.header is not None or any(column.is_numeric for column in sheet.columns):
         return
-    rows = np.arange(len(sheet))
-    for column in sheet.columns:
-        cells = column.cells if len(rows) == len(sheet) else column.cells.iloc[rows]
-        if len(rows := rows[(cells == column.name).to_numpy(bool, na_value=False)]) == 0:
-            return
-    raise ValueError(f"{sheet.place(int(rows[0]))} repeats the header. Remove it.")
+    rows = rows_where(
+        sheet.columns, lambda cells, name: (cells == name).to_numpy(bool, na_value=False)
+    )
+    if len(rows):
+        raise ValueError(f"{sheet.place(int(rows[0]))} repeats the header. Remove it.")
 
 
 def _complete(

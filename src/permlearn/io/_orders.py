@@ -18,7 +18,8 @@ from permlearn.io._sheet import Column, Sheet, name_list
 def gather_positions(sheet: Sheet, found: list[Column], reserved: Sequence[Column]) -> list[Column]:
     """Add to the columns that were found any that continue them; ask if their order is in doubt."""
     others = [column for column in sheet.columns if column not in found and column not in reserved]
-    added = [column for column in others if _continues(found, column)]
+    rows = [set(map(fold, row)) for row in zip(*(c.sample.texts for c in found), strict=True)]
+    added = [column for column in others if _continues(found, rows, column)]
     n_items = len({fold(text) for c in [*found, *added] for text in c.sample.texts if text})
     # After a top-k list, such a column may as well answer another question.
     if len(found) + len(added) < n_items and header_position(found[0]) in (None, 1):
@@ -47,15 +48,14 @@ def gather_positions(sheet: Sheet, found: list[Column], reserved: Sequence[Colum
     return columns
 
 
-def _continues(found: list[Column], column: Column) -> bool:
-    """Whether a column draws on the same items, and does not repeat one within a row."""
+def _continues(found: list[Column], rows: list[set[str]], column: Column) -> bool:
+    """Whether a column draws on the same items, and repeats none of the sampled ``rows``."""
     place = header_position(column)
     if place in map(header_position, found) and place is not None:
         return False
     same_question = column.heading.question == found[0].heading.question
     if column.heading.is_bookkeeping or not same_question or (holds_numbers(column) and not place):
         return False
-    rows = [set(map(fold, row)) for row in zip(*(c.sample.texts for c in found), strict=True)]
     items = set().union(*rows)
     cells = [(fold(text), row) for text, row in zip(column.sample.texts, rows, strict=True) if text]
     n_known = sum(text in items for text, _ in cells)

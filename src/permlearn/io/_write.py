@@ -97,7 +97,8 @@ def write_rankings(
         )
         content = format_table(frame, suffix)
     misreading = partial(_misreading, content, suffix, table, names, counts)
-    if reason := misreading(options):
+    needs_options = misreading(Options(layout="scores" if layout == "scores" else None))
+    if needs_options and (reason := misreading(options)):
         other = "text" if options.layout == "ranks" else "ranks"
         raise ValueError(
             f"These rankings would not read back the same from {suffix} in the "
@@ -105,7 +106,7 @@ def write_rankings(
             f"try layout={other!r} in a table. On reading: {reason}"
         )
     write_content(content, path)
-    if options.layout and misreading(Options(layout="scores" if layout == "scores" else None)):
+    if needs_options:
         warn(f"To read {path.name} back the same, give {_describe(options)}.", DataWarning)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -16,6 +15,7 @@ from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
+from permlearn.aggregation._rules import label_components
 from permlearn.exceptions import DataWarning
 from permlearn.label_ranking._features import (
     FeatureEncoder,
@@ -171,7 +171,7 @@ def _link_items(table: Rankings, weights: Array) -> Array:
     if weights[~table.gapped].any():
         return np.zeros(table.n_items, np.int64)
     ranked = sparse.csr_array(table.levels[weights > 0] > 0)
-    return connected_components(ranked.T @ ranked, directed=False)[1].astype(np.int64)
+    return label_components(ranked.T @ ranked, "weak").astype(np.int64)
 
 
 def _needs_encoding(regressor: Any, X: Any) -> bool:

@@ -45,9 +45,10 @@ def split_components(edges: Array, priority: Array) -> list[Array]:
 
 def order_matrix(margins: Array, time_limit: float) -> tuple[Array, float]:
     """The best order found, and how much better than it the optimum could be."""
-    _compile_branching()
-    start = time.monotonic()
     parts = split_components(margins > 0, margins.sum(axis=1))
+    if len(parts) < len(margins):  # Without a cycle there is nothing to compile.
+        _compile_branching()
+    start = time.monotonic()
     problems: dict[int, Problem] = {}
     for number, items in enumerate(parts):
         if len(items) > 1:
