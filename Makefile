@@ -15,11 +15,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python lint/docstrings.py
 
 docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict
 
-# Numba's cache misses an edit to a compiled function that another file calls.
 clean:
 	find src -name __pycache__ -prune -exec rm -r {} +
 	rm -rf dist site

@@ -1,7 +1,8 @@
 """One small model of every kind that can be saved.
 
-Run this file to write them, with their answers, into a folder for a *new* format version. The
-files of a released version are never written again: they are the promise that old models open.
+``python tests/saved_examples.py NAME ...`` stores those examples, each with its answers, in the
+folder of the present format. The files of a released format are never written again: they are the
+promise that old models open.
 """
 
 import json
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from permlearn import LabelRanker, embeddings, kernels, models, rank_inputs, save_model
+from permlearn._persistence._migrations import FORMAT_VERSION
 from permlearn.label_ranking import ConformalRanker, LabelwiseRanker, NeighborsLabelRanker
 
 METHODS = [
@@ -104,11 +106,8 @@ def answers(model):
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    folder.mkdir(parents=True)
-    found = {}
-    for name in EXAMPLES:
+    folder = Path(__file__).with_name("persistence") / f"format-{FORMAT_VERSION}"
+    folder.mkdir(exist_ok=True)
+    for name in sys.argv[1:]:
         save_model(fit(name), folder / f"{name}.model")
-        found[name] = answers(EXAMPLES[name])
-    lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in found.items())
-    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        (folder / f"{name}.json").write_text(json.dumps({name: answers(EXAMPLES[name])}) + "\n")

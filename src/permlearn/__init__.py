@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from permlearn._persistence import load_model, save_model
     from permlearn.aggregation import consensus
-    from permlearn.io import load_model, read_rankings, save_model, write_rankings
+    from permlearn.io import read_rankings, write_rankings
     from permlearn.label_ranking import LabelRanker
     from permlearn.rankings import from_orders, from_scores, to_orders, unranked_last
 

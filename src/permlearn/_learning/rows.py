@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from permlearn._runtime.arrays import Array
-from permlearn.rankings._weights import group_rows
+from permlearn.rankings import group_rows
 
 
 def merge_equal(

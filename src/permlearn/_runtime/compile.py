@@ -1,19 +1,20 @@
 """The one way that loops are compiled."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def jit(function: F) -> F:
-    """Compile a serial loop on first use, without the GIL, cached on disk where possible.
-
-    The cache notices edits to the function's own file only: after changing a compiled function that
-    another file calls, run ``make clean``.
-    """
+    """Compile a serial loop on first use, without the GIL, cached on disk where possible."""
     return _compile(function)
 
 
@@ -28,8 +29,26 @@ def jit_reassociated(function: F) -> F:
 
 
 def _compile(function: F, **options: Any) -> F:
-    options.update(nogil=True, error_model="numpy")
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # No folder can be written.
-        return numba.njit(**options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # No folder can be written.
+        compiled._cache = _PackageCache(function)
+    return compiled
+
+
+class _PackageCache(FunctionCache):
+    """A cache that any change to the package empties.
+
+    Numba's own watches the function's file alone, though the machine code also holds callees and
+    constants from other files, and pip leaves it behind on an upgrade.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        name = self._impl.filename_base
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, _source_digest())
+
+
+@cache
+def _source_digest() -> bytes:
+    sources = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()

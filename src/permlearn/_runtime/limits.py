@@ -2,6 +2,7 @@
 
 import math
 import os
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,10 @@ MAX_ARRAY_BYTES = 32 * GIB
 MAX_ITEMS = 10_000_000
 #: Items in a method that holds a matrix of all pairs of items.
 MAX_PAIRWISE_ITEMS = 5_000
+#: Bytes in a file, once unpacked.
+MAX_FILE_BYTES = 4 * GIB
+# Reading holds the bytes, the text and the table at once.
+_COPIES = 4
 
 
 def memory_limit() -> float:
@@ -42,11 +47,24 @@ def check_array_size(shape: tuple[int, ...], what: str, way_out: str, itemsize: 
         size = " × ".join(f"{length:,}" for length in shape)
         raise ValueError(
             f"{what} of {size} needs {needed / GIB:,.1f} GiB, and the limit is "
-            f"{limit / GIB:,.1f} GiB. {way_out}"
+            f"{limit / GIB:,.1f} GiB. " + way_out
         )
 
 
 def check_item_count(n_items: int, limit: int, what: str, way_out: str) -> None:
     """Raise ``ValueError`` if there are more items than a method can take."""
     if n_items > limit:
-        raise ValueError(f"{what} takes at most {limit:,} items, and got {n_items:,}. {way_out}")
+        raise ValueError(f"{what} takes at most {limit:,} items, and got {n_items:,}. " + way_out)
+
+
+def check_file_size(size: int, what: str, way_out: str = "") -> None:
+    if size > (limit := min(MAX_FILE_BYTES, memory_limit() / _COPIES)):
+        way_out = way_out or "Split it, or save it as Parquet parts for permlearn.distributed."
+        raise ValueError(
+            f"{what} {size / GIB:,.2f} GiB; the limit is {limit / GIB:,.2f} GiB. {way_out}"
+        )
+
+
+def check_unpacked_size(archive: zipfile.ZipFile, way_out: str = "") -> None:
+    """A zip reader stops at each member's stated size, so those sizes can be trusted."""
+    check_file_size(sum(m.file_size for m in archive.infolist()), "The file unpacks to", way_out)

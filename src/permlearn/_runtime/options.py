@@ -9,20 +9,22 @@ from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
+from permlearn._runtime.messages import option
+
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     """Return ``value`` if it is one of ``choices``."""
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {listing(choices, 20)}, not {value!r}.")
+        raise _wrong(name, f"one of {listing(choices, 20)}", value)
     return value
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
     """Return ``value`` if it is a whole number of at least ``least``."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        raise _wrong(name, f"a whole number of at least {least}", value)
     return int(value)
 
 
@@ -37,7 +39,11 @@ def check_number(
     bounds = f"above {low:g}" if strict else f"of at least {low:g}"
     if high < math.inf:
         bounds += f" and below {high:g}" if strict else f" and at most {high:g}"
-    raise ValueError(f"{name} must be a number {bounds}, not {value!r}.")
+    raise _wrong(name, f"a number {bounds}", value)
+
+
+def _wrong(name: str, wanted: str, value: Any) -> ValueError:
+    return ValueError(option(name, text=name) + f" must be {wanted}, not {value!r}.")
 
 
 def listing(values: Iterable[Any], most: int = 8) -> str:

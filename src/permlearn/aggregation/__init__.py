@@ -1,5 +1,8 @@
 """One ranking that stands for many."""
 
-from permlearn.aggregation._consensus import ConsensusResult, consensus
+from permlearn.aggregation._consensus import METHODS, ConsensusResult, consensus, decide
+from permlearn.aggregation._rules import label_components
+from permlearn.aggregation._tally import tally_votes
 
+# The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = ["ConsensusResult", "consensus"]

@@ -12,13 +12,15 @@ from permlearn.aggregation import _rules
 from permlearn.aggregation._tally import Tally, tally_votes
 from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
 from permlearn.metrics import kendall_distance
-from permlearn.ordering._hard import order_matrix
-from permlearn.ordering._optima import all_optimal_orders
-from permlearn.ordering._single import check_time_limit
-from permlearn.rankings._algebra import order_to_ranks
-from permlearn.rankings._names import by_name, outside_largest
-from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import check_weights
+from permlearn.ordering import all_optimal_orders, check_time_limit, order_matrix
+from permlearn.rankings import (
+    Rankings,
+    by_name,
+    check_rankings,
+    check_weights,
+    order_to_ranks,
+    outside_largest,
+)
 
 METHODS = ("kemeny", "borda", "copeland", "lehmer", "hodge", "rank_centrality")
 

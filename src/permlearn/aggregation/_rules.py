@@ -6,8 +6,8 @@ from scipy.sparse.csgraph import connected_components
 
 from permlearn._runtime.arrays import Array
 from permlearn.aggregation._tally import Tally
-from permlearn.embeddings._lehmer import LehmerEmbedding, lehmer_codes
-from permlearn.rankings._table import Rankings
+from permlearn.embeddings import LehmerEmbedding, lehmer_codes
+from permlearn.rankings import Rankings
 
 
 def borda_scores(tally: Tally) -> Array:

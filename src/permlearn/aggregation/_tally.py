@@ -7,8 +7,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.threads import blocks
-from permlearn.rankings import pairwise_counts
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings, pairwise_counts
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from permlearn.cli._output import print_json, print_table, progress, say
 from permlearn.cli._tasks import Task
 from permlearn.label_ranking import LabelRanker
 from permlearn.rank_inputs import RankingClassifier
-from permlearn.rankings._weights import check_weights
+from permlearn.rankings import check_weights
 
 
 def run(seed: int, json: bool) -> None:

@@ -9,10 +9,8 @@ import pandas as pd
 from permlearn._runtime.options import listing
 from permlearn.cli._options import Reading
 from permlearn.cli._output import print_json, print_table, say
-from permlearn.io import RankingData, read_rankings, write_rankings
-from permlearn.io._cells import fold
-from permlearn.rankings import to_orders
-from permlearn.rankings._table import check_rankings
+from permlearn.io import RankingData, fold, read_rankings, write_rankings
+from permlearn.rankings import check_rankings, to_orders
 
 
 def read_options(reading: Reading) -> dict[str, Any]:

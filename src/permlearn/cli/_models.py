@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from permlearn._persistence import load_with_context, save_with_context
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice, listing
 from permlearn.cli._cluster import connected
@@ -14,14 +15,16 @@ from permlearn.cli._files import check_output, load, read_options, report_writte
 from permlearn.cli._options import Learner, Reading
 from permlearn.cli._output import progress, say
 from permlearn.cli._tasks import make_estimator, make_task
-from permlearn.io._bytes import file_suffix
-from permlearn.io._cells import fold
-from permlearn.io._data import Options
-from permlearn.io._export import TABLE_SUFFIXES, format_table, write_content
-from permlearn.io._read import read_features
-from permlearn.io._saving import load_with_context, save_with_context
-from permlearn.label_ranking import ConformalRanker
-from permlearn.label_ranking._base import RankingsOutput
+from permlearn.io import (
+    TABLE_SUFFIXES,
+    Options,
+    file_suffix,
+    fold,
+    format_table,
+    read_features,
+    write_content,
+)
+from permlearn.label_ranking import ConformalRanker, RankingsOutput
 from permlearn.rankings import unranked_last
 
 

@@ -20,8 +20,7 @@ from permlearn.cli._files import (
 )
 from permlearn.cli._options import Reading
 from permlearn.cli._output import print_json, print_table, progress, say
-from permlearn.io import RankingData
-from permlearn.io._roles import WEIGHT_NAMES
+from permlearn.io import WEIGHT_NAMES, RankingData
 from permlearn.stats import position_intervals
 
 _RESAMPLES = 200

@@ -13,7 +13,7 @@ from permlearn.cli._files import take_column
 from permlearn.cli._options import Learner
 from permlearn.io import RankingData
 from permlearn.label_ranking import LabelRanker
-from permlearn.rankings._frames import find_missing
+from permlearn.rankings import find_missing
 
 # A target with more distinct whole numbers than this is a quantity.
 _MOST_CLASSES = 10

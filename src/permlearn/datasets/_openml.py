@@ -7,9 +7,8 @@ from sklearn import datasets
 
 from permlearn._runtime.options import check_choice
 from permlearn.datasets._bundled import as_result
-from permlearn.io._blocks import weigh
-from permlearn.rankings._frames import extract_values, wrap_like
-from permlearn.rankings._table import check_rankings
+from permlearn.io import weigh
+from permlearn.rankings import check_rankings, extract_values, wrap_like
 
 _IDS = {"authorship": 42834, "iris": 42851, "vowel": 42865}
 

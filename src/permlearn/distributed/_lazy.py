@@ -11,10 +11,9 @@ import pandas as pd
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.threads import run_alone
-from permlearn.kernels._base import RankingKernel
+from permlearn.kernels import RankingKernel
 from permlearn.models import Mixture
-from permlearn.rankings._frames import extract_values
-from permlearn.rankings._names import match_names
+from permlearn.rankings import extract_values, match_names
 
 _METHODS = ("predict", "decision_function", "score_samples", "transform")
 

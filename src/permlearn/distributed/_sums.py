@@ -12,17 +12,12 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.threads import blocks, run_alone
-from permlearn.aggregation import ConsensusResult
-from permlearn.aggregation._consensus import METHODS, decide
-from permlearn.aggregation._tally import tally_votes
+from permlearn.aggregation import METHODS, ConsensusResult, decide, tally_votes
 from permlearn.distributed._parquet import open_parts
-from permlearn.io._roles import WEIGHT_NAMES, names_bookkeeping
-from permlearn.models import PlackettLuce
-from permlearn.models._luce_likelihood import likelihood
-from permlearn.ordering._single import check_orderable, check_time_limit
-from permlearn.rankings import unranked_last
-from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import check_weights
+from permlearn.io import WEIGHT_NAMES, names_bookkeeping
+from permlearn.models import PlackettLuce, likelihood
+from permlearn.ordering import check_orderable, check_time_limit
+from permlearn.rankings import Rankings, check_rankings, check_weights, unranked_last
 
 Source = Any
 

@@ -6,16 +6,16 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from permlearn._learning.estimator import RankingsInput
 from permlearn._runtime.arrays import Array, Table
-from permlearn.rankings._estimator import RankingsInput
-from permlearn.rankings._frames import extract_values
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings, extract_values
 
 
 class Embedding(TransformerMixin, RankingsInput):
     """A map from rankings to vectors. Fitting only records the items, and may be skipped."""
 
     _reads = "ranks"
+    _fit_is_optional = True
 
     def fit(self, X: Table, y: Any = None) -> Self:
         """Record the items, so that later frames are aligned by name."""

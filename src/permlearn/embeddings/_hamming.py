@@ -7,10 +7,12 @@ from scipy.optimize import linear_sum_assignment
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.state import saved_as
 from permlearn.embeddings._base import Embedding
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings
 
 
+@saved_as("HammingEmbedding")
 class HammingEmbedding(Embedding):
     """The flat n × n matrix ``[σ(i) = a]``: squared distance is twice the misplaced items.
 

@@ -4,12 +4,13 @@ from itertools import combinations
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_choice
+from permlearn._runtime.state import saved_as
 from permlearn.embeddings._base import Embedding
 from permlearn.ordering import solve_orderings
-from permlearn.rankings._signs import pair_signs
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings, pair_signs
 
 
+@saved_as("KemenyEmbedding")
 class KemenyEmbedding(Embedding):
     """``sign(σ(j) - σ(i))`` for each pair i < j: squared distance is 4 × the Kendall distance.
 

@@ -4,11 +4,13 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.compile import jit
+from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.embeddings._base import Embedding
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings
 
 
+@saved_as("LehmerEmbedding")
 class LehmerEmbedding(Embedding):
     """For each item, how many items in earlier columns it beats.
 

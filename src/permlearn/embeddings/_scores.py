@@ -3,11 +3,12 @@
 import numpy as np
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.state import saved_as
 from permlearn.embeddings._base import Embedding
-from permlearn.rankings._convert import reverse
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings, reverse
 
 
+@saved_as("RankTransformer")
 class RankTransformer(Embedding):
     """Replace each row of scores by its ranks, as `from_scores` does. NaN stays unranked.
 

@@ -1,8 +1,23 @@
-"""Ranking files and saved models."""
+"""Reading and writing files of rankings."""
 
-from permlearn.io._data import RankingData
-from permlearn.io._read import read_rankings
-from permlearn.io._saving import load_model, save_model
+from importlib import import_module
+from typing import Any
+
+from permlearn.io._blocks import weigh
+from permlearn.io._bytes import file_suffix
+from permlearn.io._cells import fold
+from permlearn.io._data import Options, RankingData
+from permlearn.io._export import TABLE_SUFFIXES, format_table, write_content
+from permlearn.io._read import read_features, read_rankings
+from permlearn.io._roles import WEIGHT_NAMES, names_bookkeeping
 from permlearn.io._write import write_rankings
 
+# The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = ["RankingData", "load_model", "read_rankings", "save_model", "write_rankings"]
+
+
+def __getattr__(name: str) -> Any:
+    # Saved models lie in a higher layer, and need scikit-learn, so they load on first use.
+    if name in ("load_model", "save_model"):
+        return getattr(import_module("permlearn._persistence"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -12,9 +12,8 @@ from xml.etree import ElementTree
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.limits import check_array_size, check_file_size, check_unpacked_size
 from permlearn._runtime.options import listing, require_extra
-from permlearn.io._bytes import check_file_size, check_unpacked_size
 from permlearn.io._cells import guess_decimal, tidy
 from permlearn.io._data import Options
 from permlearn.io._grid import assemble

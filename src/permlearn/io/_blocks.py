@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn.rankings._table import check_rankings
+from permlearn.rankings import check_rankings
 
 #: What "nearly every row" means.
 NEARLY_ALL = 0.9

@@ -10,11 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.limits import GIB, memory_limit
-
-MAX_FILE_BYTES = 4 * GIB
-# Reading holds the bytes, the text and the table at once.
-_COPIES = 4
+from permlearn._runtime.limits import check_file_size
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -25,14 +21,6 @@ _MARKS = {
 }
 #: What a damaged archive can raise.
 ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError)
-
-
-def check_file_size(size: int, what: str, way_out: str = "") -> None:
-    if size > (limit := min(MAX_FILE_BYTES, memory_limit() / _COPIES)):
-        way_out = way_out or "Split it, or save it as Parquet parts for permlearn.distributed."
-        raise ValueError(
-            f"{what} {size / GIB:,.2f} GiB; the limit is {limit / GIB:,.2f} GiB. {way_out}"
-        )
 
 
 def file_suffix(path: Path) -> str:
@@ -58,11 +46,6 @@ def _gunzip(content: bytes) -> bytes:
         return gzip.decompress(content)
     except ARCHIVE_ERRORS as error:
         raise ValueError(f"The gzip file is damaged ({error}). Fetch it again.") from None
-
-
-def check_unpacked_size(archive: zipfile.ZipFile, way_out: str = "") -> None:
-    """A zip reader stops at each member's stated size, so those sizes can be trusted."""
-    check_file_size(sum(m.file_size for m in archive.infolist()), "The file unpacks to", way_out)
 
 
 def decode(content: bytes, encoding: str | None, notes: list[str]) -> str:

@@ -14,7 +14,7 @@ from permlearn.io._orders import from_position_columns
 from permlearn.io._roles import find_weights, read_others, read_weights
 from permlearn.io._sheet import Column, Sheet
 from permlearn.io._text import from_text_column
-from permlearn.rankings._table import check_rankings
+from permlearn.rankings import check_rankings
 
 
 def interpret(sheet: Sheet, options: Options) -> RankingData:

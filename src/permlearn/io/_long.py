@@ -9,7 +9,7 @@ import pandas as pd
 from permlearn.io._data import Options
 from permlearn.io._mentions import Mentions, tabulate
 from permlearn.io._sheet import Column, Sheet, name_list
-from permlearn.rankings._table import look_like_scores
+from permlearn.rankings import look_like_scores
 
 # Under these names the columns need no options. A position is known to be better when lower.
 _USUAL = {

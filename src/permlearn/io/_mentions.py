@@ -14,7 +14,7 @@ from permlearn._runtime.options import listing
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.io._cells import fold
 from permlearn.io._sheet import Column, Sheet
-from permlearn.rankings._names import natural_key
+from permlearn.rankings import natural_key
 
 
 class Mentions(NamedTuple):

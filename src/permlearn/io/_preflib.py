@@ -12,9 +12,7 @@ from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_co
 from permlearn._runtime.options import listing
 from permlearn.io._cells import tidy
 from permlearn.io._data import RankingData
-from permlearn.rankings import to_orders
-from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import group_rows
+from permlearn.rankings import Rankings, check_rankings, group_rows, to_orders
 
 SUFFIXES = (".soc", ".soi", ".toc", ".toi")
 

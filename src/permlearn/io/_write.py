@@ -19,10 +19,7 @@ from permlearn.io._export import TABLE_SUFFIXES, format_table, write_content
 from permlearn.io._read import parse_rankings
 from permlearn.io._roles import WEIGHT_NAMES
 from permlearn.io._text import escape
-from permlearn.rankings import to_orders
-from permlearn.rankings._names import check_names
-from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import check_weights
+from permlearn.rankings import Rankings, check_names, check_rankings, check_weights, to_orders
 
 
 def write_rankings(

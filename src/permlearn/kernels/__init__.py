@@ -1,8 +1,10 @@
 """Positive semi-definite kernels on rankings. ``kernel(X, Y=None)`` is the Gram matrix."""
 
+from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._diffusion import DiffusionKernel
 from permlearn.kernels._higher_order import HigherOrderKendallKernel
-from permlearn.kernels._kendall import KendallKernel, MallowsKernel
+from permlearn.kernels._kendall import KendallKernel, MallowsKernel, typical_distance
+from permlearn.kernels._position_features import item_pair_features, position_pair_features
 from permlearn.kernels._position_kernel import PositionKernel
 from permlearn.kernels._spearman import SpearmanKernel
 from permlearn.kernels._weighted import (
@@ -14,6 +16,7 @@ from permlearn.kernels._weighted import (
     WeightedKendallKernel,
 )
 
+# The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = [
     "Additive",
     "Average",

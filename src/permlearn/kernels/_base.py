@@ -8,7 +8,7 @@ from sklearn.gaussian_process.kernels import Kernel
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn.kernels._tiles import Plan, check_gram_size, fill_diagonal, fill_gram
-from permlearn.rankings._table import Rankings, check_rankings
+from permlearn.rankings import Rankings, check_rankings
 
 
 class RankingKernel(Kernel):

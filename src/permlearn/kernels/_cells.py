@@ -6,7 +6,7 @@ and of y's within each, every cell comes after all those that are ahead of it or
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
-from permlearn.rankings._table import Spans
+from permlearn.rankings import Spans
 
 
 @jit

@@ -5,9 +5,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn.kernels._tiles import Plan, loop_plan
-from permlearn.rankings._concordance import classify_pairs, count_concordant
-from permlearn.rankings._prefix import new_counter
-from permlearn.rankings._table import Rankings, Spans
+from permlearn.rankings import Rankings, Spans, classify_pairs, count_concordant, new_counter
 
 _Block = tuple[Spans, Array, Array]
 

@@ -13,14 +13,16 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_item_count
 from permlearn._runtime.options import check_number
+from permlearn._runtime.state import saved_as
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._tiles import Plan, loop_plan
-from permlearn.rankings._table import Rankings, Spans
+from permlearn.rankings import Rankings, Spans
 
 # Past this, the key of a cycle type nears 64 bits and the table takes seconds to build.
 MAX_DIFFUSION_ITEMS = 32
 
 
+@saved_as("DiffusionKernel")
 class DiffusionKernel(RankingKernel):
     """``exp(-beta L)`` on the graph that joins rankings one swap apart, scaled to a unit diagonal.
 

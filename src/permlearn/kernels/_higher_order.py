@@ -7,13 +7,14 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.options import check_count
+from permlearn._runtime.state import saved_as
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._cells import list_cells
 from permlearn.kernels._tiles import Plan, loop_plan
-from permlearn.rankings._prefix import add_at, clear_table, sum_before, table_shape
-from permlearn.rankings._table import Rankings, Spans
+from permlearn.rankings import Rankings, Spans, add_at, clear_table, sum_before, table_shape
 
 
+@saved_as("HigherOrderKendallKernel")
 class HigherOrderKendallKernel(RankingKernel):
     """The number of subsets of ``order`` items that both rankings put in the same order.
 

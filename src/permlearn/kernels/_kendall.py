@@ -8,14 +8,13 @@ from sklearn.gaussian_process.kernels import Hyperparameter
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_number
+from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._counted import counted_plan
 from permlearn.kernels._packed import packed_plan
 from permlearn.kernels._tiles import Plan, feature_plan, fill_gram
-from permlearn.rankings._concordance import count_untied_pairs
-from permlearn.rankings._signs import pair_signs
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings, count_untied_pairs, pair_signs
 
 # The numbers of items up to which n² methods beat n log n counting.
 _MOST_ITEMS_PACKED = 2_500
@@ -46,6 +45,7 @@ class _PairSignKernel(RankingKernel):
         return products
 
 
+@saved_as("KendallKernel")
 class KendallKernel(_PairSignKernel):
     """``(nc - nd) / P``: concordant less discordant pairs, over all P = n(n - 1)/2 pairs.
 
@@ -78,6 +78,7 @@ class KendallKernel(_PairSignKernel):
         return pair_signs(x)
 
 
+@saved_as("MallowsKernel")
 class MallowsKernel(_PairSignKernel):
     """``exp(-gamma · nd)``, where nd counts the discordant pairs.
 
@@ -97,6 +98,8 @@ class MallowsKernel(_PairSignKernel):
     >>> MallowsKernel(gamma=0.1)([[2, 5, 1, 4, 3]], [[1, 4, 3, 5, 2]]).round(4)
     array([[0.7408]])
     """
+
+    _state = {"gamma_bounds": (str, list, tuple, np.ndarray)}
 
     def __init__(self, gamma: float = 0.1, gamma_bounds: Any = (1e-12, 1e3)) -> None:
         self.gamma = gamma

@@ -17,7 +17,7 @@ from permlearn._runtime.intrinsics import (
     popcount,
 )
 from permlearn.kernels._tiles import Plan
-from permlearn.rankings._table import Rankings, Spans
+from permlearn.rankings import Rankings, Spans
 
 # Long rows are compared this many words at a time, so that a tile's share stays in cache.
 _CACHED_WORDS = 512

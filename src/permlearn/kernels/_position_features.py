@@ -8,7 +8,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings
 
 
 def item_pair_features(table: Rankings, U: Array) -> Array:

@@ -8,15 +8,16 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_item_count
+from permlearn._runtime.state import saved_as
 from permlearn.kernels._tiles import Plan, loop_plan
 from permlearn.kernels._weighted import Weights
-from permlearn.rankings._positions import finite_array
-from permlearn.rankings._table import Spans
+from permlearn.rankings import Spans, finite_array
 
 # W is a table over pairs of pairs of positions: 200 MB at this size, 800 MB with ties.
 MAX_POSITION_KERNEL_ITEMS = 100
 
 
+@saved_as("PositionKernel")
 class PositionKernel(Weights):
     """Replace the two factors of U by ``W((σ(i), σ(j)), (σ'(i), σ'(j)))``.
 
@@ -36,6 +37,8 @@ class PositionKernel(Weights):
     >>> WeightedKendallKernel(alike)([[1, 2, 3]], [[1, 3, 2]]).round(3)
     array([[0.736]])
     """
+
+    _state = {"W": (list, tuple, np.ndarray)}
 
     def __init__(self, W: Any) -> None:
         self.W = W

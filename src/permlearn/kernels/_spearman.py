@@ -1,11 +1,13 @@
 """The Spearman kernel."""
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.state import saved_as
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._tiles import Plan, feature_plan
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings
 
 
+@saved_as("SpearmanKernel")
 class SpearmanKernel(RankingKernel):
     """The correlation of two rank vectors. Costs n a pair of rows.
 

@@ -11,7 +11,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings
 
 _PANEL_BYTES = 96 * 2**20
 _Block = tuple[slice, Any]

@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.options import check_count
+from permlearn._runtime.state import saved_as
 from permlearn.kernels import _weighted_loops as loops
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._position_features import item_pair_features
 from permlearn.kernels._tiles import Plan, feature_plan, loop_plan
-from permlearn.rankings._positions import finite_array, position_weights
-from permlearn.rankings._table import Rankings, Spans
+from permlearn.rankings import Rankings, Spans, finite_array, position_weights
 
 # Up to this many items, n² features and a matrix product beat the n log n loops.
 _MOST_ITEMS_AS_FEATURES = 48
@@ -99,6 +99,7 @@ class _VectorWeights(Weights):
         )
 
 
+@saved_as("TopK")
 class TopK(_VectorWeights):
     """``U[a, b] = 1`` if both positions are among the first ``k``, and 0 otherwise."""
 
@@ -109,12 +110,15 @@ class TopK(_VectorWeights):
         return (np.arange(n_items) < check_count("k", self.k)).astype(np.float64)
 
 
+@saved_as("Multiplicative")
 class Multiplicative(_VectorWeights):
     """``U[a, b] = u[a] · u[b]``.
 
     ``u`` is an array, ``"log"`` for ``1/log2(1 + a)`` or ``"hyperbolic"`` for ``1/(1 + a)``.
     """
 
+    _state = {"u": (str, list, tuple, np.ndarray)}
+
     def __init__(self, u: Any = "log") -> None:
         self.u = u
 
@@ -122,11 +126,14 @@ class Multiplicative(_VectorWeights):
         return position_weights(self.u, n_items)
 
 
+@saved_as("Additive")
 class Additive(_VectorWeights):
     """``U[a, b] = u[a] + u[b]``, with ``u`` as in `Multiplicative`."""
 
     _kind = loops.ADDITIVE
 
+    _state = {"u": (str, list, tuple, np.ndarray)}
+
     def __init__(self, u: Any = "log") -> None:
         self.u = u
 
@@ -134,6 +141,7 @@ class Additive(_VectorWeights):
         return position_weights(self.u, n_items)
 
 
+@saved_as("Average")
 class Average(_VectorWeights):
     """The mean of the `TopK` kernels over k = 1..n, which leaves no k to choose."""
 
@@ -155,11 +163,14 @@ class Average(_VectorWeights):
         return self._loop_plan(self._vector(n_items), has_ties)
 
 
+@saved_as("PositionMatrix")
 class PositionMatrix(Weights):
     """Any n × n matrix ``U``, such as a learned ``position_weights_``. Costs n² a pair of rows.
 
     ``U[a, b]`` weighs a pair whose first item is ahead, so only the entries with a < b count.
     """
+
+    _state = {"U": (list, tuple, np.ndarray)}
 
     def __init__(self, U: Any) -> None:
         self.U = U
@@ -168,6 +179,7 @@ class PositionMatrix(Weights):
         return finite_array(self.U, (n_items, n_items), "U")
 
 
+@saved_as("WeightedKendallKernel")
 class WeightedKendallKernel(RankingKernel):
     """``Σ U[σ(i), σ(j)] · U[σ'(i), σ'(j)]`` over the pairs with i ahead of j in both rankings.
 

@@ -9,7 +9,8 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit, jit_inline
 from permlearn.kernels._cells import list_cells
-from permlearn.rankings._prefix import (
+from permlearn.rankings import (
+    Spans,
     add_at,
     clear_table,
     count_before,
@@ -18,7 +19,6 @@ from permlearn.rankings._prefix import (
     sum_before,
     table_shape,
 )
-from permlearn.rankings._table import Spans
 
 MULTIPLICATIVE, ADDITIVE, AVERAGE = range(3)
 

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import check_choice, listing, warn
+from permlearn._runtime.state import ABSENT, Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
-from permlearn.aggregation._rules import label_components
+from permlearn.aggregation import label_components
 from permlearn.exceptions import DataWarning
 from permlearn.label_ranking._features import (
     FeatureEncoder,
@@ -26,15 +27,18 @@ from permlearn.label_ranking._features import (
 from permlearn.label_ranking._regressors.external import External
 from permlearn.label_ranking._regressors.fitting import BUILT_IN, Job
 from permlearn.metrics import kendall_tau_scorer
-from permlearn.rankings._names import outside_largest
-from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import check_weights
+from permlearn.rankings import Rankings, check_rankings, check_weights, outside_largest
 
 
 class RankingsOutput(BaseEstimator):
     """An estimator whose y is a table of ranks."""
 
     item_names_: Array
+
+    _state: dict[str, Any] = {"item_names_": "any N"}
+
+    def predict(self, X: Table) -> Array:
+        raise NotImplementedError
 
     def score(self, X: Table, y: Table, sample_weight: Any = None) -> float:
         """The mean Kendall tau-b with the true ranks, over the pairs that they observe."""
@@ -71,6 +75,13 @@ class RegressionRanker(RankingsOutput):
 
     n_jobs: int | None
     random_state: Seed
+
+    _state = {
+        "item_groups_": "i8 N",
+        "n_features_in_": int,
+        "feature_names_in_": ("O F", ABSENT),
+        "encoder_": FeatureEncoder,
+    }
 
     def _start(
         self, X: Table, y: Table, sample_weight: Any, regressor: Any, effort: float = 1.0
@@ -164,6 +175,13 @@ class RegressionRanker(RankingsOutput):
         tags.input_tags.allow_nan = theirs is None or theirs.allow_nan
         tags.input_tags.sparse = theirs is None or theirs.sparse
         return tags
+
+    def _state_lengths(self) -> Lengths:
+        return {"F": self.n_features_in_}
+
+    def _check_state(self, lengths: Lengths) -> None:
+        predicted = self.predict(pd.DataFrame(np.zeros((1, lengths["F"]))))
+        require(predicted.shape == (1, lengths["N"]), "its predictions do not match its items")
 
 
 def _link_items(table: Rankings, weights: Array) -> Array:

@@ -1,5 +1,6 @@
 """Two classic label rankers, for comparison."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -11,20 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice, check_count
+from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn._runtime.threads import serial_blas
-from permlearn.embeddings._hamming import assign_positions
+from permlearn.embeddings import assign_positions
 from permlearn.label_ranking._base import RegressionRanker
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.fitting import Constant
 from permlearn.label_ranking._regressors.neighbors import Neighbors, closeness, neighbor_finder
-from permlearn.models._luce_likelihood import likelihood
-from permlearn.models._plackett_luce import WEAK_PRIOR, maximise
-from permlearn.ordering._batch import BatchSolver
-from permlearn.rankings._algebra import order_to_ranks
-from permlearn.rankings._signs import pair_signs
-from permlearn.rankings._table import Rankings
+from permlearn.models import WEAK_PRIOR, likelihood, maximise
+from permlearn.ordering import BatchSolver
+from permlearn.rankings import Rankings, check_levels, order_to_ranks, pair_signs
 
 
+@saved_as("NeighborsLabelRanker")
 class NeighborsLabelRanker(RegressionRanker):
     """The most likely ranking under a model fitted to the nearest training rows.
 
@@ -47,6 +47,8 @@ class NeighborsLabelRanker(RegressionRanker):
     >>> NeighborsLabelRanker().fit(X, np.where(X < 3, [2, 3, 1], [1, 2, 3])).predict([[0.5]])
     array([[2, 3, 1]])
     """
+
+    _state = {"n_neighbors_": int, "regressor_": Regressor}
 
     def __init__(
         self,
@@ -73,7 +75,7 @@ class NeighborsLabelRanker(RegressionRanker):
         self.regressor_: Regressor = regressor
         if self.model == "plackett_luce":
             options = self.n_neighbors_, getattr(regressor, "power_", 0)
-            self.regressor_ = LocalWorths(data.X, table.levels, summing, *options)
+            self.regressor_ = LocalWorths().keep(data.X, table.levels, summing, *options)
         return self
 
     def predict(self, X: Table) -> Array:
@@ -84,15 +86,30 @@ class NeighborsLabelRanker(RegressionRanker):
         with BatchSolver(30, self.n_jobs) as solver:
             return self._collect(X, [self.regressor_], lambda signs: solver.solve(signs).ranks)
 
+    def _state_lengths(self) -> Lengths:
+        return {"T": math.comb(len(self.item_names_), 2)}
 
+
+@saved_as("part.LocalWorths")
 class LocalWorths(Regressor):
     """Plackett-Luce log-worths from the rankings at the nearest feature rows."""
 
-    def __init__(
+    _state = {
+        "X_": "f8 m D",
+        "levels_": "i4 r N",
+        "starts_": "any s",
+        "rows_": "any k",
+        "weights_": "f8 k",
+        "count_": int,
+        "power_": int,
+    }
+
+    def keep(
         self, X: Array, levels: Array, summing: sparse.csr_array, count: int, power: int
-    ) -> None:
+    ) -> Self:
         self.X_, self.levels_, self.count_, self.power_ = X, levels, count, power
         self.starts_, self.rows_, self.weights_ = summing.indptr, summing.indices, summing.data
+        return self
 
     def predictor(self) -> Callable[[Array], Array]:
         find, table = neighbor_finder(self.X_, self.count_), Rankings.from_levels(self.levels_)
@@ -111,11 +128,18 @@ class LocalWorths(Regressor):
 
         return predict
 
+    def _check_state(self, lengths: Lengths) -> None:
+        check_levels(self.levels_)
+        require(1 <= self.count_ <= lengths["m"] == lengths["s"] - 1, "count_ is out of range")
+        is_inside = within(self.starts_, lengths["k"] + 1) and within(self.rows_, lengths["r"])
+        require(is_inside, "rows_ is out of range")
+
 
 def _rank_worths(log_worths: Array) -> Array:
     return order_to_ranks(np.argsort(-log_worths.round(9), axis=1, kind="stable"))
 
 
+@saved_as("LabelwiseRanker")
 class LabelwiseRanker(RegressionRanker):
     """One model of its position for each item, joined by an assignment.
 
@@ -136,6 +160,8 @@ class LabelwiseRanker(RegressionRanker):
     >>> LabelwiseRanker().fit(X, np.where(X < 3, [2, 3, 1], [1, 2, 3])).predict([[0.5]])
     array([[2, 3, 1]])
     """
+
+    _state = {"regressor": str, "regressors_": list[Regressor]}
 
     def __init__(
         self, regressor: Any = "knn", n_jobs: int | None = None, random_state: Seed = 0
@@ -161,6 +187,9 @@ class LabelwiseRanker(RegressionRanker):
             return assign_positions(-steps.cumsum(axis=2))
 
         return self._collect(X, self.regressors_, assign)
+
+    def _state_lengths(self) -> Lengths:
+        return {"N": len(self.regressors_), "T": len(self.regressors_) - 1}
 
 
 def position_law(table: Rankings, item: int) -> Array:

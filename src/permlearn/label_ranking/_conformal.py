@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_number, warn
+from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
 from permlearn.embeddings import KemenyEmbedding
 from permlearn.exceptions import ApproximationWarning
@@ -18,11 +19,10 @@ from permlearn.label_ranking._base import RankingsOutput
 from permlearn.label_ranking._features import as_table
 from permlearn.label_ranking._ranker import LabelRanker
 from permlearn.label_ranking._regressors.external import seed_unseeded, weight_keyword
-from permlearn.rankings._algebra import order_to_ranks
-from permlearn.rankings._frames import label_columns
-from permlearn.rankings._weights import effective_size
+from permlearn.rankings import effective_size, label_columns, order_to_ranks
 
 
+@saved_as("ConformalRanker")
 class ConformalRanker(RankingsOutput):
     """Give each item an interval of positions that holds at the stated rate.
 
@@ -59,6 +59,13 @@ class ConformalRanker(RankingsOutput):
            [1, 2],
            [3, 3]])
     """
+
+    _state = {
+        "ranker": (RankingsOutput, None),
+        "ranker_": RankingsOutput,
+        "seed_": int,
+        "reach_": ("f8 1", "f8 N"),
+    }
 
     def __init__(
         self,

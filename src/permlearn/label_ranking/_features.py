@@ -13,6 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing, warn
+from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn.exceptions import ApproximationWarning, DataWarning
 
 MAX_CATEGORIES = 200
@@ -51,8 +52,17 @@ def is_categorical(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_string_dtype(column)
 
 
+@saved_as("part.FeatureEncoder")
 class FeatureEncoder:
     """One indicator a category; with ``standardise``, scaled numbers and no missing values."""
+
+    _state = {
+        "categories_": dict[int, list[str]],
+        "axes_": ("f8 F a", None),
+        "centre_": "f8 e",
+        "scale_": "f8? e",
+        "flagged_": "i8 k",
+    }
 
     def __init__(self, standardise: bool) -> None:
         self.standardise = standardise
@@ -136,6 +146,11 @@ class FeatureEncoder:
         for number, known in self.categories_.items():
             codes = pd.Index(known).get_indexer(_labels(pd.DataFrame(X).iloc[:, number]))
             yield codes[:, None] == np.arange(len(known))
+
+    def _state_lengths(self) -> Lengths:
+        n_numbers = len(self.centre_)
+        require(within(self.flagged_, n_numbers), "flagged_ is out of range")
+        return {"D": n_numbers + len(self.flagged_) + sum(map(len, self.categories_.values()))}
 
 
 def _labels(column: pd.Series) -> Array:

@@ -9,22 +9,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice, check_number, warn
-from permlearn.embeddings import HammingEmbedding, KemenyEmbedding, LehmerEmbedding
+from permlearn._runtime.state import Lengths, saved_as
+from permlearn.embeddings import Embedding, HammingEmbedding, KemenyEmbedding, LehmerEmbedding
 from permlearn.exceptions import NotOptimalWarning
 from permlearn.label_ranking import _pairwise
 from permlearn.label_ranking._base import RegressionRanker
+from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.blend import MEMBERS, Blend
 from permlearn.label_ranking._regressors.fitting import EFFORTS
-from permlearn.ordering._batch import BatchSolver
-from permlearn.ordering._single import check_time_limit
-from permlearn.ordering._weak import MAX_EXACT_TIED_ITEMS, tie_rankings
-from permlearn.rankings._frames import label_columns
-from permlearn.rankings._signs import pair_matrices, pair_signs
-from permlearn.rankings._table import Rankings, check_rankings
+from permlearn.ordering import MAX_EXACT_TIED_ITEMS, BatchSolver, check_time_limit, tie_rankings
+from permlearn.rankings import Rankings, check_rankings, label_columns, pair_matrices, pair_signs
 
 EMBEDDINGS = ("kemeny", "hamming", "lehmer")
 
 
+@saved_as("LabelRanker")
 class LabelRanker(RegressionRanker):
     """Predict a ranking from features: embed the rankings, regress, and decode exactly.
 
@@ -67,6 +66,16 @@ class LabelRanker(RegressionRanker):
     array([[2, 3, 1],
            [1, 2, 3]])
     """
+
+    _state = {
+        "embedding": (str, Embedding),
+        "regressor": str,
+        "embedding_": Embedding,
+        "regressor_": Regressor,
+        "tie_regressor_": (Regressor, None),
+        "calibrated_": bool,
+        "calibration_": "f8 2",
+    }
 
     def __init__(
         self,
@@ -228,3 +237,6 @@ class LabelRanker(RegressionRanker):
         return (
             np.clip(pair_matrices(margins, n_items) + pair_matrices(1 - ties, n_items, 1), 0, 2) / 2
         )
+
+    def _state_lengths(self) -> Lengths:
+        return {"T": self.embedding_._width(len(self.item_names_))}

@@ -8,8 +8,7 @@ from scipy.stats import hypergeom
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_count
 from permlearn.metrics._paired import mean_where_defined, pair_up
-from permlearn.rankings._frames import extract_values
-from permlearn.rankings._table import check_rankings
+from permlearn.rankings import check_rankings, extract_values
 
 
 def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: Any = None) -> float:

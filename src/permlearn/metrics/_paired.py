@@ -7,9 +7,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import warn
 from permlearn.exceptions import DataWarning
-from permlearn.rankings._algebra import check_paired
-from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import check_weights
+from permlearn.rankings import Rankings, check_paired, check_rankings, check_weights
 
 
 class Paired(NamedTuple):

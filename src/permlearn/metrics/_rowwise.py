@@ -7,7 +7,7 @@ import numpy as np
 from permlearn._runtime.arrays import Table
 from permlearn._runtime.options import check_number
 from permlearn.metrics._paired import pair_up, ratio
-from permlearn.rankings._concordance import classify_rows
+from permlearn.rankings import classify_rows
 
 
 def kendall_tau(x: Table, y: Table) -> Any:

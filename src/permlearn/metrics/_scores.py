@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from permlearn._runtime.arrays import Table
 from permlearn.metrics._paired import mean_where_defined
 from permlearn.metrics._rowwise import kendall_tau, tau_x
-from permlearn.rankings._frames import label_columns
+from permlearn.rankings import label_columns
 
 
 def kendall_tau_score(y_true: Table, y_pred: Table, *, sample_weight: Any = None) -> float:

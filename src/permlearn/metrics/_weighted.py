@@ -13,7 +13,7 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.threads import blocks
 from permlearn.metrics._paired import Paired, pair_up, ratio
-from permlearn.rankings._positions import finite_array, position_weights
+from permlearn.rankings import finite_array, position_weights
 
 
 def shieh_tau(x: Table, y: Table, weights: Any = "log", *, normalize: bool = True) -> Any:

@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
+from permlearn._learning.estimator import RankingsInput
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import check_count
-from permlearn.rankings._estimator import RankingsInput
-from permlearn.rankings._table import Rankings
-from permlearn.rankings._weights import check_weights
+from permlearn._runtime.state import Lengths, require
+from permlearn.rankings import Rankings, check_weights
 
 
 class RankingModel(DensityMixin, RankingsInput):
@@ -73,3 +73,7 @@ class RankingModel(DensityMixin, RankingsInput):
 
     def _count_parameters(self) -> int:
         raise NotImplementedError
+
+    def _check_state(self, lengths: Lengths) -> None:
+        ranks = np.arange(1, lengths["N"] + 1)[None]
+        require(np.isfinite(self.score_samples(ranks)).all(), "its parameters are not finite")

@@ -12,7 +12,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import blocks, map_threads, sum_threads
-from permlearn.rankings._table import Rankings, Spans
+from permlearn.rankings import Rankings, Spans
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,19 +8,17 @@ from scipy.optimize import brentq
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice, warn
-from permlearn.aggregation._consensus import decide
-from permlearn.aggregation._tally import tally_votes
-from permlearn.embeddings._hamming import assign_positions
+from permlearn._runtime.state import Lengths, require, saved_as
+from permlearn.aggregation import decide, tally_votes
+from permlearn.embeddings import assign_positions
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models import _mallows_laws as laws
 from permlearn.models._base import RankingModel
-from permlearn.ordering._insertion import improve, quantise
-from permlearn.ordering._single import check_orderable, check_time_limit
-from permlearn.rankings import pairwise_counts
-from permlearn.rankings._algebra import order_to_ranks
-from permlearn.rankings._table import Rankings
+from permlearn.ordering import check_orderable, check_time_limit, improve, quantise
+from permlearn.rankings import Rankings, order_to_ranks, pairwise_counts
 
 
+@saved_as("Mallows")
 class Mallows(RankingModel):
     """``P(σ) ∝ exp(-dispersion · d(σ, center))``.
 
@@ -52,6 +50,8 @@ class Mallows(RankingModel):
     >>> model.center_, round(model.dispersion_, 2)
     (array([2, 3, 1]), 1.78)
     """
+
+    _state = {"center_": "i8 N", "dispersion_": float, "exact_": bool}
 
     def __init__(self, distance: str = "kendall", time_limit: float | None = 30) -> None:
         self.distance = distance
@@ -116,6 +116,10 @@ class Mallows(RankingModel):
 
     def _count_parameters(self) -> int:
         return len(self.center_)  # The centre counts as n - 1, like a vector of worths.
+
+    def _check_state(self, lengths: Lengths) -> None:
+        positions = np.arange(1, lengths["N"] + 1)
+        require((np.sort(self.center_) == positions).all(), "center_ is no ranking")
 
 
 def _expected_disagreements(

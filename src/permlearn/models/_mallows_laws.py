@@ -11,7 +11,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import blocks
 from permlearn.embeddings import LehmerEmbedding
 from permlearn.metrics import kendall_distance
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings
 
 #: Stands for an infinite dispersion: the centre then has all but about n · 1e-13 of the mass.
 MAX_DISPERSION = 30.0

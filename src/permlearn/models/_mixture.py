@@ -8,13 +8,13 @@ from sklearn.base import clone
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count, check_number, warn
+from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import checkpoint
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models._base import RankingModel
 from permlearn.models._mallows import Mallows
 from permlearn.models._plackett_luce import PlackettLuce
-from permlearn.rankings._table import Rankings
-from permlearn.rankings._weights import effective_size, merge_rows
+from permlearn.rankings import Rankings, effective_size, merge_rows
 
 _MOST_COMPONENTS = 8
 # Every start gets this many steps, and the best one goes on.
@@ -52,6 +52,7 @@ class _Run:
         return self
 
 
+@saved_as("Mixture")
 class Mixture(RankingModel):
     """Camps of voters, each with a `Mallows` or `PlackettLuce` model of its own, fitted by EM.
 
@@ -91,6 +92,14 @@ class Mixture(RankingModel):
     >>> camps.weights_.round(2), camps.predict(ranks)
     (array([0.6, 0.4]), array([0, 0, 1, 1]))
     """
+
+    _state = {
+        "components_": list[RankingModel],
+        "weights_": "f8 k",
+        "bic_": float,
+        "converged_": bool,
+        "n_iter_": int,
+    }
 
     def __init__(
         self,
@@ -191,6 +200,9 @@ class Mixture(RankingModel):
 
     def _count_parameters(self) -> int:
         return sum(component._count_parameters() + 1 for component in self.components_) - 1
+
+    def _state_lengths(self) -> Lengths:
+        return {"k": len(self.components_)}
 
 
 def _log_joint(components: list[RankingModel], shares: Array, table: Rankings) -> Array:

@@ -8,20 +8,19 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.options import check_choice, check_count, check_number, listing, warn
+from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import serial_blas
-from permlearn.aggregation._rules import label_components
+from permlearn.aggregation import label_components
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models._base import RankingModel
 from permlearn.models._luce_likelihood import Likelihood, likelihood, log_probabilities
-from permlearn.rankings import pairwise_counts
-from permlearn.rankings._algebra import order_to_ranks
-from permlearn.rankings._names import outside_largest
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings, order_to_ranks, outside_largest, pairwise_counts
 
 #: The precision of the weak prior: log-worths with a standard deviation of 5.
 WEAK_PRIOR = 1 / 25
 
 
+@saved_as("PlackettLuce")
 class PlackettLuce(RankingModel):
     """Items are drawn best first, each with a chance proportional to its worth among those left.
 
@@ -57,6 +56,8 @@ class PlackettLuce(RankingModel):
     >>> np.exp(model.score_samples([[1, 2]])).round(6)
     array([0.7])
     """
+
+    _state = {"log_worth_": "f8 N", "standard_errors_": "f8 N", "alpha_": float, "converged_": bool}
 
     def __init__(
         self, alpha: float | None = None, weight_kind: str = "count", max_iter: int = 100

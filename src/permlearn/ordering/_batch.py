@@ -15,9 +15,7 @@ from permlearn.exceptions import NotOptimalWarning
 from permlearn.ordering._branching import order_rows
 from permlearn.ordering._hard import MOST_NODES, compile_searches, order_matrix
 from permlearn.ordering._single import check_orderable, check_time_limit
-from permlearn.rankings._algebra import order_to_ranks
-from permlearn.rankings._frames import extract_values
-from permlearn.rankings._signs import pair_matrices
+from permlearn.rankings import extract_values, order_to_ranks, pair_matrices
 
 
 @dataclass(frozen=True, eq=False)

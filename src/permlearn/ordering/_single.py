@@ -11,9 +11,7 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.options import check_number
 from permlearn.ordering._hard import order_matrix
-from permlearn.rankings._algebra import order_to_ranks
-from permlearn.rankings._frames import extract_values
-from permlearn.rankings._names import match_names, name_array
+from permlearn.rankings import extract_values, match_names, name_array, order_to_ranks
 
 
 @dataclass(frozen=True, eq=False)

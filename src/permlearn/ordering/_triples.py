@@ -11,7 +11,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import blocks, checkpoint
-from permlearn.rankings._weights import group_rows
+from permlearn.rankings import group_rows
 
 SIGNS = np.array([1.0, 1.0, -1.0])
 

@@ -5,8 +5,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import blocks, map_threads
-from permlearn.rankings._signs import pair_matrices
-from permlearn.rankings._table import check_rankings
+from permlearn.rankings import check_rankings, pair_matrices
 
 #: The exact recursion costs 3ⁿ.
 MAX_EXACT_TIED_ITEMS = 13

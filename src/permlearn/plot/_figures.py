@@ -14,11 +14,16 @@ from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count
 from permlearn.aggregation import ConsensusResult
 from permlearn.kernels import KendallKernel
-from permlearn.ordering._single import check_orderable
-from permlearn.rankings import pairwise_counts
-from permlearn.rankings._names import match_names
-from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import check_weights, group_rows, sample_rows
+from permlearn.ordering import check_orderable
+from permlearn.rankings import (
+    Rankings,
+    check_rankings,
+    check_weights,
+    group_rows,
+    match_names,
+    pairwise_counts,
+    sample_rows,
+)
 from permlearn.stats import PositionIntervals
 
 _MOST_LABELS = 40

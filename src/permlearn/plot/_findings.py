@@ -10,9 +10,7 @@ from permlearn._runtime.arrays import Array
 from permlearn.aggregation import consensus
 from permlearn.models import Mixture
 from permlearn.rank_inputs import WeightedKendallClassifier
-from permlearn.rankings._names import natural_key
-from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import sample_rows
+from permlearn.rankings import Rankings, check_rankings, natural_key, sample_rows
 from permlearn.stats import two_sample_test
 
 MOST_CAMPS = 4

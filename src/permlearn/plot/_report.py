@@ -19,8 +19,7 @@ from permlearn._runtime.options import warn
 from permlearn.aggregation import consensus
 from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
 from permlearn.plot import _figures, _findings
-from permlearn.rankings._table import check_rankings
-from permlearn.rankings._weights import check_voters, check_weights
+from permlearn.rankings import check_rankings, check_voters, check_weights
 from permlearn.stats import position_intervals
 
 

@@ -19,7 +19,7 @@ from permlearn._runtime.options import check_count, check_number, warn
 from permlearn._runtime.threads import checkpoint, map_threads
 from permlearn.exceptions import ApproximationWarning
 from permlearn.rank_inputs._supervised import Examples, Supervised
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings
 
 #: A function's value and gradient.
 Objective = Callable[[Array], tuple[float, Array]]
@@ -42,6 +42,8 @@ class Bilinear(Supervised):
     max_iter: int
     tol: float
     random_state: Seed
+
+    _state = {"alpha_": float, "n_iter_": int, "objective_history_": "f8? h"}
 
     def _start(self, data: Examples) -> Array:
         """The first U."""

@@ -11,11 +11,10 @@ from permlearn._learning.ridge import PENALTIES, RidgePath, climb, whitening
 from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import check_count
-from permlearn.kernels import KendallKernel, MallowsKernel
-from permlearn.kernels._base import RankingKernel
-from permlearn.kernels._kendall import typical_distance
+from permlearn._runtime.state import Lengths, saved_as
+from permlearn.kernels import KendallKernel, MallowsKernel, RankingKernel, typical_distance
 from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor, Supervised
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings, check_levels
 
 _MOST_CHECKED = 10_000
 
@@ -31,6 +30,8 @@ class _Fit(NamedTuple):
 
 
 class _KernelMachine(Supervised):
+    _state = {"kernel_": RankingKernel, "solver_": str, "support_": "i4 m N", "coef_": "f8 e o"}
+
     def __init__(
         self,
         kernel: RankingKernel | None = None,
@@ -104,6 +105,10 @@ class _KernelMachine(Supervised):
     def _cost_of_row(self) -> int:
         return len(self.coef_)
 
+    def _check_state(self, lengths: Lengths) -> None:
+        if len(self.support_):
+            self.kernel_._refuse(check_levels(self.support_))
+
 
 def _describe(kernel: RankingKernel, support: Rankings, table: Rankings) -> Array:
     """Kernel values against the support rows; without any, the kernel's explicit features."""
@@ -135,6 +140,7 @@ def _tune(kernel: RankingKernel, data: Examples) -> RankingKernel:
     return kernel.set_params(gamma=gamma(climb(error, 0, -3, 5)))
 
 
+@saved_as("RankingClassifier")
 class RankingClassifier(Classifier, _KernelMachine):
     """Predict a class from a ranking, with nothing to tune. Takes ties and gaps if the kernel does.
 
@@ -184,6 +190,7 @@ class RankingClassifier(Classifier, _KernelMachine):
         return float(point[0] / spread), point[1:] - point[0] * centre / spread
 
 
+@saved_as("RankingRegressor")
 class RankingRegressor(Regressor, _KernelMachine):
     """Predict a number from a ranking by kernel ridge regression, with nothing to tune.
 

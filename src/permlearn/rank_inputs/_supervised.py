@@ -8,13 +8,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from permlearn._learning.estimator import RankingsInput
 from permlearn._learning.rows import merge_equal
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.state import Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
-from permlearn.rankings._estimator import RankingsInput
-from permlearn.rankings._frames import find_missing
-from permlearn.rankings._table import Rankings
-from permlearn.rankings._weights import check_weights
+from permlearn.rankings import Rankings, check_weights, find_missing
 
 
 class Examples(NamedTuple):
@@ -32,6 +31,8 @@ class Supervised(RankingsInput):
     """Combine a subclass that has a model (`_learn`, `_outputs`) with one that has a task."""
 
     random_state: Seed
+
+    _state = {"intercept_": "f8 o"}
 
     def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
         """Learn to predict y from the rankings X. ``sample_weight`` counts repeats."""
@@ -98,9 +99,15 @@ class Supervised(RankingsInput):
         """How many numbers predicting one row holds at once."""
         raise NotImplementedError
 
+    def _check_state(self, lengths: Lengths) -> None:
+        outputs = self._evaluate(np.arange(1, lengths["N"] + 1)[None])
+        require(outputs.shape == (1, lengths["o"]), "its outputs do not match")
+
 
 class Classifier(ClassifierMixin, Supervised):
     """Outputs are log-odds: one column for two classes, and otherwise one a class."""
+
+    _state = {"classes_": "any c"}
 
     def decision_function(self, X: Table) -> Array:
         """The log-odds of the second class or, with more classes, a score for each."""
@@ -138,9 +145,15 @@ class Classifier(ClassifierMixin, Supervised):
         tags.classifier_tags.poor_score = True  # The test data's signal is not in each row's order.
         return tags
 
+    def _state_lengths(self) -> Lengths:
+        require(len(self.classes_) > 1, "classes_ is too short")
+        return {"o": len(self.classes_) if len(self.classes_) > 2 else 1}
+
 
 class Regressor(RegressorMixin, Supervised):
     """Outputs are the target, standardised."""
+
+    _state = {"target_mean_": float, "target_scale_": float}
 
     def predict(self, X: Table) -> Array:
         """The expected target."""
@@ -165,3 +178,6 @@ class Regressor(RegressorMixin, Supervised):
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True
         return tags
+
+    def _state_lengths(self) -> Lengths:
+        return {"o": 1}

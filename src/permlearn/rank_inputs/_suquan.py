@@ -9,10 +9,11 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.compile import jit
+from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import checkpoint
 from permlearn.rank_inputs._bilinear import Bilinear, Objective, quasi_newton
 from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings
 
 # A free quantile for each of more positions than there are rows would fit any noise.
 _FEWEST_KNOTS = 12
@@ -20,6 +21,8 @@ _ROWS_A_KNOT = 10
 
 
 class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
+    _state = {"quantiles_": "f8 N", "item_weights_": ("f8 N", "f8 o N")}
+
     def __init__(
         self,
         monotone: bool = False,
@@ -131,6 +134,7 @@ def _descend_monotone(objective: Objective, start: Array, n_steps: int) -> Array
     return best
 
 
+@saved_as("SuquanClassifier")
 class SuquanClassifier(Classifier, _Suquan):
     """``f(σ) = b + Σ beta[i] · w[σ(i)]``: a logistic model after a learned quantile normalisation.
 
@@ -164,6 +168,7 @@ class SuquanClassifier(Classifier, _Suquan):
     """
 
 
+@saved_as("SuquanRegressor")
 class SuquanRegressor(Regressor, _Suquan):
     """The model of `SuquanClassifier` under squared error, with the same parameters.
 

@@ -5,15 +5,17 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.options import check_choice
+from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
-from permlearn.kernels._position_features import item_pair_features, position_pair_features
+from permlearn.kernels import item_pair_features, position_pair_features
 from permlearn.rank_inputs._bilinear import Bilinear
 from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor
-from permlearn.rankings._signs import pair_matrices
-from permlearn.rankings._table import Rankings
+from permlearn.rankings import Rankings, pair_matrices
 
 
 class _WeightedKendall(Bilinear):
+    _state = {"position_weights_": "f8 N N", "item_weights_": ("f8 N N", "f8 o N N")}
+
     def __init__(
         self,
         method: str = "alternating",
@@ -82,6 +84,7 @@ class _WeightedKendall(Bilinear):
         return U * np.copysign(len(U) ** 0.5, U.sum())
 
 
+@saved_as("WeightedKendallClassifier")
 class WeightedKendallClassifier(Classifier, _WeightedKendall):
     """``f(σ) = b + Σ B[i, j] · U[σ(i), σ(j)]``, with both B and U learned under the logistic loss.
 
@@ -124,6 +127,7 @@ class WeightedKendallClassifier(Classifier, _WeightedKendall):
     """
 
 
+@saved_as("WeightedKendallRegressor")
 class WeightedKendallRegressor(Regressor, _WeightedKendall):
     """The model of `WeightedKendallClassifier` under squared error, with the same parameters.
 

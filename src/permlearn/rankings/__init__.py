@@ -1,9 +1,51 @@
 """The one representation of rankings, and the converters to and from it."""
 
-from permlearn.rankings._algebra import compose, inverse
-from permlearn.rankings._convert import from_orders, from_scores, to_orders, unranked_last
+from permlearn.rankings._algebra import check_paired, compose, inverse, order_to_ranks
+from permlearn.rankings._concordance import (
+    classify_pairs,
+    classify_rows,
+    count_concordant,
+    count_untied_pairs,
+)
+from permlearn.rankings._convert import from_orders, from_scores, reverse, to_orders, unranked_last
+from permlearn.rankings._frames import extract_values, find_missing, label_columns, wrap_like
+from permlearn.rankings._names import (
+    by_name,
+    check_names,
+    match_names,
+    name_array,
+    natural_key,
+    outside_largest,
+)
 from permlearn.rankings._pairs import pairwise_counts
+from permlearn.rankings._positions import finite_array, position_weights
+from permlearn.rankings._prefix import (
+    add_at,
+    clear_table,
+    count_before,
+    mark,
+    new_counter,
+    sum_before,
+    table_shape,
+)
+from permlearn.rankings._signs import pair_matrices, pair_signs
+from permlearn.rankings._table import (
+    Rankings,
+    Spans,
+    check_levels,
+    check_rankings,
+    look_like_scores,
+)
+from permlearn.rankings._weights import (
+    check_voters,
+    check_weights,
+    effective_size,
+    group_rows,
+    merge_rows,
+    sample_rows,
+)
 
+# The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = [
     "compose",
     "from_orders",

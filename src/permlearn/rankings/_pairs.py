@@ -7,6 +7,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
+from permlearn._runtime.messages import option
 from permlearn._runtime.threads import blocks, sum_threads
 from permlearn.rankings._table import check_rankings
 from permlearn.rankings._weights import check_weights
@@ -29,7 +30,9 @@ def pairwise_counts(ranks: Table, sample_weight: Any = None) -> Array:
         table.n_items,
         MAX_PAIRWISE_ITEMS,
         "A method that compares all pairs of items",
-        "Use consensus(method='borda'), or keep the leading items.",
+        "Use "
+        + option("method", "borda", text="consensus(method='borda')")
+        + ", or keep the leading items.",
     )
     weights = check_weights(sample_weight, len(table))
     return sum_threads(

@@ -9,6 +9,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_count
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import warn
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.exceptions import DataWarning
@@ -130,7 +131,9 @@ class Rankings:
             item = self.item_names.tolist()[int(np.argmin(self.levels[row]))]
             raise ValueError(
                 f"{who} needs every item ranked, but row {row} leaves item {item!r} unranked "
-                f"(NaN). If unranked means last, apply unranked_last first. {way_out}".rstrip()
+                f"(NaN). If unranked means last, "
+                + option("unranked", "last", text="apply unranked_last first")
+                + f". {way_out}".rstrip()
             )
 
     def refuse_ties(self, who: str, way_out: str) -> None:
@@ -182,6 +185,14 @@ def check_rankings(
             DataWarning,
         )
     return Rankings(*to_levels(values), names)
+
+
+def check_levels(levels: Array) -> Rankings:
+    """For levels from a saved model, which the compiled loops use as indices."""
+    table = check_rankings(np.where(levels, levels, np.nan))
+    if not np.array_equal(table.levels, levels):
+        raise ValueError("its stored rankings are not dense ranks")
+    return table
 
 
 def look_like_scores(values: Array) -> bool:

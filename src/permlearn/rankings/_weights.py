@@ -6,6 +6,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice
 from permlearn.rankings._table import Rankings
 
@@ -37,7 +38,7 @@ def check_voters(weights: Array, weight_kind: str, name: str = "sample_weight") 
         row = int(np.argmax(fractional))
         raise ValueError(
             f"{name} is {weights[row]:g} in row {row}, which is not a count of voters. "
-            "For survey weights, pass weight_kind='survey'."
+            "For survey weights, pass " + option("weight_kind", "survey") + "."
         )
     if weight_kind == "count" and weights.sum() > 2**53:
         raise ValueError(f"{name} counts more voters than can be drawn. Divide it by a constant.")

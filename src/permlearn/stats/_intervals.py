@@ -10,14 +10,16 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_choice, check_count, check_number, listing, warn
 from permlearn._runtime.threads import count_threads, map_threads
-from permlearn.aggregation._consensus import METHODS, decide
-from permlearn.aggregation._tally import tally_votes
+from permlearn.aggregation import METHODS, decide, tally_votes
 from permlearn.exceptions import DataWarning, NotOptimalWarning
-from permlearn.ordering._insertion import quantise, wander
-from permlearn.ordering._single import check_time_limit
-from permlearn.rankings._algebra import order_to_ranks
-from permlearn.rankings._table import check_rankings
-from permlearn.rankings._weights import check_voters, check_weights, merge_rows
+from permlearn.ordering import check_time_limit, quantise, wander
+from permlearn.rankings import (
+    check_rankings,
+    check_voters,
+    check_weights,
+    merge_rows,
+    order_to_ranks,
+)
 
 _SWEEPS = 4
 

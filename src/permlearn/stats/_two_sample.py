@@ -9,10 +9,8 @@ from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import check_count, check_number
 from permlearn._runtime.threads import blocks, serial_blas, sum_threads
-from permlearn.kernels import MallowsKernel
-from permlearn.kernels._kendall import typical_distance
-from permlearn.rankings._table import Rankings, check_rankings
-from permlearn.rankings._weights import check_voters, check_weights, group_rows
+from permlearn.kernels import MallowsKernel, typical_distance
+from permlearn.rankings import Rankings, check_rankings, check_voters, check_weights, group_rows
 
 #: The work grows with the square of this.
 MAX_DISTINCT_RANKINGS = 100_000

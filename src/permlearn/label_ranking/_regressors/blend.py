@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import count_threads, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
 from permlearn.label_ranking._regressors.forest import Forest
@@ -21,8 +22,11 @@ MEMBERS = ("neural", "forest", "ridge", "quadratic", "linear", "knn")
 _PULL = 12.0
 
 
+@saved_as("part.Blend")
 class Blend(Regressor):
     """``weights_`` has one entry for each of `MEMBERS`; ``members_`` keeps those that count."""
+
+    _state = {"weights_": f"f8 {len(MEMBERS)}", "members_": list[Regressor]}
 
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
         scales = learn_scales(data)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from permlearn._learning.rows import merge_equal
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import serial_blas
 from permlearn.label_ranking._regressors.base import Regressor, Training
 from permlearn.label_ranking._regressors.blend import Blend
@@ -29,8 +30,11 @@ BUILT_IN: dict[str, Callable[[], Regressor]] = {
 EFFORTS = {"low": 0.2, "medium": 1.0, "high": 5.0}
 
 
+@saved_as("part.Constant")
 class Constant(Regressor):
     """For training rows whose features are all the same."""
+
+    _state = {"mean_": "f8 T"}
 
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
         self.mean_ = data.mean

@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 from permlearn._learning.ridge import climb
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
+from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
 
@@ -21,6 +22,7 @@ _MOST_LEAF_ROWS = 64
 _MOST_SPLIT_TARGETS = 32
 
 
+@saved_as("part.Trees")
 class Trees(NamedTuple):
     """Trees end to end. Indices count from the start of their own tree."""
 
@@ -29,9 +31,35 @@ class Trees(NamedTuple):
     thresholds: Array
     members: Array  #: training rows, leaf by leaf
 
+    def _check_state(self, lengths: Lengths) -> None:
+        first, sizes = self.first, np.diff(self.first, axis=0)
+        ends = [[0, 0], [lengths["a"], lengths["b"]]]
+        lines_up = len(first) > 1 and first[[0, -1]].tolist() == ends and (sizes > 0).all()
+        require(lines_up, "the trees do not line up")
+        tree = np.repeat(np.arange(len(sizes)), sizes[:, 0])
+        own, (feature, low, high) = np.arange(len(tree)) - first[tree, 0], self.nodes.T
+        # Children come after their parent, so that every walk ends.
+        splits = (np.minimum(low, high) > own) & (np.maximum(low, high) < sizes[tree, 0])
+        leaves = (low >= 0) & (low <= high) & (high <= sizes[tree, 1])
+        is_inside = np.where(feature >= 0, splits & (feature < lengths["D"]), leaves)
+        require(is_inside.all(), "a tree index is out of range")
 
+
+# A named tuple, which compiled loops need, cannot declare this in its body.
+Trees._state = {"first": "i8 k 2", "nodes": "i4 a 3", "thresholds": "f8 a", "members": "i4 b"}  # type: ignore[attr-defined]
+
+
+@saved_as("part.Forest")
 class Forest(Regressor):
     """Each tree sees most of the rows; the rest give out-of-bag errors, which set the leaf size."""
+
+    _state = {
+        "targets_": "f4 m T",
+        "weights_": ("f4 m 1", "f4 m T"),
+        "mean_": "f8 T",
+        "trees_": Trees,
+        "leaf_size_": int,
+    }
 
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
         self.targets_, self.weights_, self.mean_ = data.targets, data.weights, data.mean
@@ -66,6 +94,9 @@ class Forest(Regressor):
         mass = np.zeros((len(X), self.weights_.shape[1]), np.float32)
         _add_leaves(self.trees_, X, voting, self.targets_, self.weights_, totals, mass)
         return (totals + 1e-6 * self.mean_) / (mass + 1e-6)
+
+    def _check_state(self, lengths: Lengths) -> None:
+        require(within(self.trees_.members, lengths["m"]), "a tree index is out of range")
 
 
 def _split_targets(data: Training) -> Array:

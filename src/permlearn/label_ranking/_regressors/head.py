@@ -8,6 +8,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
+from permlearn._runtime.state import Lengths, require
 from permlearn.label_ranking._regressors.base import Training
 
 # With more pairs than this, each row is trained on a different regular sample of them.
@@ -16,6 +17,12 @@ _MOST_PAIRS = 400
 
 def count_outputs(data: Training) -> int:
     return data.n_items or data.targets.shape[1]
+
+
+def check_outputs(n_items: int, lengths: Lengths) -> None:
+    """For a saved model with ``o`` outputs."""
+    fits = n_items in (0, lengths["N"]) and lengths["o"] == (n_items or lengths["T"])
+    require(fits, "its outputs have the wrong shape")
 
 
 def pair_table(n_items: int) -> Array:

@@ -6,9 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import checkpoint, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
 from permlearn.label_ranking._regressors.head import (
+    check_outputs,
     count_outputs,
     loss_gradient,
     pair_table,
@@ -16,8 +18,17 @@ from permlearn.label_ranking._regressors.head import (
 )
 
 
+@saved_as("part.Linear")
 class Linear(Regressor):
     """Penalised by the squared coefficients, as much as cross-validation asks for."""
+
+    _state = {
+        "n_items_": int,
+        "penalty_": float,
+        "centre_": "f8 e",
+        "coef_": "f8 e o",
+        "intercept_": "f8 o",
+    }
 
     def __init__(self, squares: bool = False) -> None:
         self.squares = squares
@@ -57,6 +68,9 @@ class Linear(Regressor):
 
     def _expand(self, X: Array) -> Array:
         return np.hstack([X, X**2 / 2]) if self.squares else X
+
+    def _check_state(self, lengths: Lengths) -> None:
+        check_outputs(self.n_items_, lengths)
 
 
 class _Solver:

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
 from permlearn.label_ranking._regressors.metric import average_scales, squared_distances
@@ -44,12 +45,23 @@ def closeness(distances: Array, power: int) -> Array:
     return ((distances[:, :1] + 1e-9) / (distances + 1e-9)) ** power
 
 
+@saved_as("part.Neighbors")
 class Neighbors(Regressor):
     """A mean over the ``count_`` nearest rows, weighted by distance to the power ``-power_``.
 
     ``scales`` holds feature scales for each fold, learned without it; otherwise the held-out
     predictions would flatter the scales. ``count`` fixes the number of neighbours.
     """
+
+    _state = {
+        "targets_": "f4 m T",
+        "weights_": ("f4 m 1", "f4 m T"),
+        "mean_": "f8 T",
+        "X_": "f8 m D",
+        "scales_": ("f8 1", "f8 D"),
+        "count_": int,
+        "power_": int,
+    }
 
     def __init__(self, scales: Array | None = None, count: int | None = None) -> None:
         self.scales = scales
@@ -96,3 +108,6 @@ class Neighbors(Regressor):
         # A trace of the overall mean settles the pairs that no neighbour observed.
         totals = mixing @ (weights * self.targets_[used]) + 1e-6 * self.mean_
         return totals / (mixing @ weights + 1e-6)
+
+    def _check_state(self, lengths: Lengths) -> None:
+        require(1 <= self.count_ <= lengths["m"], "count_ is out of range")

@@ -4,9 +4,11 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit, jit_reassociated
+from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn._runtime.threads import blocks, checkpoint, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
 from permlearn.label_ranking._regressors.head import (
+    check_outputs,
     count_outputs,
     loss_gradient,
     pair_table,
@@ -19,8 +21,17 @@ _RATE = 0.02
 _DECAY = 0.1
 
 
+@saved_as("part.Network")
 class Network(Regressor):
     """The mean of one network a fold, each kept as it was when it did best on its held-out rows."""
+
+    _state = {
+        "n_items_": int,
+        "first_": "f4 k e h",
+        "second_": "f4 k h h",
+        "last_": "f4 k h o",
+        "shortcut_": "f4 k e o",
+    }
 
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
         self.n_items_ = data.n_items
@@ -42,6 +53,10 @@ class Network(Regressor):
         networks = zip(self.first_, self.second_, self.last_, self.shortcut_, strict=True)
         outputs = np.mean([_forward(X, layers)[0] for layers in networks], axis=0, dtype=float)
         return to_targets(outputs, self.n_items_)
+
+    def _check_state(self, lengths: Lengths) -> None:
+        require(lengths["e"] == lengths["D"] + 1, "first_ has the wrong shape")
+        check_outputs(self.n_items_, lengths)
 
 
 def _with_ones(X: Array) -> Array:

@@ -6,17 +6,27 @@ import numpy as np
 
 from permlearn._learning.ridge import PENALTIES, RidgePath, climb, whitening
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
 from permlearn.label_ranking._regressors.metric import squared_distances
 
 
+@saved_as("part.KernelRidge")
 class KernelRidge(Regressor):
     """The bandwidth and the penalty minimise the leave-one-out error.
 
     Exact up to a few thousand rows, and through Nyström features beyond. A target that is observed
     on some rows alone is fitted on those rows alone.
     """
+
+    _state = {
+        "scales": ("f8 D", None),
+        "gamma_": float,
+        "centres_": "f8 m D",
+        "coef_": "f8 m T",
+        "intercept_": "f8 T",
+    }
 
     def __init__(self, scales: Array | None = None) -> None:
         self.scales = scales

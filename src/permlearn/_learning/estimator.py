@@ -6,13 +6,21 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from permlearn._runtime.arrays import Array, Table
-from permlearn.rankings._table import Rankings, check_rankings
+from permlearn._runtime.state import ABSENT, Lengths
+from permlearn.rankings import Rankings, check_rankings
 
 
 class RankingsInput(BaseEstimator):
     """An estimator whose X is a table of ranks. Frames are aligned to the fitted items by name."""
 
     item_names_: Array
+
+    _state: dict[str, Any] = {
+        "item_names_": "any N",
+        "n_features_in_": int,
+        "feature_names_in_": ("O N", ABSENT),
+        "_sklearn_output_config": (dict[str, str], ABSENT),
+    }
 
     def _learn_items(self, X: Table, *, directed: bool, what: str = "ranks") -> Rankings:
         table = check_rankings(X, directed=directed, what=what)
@@ -41,3 +49,6 @@ class RankingsInput(BaseEstimator):
 
     def _takes_gaps(self) -> bool:
         return False
+
+    def _state_lengths(self) -> Lengths:
+        return {"N": self.n_features_in_}

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from permlearn._persistence._migrations import State, migrate
 from permlearn._runtime.arrays import Array
-from permlearn.io._model_classes import CLASSES, NAMES
+from permlearn._runtime.state import CLASSES, TAGS, arguments_of, fields_of
 
 
 def encode(value: Any, arrays: dict[int, Array]) -> Any:
@@ -28,12 +30,9 @@ def encode(value: Any, arrays: dict[int, Array]) -> Any:
             return {"objects": [encode(entry, arrays) for entry in value]}
         arrays.setdefault(id(value), value)
         return {"array": list(arrays).index(id(value))}
-    if type(value) in NAMES:
-        state = value._asdict() if hasattr(value, "_asdict") else vars(value)
-        return {
-            "class": NAMES[type(value)],
-            "state": {k: encode(v, arrays) for k, v in state.items()},
-        }
+    if type(value) in TAGS:
+        state = {name: encode(getattr(value, name), arrays) for name in _saved_names(value)}
+        return {"class": TAGS[type(value)], "state": state}
     if type(value) is list:
         return [encode(entry, arrays) for entry in value]
     if type(value) is tuple:
@@ -47,34 +46,43 @@ def encode(value: Any, arrays: dict[int, Array]) -> Any:
     )
 
 
-def decode(value: Any, array: Callable[[int], Array]) -> Any:
+def _saved_names(owner: Any) -> list[str]:
+    """What its class declares, and any plain attribute that the user has added."""
+    added = [name for name in getattr(owner, "__dict__", ()) if name == name.strip("_")]
+    names = dict.fromkeys([*fields_of(type(owner)), *added])
+    return [name for name in names if hasattr(owner, name)]
+
+
+def decode(value: Any, array: Callable[[int], Array], version: int) -> Any:
+    """Undo `encode`, bringing the state of each object up from format ``version``."""
+    inner = partial(decode, array=array, version=version)
     match value:
         case list():
-            return [decode(entry, array) for entry in value]
+            return [inner(entry) for entry in value]
         case {"float": str(text)}:
             return float(text)
         case {"array": int(number)}:
             return array(number)
         case {"objects": list(entries)}:
-            return np.fromiter(decode(entries, array), object, len(entries))
+            return np.fromiter(inner(entries), object, len(entries))
         case {"tuple": list(entries)}:
-            return tuple(decode(entries, array))
+            return tuple(inner(entries))
         case {"dict": list(pairs)}:
-            return dict(decode(pairs, array))
-        case {"class": str(name), "state": dict(state)} if name in CLASSES:
-            return _build(
-                CLASSES[name], {key: decode(entry, array) for key, entry in state.items()}
-            )
+            return dict(inner(pairs))
+        case {"class": str(tag), "state": dict(stored)} if tag in CLASSES:
+            state = {name: inner(entry) for name, entry in stored.items()}
+            migrate(tag, state, version)
+            return _build(CLASSES[tag], state)
         case dict():
             raise ValueError(f"it holds an unknown kind of value, {str(value)[:60]}")
     return value
 
 
-def _build(kind: type, state: dict[str, Any]) -> Any:
-    if issubclass(kind, tuple):
-        return kind(**state)
-    if hidden := [name for name in state if hasattr(kind, name)]:
-        raise ValueError(f"it sets {kind.__name__}.{hidden[0]}, which is not data")
-    instance: Any = object.__new__(kind)
-    vars(instance).update(state)
+def _build(kind: type, state: State) -> Any:
+    """The constructor fills in the arguments that the file lacks."""
+    instance = kind(**{name: state.pop(name) for name in arguments_of(kind) if name in state})
+    for name, value in state.items():
+        if hasattr(kind, name):
+            raise ValueError(f"it sets {TAGS[kind]}.{name}, which is not data")
+        setattr(instance, name, value)
     return instance

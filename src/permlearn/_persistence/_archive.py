@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,13 +15,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn import __version__
+from permlearn._persistence._codec import decode, encode
+from permlearn._persistence._migrations import FORMAT_VERSION
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.files import atomic_write
-from permlearn.io._bytes import check_file_size, check_unpacked_size
-from permlearn.io._model_checks import check_model
-from permlearn.io._model_codec import decode, encode
+from permlearn._runtime.limits import check_file_size, check_unpacked_size
+from permlearn._runtime.state import TAGS, check_state, require
 
-FORMAT_VERSION = 1
 _MANIFEST = "model.json"
 _SMALLER = "Fit with effort='low' or fewer rows, or raise PERMLEARN_MAX_GIB."
 
@@ -30,6 +31,17 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
 
     The file opens in every later release and under any version of scikit-learn. A failed write
     leaves the old file whole. A model with third-party parts is refused; use ``joblib`` for it.
+
+    Parameters
+    ----------
+    model : estimator, embedding or kernel
+        One of permlearn's own, fitted if it needs that.
+    path : path
+        The file to write.
+
+    See Also
+    --------
+    load_model : Open the file again.
 
     Examples
     --------
@@ -47,8 +59,25 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
 def load_model(path: str | os.PathLike[str]) -> Any:
     """Open a file that `save_model` or ``permlearn fit`` wrote. No code from it is run.
 
-    Raises ``ValueError`` if it is cut short, altered so that it does not fit together, too large
-    when unpacked, or from a newer format.
+    Parameters
+    ----------
+    path : path
+        A file from this release or any earlier one.
+
+    Returns
+    -------
+    estimator, embedding or kernel
+        The model as it was saved. Arguments that were added since have their defaults.
+
+    Raises
+    ------
+    ValueError
+        If the file is cut short, altered so that it does not fit together, too large when
+        unpacked, or from a newer format.
+
+    See Also
+    --------
+    save_model : Write such a file.
     """
     return load_with_context(path)[0]
 
@@ -98,9 +127,16 @@ def load_with_context(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]
                 f"{FORMAT_VERSION}. Upgrade permlearn."
             )
         with _damaged(name):
-            model = decode(manifest["model"], cache(partial(_read_array, archive)))
-            check_model(model)
+            model = decode(manifest["model"], cache(partial(_read_array, archive)), version)
+            _check_model(model)
     return model, context
+
+
+def _check_model(model: Any) -> None:
+    require(not TAGS.get(type(model), "part.").startswith("part."), "it holds no model")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The checks have the model answer for a made-up row.
+        check_state(model)
 
 
 @contextmanager

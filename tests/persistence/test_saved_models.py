@@ -1,6 +1,8 @@
 import io
 import json
 import zipfile
+from functools import partial, reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +13,18 @@ from sklearn.linear_model import Ridge
 from twins import ranking_task
 
 from permlearn import LabelRanker, load_model, save_model
-from permlearn.io._model_classes import CLASSES
+from permlearn._persistence import _migrations
+from permlearn._runtime.state import CLASSES, fields_of
+from permlearn.kernels import KendallKernel
 from permlearn.models import Mallows
 from permlearn.rank_inputs import RankingClassifier, SuquanClassifier, WeightedKendallClassifier
 
 FORMAT_1 = Path(__file__).parent / "format-1"
-STORED = json.loads((FORMAT_1 / "answers.json").read_text())
+STORED = {
+    f"{path.parent.name}/{name}": answers
+    for path in sorted(FORMAT_1.parent.glob("format-*/*.json"))
+    for name, answers in json.loads(path.read_text()).items()
+}
 
 
 @pytest.mark.parametrize("name", saved_examples.EXAMPLES)
@@ -36,9 +44,19 @@ def test_several_classes_predict_the_same_to_the_bit(tmp_path, rng, kind):
     assert (load_model(tmp_path / "model").predict_proba(ranks) == model.predict_proba(ranks)).all()
 
 
+@pytest.mark.parametrize("name", saved_examples.EXAMPLES)
+def test_every_fitted_attribute_is_declared(name):
+    model = saved_examples.fit(name)
+    assert {field for field in vars(model) if field.endswith("_")} <= set(fields_of(type(model)))
+
+
 @pytest.mark.parametrize("name", STORED)
-def test_format_1_still_opens(name):
-    found = saved_examples.answers(load_model(FORMAT_1 / f"{name}.model"))
+def test_stored_files_still_open(name):
+    check_answers(load_model(FORMAT_1.parent / f"{name}.model"), name)
+
+
+def check_answers(model, name):
+    found = saved_examples.answers(model)
     for method, stored in STORED[name].items():
         if np.asarray(stored).dtype.kind == "f":
             assert_allclose(found[method], stored, atol=1e-5)
@@ -48,7 +66,8 @@ def test_format_1_still_opens(name):
 
 def test_the_stored_files_cover_every_class():
     text = "".join(
-        zipfile.ZipFile(path).read("model.json").decode() for path in FORMAT_1.glob("*.model")
+        zipfile.ZipFile(path).read("model.json").decode()
+        for path in FORMAT_1.parent.glob("*/*.model")
     )
     assert [name for name in CLASSES if f'"class": "{name}"' not in text] == []
 
@@ -84,7 +103,7 @@ def is_int32(array):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("mallows", replacing(b'"version": 1', b'"version": 2'), "newer format version 2.*Upgrade"),
+        ("mallows", replacing(b'"version": 1', b'"version": 9'), "newer format version 9.*Upgrade"),
         ("mallows", replacing(b'"Mallows"', b'"os.system"'), "unknown kind"),
         ("mallows", replacing(b'"exact_"', b'"fit"'), "not data"),
         ("mallows", replacing(b"(3,), }        ", b"(999999999,), }"), "shape that it declares"),
@@ -98,6 +117,12 @@ def is_int32(array):
             on_arrays(lambda array: array[:, 1:], lambda a: a.ndim == 3),
             "wrong shape",
         ),
+        ("mallows", replacing(b'"exact_": true', b'"exact_": "yes"'), "exact_ has the wrong"),
+        ("mallows", replacing(b'"dispersion_"', b'"spread_"'), "dispersion_ .* is missing"),
+        ("mallows", replacing(b'"time_limit": 30', b'"time_limit": []'), "time_limit has the"),
+        ("ranker-auto", replacing(b'"regressor": "auto"', b'"regressor": 3'), "regressor has the"),
+        ("ranker-lehmer", replacing(b'"part.Linear"', b'"part.Constant"'), "mean_ .* is missing"),
+        ("regressor-top", replacing(b'"k": 2', b'"k": "2"'), "TopK.k has the wrong"),
         ("classifier", on_arrays(lambda array: array + 500, is_int32), "not dense ranks"),
         ("neighbors-luce", on_arrays(lambda array: array - 500, is_int32), "not dense ranks"),
     ],
@@ -122,3 +147,58 @@ def test_what_cannot_be_saved_leaves_the_old_file(tmp_path, rng):
     with pytest.raises(ValueError, match="not fitted"):
         save_model(Mallows(), tmp_path / "model")
     assert (tmp_path / "model").read_text() == "old"
+
+
+def test_every_field_of_the_wrong_type_is_refused_on_loading(tmp_path):
+    def fields(value, path=()):
+        if isinstance(value, dict) and "class" in value:
+            yield from ((*path, "state", name) for name in value["state"] if name.endswith("_"))
+        for key in range(len(value)) if isinstance(value, list) else value:
+            if isinstance(value[key], dict | list):
+                yield from fields(value[key], (*path, key))
+
+    for name in ["ranker-auto", "conformal", "neighbors-luce", "mixture", "suquan-classifier"]:
+        text = zipfile.ZipFile(FORMAT_1 / f"{name}.model").read("model.json")
+        for *steps, field in fields(json.loads(text)):
+            manifest = json.loads(text)
+            reduce(getitem, steps, manifest)[field] = {"tuple": ["x"]}
+            path = rewrite(name, tmp_path / "model", replacing(text, json.dumps(manifest).encode()))
+            with pytest.raises(ValueError, match="damaged"):
+                load_model(path)
+
+
+def test_an_added_argument_gets_its_default(monkeypatch):
+    def init(self, distance="kendall", time_limit=30, novelty: float = 0.5):
+        self.distance, self.time_limit, self.novelty = distance, time_limit, novelty
+
+    monkeypatch.setattr(Mallows, "__init__", init)
+    model = load_model(FORMAT_1 / "mallows.model")
+    assert model.get_params()["novelty"] == 0.5 and repr(model) == "Mallows()"
+    check_answers(model, "format-1/mallows")
+
+
+def test_a_renamed_private_class_keeps_its_files_and_its_checks(request, tmp_path):
+    network = CLASSES["part.Network"]
+    request.addfinalizer(partial(setattr, network, "__name__", network.__name__))
+    network.__name__ = "Renamed"
+    check_answers(load_model(FORMAT_1 / "ranker-neural.model"), "format-1/ranker-neural")
+    narrow = on_arrays(lambda array: array[:, 1:], lambda array: array.ndim == 3)
+    with pytest.raises(ValueError, match="wrong shape"):
+        load_model(rewrite("ranker-neural", tmp_path / "model", narrow))
+
+
+def test_a_migration_runs_on_older_files_alone(monkeypatch, tmp_path):
+    def double(state):
+        state["k"] *= 2
+
+    monkeypatch.setitem(_migrations.MIGRATIONS[1], "TopK", double)
+    model = load_model(FORMAT_1 / "regressor-top.model")
+    save_model(model, tmp_path / "model")
+    assert model.kernel.weights.k == load_model(tmp_path / "model").kernel.weights.k == 4
+
+
+def test_private_state_is_left_out_and_a_users_own_attribute_is_kept(tmp_path):
+    model = KendallKernel(normalize=True)
+    model._scratch, model.note = object(), "wave 2"
+    save_model(model, tmp_path / "model")
+    assert vars(load_model(tmp_path / "model")) == {"normalize": True, "note": "wave 2"}
