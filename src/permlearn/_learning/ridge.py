@@ -90,7 +90,7 @@ def whitening(gram: Array) -> Array:
     return vectors[:, kept] / np.sqrt(spectrum[kept])
 
 
-def climb(error_at: Callable[[int], float], start: int, low: int, high: int) -> int:
+def local_search(error_at: Callable[[int], float], start: int, low: int, high: int) -> int:
     """Walk from ``start`` to a whole number whose error is no worse than its neighbours'."""
     errors = {start: error_at(start)}
     best = start

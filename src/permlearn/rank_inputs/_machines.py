@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.base import clone
 
-from permlearn._learning.ridge import PENALTIES, RidgePath, climb, whitening
+from permlearn._learning.ridge import PENALTIES, RidgePath, local_search, whitening
 from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import check_count
@@ -137,7 +137,7 @@ def _tune(kernel: RankingKernel, data: Examples) -> RankingKernel:
         gram = decayed ** (gamma(level) / unit)
         return RidgePath.from_gram(gram / _spread(gram), centred, sample.weights).errors().min()
 
-    return kernel.set_params(gamma=gamma(climb(error, 0, -3, 5)))
+    return kernel.set_params(gamma=gamma(local_search(error, 0, -3, 5)))
 
 
 @saved_as("RankingClassifier")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from permlearn._learning.ridge import climb
+from permlearn._learning.ridge import local_search
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.state import Lengths, require, saved_as, within
@@ -81,7 +81,7 @@ class Forest(Regressor):
             self.trees_ = _join([tree for tree, _ in grown])
             return self._average(X[: data.n_checked], np.array([unseen for _, unseen in grown]))
 
-        level = climb(lambda at: data.error(plant(n_trees // 3, _LEAF_SIZES[at])), 0, 0, 3)
+        level = local_search(lambda at: data.error(plant(n_trees // 3, _LEAF_SIZES[at])), 0, 0, 3)
         self.leaf_size_ = _LEAF_SIZES[level]
         return plant(n_trees, self.leaf_size_)
 

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from permlearn._learning.ridge import PENALTIES, RidgePath, climb, whitening
+from permlearn._learning.ridge import PENALTIES, RidgePath, local_search, whitening
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks, map_threads
@@ -45,7 +45,7 @@ class KernelRidge(Regressor):
             paths = map_threads(lambda at: _dual_path(gram, sample, at)[0], groups, data.n_jobs)
             return np.sum([path.errors() for path in paths], axis=0)
 
-        level = climb(lambda level: errors(level).min(), 0, -8, 10)
+        level = local_search(lambda level: errors(level).min(), 0, -8, 10)
         self.gamma_ = 2.0**level / spread
         # Each masked target is a problem of its own, which leaves less for each.
         share = data.effort / len(_column_groups(data))
