@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from twins import all_ranks, best_ordering_value, ordering_value, signs, weak_orders
 
 from permlearn.exceptions import NotOptimalWarning
-from permlearn.ordering import _batch, _hard, _weak, solve_ordering, solve_orderings
+from permlearn.ordering import _batch, _components, _weak_orders, solve_ordering, solve_orderings
 from permlearn.ordering._optima import all_optimal_orders
 from permlearn.rankings._algebra import order_to_ranks
 
@@ -38,10 +38,10 @@ def test_the_relaxation_agrees_with_branch_and_bound(rng, monkeypatch, draw, rou
     matrices = DRAWS[draw](rng, (6, 20, 20))
     monkeypatch.setattr(_batch, "MOST_NODES", 10**9)
     exact = solve_orderings(matrices, time_limit=0).ranks
-    monkeypatch.setattr(_hard, "MOST_NODES", 0)
+    monkeypatch.setattr(_components, "MOST_NODES", 0)
     if route == "highs":  # With no heuristics, HiGHS must find the order as well as prove it.
-        monkeypatch.setattr(_hard, "ascend", lambda *_, **__: None)
-        monkeypatch.setattr(_hard, "evolve", lambda problem, *_: problem.order)
+        monkeypatch.setattr(_components, "dual_ascent", lambda *_, **__: None)
+        monkeypatch.setattr(_components, "evolve", lambda problem, *_: problem.order)
     for matrix, ranks in zip(matrices, exact, strict=True):
         result = solve_ordering(matrix)
         assert result.optimal
@@ -54,7 +54,7 @@ def test_branching_closes_a_gap_that_triples_leave(monkeypatch, scale):
     # In the Paley tournament on 11 items, x = 2/3 on every edge satisfies all triples.
     squares = np.arange(1, 11) ** 2 % 11
     matrix = scale * np.isin(np.subtract.outer(np.arange(11), np.arange(11)) % 11, squares)
-    monkeypatch.setattr(_hard, "MOST_NODES", 0)
+    monkeypatch.setattr(_components, "MOST_NODES", 0)
     result = solve_ordering(matrix)
     assert result.optimal
     assert result.value == pytest.approx(best_ordering_value(matrix))
@@ -70,7 +70,7 @@ def test_a_short_run_gives_a_valid_bound(rng):
 
 
 def test_finished_runs_repeat(rng, monkeypatch):
-    monkeypatch.setattr(_hard, "MOST_NODES", 0)
+    monkeypatch.setattr(_components, "MOST_NODES", 0)
     matrix = np.triu(rng.choice([-1, 1], (22, 22)))
     first, real_clock = solve_ordering(matrix), time.monotonic
     monkeypatch.setattr(time, "monotonic", lambda: real_clock() / 50)
@@ -123,11 +123,11 @@ def test_orders_with_ties(rng, monkeypatch):
         return margins @ pattern.T + rewards @ (pattern == 0).T
 
     best = values(weak_orders(5)).max(axis=1)
-    ranks, exact = _weak.tie_rankings(strict, margins, rewards, None)
+    ranks, exact = _weak_orders.tie_rankings(strict, margins, rewards, None)
     assert exact.all()
     assert values(ranks).diagonal() == pytest.approx(best)
-    monkeypatch.setattr(_weak, "MAX_EXACT_TIED_ITEMS", 2)
-    ranks, exact = _weak.tie_rankings(strict, margins, rewards, None)
+    monkeypatch.setattr(_weak_orders, "MAX_EXACT_TIED_ITEMS", 2)
+    ranks, exact = _weak_orders.tie_rankings(strict, margins, rewards, None)
     assert not exact.all()
     assert (values(ranks).diagonal() >= values(strict).diagonal() - 1e-12).all()
     assert np.isclose(values(ranks).diagonal(), best).mean() > 0.9

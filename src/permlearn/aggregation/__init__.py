@@ -1,6 +1,6 @@
 """One ranking that stands for many."""
 
-from permlearn.aggregation._consensus import METHODS, ConsensusResult, consensus, decide
+from permlearn.aggregation._consensus import METHODS, ConsensusResult, apply_rule, consensus
 from permlearn.aggregation._rules import label_components
 from permlearn.aggregation._tally import tally_votes
 

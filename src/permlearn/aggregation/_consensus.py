@@ -107,11 +107,11 @@ def consensus(
     weights = check_weights(sample_weight, len(table))
     tally = tally_votes(table, weights, method)
     optima = order_to_ranks(all_optimal_orders(tally.wins - tally.wins.T)) if all_optima else None
-    result = decide(tally, table.item_names, method, seconds, (table, weights))
+    result = apply_rule(tally, table.item_names, method, seconds, (table, weights))
     return replace(result, optima=optima)
 
 
-def decide(
+def apply_rule(
     tally: Tally,
     names: Array,
     method: str,
@@ -136,7 +136,7 @@ def decide(
         ranks = _rules.lehmer_median(*votes)
     else:
         scores, cyclic_share, label = _score(tally, method)
-        keys = [_steady(-values)[columns] for values in (tally.lead, scores)]
+        keys = [_round_off(-values)[columns] for values in (tally.borda, scores)]
         ranks = order_to_ranks(columns[np.lexsort(keys)])
         if label.any():
             message = (
@@ -173,6 +173,6 @@ def _score(tally: Tally, method: str) -> tuple[Array, float | None, Array]:
     return rule(tally), None, np.zeros(1)
 
 
-def _steady(values: Array) -> Array:
+def _round_off(values: Array) -> Array:
     """Round away the noise of summation, so that equal scores compare as equal."""
     return np.round(values / max(np.abs(values).max(), 1e-3), 12)

@@ -12,7 +12,7 @@ from permlearn.rankings import Rankings
 
 def borda_scores(tally: Tally) -> Array:
     """The mean number of items placed below."""
-    return (len(tally.lead) - 1) / 2 + tally.lead / tally.voters
+    return (len(tally.borda) - 1) / 2 + tally.borda / tally.voters
 
 
 def copeland_scores(tally: Tally) -> Array:

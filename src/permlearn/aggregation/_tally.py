@@ -13,7 +13,7 @@ from permlearn.rankings import Rankings, pairwise_counts
 @dataclass(frozen=True, eq=False)
 class Tally:
     voters: float
-    lead: Array  #: for each item, the total of its expected lead over the middle position
+    borda: Array  #: for each item, the total of its expected places ahead of the middle position
     ranked: Array  #: for each item, the weight of the rows that rank it
     wins: Array  #: the pairwise counts; empty for Borda on more items than they can hold
     met: Array  #: the weight of the rows that rank both items; empty unless the rule needs it
@@ -27,12 +27,12 @@ def tally_votes(table: Rankings, weights: Array, method: str) -> Tally:
     skip_pairs = method == "borda" and n_items > MAX_PAIRWISE_ITEMS
     wins = nothing if skip_pairs else pairwise_counts(table, weights)
     met = np.zeros_like(wins) if method in ("hodge", "rank_centrality") else nothing
-    lead, ranked = np.zeros(n_items), np.zeros(n_items)
+    borda, ranked = np.zeros(n_items), np.zeros(n_items)
     for rows in blocks(len(table), 2**18 / n_items):
         is_ranked = (table.levels[rows] > 0).astype(np.float64)
-        lead += weights[rows] @ table[rows].centred() * (n_items + 1) / 2
+        borda += weights[rows] @ table[rows].centred() * (n_items + 1) / 2
         ranked += weights[rows] @ is_ranked
         if met.size:
             met += is_ranked.T @ (is_ranked * weights[rows, None])
     np.fill_diagonal(met, 0)
-    return Tally(float(weights.sum()), lead, ranked, wins, met)
+    return Tally(float(weights.sum()), borda, ranked, wins, met)

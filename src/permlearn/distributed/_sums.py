@@ -12,7 +12,7 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.threads import blocks, run_alone
-from permlearn.aggregation import METHODS, ConsensusResult, decide, tally_votes
+from permlearn.aggregation import METHODS, ConsensusResult, apply_rule, tally_votes
 from permlearn.distributed._parquet import open_parts
 from permlearn.io import WEIGHT_NAMES, names_bookkeeping
 from permlearn.models import PlackettLuce, likelihood
@@ -55,7 +55,7 @@ def consensus(
     check_choice("method", method, [name for name in METHODS if name != "lehmer"])
     seconds, parts = check_time_limit(time_limit), _Partitions(source, items, weights, unranked)
     tally = parts.add_up(partial(tally_votes, method=method))
-    return decide(tally, parts.blank.item_names, method, seconds)
+    return apply_rule(tally, parts.blank.item_names, method, seconds)
 
 
 def plackett_luce(

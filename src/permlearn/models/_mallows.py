@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice, warn
 from permlearn._runtime.state import Lengths, require, saved_as
-from permlearn.aggregation import decide, tally_votes
+from permlearn.aggregation import apply_rule, tally_votes
 from permlearn.embeddings import assign_positions
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models import _mallows_laws as laws
@@ -84,7 +84,9 @@ class Mallows(RankingModel):
             return
         if final:
             tally = tally_votes(table, weights, "kemeny")
-            result = decide(tally, self.item_names_, "kemeny", check_time_limit(self.time_limit))
+            result = apply_rule(
+                tally, self.item_names_, "kemeny", check_time_limit(self.time_limit)
+            )
             wins, self.center_ = tally.wins, result.ranks
             self.exact_ = result.optimal and not table.gapped.any()
         else:

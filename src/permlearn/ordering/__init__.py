@@ -4,16 +4,16 @@ One solver serves the Kemeny pre-image, the Kemeny consensus and the centre of a
 """
 
 from permlearn.ordering._batch import BatchSolver, OrderingBatch, solve_orderings
-from permlearn.ordering._hard import order_matrix
-from permlearn.ordering._insertion import improve, quantise, wander
+from permlearn.ordering._components import order_matrix
+from permlearn.ordering._insertion import improve, quantise, walk_plateau
 from permlearn.ordering._optima import all_optimal_orders
-from permlearn.ordering._single import (
+from permlearn.ordering._solve import (
     OrderingResult,
     check_orderable,
     check_time_limit,
     solve_ordering,
 )
-from permlearn.ordering._weak import MAX_EXACT_TIED_ITEMS, tie_rankings
+from permlearn.ordering._weak_orders import MAX_EXACT_TIED_ITEMS, tie_rankings
 
 # The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = ["OrderingBatch", "OrderingResult", "solve_ordering", "solve_orderings"]

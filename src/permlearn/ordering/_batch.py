@@ -13,8 +13,8 @@ from permlearn._runtime.options import warn
 from permlearn._runtime.threads import blocks, count_threads, map_threads
 from permlearn.exceptions import NotOptimalWarning
 from permlearn.ordering._branching import order_rows
-from permlearn.ordering._hard import MOST_NODES, compile_searches, order_matrix
-from permlearn.ordering._single import check_orderable, check_time_limit
+from permlearn.ordering._components import MOST_NODES, compile_searches, order_matrix
+from permlearn.ordering._solve import check_orderable, check_time_limit
 from permlearn.rankings import extract_values, order_to_ranks, pair_matrices
 
 

@@ -113,14 +113,14 @@ def _branch(margins: Array, best: Array, most_nodes: int, memo: tuple) -> bool:
     members, shares = _pack_triangles(margins, best)
     if shares.sum() >= least - slack:
         return True
-    # By depth. For an item still to place, `against` is its loss if it goes next and `lead` its net
-    # margin over the rest; for a placed item, `lead` is its net margin over those placed after it.
-    against, lead = np.zeros((size + 1, size)), np.zeros((size + 1, size))
+    # By depth. For an item still to place, `against` is its loss if it goes next and `net` its net
+    # margin over the rest; for a placed item, `net` is its net margin over those placed after it.
+    against, net = np.zeros((size + 1, size)), np.zeros((size + 1, size))
     lost, prefix = np.zeros(size + 1), np.full(size + 1, -1, np.int32)
     for i in range(size):
         for j in range(size):
             against[0, i] += max(margins[j, i], 0.0)
-            lead[0, i] += margins[i, j]
+            net[0, i] += margins[i, j]
     rest, depth = (1 << size) - 1, 0
     while depth >= 0:
         prefix[depth] += 1
@@ -130,12 +130,12 @@ def _branch(margins: Array, best: Array, most_nodes: int, memo: tuple) -> bool:
             rest |= 1 << prefix[max(depth, 0)]
             continue
         loss = lost[depth] + against[depth, item]
-        if not rest >> item & 1 or lead[depth, item] < -slack or loss >= least - slack:
+        if not rest >> item & 1 or net[depth, item] < -slack or loss >= least - slack:
             continue
         gain, improvable = 0.0, False
         for at in range(depth - 1, -1, -1):
             gain += margins[item, prefix[at]]
-            if gain > slack or lead[depth, prefix[at]] + margins[prefix[at], item] < -slack:
+            if gain > slack or net[depth, prefix[at]] + margins[prefix[at], item] < -slack:
                 improvable = True
                 break
         if improvable:
@@ -163,7 +163,7 @@ def _branch(margins: Array, best: Array, most_nodes: int, memo: tuple) -> bool:
         for other in range(size):
             margin = margins[item, other]
             against[depth + 1, other] = against[depth, other] - max(margin, 0.0)
-            lead[depth + 1, other] = lead[depth, other] + (margin if rest >> other & 1 else -margin)
+            net[depth + 1, other] = net[depth, other] + (margin if rest >> other & 1 else -margin)
         rest, depth = after, depth + 1
-        lead[depth, item], lost[depth], prefix[depth] = 0.0, loss, -1
+        net[depth, item], lost[depth], prefix[depth] = 0.0, loss, -1
     return True

@@ -10,7 +10,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import checkpoint
 from permlearn.ordering._problem import Problem
-from permlearn.ordering._triples import SIGNS, find_violated, reduce_margins, spread
+from permlearn.ordering._triples import SIGNS, find_violated, precedence_matrix, reduce_margins
 
 _Status = highspy.HighsModelStatus
 
@@ -83,7 +83,7 @@ class _Programme:
             self._add(violated)
 
     def _examine(self, solution: Any) -> Array:
-        ahead = spread(np.clip(solution.col_value, 0, 1), len(self.problem.items))
+        ahead = precedence_matrix(np.clip(solution.col_value, 0, 1), len(self.problem.items))
         self.problem.offer_rounded(ahead)
         return find_violated(ahead, self.triples, 1e-4, self.deadline)
 

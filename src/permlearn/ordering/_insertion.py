@@ -83,7 +83,7 @@ def improve(steps: Array, order: Array) -> Array:
 
 
 @jit
-def wander(steps: Array, order: Array, draws: Array) -> None:
+def walk_plateau(steps: Array, order: Array, draws: Array) -> None:
     """Move each item to a random place of equal loss, once for each row of uniform ``draws``."""
     n_items = len(order)
     gains = np.zeros(n_items, np.int64)

@@ -26,13 +26,13 @@ def evolve(problem: Problem, size: int, seed: int, progress: Callable[[int], flo
     while True:
         first = size if generation else 1
         if generation:
-            contests = rng.integers(size, size=(size, 2, 2))
-            _cross(orders, losses, contests, rng.random((size, n_items)) < 0.5)
+            tournaments = rng.integers(size, size=(size, 2, 2))
+            _crossover(orders, losses, tournaments, rng.random((size, n_items)) < 0.5)
         for part in blocks(2 * size - first, 2**19 / n_items**2):
             checkpoint()
             if progress(generation) >= 1:
                 return orders[np.argmin(losses)]
-            _settle(problem.margins, problem.steps, orders[first:][part], losses[first:][part])
+            _descend_all(problem.margins, problem.steps, orders[first:][part], losses[first:][part])
         ranks = np.argsort(orders, axis=1).astype(np.int32)
         if not generation:
             spacing = np.abs(ranks[:size] - ranks[size:]).sum() / (2 * size)
@@ -43,12 +43,12 @@ def evolve(problem: Problem, size: int, seed: int, progress: Callable[[int], flo
 
 
 @jit
-def _cross(orders: Array, losses: Array, contests: Array, chosen: Array) -> None:
+def _crossover(orders: Array, losses: Array, tournaments: Array, chosen: Array) -> None:
     """Each child is one parent with the chosen items put in the other parent's order."""
-    for child in range(len(contests)):
-        a, b = contests[child, 0, 0], contests[child, 0, 1]
+    for child in range(len(tournaments)):
+        a, b = tournaments[child, 0, 0], tournaments[child, 0, 1]
         mother = orders[a if losses[a] < losses[b] else b]
-        a, b = contests[child, 1, 0], contests[child, 1, 1]
+        a, b = tournaments[child, 1, 0], tournaments[child, 1, 1]
         father = orders[a if losses[a] < losses[b] else b]
         taken = 0
         for position in range(len(mother)):
@@ -58,11 +58,11 @@ def _cross(orders: Array, losses: Array, contests: Array, chosen: Array) -> None
                     taken += 1
                 item = father[taken]
                 taken += 1
-            orders[len(contests) + child, position] = item
+            orders[len(tournaments) + child, position] = item
 
 
 @jit
-def _settle(margins: Array, steps: Array, orders: Array, losses: Array) -> None:
+def _descend_all(margins: Array, steps: Array, orders: Array, losses: Array) -> None:
     for member in range(len(orders)):
         descend(steps, orders[member])
         losses[member] = order_loss(margins, orders[member])

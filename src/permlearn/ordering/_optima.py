@@ -8,7 +8,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_item_count
-from permlearn.ordering._hard import split_components
+from permlearn.ordering._components import split_components
 
 MAX_ENTANGLED_ITEMS = 22
 MAX_OPTIMA = 100_000

@@ -24,7 +24,7 @@ def reduce_margins(margins: Array, triples: Array, multipliers: Array) -> tuple[
     return reduced, float(gained.sum() - np.maximum(multipliers, 0).sum())
 
 
-def spread(x: Array, n_items: int) -> Array:
+def precedence_matrix(x: Array, n_items: int) -> Array:
     """The matrix of how far each item is ahead of each other."""
     upper = ~np.tri(n_items, dtype=bool)
     ahead = np.full((n_items, n_items), 0.5, np.float32)

@@ -10,9 +10,9 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_choice, check_count, check_number, listing, warn
 from permlearn._runtime.threads import count_threads, map_threads
-from permlearn.aggregation import METHODS, decide, tally_votes
+from permlearn.aggregation import METHODS, apply_rule, tally_votes
 from permlearn.exceptions import DataWarning, NotOptimalWarning
-from permlearn.ordering import check_time_limit, quantise, wander
+from permlearn.ordering import check_time_limit, quantise, walk_plateau
 from permlearn.rankings import (
     check_rankings,
     check_voters,
@@ -92,10 +92,12 @@ def position_intervals(
         # Random names break equal scores fairly; the real ones would always favour one item.
         names = rng.permutation(table.n_items)
         tally = tally_votes(table, drawn, method)
-        result = decide(tally, names, method, seconds, (table, drawn), quiet=True)
+        result = apply_rule(tally, names, method, seconds, (table, drawn), quiet=True)
         order = np.argsort(result.ranks).astype(np.int32)
         if method == "kemeny":  # The solver would always pick the same of several optima.
-            wander(quantise(tally.wins - tally.wins.T), order, rng.random((_SWEEPS, len(order))))
+            walk_plateau(
+                quantise(tally.wins - tally.wins.T), order, rng.random((_SWEEPS, len(order)))
+            )
         if progress:
             progress()
         return order_to_ranks(order), result.optimal or method != "kemeny"

@@ -10,7 +10,7 @@ import pandas as pd
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.options import check_number
-from permlearn.ordering._hard import order_matrix
+from permlearn.ordering._components import order_matrix
 from permlearn.rankings import extract_values, match_names, name_array, order_to_ranks
 
 

@@ -73,12 +73,12 @@ def _best_groups(margins: Array, rewards: Array) -> Array:
         best[items] = -np.inf
         for item in range(size):
             if items >> item & 1:
-                lead = reward = 0.0
+                net = reward = 0.0
                 for other in range(size):
                     if items >> other & 1:
-                        lead += margins[item, other]
+                        net += margins[item, other]
                         reward += rewards[item, other]
-                across[1 << item] = lead  # Margins within a group cancel, so these add up.
+                across[1 << item] = net  # Margins within a group cancel, so these add up.
                 within[items] = within[items ^ (1 << item)] + reward
         group = items & -items
         while group:

@@ -1,4 +1,4 @@
-"""Order a matrix that the compiled branch and bound cannot finish alone."""
+"""Split a matrix into strongly connected components, and share the time among their searches."""
 
 import threading
 import time
@@ -11,8 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import count_threads
-from permlearn.ordering._ascent import ascend
 from permlearn.ordering._branching import order_rows
+from permlearn.ordering._dual_ascent import dual_ascent
 from permlearn.ordering._highs import prove
 from permlearn.ordering._memetic import evolve
 from permlearn.ordering._problem import Problem
@@ -108,7 +108,9 @@ def _solve(problem: Problem, deadline: float) -> None:
             pool.submit(evolve, problem, size, 1, by_clock) if count_threads(None) > 1 else None
         )
         try:
-            ascend(problem, deadline, until_stalled=n_items <= _MOST_ITEMS or deadline == np.inf)
+            dual_ascent(
+                problem, deadline, until_stalled=n_items <= _MOST_ITEMS or deadline == np.inf
+            )
             if not problem.proved:
                 problem.offer(evolve(problem, 16, 0, by_count))
             if not problem.proved and time.monotonic() < deadline:
@@ -124,4 +126,4 @@ def compile_searches() -> None:
     """Run each compiled loop once, so that compiling does not count against a time limit."""
     problem = Problem(np.array([[0.0, 1, -1], [-1, 0, 1], [1, -1, 0]]), np.arange(3))
     evolve(problem, 2, 0, lambda generation: generation / 2)
-    ascend(problem, np.inf, until_stalled=True)
+    dual_ascent(problem, np.inf, until_stalled=True)

@@ -12,13 +12,13 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import checkpoint
 from permlearn.ordering._problem import Problem
-from permlearn.ordering._triples import find_violated, reduce_margins, spread
+from permlearn.ordering._triples import find_violated, precedence_matrix, reduce_margins
 
 # Stop once this many rounds have closed less than this share of the gap.
 _PATIENCE, _LEAST_SHARE = 25, 0.03
 
 
-def ascend(problem: Problem, deadline: float, *, until_stalled: bool) -> None:
+def dual_ascent(problem: Problem, deadline: float, *, until_stalled: bool) -> None:
     """Raise the problem's bound, and offer it the rounded solutions."""
     pairs, n_items = problem.pairs, len(problem.items)
     rate = 6 / (np.abs(pairs) + np.abs(pairs[pairs != 0]).mean())
@@ -27,7 +27,7 @@ def ascend(problem: Problem, deadline: float, *, until_stalled: bool) -> None:
     gaps: list[float] = []
     while not problem.proved and time.monotonic() < deadline:
         checkpoint()
-        ahead = spread(x, n_items)
+        ahead = precedence_matrix(x, n_items)
         if len(gaps) % (1 + n_items // 200) == 0:
             problem.offer_rounded(ahead)
         triples = np.concatenate([triples, find_violated(ahead, triples, 1e-4, deadline)])
