@@ -6,13 +6,8 @@ are aligned by item name. Only the items that both rankings rank take part.
 
 from permlearn.metrics._choice import regret, top_k_hit_rate
 from permlearn.metrics._rowwise import hamming_distance, kendall_distance, kendall_tau, tau_x
-from permlearn.metrics._scores import (
-    kendall_tau_score,
-    kendall_tau_scorer,
-    make_ranking_scorer,
-    tau_x_score,
-    tau_x_scorer,
-)
+from permlearn.metrics._scorers import kendall_tau_scorer, make_ranking_scorer, tau_x_scorer
+from permlearn.metrics._scores import kendall_tau_score, tau_x_score
 from permlearn.metrics._weighted import kumar_vassilvitskii_tau, shieh_tau, vigna_tau
 
 __all__ = [

@@ -17,6 +17,24 @@ def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: A
     Picks are made among the items that both sides rank, and rows with fewer than two such items are
     skipped. Predicted ties are averaged over their tie-breaks.
 
+    Parameters
+    ----------
+    y_true, y_pred : array or frame of shape (n_rankings, n_items)
+        The true and the predicted ranks. Frames are aligned by item name.
+    k : int
+        How many of the first predicted items are picked.
+    sample_weight : array of shape (n_rankings,), optional
+        The weight of each row in the mean.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    See Also
+    --------
+    regret : How much a miss costs, where outcomes were measured.
+
     Examples
     --------
     >>> top_k_hit_rate([[1, 2, 3], [3, 1, 2]], [[1, 3, 2], [1, 2, 3]])
@@ -37,8 +55,29 @@ def regret(
 ) -> float:
     """The mean gap between the best score and the best among the first ``k`` predicted items.
 
-    ``scores`` holds the measured outcomes, such as yields, with NaN where unknown. Gaps and ties
-    are treated as in `top_k_hit_rate`.
+    Gaps and ties are treated as in `top_k_hit_rate`.
+
+    Parameters
+    ----------
+    scores : array or frame of shape (n_rankings, n_items)
+        The measured outcomes, such as yields, with NaN where unknown.
+    y_pred : array or frame of shape (n_rankings, n_items)
+        The predicted ranks.
+    k : int
+        How many of the first predicted items are picked.
+    higher_is_better : bool
+        False for costs, such as run times.
+    sample_weight : array of shape (n_rankings,), optional
+        The weight of each row in the mean.
+
+    Returns
+    -------
+    float
+        In the units of the scores; 0 if a best item is always picked.
+
+    See Also
+    --------
+    top_k_hit_rate : How often a best item is picked.
 
     Examples
     --------

@@ -19,8 +19,30 @@ from permlearn.rankings import finite_array, position_weights
 def shieh_tau(x: Table, y: Table, weights: Any = "log", *, normalize: bool = True) -> Any:
     """Shieh's (1998) correlation: a pair weighs ``w(x[i], x[j])``, by its positions in x.
 
-    **It is not symmetric**: x is the reference. ``weights`` is an n × n matrix ``w``, or position
-    weights ``u`` (an array, ``"log"`` or ``"hyperbolic"``) with ``w(a, b) = u[a] u[b]``.
+    **It is not symmetric**: x is the reference.
+
+    Parameters
+    ----------
+    x, y : array or frame of shape (n_rankings, n_items) or (n_items,)
+        Full rankings without ties, compared row by row. A single ranking is compared with every row
+        of the other side.
+    weights : {"log", "hyperbolic"} or array of shape (n_items,) or (n_items, n_items)
+        The matrix ``w``, or one weight ``u`` a position, with ``w(a, b) = u[a] u[b]``.
+    normalize : bool
+        Scale to the range from -1 to 1. Otherwise give the sum over the pairs ordered alike.
+
+    Returns
+    -------
+    float or ndarray of shape (n_rankings,)
+        The correlation. Two 1-D inputs give one number.
+
+    See Also
+    --------
+    permlearn.kernels.WeightedKendallKernel : A weighted correlation that is a kernel.
+
+    References
+    ----------
+    G. S. Shieh, "A weighted Kendall's tau statistic", 1998.
 
     Examples
     --------
@@ -39,8 +61,33 @@ def kumar_vassilvitskii_tau(
 
     ``q(i) = (p[x[i]] - p[y[i]]) / (x[i] - y[i])`` is the mean cost of a step on item i's way, or 1
     if it did not move. **It is not positive semi-definite**, nor symmetric unless the weights are
-    constant. ``costs`` is ``p``; by default the step from position a to a + 1 costs
-    ``1/log2(1 + a)``. ``weights`` is as in `shieh_tau`, and 1 by default.
+    constant.
+
+    Parameters
+    ----------
+    x, y : array or frame of shape (n_rankings, n_items) or (n_items,)
+        Full rankings without ties, compared row by row. A single ranking is compared with every row
+        of the other side.
+    costs : array of shape (n_items,), optional
+        The position costs ``p``. By default the step from position a to a + 1 costs ``1/log2(1 +
+        a)``.
+    weights : str or array, optional
+        As in `shieh_tau`; 1 by default.
+    normalize : bool
+        Scale to the range from -1 to 1. Otherwise give the sum over the pairs ordered alike.
+
+    Returns
+    -------
+    float or ndarray of shape (n_rankings,)
+        The correlation. Two 1-D inputs give one number.
+
+    See Also
+    --------
+    permlearn.kernels.WeightedKendallKernel : A weighted correlation that is a kernel.
+
+    References
+    ----------
+    R. Kumar and S. Vassilvitskii, "Generalized distances between rankings", 2010.
 
     Examples
     --------
@@ -54,18 +101,40 @@ def kumar_vassilvitskii_tau(
         costs = np.r_[0, np.cumsum(position_weights("log", n_items - 1))]
     p = finite_array(costs, (n_items,), "costs")
 
-    def weigh(a: Array, b: Array) -> Array:
+    def pair_weights(a: Array, b: Array) -> Array:
         q = np.nan_to_num(ratio(p[a] - p[b], a - b), nan=1.0)
         return w[a[:, :, None], a[:, None, :]] * q[:, :, None] * q[:, None, :]
 
-    return _correlate(pair, weigh, normalize)
+    return _correlate(pair, pair_weights, normalize)
 
 
 def vigna_tau(x: Table, y: Table, weights: Any = "hyperbolic", *, normalize: bool = True) -> Any:
     """Vigna's (2015) correlation: a pair weighs ``w(i, j)``, by the columns of its items.
 
-    **It changes when the items are renamed**, so put the important ones first. ``weights`` is an
-    n × n matrix ``w``, or one weight ``u`` a column with ``w(i, j) = u[i] + u[j]``.
+    **It changes when the items are renamed**, so put the important ones first.
+
+    Parameters
+    ----------
+    x, y : array or frame of shape (n_rankings, n_items) or (n_items,)
+        Full rankings without ties, compared row by row. A single ranking is compared with every row
+        of the other side.
+    weights : {"log", "hyperbolic"} or array of shape (n_items,) or (n_items, n_items)
+        The matrix ``w``, or one weight ``u`` a column, with ``w(i, j) = u[i] + u[j]``.
+    normalize : bool
+        Scale to the range from -1 to 1. Otherwise give the sum over the pairs ordered alike.
+
+    Returns
+    -------
+    float or ndarray of shape (n_rankings,)
+        The correlation. Two 1-D inputs give one number.
+
+    See Also
+    --------
+    permlearn.kernels.WeightedKendallKernel : A weighted correlation that is a kernel.
+
+    References
+    ----------
+    S. Vigna, "A weighted correlation index for rankings with ties", 2015.
 
     Examples
     --------
@@ -94,12 +163,12 @@ def _pair_weights(weights: Any, n_items: int, combine: np.ufunc) -> Array:
     return combine.outer(u, u)
 
 
-def _correlate(pair: Paired, weigh: Callable[[Array, Array], Array], normalize: bool) -> Any:
+def _correlate(pair: Paired, pair_weights: Callable[[Array, Array], Array], normalize: bool) -> Any:
     x, y = np.broadcast_arrays(pair.x.levels - 1, pair.y.levels - 1)
     agreed, total = np.empty(len(x)), np.empty(len(x))
     for rows in blocks(len(x), 2**20 / pair.x.n_items**2):
         a, b = x[rows], y[rows]
-        weights = weigh(a, b) * (a[:, :, None] < a[:, None, :])
+        weights = pair_weights(a, b) * (a[:, :, None] < a[:, None, :])
         total[rows] = weights.sum(axis=(1, 2))
         agreed[rows] = weights.sum(axis=(1, 2), where=b[:, :, None] < b[:, None, :])
     return pair.result(ratio(2 * agreed - total, total) if normalize else agreed)

@@ -9,6 +9,20 @@ from permlearn.rankings._table import Rankings, check_rankings
 def inverse(ranks: Table) -> Array:
     """σ⁻¹ for each row: entry a is the column, counted from 1, of the item at position a.
 
+    Parameters
+    ----------
+    ranks : array or frame of shape (n_rankings, n_items) or (n_items,)
+        Full rankings without ties.
+
+    Returns
+    -------
+    ndarray of int
+        The inverse permutations, in the shape of the input.
+
+    See Also
+    --------
+    to_orders : The items by name, with ties and gaps.
+
     Examples
     --------
     >>> inverse([2, 3, 1])
@@ -22,6 +36,20 @@ def compose(outer: Table, inner: Table) -> Array:
     """``outer(inner(i))``, row by row. A single ranking is paired with every row of the other.
 
     Columns are matched by position, because the columns of ``outer`` stand for positions.
+
+    Parameters
+    ----------
+    outer, inner : array or frame of shape (n_rankings, n_items) or (n_items,)
+        Full rankings without ties; ``inner`` is applied first.
+
+    Returns
+    -------
+    ndarray of int
+        A row for each pair of rows, or one ranking for two 1-D inputs.
+
+    See Also
+    --------
+    inverse : The permutation that undoes a ranking.
 
     Examples
     --------

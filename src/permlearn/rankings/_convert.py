@@ -24,6 +24,16 @@ def from_orders(orders: Iterable[Any], items: Iterable[Hashable] | None = None) 
     items : sequence, optional
         All the items, in column order. By default, those that occur, sorted naturally.
 
+    Returns
+    -------
+    DataFrame of shape (n_rankings, n_items)
+        A column an item, holding its position from 1, or NaN where it is unranked.
+
+    See Also
+    --------
+    to_orders : The way back.
+    unranked_last : Read the lists as top-k lists.
+
     Examples
     --------
     >>> from_orders([["b", "a", "c"], ["c", {"a", "b"}]])
@@ -78,7 +88,21 @@ def _groups_of(order: Iterable[Any]) -> Iterator[list[Any]]:
 def to_orders(ranks: Table, items: Iterable[Hashable] | None = None) -> list[Any]:
     """List each ranking's items, best first, with a set for a tie and unranked items left out.
 
-    Items are named by the frame's columns, by ``items``, or else by their column numbers from 0.
+    Parameters
+    ----------
+    ranks : array or frame of shape (n_rankings, n_items) or (n_items,)
+        A column an item, holding its position.
+    items : sequence, optional
+        The names of the columns. By default they are the frame's own, or else the numbers from 0.
+
+    Returns
+    -------
+    list
+        A list of items for each row, or a single list for a 1-D input.
+
+    See Also
+    --------
+    from_orders : The way back.
 
     Examples
     --------
@@ -96,7 +120,23 @@ def to_orders(ranks: Table, items: Iterable[Hashable] | None = None) -> list[Any
 
 
 def from_scores(scores: Table, *, higher_is_better: bool = True) -> Table:
-    """Turn scores into ranks, row by row. Equal scores tie, NaN stays unranked, a frame a frame.
+    """Turn scores into ranks, row by row. Equal scores tie, and NaN stays unranked.
+
+    Parameters
+    ----------
+    scores : array or frame of shape (n_rankings, n_items) or (n_items,)
+        A column an item, holding its score.
+    higher_is_better : bool
+        False for costs, such as run times.
+
+    Returns
+    -------
+    array or frame
+        Ranks from 1, in the same kind of container.
+
+    See Also
+    --------
+    permlearn.embeddings.RankTransformer : The same as a step of a pipeline.
 
     Examples
     --------
@@ -116,6 +156,16 @@ def reverse(table: Rankings) -> Rankings:
 
 def unranked_last(ranks: Table) -> Table:
     """Read each row as a top-k list: its unranked items become a tie for last place.
+
+    Parameters
+    ----------
+    ranks : array or frame of shape (n_rankings, n_items) or (n_items,)
+        Ranks, with NaN for the items that a list leaves out.
+
+    Returns
+    -------
+    array or frame
+        Ranks without gaps, in the same kind of container.
 
     Examples
     --------

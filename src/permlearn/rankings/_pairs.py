@@ -18,6 +18,18 @@ def pairwise_counts(ranks: Table, sample_weight: Any = None) -> Array:
 
     A tied pair, or one with an unranked item, counts for neither side. Costs n² a row.
 
+    Parameters
+    ----------
+    ranks : array or frame of shape (n_rankings, n_items)
+        Ties and gaps are allowed.
+    sample_weight : array of shape (n_rankings,), optional
+        How many voters each row stands for.
+
+    Returns
+    -------
+    ndarray of shape (n_items, n_items)
+        The counts, in the order of the input's columns.
+
     Examples
     --------
     >>> pairwise_counts([[1, 2, 2], [2, 1, None]], sample_weight=[3, 1])
