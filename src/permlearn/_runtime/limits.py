@@ -54,7 +54,7 @@ def check_array_size(shape: tuple[int, ...], what: str, way_out: str, itemsize: 
 def check_item_count(n_items: int, limit: int, what: str, way_out: str) -> None:
     """Raise ``ValueError`` if there are more items than a method can take."""
     if n_items > limit:
-        raise ValueError(f"{what} takes at most {limit:,} items, and got {n_items:,}. " + way_out)
+        raise ValueError(what + f" takes at most {limit:,} items, and got {n_items:,}. " + way_out)
 
 
 def check_file_size(size: int, what: str, way_out: str = "") -> None:

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn.aggregation import _rules
 from permlearn.aggregation._tally import Tally, tally_votes
 from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
-from permlearn.metrics import kendall_distance
-from permlearn.ordering import all_optimal_orders, check_time_limit, order_matrix
+from permlearn.ordering import RAISE_TIME_LIMIT, all_optimal_orders, check_time_limit, order_matrix
 from permlearn.rankings import (
     Rankings,
     by_name,
     check_rankings,
     check_weights,
+    classify_rows,
     order_to_ranks,
     outside_largest,
 )
@@ -80,6 +81,7 @@ def consensus(
     Parameters
     ----------
     ranks : array or frame of shape (rows, n)
+        Each row gives the position of each item, with 1 the best and NaN for an unranked item.
     method : str
         ``"kemeny"``: the fewest disagreements, with a proof or a bound. ``"borda"``: mean position.
         ``"copeland"``: majority wins. ``"lehmer"``: the median Lehmer code, which depends on the
@@ -90,7 +92,28 @@ def consensus(
     time_limit : float or None
         Seconds for the Kemeny search. If it runs out, a warning gives the remaining gap.
     all_optima : bool
-        Also list every Kemeny optimum; for up to 22 items that no strict majority separates.
+        Whether to list every Kemeny optimum. This takes any number of items, as long as strict
+        majorities split them into groups of at most 22.
+
+    Returns
+    -------
+    ConsensusResult
+        The ranking, its cost in disagreements, and a bound on the cost of every ranking.
+
+    See Also
+    --------
+    permlearn.stats.position_intervals : How far each position would move with other voters.
+    permlearn.ordering.solve_ordering : The Kemeny search, for a matrix of your own.
+
+    References
+    ----------
+    .. [1] J. G. Kemeny, "Mathematics without numbers", Daedalus 88(4), 1959.
+    .. [2] P. Li, A. Mazumdar and O. Milenkovic, "Efficient rank aggregation via Lehmer codes",
+       AISTATS, 2017.
+    .. [3] X. Jiang, L.-H. Lim, Y. Yao and Y. Ye, "Statistical ranking and combinatorial Hodge
+       theory", Mathematical Programming 127, 2011.
+    .. [4] S. Negahban, S. Oh and D. Shah, "Rank Centrality: ranking from pairwise comparisons",
+       Operations Research 65(1), 2017.
 
     Examples
     --------
@@ -101,7 +124,8 @@ def consensus(
     """
     check_choice("method", method, METHODS)
     if all_optima and method != "kemeny":
-        raise ValueError(f"all_optima needs method='kemeny', not {method!r}.")
+        needs = option("all_optima", text="all_optima") + " needs " + option("method", "kemeny")
+        raise ValueError(needs + f", not {method!r}.")
     seconds = check_time_limit(time_limit)
     table = check_rankings(ranks, directed=True)
     weights = check_weights(sample_weight, len(table))
@@ -145,7 +169,7 @@ def apply_rule(
             )
             notes.append((message, ApproximationWarning))
     if votes and not tally.wins.size:
-        cost = float(votes[1] @ kendall_distance(votes[0], ranks))
+        cost = float(votes[1] @ classify_rows(votes[0], check_rankings(ranks[None]))[1])
     else:
         cost = float(tally.wins[ranks[:, None] > ranks].sum())
     if gap is None:  # The minority on each pair is lost by any ranking.
@@ -154,9 +178,9 @@ def apply_rule(
     elif gap:
         message = (
             f"The consensus was not proved optimal within the time limit: it costs {cost:,.10g}, "
-            f"and the optimum is at least {cost - gap:,.10g}. Raise time_limit to go on."
+            f"and the optimum is at least {cost - gap:,.10g}. "
         )
-        notes.append((message, NotOptimalWarning))
+        notes.append((message + RAISE_TIME_LIMIT + " to go on.", NotOptimalWarning))
     for note in [] if quiet else notes:
         warn(*note)
     return ConsensusResult(ranks, names, cost, cost - gap, gap == 0, scores, cyclic_share)

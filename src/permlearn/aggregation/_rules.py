@@ -6,7 +6,6 @@ from scipy.sparse.csgraph import connected_components
 
 from permlearn._runtime.arrays import Array
 from permlearn.aggregation._tally import Tally
-from permlearn.embeddings import LehmerEmbedding, lehmer_codes
 from permlearn.rankings import Rankings
 
 
@@ -50,5 +49,7 @@ def label_components(edges: Array, connection: str) -> Array:
 
 def lehmer_median(table: Rankings, weights: Array) -> Array:
     """The ranks whose code is the weighted lower median of each coordinate."""
+    from permlearn.embeddings import LehmerEmbedding, lehmer_codes  # This loads scikit-learn.
+
     median = np.quantile(lehmer_codes(table), 0.5, axis=0, weights=weights, method="inverted_cdf")
     return LehmerEmbedding().inverse_transform([median])[0]

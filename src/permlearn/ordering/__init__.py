@@ -8,6 +8,7 @@ from permlearn.ordering._components import order_matrix
 from permlearn.ordering._insertion import improve, quantise, walk_plateau
 from permlearn.ordering._optima import all_optimal_orders
 from permlearn.ordering._solve import (
+    RAISE_TIME_LIMIT,
     OrderingResult,
     check_orderable,
     check_time_limit,

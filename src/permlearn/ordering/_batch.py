@@ -14,13 +14,21 @@ from permlearn._runtime.threads import blocks, count_threads, map_threads
 from permlearn.exceptions import NotOptimalWarning
 from permlearn.ordering._branching import order_rows
 from permlearn.ordering._components import MOST_NODES, compile_searches, order_matrix
-from permlearn.ordering._solve import check_orderable, check_time_limit
+from permlearn.ordering._solve import RAISE_TIME_LIMIT, check_orderable, check_time_limit
 from permlearn.rankings import extract_values, order_to_ranks, pair_matrices
 
 
 @dataclass(frozen=True, eq=False)
 class OrderingBatch:
-    """The answer of `solve_orderings`: ``ranks``, and for each row whether it is ``optimal``."""
+    """The answer of `solve_orderings`.
+
+    Attributes
+    ----------
+    ranks : ndarray of shape (rows, n)
+        The position of each item in each problem's best order, from 1.
+    optimal : ndarray of shape (rows,)
+        Whether each order is proved to be the best.
+    """
 
     ranks: Array
     optimal: Array
@@ -39,7 +47,16 @@ def solve_orderings(
     time_limit : float or None
         Seconds in all for the rows that a brief branch and bound does not settle.
     n_jobs : int, optional
-        Threads; every core by default.
+        The number of threads. By default every core is used.
+
+    Returns
+    -------
+    OrderingBatch
+        The best order found for each row, and whether it is proved.
+
+    See Also
+    --------
+    solve_ordering : One problem, with its value and a bound.
 
     Examples
     --------
@@ -112,7 +129,9 @@ class BatchSolver:
         if self.n_unproved and error is None:
             warn(
                 f"{self.n_unproved:,} of {self.n_rows:,} rankings were not proved optimal within "
-                "the time limit; they are the best that were found. Raise time_limit to go on.",
+                "the time limit; they are the best that were found. "
+                + RAISE_TIME_LIMIT
+                + " to go on.",
                 NotOptimalWarning,
             )
 

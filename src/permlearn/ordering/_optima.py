@@ -8,6 +8,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_item_count
+from permlearn._runtime.messages import option
 from permlearn.ordering._components import split_components
 
 MAX_ENTANGLED_ITEMS = 22
@@ -20,7 +21,7 @@ def all_optimal_orders(margins: Array) -> Array:
     check_item_count(
         max(map(len, parts)),
         MAX_ENTANGLED_ITEMS,
-        "Within a group that no strict majority splits, all_optima",
+        "Within a group that no strict majority splits, " + option("all_optima", text="all_optima"),
         "Ask for one optimum instead.",
     )
     choices: list[Array] = []

@@ -9,6 +9,7 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_number
 from permlearn.ordering._components import order_matrix
 from permlearn.rankings import extract_values, match_names, name_array, order_to_ranks
@@ -53,6 +54,21 @@ def solve_ordering(matrix: Table, time_limit: float | None = 30) -> OrderingResu
     time_limit : float or None
         Seconds of search, after which the best order and bound so far are returned.
 
+    Returns
+    -------
+    OrderingResult
+        The best order found, its value, and a bound on the value of every order.
+
+    See Also
+    --------
+    solve_orderings : Many small problems at once.
+    permlearn.consensus : The same problem, posed by a table of rankings.
+
+    References
+    ----------
+    .. [1] M. Grötschel, M. Jünger and G. Reinelt, "A cutting plane algorithm for the linear
+       ordering problem", Operations Research 32(6), 1984.
+
     Examples
     --------
     >>> result = solve_ordering([[0, 1, 4], [3, 0, 0], [0, 2, 0]])
@@ -77,10 +93,15 @@ def solve_ordering(matrix: Table, time_limit: float | None = 30) -> OrderingResu
     return OrderingResult(ranks, items, value, value + gap, gap == 0)
 
 
+#: What to do about a search that ran out of time.
+RAISE_TIME_LIMIT = "Raise " + option("time_limit", text="time_limit")
+
+
 def check_time_limit(time_limit: float | None) -> float:
     return math.inf if time_limit in (None, math.inf) else check_number("time_limit", time_limit)
 
 
 def check_orderable(n_items: int) -> None:
-    way_out = "Use consensus(method='borda'), or keep the leading items."
+    borda = option("method", "borda", text="consensus(method='borda')")
+    way_out = "Use " + borda + ", or keep the leading items."
     check_item_count(n_items, MAX_PAIRWISE_ITEMS, "An exact ordering", way_out)

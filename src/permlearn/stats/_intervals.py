@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_count, check_number, listing, warn
 from permlearn._runtime.threads import count_threads, map_threads
 from permlearn.aggregation import METHODS, apply_rule, tally_votes
 from permlearn.exceptions import DataWarning, NotOptimalWarning
-from permlearn.ordering import check_time_limit, quantise, walk_plateau
+from permlearn.ordering import RAISE_TIME_LIMIT, check_time_limit, quantise, walk_plateau
 from permlearn.rankings import (
     check_rankings,
     check_voters,
@@ -26,7 +27,19 @@ _SWEEPS = 4
 
 @dataclass(frozen=True, eq=False)
 class PositionIntervals:
-    """The best (``lower``) and worst (``upper``) plausible position of each item, ends included."""
+    """The answer of `position_intervals`. Both ends belong to each interval.
+
+    Attributes
+    ----------
+    lower : ndarray
+        The best plausible position of each item, from 1, in the order of the input's columns.
+    upper : ndarray
+        The worst plausible position of each item.
+    item_names : ndarray
+        The names of the columns, or their numbers from 0.
+    confidence : float
+        The share of the resamples that each interval covers.
+    """
 
     lower: Array
     upper: Array
@@ -53,17 +66,38 @@ def position_intervals(
 
     Parameters
     ----------
-    ranks, method, sample_weight
-        As in `consensus`.
+    ranks : array or frame of shape (rows, n)
+        Each row gives the position of each item, with 1 the best and NaN for an unranked item.
+    method : str
+        The rule that is applied to each resample, as in `consensus`.
+    sample_weight : array, optional
+        The weight of each row.
     weight_kind : {"count", "survey"}
         Resample the voters that the weights count, or the rows with their survey weights.
     confidence : float
+        The share of the resamples that each interval covers.
     n_resamples : int
+        How many samples of voters are drawn.
     time_limit : float or None
         Seconds for all the Kemeny searches together.
     random_state : int or generator, optional
+        The seed of the resamples.
     progress : callable, optional
         Called after each resample.
+
+    Returns
+    -------
+    PositionIntervals
+        The best and the worst plausible position of each item.
+
+    See Also
+    --------
+    permlearn.consensus : The ranking that the intervals surround.
+
+    References
+    ----------
+    .. [1] P. Hall and H. Miller, "Using the bootstrap to quantify the authority of an empirical
+       ranking", The Annals of Statistics 37(6B), 2009.
 
     Examples
     --------
@@ -106,7 +140,7 @@ def position_intervals(
     if not all(proved):
         warn(
             f"{proved.count(False)} of {n_resamples} resampled consensus rankings were not proved "
-            "optimal. Raise time_limit, or use method='borda'.",
+            "optimal. " + RAISE_TIME_LIMIT + ", or use " + option("method", "borda") + ".",
             NotOptimalWarning,
         )
     lower = np.quantile(positions, tail, axis=0, method="lower")

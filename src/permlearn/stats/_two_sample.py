@@ -7,6 +7,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, check_number
 from permlearn._runtime.threads import blocks, serial_blas, sum_threads
 from permlearn.kernels import MallowsKernel, typical_distance
@@ -18,7 +19,19 @@ MAX_DISTINCT_RANKINGS = 100_000
 
 @dataclass(frozen=True)
 class TwoSampleResult:
-    """The squared maximum mean discrepancy, its p-value, and the kernel's ``gamma``."""
+    """The answer of `two_sample_test`.
+
+    Attributes
+    ----------
+    statistic : float
+        The squared maximum mean discrepancy between the groups.
+    pvalue : float
+        How often a discrepancy this large would arise if the groups ranked alike.
+    gamma : float
+        The decay of the Mallows kernel that was used.
+    n_permutations : int
+        The number of shuffles behind the p-value.
+    """
 
     statistic: float
     pvalue: float
@@ -47,8 +60,9 @@ def two_sample_test(
     Parameters
     ----------
     ranks_a, ranks_b : arrays or frames
-        Ties and gaps are allowed.
+        The rankings of each group. Ties and gaps are allowed.
     weights_a, weights_b : arrays, optional
+        The weight of each row of each group.
     weight_kind : {"count", "survey"}
         With counts the test is exact. With survey weights, rows are shuffled with their weights and
         the statistic is scaled by the effective group sizes, which is approximate unless both
@@ -58,6 +72,23 @@ def two_sample_test(
     n_permutations : int
         The smallest possible p-value is ``1 / (n_permutations + 1)``.
     random_state : int or generator, optional
+        The seed of the shuffles.
+
+    Returns
+    -------
+    TwoSampleResult
+        The statistic and its p-value.
+
+    See Also
+    --------
+    permlearn.kernels.MallowsKernel : The similarity between rankings that the test rests on.
+
+    References
+    ----------
+    .. [1] A. Gretton, K. M. Borgwardt, M. J. Rasch, B. Schölkopf and A. Smola, "A kernel two-sample
+       test", Journal of Machine Learning Research 13, 2012.
+    .. [2] H. Mania, A. Ramdas, M. J. Wainwright, M. I. Jordan and B. Recht, "On kernel methods for
+       covariates that are rankings", Electronic Journal of Statistics 12(2), 2018.
 
     Examples
     --------
@@ -82,7 +113,8 @@ def two_sample_test(
             f"The test takes at most {MAX_DISTINCT_RANKINGS:,} distinct rankings, and got "
             f"{len(first):,}. Test a random sample of the voters."
         )
-    check_array_size((n_permutations, len(first)), "A table of shuffles", "Lower n_permutations.")
+    way_out = "Lower " + option("n_permutations", text="n_permutations") + "."
+    check_array_size((n_permutations, len(first)), "A table of shuffles", way_out)
     distinct, weights, in_a = pooled[first], weights[used], used < len(a)
     if gamma is None:
         gamma = 1 / typical_distance(distinct, np.bincount(group, weights))
