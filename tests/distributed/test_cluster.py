@@ -78,7 +78,7 @@ def test_consensus(client, votes, method):
 
 def test_plackett_luce(client, votes):
     frame, folder = votes
-    local = PlackettLuce(weight_kind="survey").fit(frame[ITEMS], frame["count"])
+    local = PlackettLuce(weight_kind="survey").fit(frame[ITEMS], sample_weight=frame["count"])
     found = distributed.plackett_luce(folder, PlackettLuce(weight_kind="survey"), weights="count")
     assert_allclose(found.log_worth_, local.log_worth_)
     assert_allclose(found.standard_errors_, local.standard_errors_)

@@ -2,14 +2,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 from twins import KINDS, all_ranks, completions, random_ranks
 
 from permlearn import consensus, from_orders, unranked_last
-from permlearn.exceptions import ApproximationWarning
+from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.metrics import hamming_distance, kendall_distance
 from permlearn.models import Mallows, Mixture, PlackettLuce
-from permlearn.models._luce_likelihood import likelihood
-from permlearn.models._mallows_laws import kendall_tables
+from permlearn.models._luce.likelihood import likelihood
+from permlearn.models._mallows.kendall import kendall_tables
 from permlearn.rankings._table import check_rankings
 
 CENTER = np.array([3, 1, 5, 2, 4])
@@ -60,7 +63,7 @@ def test_probabilities_sum_to_one_and_samples_follow_them(make):
 def test_mallows_is_its_formula_and_comes_back(name, distance):
     terms = np.exp(-0.7 * distance(all_ranks(5), CENTER))
     assert_allclose(np.exp(mallows(name).score_samples(all_ranks(5))), terms / terms.sum())
-    fit = Mallows(name).fit(all_ranks(5), terms)
+    fit = Mallows(name).fit(all_ranks(5), sample_weight=terms)
     assert_array_equal(fit.center_, CENTER)
     assert (fit.dispersion_, fit.exact_) == (pytest.approx(0.7), True)
 
@@ -74,7 +77,7 @@ def test_mallows_is_exact_on_ties_and_top_k_lists(rng):
     sums = [np.exp(model.score_samples(completions(row))).sum() for row in ranks]
     assert_allclose(np.exp(model.score_samples(ranks)), sums)
     every = all_ranks(5)
-    fit = Mallows().fit(np.minimum(every, 3), np.exp(model.score_samples(every)))
+    fit = Mallows().fit(np.minimum(every, 3), sample_weight=np.exp(model.score_samples(every)))
     assert fit.dispersion_ == pytest.approx(0.7)
     assert_array_equal(fit.center_, CENTER)
 
@@ -142,14 +145,14 @@ def test_worths_come_back_within_their_standard_errors(rng, observe):
 
 
 def test_weights(rng):
-    fit = PlackettLuce().fit([[1, 2], [2, 1]], [0.7, 0.3])
+    fit = PlackettLuce().fit([[1, 2], [2, 1]], sample_weight=[0.7, 0.3])
     assert_allclose(np.exp(fit.log_worth_) / np.exp(fit.log_worth_).sum(), [0.7, 0.3])
     ranks, weights = luce().sample(300, rng), rng.integers(0, 4, 300)
-    weighted = PlackettLuce().fit(ranks, weights)
+    weighted = PlackettLuce().fit(ranks, sample_weight=weights)
     repeated = PlackettLuce().fit(ranks.repeat(weights, 0))
     assert_allclose(weighted.log_worth_, repeated.log_worth_)
     assert_allclose(weighted.standard_errors_, repeated.standard_errors_, rtol=1e-5)
-    survey = PlackettLuce(weight_kind="survey").fit(ranks, np.full(300, 50))
+    survey = PlackettLuce(weight_kind="survey").fit(ranks, sample_weight=np.full(300, 50))
     assert_allclose(survey.standard_errors_, PlackettLuce().fit(ranks).standard_errors_, rtol=0.15)
 
 
@@ -167,7 +170,7 @@ def test_no_finite_estimate():
 
 def test_long_unanimous_lists_stay_finite():
     with pytest.warns(ApproximationWarning, match="weak prior"):
-        fit = PlackettLuce().fit([np.arange(1, 301)], [1e4])
+        fit = PlackettLuce().fit([np.arange(1, 301)], sample_weight=[1e4])
     assert fit.converged_ and (np.diff(fit.log_worth_) < 0).all()
 
 
@@ -180,11 +183,11 @@ def test_columns_are_aligned_and_an_unfinished_fit_says_so():
 
 
 @pytest.mark.parametrize("kind", [PlackettLuce(), Mallows(), Mallows("hamming")], ids=repr)
-def test_mixtures_find_the_camps(rng, kind):
-    camps = mixed().components_
+def test_mixtures_find_the_clusters(rng, kind):
+    clusters = mixed().components_
     if isinstance(kind, Mallows):
-        camps = [mallows(kind.distance, center, 1.8) for center in (CENTER, CENTER % 5 + 1)]
-    ranks = np.vstack([camps[0].sample(700, rng), camps[1].sample(300, rng)])
+        clusters = [mallows(kind.distance, center, 1.8) for center in (CENTER, CENTER % 5 + 1)]
+    ranks = np.vstack([clusters[0].sample(700, rng), clusters[1].sample(300, rng)])
     fit = Mixture(kind, "auto", n_init=4, random_state=0).fit(ranks)
     assert fit.weights_ == pytest.approx([0.7, 0.3], abs=0.04)
     assert (fit.predict(ranks) == np.repeat([0, 1], [700, 300])).mean() > 0.9
@@ -193,8 +196,36 @@ def test_mixtures_find_the_camps(rng, kind):
     assert fit.bic_ < kind.fit(ranks).bic(ranks)
 
 
-def test_survey_weights_make_no_camps_of_noise(rng):
+def test_survey_weights_make_no_clusters_of_noise(rng):
     ranks, weights = random_ranks(rng, 200, 4), rng.uniform(500, 1500, 200)
     model = PlackettLuce(weight_kind="survey")
-    (camp,) = Mixture(model, "auto", random_state=0).fit(ranks, weights).components_
-    assert_allclose(camp.standard_errors_, model.fit(ranks, weights).standard_errors_, rtol=0.15)
+    (cluster,) = (
+        Mixture(model, "auto", random_state=0).fit(ranks, sample_weight=weights).components_
+    )
+    assert_allclose(
+        cluster.standard_errors_,
+        model.fit(ranks, sample_weight=weights).standard_errors_,
+        rtol=0.15,
+    )
+
+
+def test_the_number_of_clusters_can_be_capped(rng):
+    ranks = mixed().sample(300, rng)
+    assert len(Mixture(None, "auto", max_components=1).fit(ranks).weights_) == 1
+
+
+@pytest.mark.parametrize("model", [PlackettLuce(), Mallows(), Mixture(None, 1)], ids=repr)
+def test_weights_and_targets_in_a_pipeline(rng, model):
+    ranks, (weights, y) = luce().sample(40, rng), rng.integers(1, 5, (2, 40))
+    right = model.fit(ranks=ranks, sample_weight=weights).score(ranks=ranks, sample_weight=weights)
+    pipeline = make_pipeline(clone(model))
+    pipeline.fit(ranks, y, **{f"{pipeline.steps[0][0]}__sample_weight": weights})
+    assert pipeline.score(ranks, y, sample_weight=weights) == right
+    with config_context(enable_metadata_routing=True):
+        pipeline[0].set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        assert pipeline.fit(ranks, sample_weight=weights).score(ranks, None, weights) == right
+    with pytest.warns(DataWarning, match="sample_weight=") as caught:
+        assert pipeline.fit(ranks, weights).score(ranks, weights) == right
+        assert model.bic(ranks, weights) == model.bic(ranks, sample_weight=weights)
+    assert len(caught) == 3
+    assert model.fit(ranks, y=y).score(ranks, y=y) == model.fit(ranks).score(ranks)

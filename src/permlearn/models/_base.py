@@ -1,46 +1,145 @@
 """What the models share."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import DensityMixin
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._learning.estimator import RankingsInput
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import check_array_size
-from permlearn._runtime.options import check_count
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import check_count, warn
 from permlearn._runtime.state import Lengths, require
+from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.rankings import Rankings, check_weights
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _positional_weights(method: F) -> F:
+    """Keep ``fit(ranks, weights)`` working, though that is where a pipeline puts its ``y``."""
+
+    @wraps(method)
+    def call(self: Any, *args: Any, **keywords: Any) -> Any:
+        if len(args) == 2 and args[1] is not None and "sample_weight" not in keywords:
+            warn(
+                f"The second argument of {method.__name__} is taken as the weights. Pass weights "
+                "as sample_weight=, and leave out a target y, which this model does not use.",
+                DataWarning,
+            )
+            keywords["sample_weight"] = args[1]
+        return method(self, *args, **keywords)
+
+    return cast(F, call)
 
 
 class RankingModel(DensityMixin, RankingsInput):
     """A distribution over full rankings."""
 
-    def fit(self, ranks: Table, sample_weight: Any = None) -> Self:
-        """Estimate the parameters. ``sample_weight`` is how many voters each row stands for."""
+    # scikit-learn takes any argument that is not called X or y for metadata.
+    __metadata_request__fit = __metadata_request__score = {"ranks": UNUSED}
+
+    @_positional_weights
+    def fit(self, ranks: Table, y: Any = None, sample_weight: Any = None) -> Self:
+        """Estimate the parameters.
+
+        Parameters
+        ----------
+        ranks : array-like or DataFrame of shape (n_rows, n_items)
+            The position of each item, 1 being best, with NaN where it is unranked.
+        y : None
+            Ignored. A second positional argument alone is read as the weights, with a warning.
+        sample_weight : array-like of shape (n_rows,), optional
+            How many voters each row stands for.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         table = self._learn_items(ranks, directed=True)
         self._validate(table)
         self._fit(table, check_weights(sample_weight, len(table)))
         return self
 
     def score_samples(self, ranks: Table) -> Array:
-        """The log-probability of each row: of all the full rankings that agree with it."""
+        """The log-probability of each row: of all the full rankings that agree with it.
+
+        Parameters
+        ----------
+        ranks : array-like or DataFrame of shape (n_rows, n_items)
+            The position of each item, 1 being best, with NaN where it is unranked.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Natural logarithms.
+        """
         return self._log_probability(self._check_rows(ranks))
 
-    def score(self, ranks: Table, sample_weight: Any = None) -> float:
-        """The mean log-probability."""
+    @_positional_weights
+    def score(self, ranks: Table, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-probability of the rows.
+
+        Parameters
+        ----------
+        ranks : array-like or DataFrame of shape (n_rows, n_items)
+            The position of each item, 1 being best, with NaN where it is unranked.
+        y : None
+            Ignored. A second positional argument alone is read as the weights, with a warning.
+        sample_weight : array-like of shape (n_rows,), optional
+            How many voters each row stands for.
+
+        Returns
+        -------
+        float
+            The weighted mean. Higher is better.
+        """
         values = self.score_samples(ranks)
         return float(np.average(values, weights=check_weights(sample_weight, len(values))))
 
-    def bic(self, ranks: Table, sample_weight: Any = None) -> float:
-        """The Bayesian information criterion, with weights as counts. Lower is better."""
+    @_positional_weights
+    def bic(self, ranks: Table, y: Any = None, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion, with weights as counts.
+
+        Parameters
+        ----------
+        ranks : array-like or DataFrame of shape (n_rows, n_items)
+            The position of each item, 1 being best, with NaN where it is unranked.
+        y : None
+            Ignored. A second positional argument alone is read as the weights, with a warning.
+        sample_weight : array-like of shape (n_rows,), optional
+            How many voters each row stands for.
+
+        Returns
+        -------
+        float
+            The criterion. Lower is better.
+        """
         values = self.score_samples(ranks)
         weights = check_weights(sample_weight, len(values))
         return float(self._count_parameters() * np.log(weights.sum()) - 2 * weights @ values)
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> Array:
-        """Draw full rankings, exactly. The columns are ``item_names_``."""
+        """Draw full rankings, exactly.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rankings.
+        random_state : int or generator, optional
+            The seed of the draws.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_items)
+            Ranks, with the columns in the order of ``item_names_``.
+        """
         check_is_fitted(self)
         shape = (check_count("n_samples", n_samples), self.n_features_in_)
         check_array_size(shape, "A sample", "Draw fewer rankings at a time.")
@@ -51,6 +150,10 @@ class RankingModel(DensityMixin, RankingsInput):
         table = self._match_items(ranks, directed=True)
         self._validate(table)
         return table
+
+    def _warn_unconverged(self, n_steps: int) -> None:
+        fault = f"{type(self).__name__} did not converge in {n_steps} steps. Raise "
+        warn(fault + option("max_iter", text="max_iter") + ".", ApproximationWarning)
 
     def _takes_gaps(self) -> bool:
         return True

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 from sklearn.base import clone
+from sklearn.utils.metadata_routing import UNUSED
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
-from permlearn._runtime.options import check_count, check_number, warn
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import check_count, check_number
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import checkpoint
-from permlearn.exceptions import ApproximationWarning
 from permlearn.models._base import RankingModel
-from permlearn.models._mallows import Mallows
-from permlearn.models._plackett_luce import PlackettLuce
+from permlearn.models._luce.model import PlackettLuce
+from permlearn.models._mallows.model import Mallows
 from permlearn.rankings import Rankings, effective_size, merge_rows
 
-_MOST_COMPONENTS = 8
 # Every start gets this many steps, and the best one goes on.
 _TRIAL_STEPS = 12
 
@@ -54,9 +54,10 @@ class _Run:
 
 @saved_as("Mixture")
 class Mixture(RankingModel):
-    """Camps of voters, each with a `Mallows` or `PlackettLuce` model of its own, fitted by EM.
+    """Clusters of voters, each with a `Mallows` or `PlackettLuce` model of its own.
 
-    EM finds a local maximum, so it starts several times and continues the best start.
+    Expectation-maximisation (EM) finds a local maximum of the likelihood, so it is started several
+    times, and the best start is continued.
 
     Parameters
     ----------
@@ -64,34 +65,50 @@ class Mixture(RankingModel):
         The kind of component; `PlackettLuce` by default, which here always has a weak prior. A
         component's standard errors take the memberships as known, and so are too small. With
         ``weight_kind="survey"``, they and ``bic_`` rest on the weights' effective sample size.
-    n_components : int or "auto"
-        ``"auto"`` adds components, up to 8, while the BIC falls.
-    n_init : int
+    n_components : int or "auto", default=2
+        The number of clusters. ``"auto"`` adds one at a time while the BIC falls.
+    max_components : int, default=8
+        The most clusters that ``"auto"`` tries.
+    n_init : int, default=10
         The number of starts.
-    max_iter : int
-    tol : float
+    max_iter : int, default=1000
+        The most EM steps.
+    tol : float, default=1e-6
         EM stops when the log-likelihood changes by less than this share.
     random_state : int or generator, optional
+        The seed of the starts.
 
     Attributes
     ----------
-    weights_ : ndarray
+    weights_ : ndarray of shape (n_components,)
         Each component's share of the voters, largest first.
     components_ : list
-        The fitted models.
+        The fitted models, in the same order.
     bic_ : float
-        On the training data.
+        The Bayesian information criterion on the training data.
     converged_ : bool
+        Whether EM met ``tol`` within ``max_iter`` steps.
     n_iter_ : int
-    item_names_ : ndarray
+        The number of EM steps that the best start took.
+    item_names_ : ndarray of shape (n_items,)
+        The items, in the order of the columns.
+
+    References
+    ----------
+    Lu and Boutilier (2014). Effective sampling and learning for Mallows models with
+    pairwise-preference data. JMLR 15.
+
+    Zhao, Piech and Xia (2016). Learning mixtures of Plackett-Luce models. ICML.
 
     Examples
     --------
     >>> ranks = [[1, 2, 3, 4], [2, 1, 3, 4], [4, 3, 2, 1], [4, 3, 1, 2]]
-    >>> camps = Mixture(Mallows(), 2, random_state=0).fit(ranks, sample_weight=[50, 10, 30, 10])
-    >>> camps.weights_.round(2), camps.predict(ranks)
+    >>> clusters = Mixture(Mallows(), 2, random_state=0).fit(ranks, sample_weight=[50, 10, 30, 10])
+    >>> clusters.weights_.round(2), clusters.predict(ranks)
     (array([0.6, 0.4]), array([0, 0, 1, 1]))
     """
+
+    __metadata_request__predict = __metadata_request__predict_proba = {"ranks": UNUSED}
 
     _state = {
         "components_": list[RankingModel],
@@ -106,6 +123,7 @@ class Mixture(RankingModel):
         model: RankingModel | None = None,
         n_components: int | str = 2,
         *,
+        max_components: int = 8,
         n_init: int = 10,
         max_iter: int = 1000,
         tol: float = 1e-6,
@@ -113,18 +131,41 @@ class Mixture(RankingModel):
     ) -> None:
         self.model = model
         self.n_components = n_components
+        self.max_components = max_components
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
 
     def predict_proba(self, ranks: Table) -> Array:
-        """The chance that each row comes from each component."""
+        """The chance that each row comes from each component.
+
+        Parameters
+        ----------
+        ranks : array-like or DataFrame of shape (n_rows, n_items)
+            The rankings to assign.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            Probabilities that add up to 1 in each row.
+        """
         table = self._check_rows(ranks)
         return softmax(_log_joint(self.components_, self.weights_, table), axis=1)
 
     def predict(self, ranks: Table) -> Array:
-        """The most likely component of each row."""
+        """The most likely component of each row.
+
+        Parameters
+        ----------
+        ranks : array-like or DataFrame of shape (n_rows, n_items)
+            The rankings to assign.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Indices into ``components_``.
+        """
         return self.predict_proba(ranks).argmax(axis=1)
 
     def _validate(self, table: Rankings) -> None:
@@ -140,13 +181,14 @@ class Mixture(RankingModel):
         order = np.lexsort(table.levels.T)  # So that the starts do not depend on the rows' order.
         table, weights = table[order], weights[order]
         if self.n_components == "auto":
-            counts = range(1, min(_MOST_COMPONENTS, len(table)) + 1)
+            most = check_count("max_components", self.max_components)
+            counts = range(1, min(most, len(table)) + 1)
         else:
             count = check_count("n_components", self.n_components)
             if count > len(table):
                 raise ValueError(
-                    f"n_components={count} is more than the {len(table)} distinct rankings. "
-                    "Lower it."
+                    option("n_components", count)
+                    + f" is more than the {len(table)} distinct rankings. Lower it."
                 )
             counts = range(count, count + 1)
         self.bic_ = np.inf
@@ -161,8 +203,7 @@ class Mixture(RankingModel):
             self.weights_, self.bic_ = run.shares[order], float(bic)
             self.converged_, self.n_iter_ = run.converged, run.n_iter
         if not self.converged_:
-            message = f"Mixture did not converge in {self.max_iter} steps. Raise max_iter."
-            warn(message, ApproximationWarning)
+            self._warn_unconverged(self.max_iter)
 
     def _best_run(
         self, table: Rankings, weights: Array, count: int, rng: np.random.Generator
@@ -178,7 +219,7 @@ class Mixture(RankingModel):
         return best
 
     def _start(self, table: Rankings, weights: Array, count: int, rng: np.random.Generator) -> _Run:
-        """Seed the camps far apart, as k-means++ does, and lean each row towards the nearest."""
+        """Seed the clusters far apart, as k-means++ does, and lean each row towards the nearest."""
         points = table.centred()
         distances = np.empty((len(points), 0))
         for _ in range(count):

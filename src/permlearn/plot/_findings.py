@@ -43,11 +43,11 @@ def find_camps(
     """The camps, while the BIC falls, and each row's camp if there are several."""
     rows, shares = sample_rows(weights, MOST_ROWS, rng)
     n_distinct = len(np.unique(table.levels[rows], axis=0))
-    best = Mixture(n_components=1).fit(table[rows], shares)
+    best = Mixture(n_components=1).fit(table[rows], sample_weight=shares)
     # A camp needs a few voters before it means anything.
     for count in range(2, int(min(MOST_CAMPS, n_distinct, weights.sum() // 5)) + 1):
         mixture = Mixture(n_components=count, n_init=4, tol=1e-5, random_state=rng)
-        if mixture.fit(table[rows], shares).bic_ >= best.bic_:
+        if mixture.fit(table[rows], sample_weight=shares).bic_ >= best.bic_:
             break
         best = mixture
     models: list[Any] = best.components_

@@ -7,13 +7,14 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_count, check_number, listing, warn
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import serial_blas
 from permlearn.aggregation import label_components
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models._base import RankingModel
-from permlearn.models._luce_likelihood import Likelihood, likelihood, log_probabilities
+from permlearn.models._luce.likelihood import Likelihood, likelihood, log_probabilities
 from permlearn.rankings import Rankings, order_to_ranks, outside_largest, pairwise_counts
 
 #: The precision of the weak prior: log-worths with a standard deviation of 5.
@@ -34,21 +35,36 @@ class PlackettLuce(RankingModel):
         The precision of a normal prior on the log-worths. By default there is none, unless some
         items only win or only lose against the others: then no finite maximum exists, and a weak
         prior is used with a warning.
-    weight_kind : {"count", "survey"}
+    weight_kind : {"count", "survey"}, default="count"
         Whether weights count voters, or are sampling weights, which get sandwich standard errors.
-    max_iter : int
+    max_iter : int, default=100
         The most Newton steps.
 
     Attributes
     ----------
-    log_worth_ : ndarray
+    log_worth_ : ndarray of shape (n_items,)
         The log-worth of each item, with mean 0.
-    standard_errors_ : ndarray
-        Of ``log_worth_``.
+    standard_errors_ : ndarray of shape (n_items,)
+        The standard error of each log-worth.
     alpha_ : float
-        The precision that was used.
+        The precision of the prior that was used.
     converged_ : bool
-    item_names_ : ndarray
+        Whether the maximum was reached within ``max_iter`` steps.
+    item_names_ : ndarray of shape (n_items,)
+        The items, in the order of the columns.
+
+    See Also
+    --------
+    Mallows : A model with a central ranking.
+    Mixture : Several models, one for each cluster of voters.
+
+    References
+    ----------
+    Luce (1959). Individual Choice Behavior. Wiley.
+
+    Plackett (1975). The analysis of permutations. Applied Statistics 24.
+
+    Hunter (2004). MM algorithms for generalized Bradley-Terry models. Annals of Statistics 32.
 
     Examples
     --------
@@ -89,7 +105,8 @@ class PlackettLuce(RankingModel):
                 "items in both directions."
             )
             if self.alpha is not None:
-                raise ValueError(f"{fault} Use a positive alpha, or leave it unset.")
+                positive = option("alpha", text="alpha")
+                raise ValueError(f"{fault} Use a positive " + positive + ", or leave it unset.")
             warn(f"{fault} A weak prior keeps their worths finite.", ApproximationWarning)
             alpha = WEAK_PRIOR
         start = np.log(wins.sum(axis=1) + 1e-9 + alpha) - np.log(wins.sum(axis=0) + 1e-9 + alpha)
@@ -99,8 +116,7 @@ class PlackettLuce(RankingModel):
         self.alpha_ = alpha
         self.log_worth_, sums, self.converged_ = maximise(evaluate, start, alpha, self.max_iter)
         if not self.converged_:
-            message = f"PlackettLuce did not converge in {self.max_iter} steps. Raise max_iter."
-            warn(message, ApproximationWarning)
+            self._warn_unconverged(self.max_iter)
         covariance = np.linalg.inv(_curvature(sums, alpha))
         covariance -= covariance.mean(axis=0)
         if sums.scatter.size:
@@ -108,7 +124,7 @@ class PlackettLuce(RankingModel):
         self.standard_errors_ = np.sqrt(np.maximum(covariance.diagonal(), 0))
 
     def _improve(self, table: Rankings, weights: Array, *, final: bool = False) -> None:
-        # A small camp is often unanimous on some item, so components always have a prior.
+        # A small cluster is often unanimous on some item, so components always have a prior.
         alpha = self.alpha or WEAK_PRIOR
         start = getattr(self, "log_worth_", np.zeros(table.n_items))
         evaluate = partial(likelihood, table, weights, scatter=False)

@@ -33,7 +33,9 @@ def log_probabilities(table: Rankings, log_worth: Array) -> Array:
 
     def part(rows: slice) -> Array:
         ranked = table.n_ranked[rows]
-        return _walk(_spans(table, rows), ranked, np.ones(len(ranked)), worth, nothing, False)[0]
+        return _sum_stages(
+            _spans(table, rows), ranked, np.ones(len(ranked)), worth, nothing, False
+        )[0]
 
     return np.concatenate(map_threads(part, blocks(len(table), 2**17 / table.n_items)))
 
@@ -43,13 +45,13 @@ def likelihood(table: Rankings, weights: Array, log_worth: Array, scatter: bool)
 
     def part(rows: slice) -> Likelihood:
         half = np.zeros((n_items, n_items))
-        values, slopes = _walk(
+        values, gradients = _sum_stages(
             _spans(table, rows), table.n_ranked[rows], weights[rows], worth, half, scatter
         )
         information = half + half.T
         information[np.diag_indices(n_items)] = -information.sum(axis=1)
-        squares = slopes.T @ slopes if scatter else np.zeros(0)
-        return Likelihood(values.sum(), np.einsum("ij->j", slopes), information, squares)
+        squares = gradients.T @ gradients if scatter else np.zeros(0)
+        return Likelihood(values.sum(), np.einsum("ij->j", gradients), information, squares)
 
     table.spans  # noqa: B018  Cached here, once, rather than by each thread.
     size = max(2**24 / (n_items**2 + 64 * n_items), 32)
@@ -65,7 +67,7 @@ def _to_worth(log_worth: Array) -> Array:
 
 
 @jit
-def _walk(
+def _sum_stages(
     spans: Spans, n_ranked: Array, weights: Array, worth: Array, half: Array, by_row: bool
 ) -> tuple[Array, Array]:
     """Each row's weighted log-probability and gradient; adds each pair's information to ``half``.
@@ -75,7 +77,7 @@ def _walk(
     n_items, derive = len(worth), len(half) > 0
     values, gradients = np.zeros(len(weights)), np.zeros((len(weights) if by_row else 1, n_items))
     own, tail = np.empty(n_items), np.empty(n_items + 1)
-    slope, bend = np.zeros(n_items), np.zeros(n_items)
+    score, hessian = np.zeros(n_items), np.zeros(n_items)
     # Without ties a pair's entry is worth[i] · worth[j] times the lesser of two running sums, which
     # vectorises. The sums hold 1 / worth², so this needs worths of a moderate range.
     moderate = derive and worth.max() < 1e60
@@ -94,10 +96,10 @@ def _walk(
             stop = first + spans.size[row, order[first]]
             inverse, rest = 1 / tail[first], tail[stop]
             if stop == count:  # The last stage is certain.
-                slope[first:stop], bend[first:stop] = 0.0, 0.0
+                score[first:stop], hessian[first:stop] = 0.0, 0.0
             elif stop == first + 1:
                 chance = own[first] * inverse
-                slope[first], bend[first] = rest * inverse, -chance * rest * inverse
+                score[first], hessian[first] = rest * inverse, -chance * rest * inverse
                 if product * chance < 1e-250:
                     values[row] += weight * (np.log(product) + np.log(own[first]) + np.log(inverse))
                     product = chance = 1.0
@@ -105,27 +107,27 @@ def _walk(
             else:
                 tie = slice(first, stop)
                 values[row] += weight * _tie(
-                    own[tie] / rest, order[tie], weight, slope[tie], bend[tie], half
+                    own[tie] / rest, order[tie], weight, score[tie], hessian[tie], half
                 )
             if derive:
-                total_slope = total_bend = 0.0
+                total_score = total_hessian = 0.0
                 for at in range(first, stop):
                     item, share = np.uint32(order[at]), own[at] * inverse
                     gradients[row if by_row else 0, item] += weight * (
-                        slope[at] - share * first_order
+                        score[at] - share * first_order
                     )
                     factor = weight * share * second_order * inverse
                     for other in range(at + 1, stop):
                         half[item, order[other]] -= factor * own[other]
                     if stop < count:
-                        factor -= weight * bend[at] / rest
+                        factor -= weight * hessian[at] / rest
                     running[item] = factor / own[at] if is_plain else 0.0
                     for later in range(np.uint64(count if is_plain else stop), np.uint64(count)):
                         half[item, np.uint32(order[later])] -= factor * own[later]
-                    total_slope += slope[at]
-                    total_bend += bend[at]
-                first_order = first_order * rest * inverse + total_slope
-                second_order = second_order * (rest * inverse) ** 2 + total_bend + total_slope
+                    total_score += score[at]
+                    total_hessian += hessian[at]
+                first_order = first_order * rest * inverse + total_score
+                second_order = second_order * (rest * inverse) ** 2 + total_hessian + total_score
             first = stop
         values[row] += weight * np.log(product)
         for i in range(n_items if is_plain and weight > 0 else 0):
@@ -140,7 +142,9 @@ def _walk(
 
 
 @jit
-def _tie(odds: Array, items: Array, weight: float, slope: Array, bend: Array, half: Array) -> float:
+def _tie(
+    odds: Array, items: Array, weight: float, score: Array, hessian: Array, half: Array
+) -> float:
     """The log-probability that all these items finish before the rest, in any order.
 
     That is ``∫ exp(-t) Π (1 - exp(-odds[i] t)) dt``. In ``log t`` the integrand is one smooth
@@ -150,16 +154,16 @@ def _tie(odds: Array, items: Array, weight: float, slope: Array, bend: Array, ha
     size = len(odds)
     peak = 1.0 + size / 2
     for _ in range(8):  # Newton's method on t = 1 + Σ x / (exp(x) - 1), with x = odds · t.
-        total = curve = 0.0
+        total = curvature = 0.0
         for i in range(size):
             x = min(max(odds[i] * peak, 1e-300), 700.0)
             ratio = x / np.expm1(x)
             total += ratio
-            curve += ratio * (x + ratio - 1)
-        peak = max(1.0, peak + (1 + total - peak) / (1 + curve / peak))
-    step = min(0.3, 0.6 / np.sqrt(peak + curve))
+            curvature += ratio * (x + ratio - 1)
+        peak = max(1.0, peak + (1 + total - peak) / (1 + curvature / peak))
+    step = min(0.3, 0.6 / np.sqrt(peak + curvature))
     ratios, moments = np.empty(size), np.zeros((size, size if len(half) else 0))
-    slope[:] = 0.0
+    score[:] = 0.0
     mass, top = 0.0, np.nan
     for direction in (1, -1):
         node = min(direction, 0)
@@ -177,17 +181,17 @@ def _tie(odds: Array, items: Array, weight: float, slope: Array, bend: Array, ha
             density = np.exp(height - top)
             mass += density
             for i in range(size if len(half) else 0):
-                slope[i] += density * ratios[i]
+                score[i] += density * ratios[i]
                 moments[i, i] += density * ratios[i] * (1 - min(odds[i] * t, 700.0))
                 for j in range(i):
                     moments[i, j] += density * ratios[i] * ratios[j]
             node += direction
     for i in range(size if len(half) else 0):
-        slope[i] /= mass
-        bend[i] = moments[i, i] / mass - slope[i] ** 2
+        score[i] /= mass
+        hessian[i] = moments[i, i] / mass - score[i] ** 2
         for j in range(i):
-            second = moments[i, j] / mass - slope[i] * slope[j]
-            bend[i] += second
-            bend[j] += second
+            second = moments[i, j] / mass - score[i] * score[j]
+            hessian[i] += second
+            hessian[j] += second
             half[items[i], items[j]] -= weight * second
     return top + np.log(mass * step)

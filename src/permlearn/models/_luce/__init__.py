@@ -1,0 +1,1 @@
+"""The Plackett-Luce model: its likelihood, and how that is maximised."""

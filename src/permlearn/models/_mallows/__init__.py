@@ -1,0 +1,1 @@
+"""The Mallows model, and one object for each distance that it can use."""

@@ -1,0 +1,115 @@
+"""The Mallows distribution under the Kendall distance, which counts reversed pairs.
+
+A ranking is built by inserting the centre's items in turn; item j passes 0 to j - 1 of the earlier
+ones, with geometric chances, independently of the others.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.options import warn
+from permlearn._runtime.threads import blocks
+from permlearn.aggregation import apply_rule, tally_votes
+from permlearn.embeddings import LehmerEmbedding
+from permlearn.exceptions import ApproximationWarning
+from permlearn.metrics import kendall_distance
+from permlearn.models._mallows.distance import MAX_DISPERSION, Distance
+from permlearn.ordering import improve, quantise
+from permlearn.rankings import Rankings, order_to_ranks, pairwise_counts
+
+
+class Kendall(Distance):
+    """Exact on ties and approximate on gaps. The centre is the Kemeny consensus."""
+
+    takes_gaps = True
+
+    def validate(self, table: Rankings) -> None:
+        if (table.gapped & (table.n_ranked > 1)).any():
+            message = "With unranked items, the Mallows model's probabilities are approximate."
+            warn(message, ApproximationWarning)
+
+    def center(self, table: Rankings, weights: Array, seconds: float) -> tuple[Array, bool]:
+        tally = tally_votes(table, weights, "kemeny")
+        result = apply_rule(tally, table.item_names, "kemeny", seconds)
+        return result.ranks, result.optimal and not table.gapped.any()
+
+    def improve_center(self, table: Rankings, weights: Array, start: Array | None) -> Array:
+        wins = pairwise_counts(table, weights)
+        order = np.argsort((wins.T - wins).sum(axis=1) if start is None else start)
+        return order_to_ranks(improve(quantise(wins - wins.T), order))
+
+    def excess(self, table: Rankings, weights: Array, center: Array) -> Callable[[float], float]:
+        n_items, gapped = table.n_items, table.gapped
+        by_size, by_distance = np.zeros(n_items + 1), np.zeros(n_items)
+        by_size[n_items] = weights[~gapped].sum()
+        if (tied := table.tied & ~gapped).any():
+            size = table.spans.size[tied]
+            by_size -= np.bincount(size.ravel(), (weights[tied, None] / size).ravel(), n_items + 1)
+        if weights[gapped].any():
+            wins = pairwise_counts(table[gapped], weights[gapped])
+            by_distance += np.bincount(np.abs(center[:, None] - center).ravel(), wins.ravel())
+        observed = weights @ kendall_distance(table, center)
+
+        def excess(dispersion: float) -> float:
+            means = kendall_tables(dispersion, n_items)[1]
+            return float(
+                by_size @ means + by_distance @ swap_chances(dispersion, n_items) - observed
+            )
+
+        return excess
+
+    def log_probability(self, table: Rankings, center: Array, dispersion: float) -> Array:
+        """Exact without gaps: the orders within a tie of s items add up to Z for s items."""
+        values = np.empty(len(table))
+        for rows in blocks(len(table), 2**19 / table.n_items):
+            part = table[rows]
+            spread = _induced_dispersions(part, center, dispersion)
+            log_z = kendall_tables(spread, table.n_items)[0]
+            values[rows] = -spread * kendall_distance(part, center)
+            values[rows] -= np.take_along_axis(log_z, part.n_ranked[:, None], axis=1)[:, 0]
+            if part.tied.any():
+                shares = np.take_along_axis(log_z, part.spans.size, axis=1) / part.spans.size
+                values[rows] += shares.sum(axis=1, where=part.levels > 0)
+        return values
+
+    def sample(self, dispersion: float, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        totals = np.exp(-dispersion * np.arange(shape[1])).cumsum()
+        return LehmerEmbedding().inverse_transform(
+            np.searchsorted(totals, rng.random(shape) * totals)
+        )
+
+
+def kendall_tables(dispersion: float | Array, n_items: int) -> tuple[Array, Array]:
+    """log Z and the mean distance for 0..n items, along a new last axis."""
+    passed = np.arange(n_items)
+    terms = np.exp(-np.multiply.outer(dispersion, passed))
+    totals = terms.cumsum(axis=-1)
+    steps = np.log(totals), (terms * passed).cumsum(axis=-1) / totals
+    log_z, mean = (np.insert(step, 0, 0, axis=-1).cumsum(axis=-1) for step in steps)
+    return log_z, mean
+
+
+def swap_chances(dispersion: float, n_items: int) -> Array:
+    """The chance that two items come out reversed, by how far apart the centre has them."""
+    return np.append(0.0, np.diff(kendall_tables(dispersion, n_items)[1], 2))
+
+
+def _induced_dispersions(table: Rankings, center: Array, dispersion: float) -> Array:
+    """For each row, the dispersion at which a model of its ranked items alone errs as often.
+
+    The true law of a subset is no Mallows model, and has no known fast formula.
+    """
+    if not table.gapped.any():
+        return np.array([dispersion])
+    ranked = (table.levels > 0).astype(np.float64)
+    chances = swap_chances(dispersion, table.n_items)[np.abs(center[:, None] - center)]
+    swaps = np.einsum("ij,ij->i", ranked @ chances, ranked) / 2
+    grid = np.geomspace(MAX_DISPERSION, 1e-6, 2000)
+    means = kendall_tables(grid, table.n_items)[1]
+    dispersions = np.full(len(table), dispersion)
+    for count in np.unique(table.n_ranked[table.gapped & (table.n_ranked > 1)]):
+        rows = table.n_ranked == count
+        dispersions[rows] = np.interp(np.log(swaps[rows] + 1e-300), np.log(means[:, count]), grid)
+    return dispersions

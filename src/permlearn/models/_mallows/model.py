@@ -1,0 +1,119 @@
+"""The Mallows model."""
+
+import numpy as np
+from scipy.optimize import brentq
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.options import check_choice, warn
+from permlearn._runtime.state import Lengths, require, saved_as
+from permlearn.exceptions import ApproximationWarning
+from permlearn.models._base import RankingModel
+from permlearn.models._mallows.distance import MAX_DISPERSION, Distance
+from permlearn.models._mallows.hamming import Hamming
+from permlearn.models._mallows.kendall import Kendall
+from permlearn.ordering import check_orderable, check_time_limit
+from permlearn.rankings import Rankings
+
+DISTANCES = {"kendall": Kendall(), "hamming": Hamming()}
+
+
+@saved_as("Mallows")
+class Mallows(RankingModel):
+    """Rankings scatter around a centre: ``P(σ) ∝ exp(-dispersion · d(σ, center))``.
+
+    Under the Kendall distance the centre is the Kemeny consensus. **Full rankings, ties and top-k
+    lists are exact**: probabilities and maximum likelihood. **Gaps are approximate**, and warn: the
+    centre fits the observed pairs, the dispersion matches their expected disagreements, and a row's
+    probability comes from a model of its ranked items alone. Both estimates are consistent if items
+    are missing at random. Under the Hamming distance all is exact, on full rankings only.
+
+    Parameters
+    ----------
+    distance : {"kendall", "hamming"}, default="kendall"
+        Whether ``d`` counts reversed pairs or misplaced items.
+    time_limit : float or None, default=30
+        The seconds allowed for finding the Kemeny consensus.
+
+    Attributes
+    ----------
+    center_ : ndarray of shape (n_items,)
+        The ranks of the most likely ranking.
+    dispersion_ : float
+        It is 0 for the uniform distribution, and larger when the rankings lie closer to the centre.
+    exact_ : bool
+        Whether the fit is a proved maximum of the likelihood.
+    item_names_ : ndarray of shape (n_items,)
+        The items, in the order of the columns.
+
+    See Also
+    --------
+    PlackettLuce : A model with a worth for each item.
+    permlearn.consensus : The centre alone, with a bound on its cost.
+
+    References
+    ----------
+    Mallows (1957). Non-null ranking models. I. Biometrika 44.
+
+    Fligner and Verducci (1986). Distance based ranking models. JRSS B 48.
+
+    Examples
+    --------
+    >>> model = Mallows().fit([[2, 3, 1], [2, 3, 1], [1, 3, 2]])
+    >>> model.center_, round(model.dispersion_, 2)
+    (array([2, 3, 1]), 1.78)
+    """
+
+    _state = {"center_": "i8 N", "dispersion_": float, "exact_": bool}
+
+    def __init__(self, distance: str = "kendall", time_limit: float | None = 30) -> None:
+        self.distance = distance
+        self.time_limit = time_limit
+
+    @property
+    def _distance(self) -> Distance:
+        return DISTANCES[check_choice("distance", self.distance, DISTANCES)]
+
+    def _takes_gaps(self) -> bool:
+        return any(self.distance == name and kind.takes_gaps for name, kind in DISTANCES.items())
+
+    def _validate(self, table: Rankings) -> None:
+        check_orderable(table.n_items)
+        self._distance.validate(table)
+
+    def _fit(self, table: Rankings, weights: Array) -> None:
+        self._improve(table, weights, final=True)
+        if self.dispersion_ == MAX_DISPERSION:
+            warn(
+                "No row disagrees with the centre, so the dispersion has no finite estimate; "
+                f"it is set to {MAX_DISPERSION:g}.",
+                ApproximationWarning,
+            )
+
+    def _improve(self, table: Rankings, weights: Array, *, final: bool = False) -> None:
+        if final:
+            seconds = check_time_limit(self.time_limit)
+            self.center_, self.exact_ = self._distance.center(table, weights, seconds)
+        else:
+            start = getattr(self, "center_", None)
+            self.center_ = self._distance.improve_center(table, weights, start)
+        excess = self._distance.excess(table, weights, self.center_)
+        if excess(0) <= 0:
+            self.dispersion_ = 0.0
+        elif excess(MAX_DISPERSION) >= 0:
+            self.dispersion_ = MAX_DISPERSION
+        else:
+            self.dispersion_ = float(brentq(excess, 0, MAX_DISPERSION))
+
+    def _log_probability(self, table: Rankings) -> Array:
+        return self._distance.log_probability(table, self.center_, self.dispersion_)
+
+    def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
+        shape = n_samples, len(self.center_)
+        return self._distance.sample(self.dispersion_, shape, rng)[:, self.center_ - 1]
+
+    def _count_parameters(self) -> int:
+        return len(self.center_)  # The centre counts as n - 1, like a vector of worths.
+
+    def _check_state(self, lengths: Lengths) -> None:
+        positions = np.arange(1, lengths["N"] + 1)
+        require((np.sort(self.center_) == positions).all(), "center_ is no ranking")
