@@ -19,14 +19,13 @@ def help_time(*command):
 
 
 def main():
-    header("What", "permlearn", "Against", "Ratio", "Target")
+    header("What", "permlearn", "Against", "Ratio")
     ours, theirs = help_time("-m", "permlearn"), help_time("-c", BARE)
     row(
         "`--help`",
         seconds(ours),
         f"bare Typer, {seconds(theirs)}",
         f"{ours / theirs:.2f}×",
-        "at most 2×",
     )
     ranks = pd.DataFrame(random_ranks(1_000_000, 10), columns=list("abcdefghij"))
     with tempfile.TemporaryDirectory() as folder:
@@ -41,7 +40,6 @@ def main():
                 seconds(ours),
                 against,
                 f"{ours / theirs:.2f}×",
-                "at most 3×",
             )
 
 

@@ -55,41 +55,41 @@ def working_memory(kernel, ranks):
     return f"{(peak - gram.nbytes) / 2**20:.0f} MB"
 
 
-def compare(name, kernel, ranks, against, theirs, target):
+def compare(name, kernel, ranks, against, theirs):
     ours = our_time(kernel, ranks)
     shape = f"{ranks.shape[0]:,} × {ranks.shape[1]:,}"
     ratio, memory = f"{theirs / ours:.1f}×", working_memory(kernel, ranks)
-    row(name, shape, seconds(ours), f"{against}, {seconds(theirs)}", ratio, target, memory)
+    row(name, shape, seconds(ours), f"{against}, {seconds(theirs)}", ratio, memory)
 
 
 def main():
-    header("Kernel", "Rows × items", "permlearn", "Against", "Ratio", "Target", "Working memory")
+    header("Kernel", "Rows × items", "permlearn", "Against", "Ratio", "Working memory")
     kendall = kernels.KendallKernel()
-    for shape, target in [((5000, 10), "1.2×"), ((2000, 100), "6×"), ((500, 1000), "15×")]:
+    for shape in [(5000, 10), (2000, 100), (500, 1000)]:
         ranks = random_ranks(*shape)
         np.testing.assert_allclose(kendall(ranks), by_blas(ranks), atol=1e-5)
-        compare("Kendall", kendall, ranks, "BLAS", best_time(by_blas, ranks), target)
-        compare("Kendall", kendall, ranks, "tuned BLAS", best_time(by_tuned_blas, ranks), "")
-    for name, ranks, target in [
-        ("Kendall", random_ranks(100, 20_000), "15×"),
-        ("Kendall, 1% tied", np.ceil(random_ranks(100, 20_000) * 0.995), ""),
-        ("Kendall, 1% tied", np.ceil(random_ranks(500, 1000) * 0.995), ""),
+        compare("Kendall", kendall, ranks, "BLAS", best_time(by_blas, ranks))
+        compare("Kendall", kendall, ranks, "tuned BLAS", best_time(by_tuned_blas, ranks))
+    for name, ranks in [
+        ("Kendall", random_ranks(100, 20_000)),
+        ("Kendall, 1% tied", np.ceil(random_ranks(100, 20_000) * 0.995)),
+        ("Kendall, 1% tied", np.ceil(random_ranks(500, 1000) * 0.995)),
     ]:
-        compare(name, kendall, ranks, "SciPy", scipy_loop_time(ranks), target)
+        compare(name, kendall, ranks, "SciPy", scipy_loop_time(ranks))
 
     ranks = random_ranks(500, 1000)
     theirs = scipy_loop_time(ranks)
     weighted = {
-        "Top-100": (kernels.TopK(100), "100×"),
-        "Multiplicative": (kernels.Multiplicative("log"), "60×"),
-        "Average": (kernels.Average(), "60×"),
-        "Additive": (kernels.Additive("log"), "40×"),
+        "Top-100": kernels.TopK(100),
+        "Multiplicative": kernels.Multiplicative("log"),
+        "Average": kernels.Average(),
+        "Additive": kernels.Additive("log"),
     }
-    for name, (weights, target) in weighted.items():
-        compare(name, kernels.WeightedKendallKernel(weights), ranks, "SciPy", theirs, target)
+    for name, weights in weighted.items():
+        compare(name, kernels.WeightedKendallKernel(weights), ranks, "SciPy", theirs)
 
-    header("Kernel, 40 rows", "10,000 items", "100,000 items", "Growth (target: at most 25×)")
-    for name, (weights, _) in weighted.items():
+    header("Kernel, 40 rows", "10,000 items", "100,000 items", "Growth")
+    for name, weights in weighted.items():
         kernel = kernels.WeightedKendallKernel(weights)
         small, large = (our_time(kernel, random_ranks(40, n)) for n in (10_000, 100_000))
         row(name, seconds(small), seconds(large), f"{large / small:.1f}×")

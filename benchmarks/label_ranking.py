@@ -25,8 +25,8 @@ PUBLISHED = {
 }
 BEST_FOUND = {
     "authorship": 0.940,
-    "glass": 0.907,
-    "iris": 0.970,
+    "glass": 0.910,
+    "iris": 0.976,
     "vehicle": 0.890,
     "vowel": 0.920,
     "wine": 0.956,
@@ -106,10 +106,10 @@ def default(folder):
 
 
 def incomplete(folder):
-    header("Items deleted", *CLASSIC, "Mean", "Target")
-    for share, target in [(0.3, 0.92), (0.6, 0.875)]:
+    header("Items deleted", *CLASSIC, "Mean")
+    for share in [0.3, 0.6]:
         taus = [mean_tau(folder, name, LabelRanker(random_state=0), share) for name in CLASSIC]
-        row(f"{share:.0%}", *(f"{tau:.3f}" for tau in [*taus, np.mean(taus)]), target)
+        row(f"{share:.0%}", *(f"{tau:.3f}" for tau in [*taus, np.mean(taus)]))
 
 
 def ties(folder):
@@ -148,8 +148,8 @@ def conformal(folder):
 
 
 def fitting_time(folder):
-    header("Data", "Default fit", "100 extra trees", "Ratio", "Target", "`effort='low'`")
-    for name, target in [("vowel", 20), ("vehicle", 20), ("fried", 5)]:
+    header("Data", "Default fit", "100 extra trees", "Ratio", "`effort='low'`")
+    for name in ["vowel", "vehicle", "fried"]:
         X, ranks = load(folder, name)
         repeats = 1 if len(X) > 5000 else 3
         ours = best_time(LabelRanker(random_state=0).fit, X, ranks, repeats=repeats)
@@ -161,7 +161,6 @@ def fitting_time(folder):
             seconds(ours),
             seconds(theirs),
             f"{ours / theirs:.1f}×",
-            f"at most {target}×",
             seconds(quick),
         )
 

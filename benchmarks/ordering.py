@@ -24,7 +24,7 @@ KNOWN_COSTS = {
     "web_00011-00000003.soc": ("4,868", 2),
     "web_00011-00000001.soc": ("15,705", 2),
     "cleanweb_00015-00000001.soc": ("14,459", 2),
-    "university_00046-00000004.soc": ("91,565 to 91,568", 5),
+    "university_00046-00000004.soc": (91_565, 5),
     "web_00011-00000004.soi": ("", 30),
 }
 
@@ -48,8 +48,8 @@ def by_milp(margins, n_items):
 
 
 def pre_image(folder):
-    header("Ridge predictions on", "permlearn, a row", "`milp`, a row", "Ratio", "Target")
-    for name, target in [("vowel", "5,000×"), ("wisconsin", "100×")]:
+    header("Ridge predictions on", "permlearn, a row", "`milp`, a row", "Ratio")
+    for name in ["vowel", "wisconsin"]:
         data, parts = read_rankings(folder / "label_ranking" / f"{name}.csv"), []
         for train, test in KFold(10, shuffle=True, random_state=0).split(data.ranks):
             ranker = LabelRanker(regressor="ridge", random_state=0)
@@ -63,12 +63,12 @@ def pre_image(folder):
         found = (embedding.transform(embedding.inverse_transform(margins)) * margins).sum(axis=1)
         np.testing.assert_allclose(found, optima, rtol=1e-7)
         theirs /= len(margins)
-        row(name, f"{ours * 1e6:.3g} µs", seconds(theirs), f"{theirs / ours:,.0f}×", target)
+        row(name, f"{ours * 1e6:.3g} µs", seconds(theirs), f"{theirs / ours:,.0f}×")
 
 
 def preflib(folder):
     header("File", "Items", "Limit", "Time", "Cost", "Lower bound", "Known cost")
-    cases = [*KNOWN_COSTS.items(), ("university_00046-00000004.soc", ("91,565 to 91,568", 60))]
+    cases = [*KNOWN_COSTS.items(), ("university_00046-00000004.soc", (91_565, 60))]
     for name, (known, limit) in cases:
         data = read_rankings(folder / "preflib" / name)
         time, result = timed(consensus, data.ranks, "kemeny", data.weights, limit)
@@ -101,11 +101,10 @@ def plackett_luce(_):
         "permlearn",
         "`choix.ilsr_rankings`",
         "Ratio",
-        "Target",
         "Largest difference",
     )
     rng = np.random.default_rng(0)
-    for n_rows, n_items, target in [(5000, 10, "50×"), (2000, 100, "300×")]:
+    for n_rows, n_items in [(5000, 10), (2000, 100)]:
         orders = np.argsort(-rng.gumbel(rng.normal(size=n_items), size=(n_rows, n_items)), axis=1)
         ranks, model = orders.argsort(axis=1) + 1, PlackettLuce()
         ours = best_time(model.fit, ranks, repeats=9)
@@ -117,7 +116,6 @@ def plackett_luce(_):
             seconds(ours),
             seconds(theirs),
             ratio,
-            target,
             f"{difference:.0e}",
         )
 

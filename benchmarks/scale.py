@@ -134,9 +134,9 @@ def memory_on(path):
 
 
 def real_memory(folder):
-    header("Default fit or consensus on", "Peak memory", "Target")
+    header("Default fit or consensus on", "Peak memory")
     for name in ("label_ranking/fried.csv", "preflib/web_00011-00000004.soi"):
-        row(Path(name).name, alone(memory_on, folder / name), "under 2 GB")
+        row(Path(name).name, alone(memory_on, folder / name))
 
 
 def cluster(_):
