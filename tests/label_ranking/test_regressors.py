@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 from permlearn._learning.ridge import PENALTIES
 from permlearn.label_ranking._regressors import forest, neural
 from permlearn.label_ranking._regressors.base import Training
-from permlearn.label_ranking._regressors.head import loss_gradient, pair_table
+from permlearn.label_ranking._regressors.loss import loss_gradient, pair_table
 from permlearn.label_ranking._regressors.neighbors import Neighbors
 from permlearn.label_ranking._regressors.ridge import KernelRidge
 
@@ -39,17 +39,27 @@ def test_masked_ridge_fits_each_target_on_its_own_rows(rng):
     data, model = training(rng, masked=True), KernelRidge()
     model.fit(data, rng)
     gram = np.exp(-model.gamma_ * ((data.X[:, None] - data.X) ** 2).sum(axis=2)) + 1
-    rows = data.weights[:, 1] > 0
-    twins = [
-        ReferenceRidge(penalty, kernel="precomputed")
-        .fit(gram[rows][:, rows], data.targets[rows, 1] - data.mean[1])
-        .predict(gram[:, rows])
-        for penalty in PENALTIES
-    ]
-    assert (
-        np.abs(np.array(twins) + data.mean[1] - model.predict(data.X)[:, 1]).max(axis=1).min()
-        < 1e-6
-    )
+
+    def twin(penalty, column, rows, at):
+        ridge = ReferenceRidge(penalty, kernel="precomputed")
+        ridge.fit(gram[np.ix_(rows, rows)], data.targets[rows, column] - data.mean[column])
+        return ridge.predict(gram[np.ix_(at, rows)]) + data.mean[column]
+
+    def leave_one_out(penalty):
+        error = 0
+        for column in range(3):
+            rows = np.flatnonzero(data.weights[:, column])
+            hat = np.linalg.inv(gram[np.ix_(rows, rows)] + penalty * np.eye(len(rows)))
+            error += np.sum(
+                (hat @ (data.targets[rows, column] - data.mean[column]) / hat.diagonal()) ** 2
+            )
+        return error
+
+    penalty = min(PENALTIES, key=leave_one_out)
+    assert PENALTIES[-1] < penalty < PENALTIES[0]
+    for column in range(3):
+        expected = twin(penalty, column, np.flatnonzero(data.weights[:, column]), range(60))
+        assert_allclose(model.predict(data.X)[:, column], expected, atol=1e-6)
 
 
 def test_stored_trees_predict_as_scikit_learns_do(rng):
@@ -97,5 +107,5 @@ def test_backpropagation(rng):
     slopes = approx_fprime(np.concatenate([layer.ravel() for layer in layers], dtype=float), loss)
     moments = tuple(np.zeros((2, layer.size), np.float32) for layer in layers)
     batch = data.X.astype(np.float32), np.arange(60)[None], data.targets, data.weights
-    neural._descend(*batch, pair_table(3), layers, moments, np.zeros(1), 0)
+    neural._adam_steps(*batch, pair_table(3), layers, moments, np.zeros(1), 0)
     assert_allclose(10 * np.concatenate([moment[0] for moment in moments]), slopes, atol=1e-3)

@@ -1,7 +1,8 @@
 """What the label rankers share: reading X and the rankings, and predicting in blocks."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from importlib import import_module
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from permlearn._learning.features import (
+    FeatureEncoder,
+    as_table,
+    column_names,
+    is_categorical,
+)
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import check_choice, listing, warn
@@ -18,16 +25,16 @@ from permlearn._runtime.state import ABSENT, Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
 from permlearn.aggregation import label_components
 from permlearn.exceptions import DataWarning
-from permlearn.label_ranking._features import (
-    FeatureEncoder,
-    as_table,
-    column_names,
-    is_categorical,
-)
 from permlearn.label_ranking._regressors.external import External
-from permlearn.label_ranking._regressors.fitting import BUILT_IN, Job
-from permlearn.metrics import kendall_tau_scorer
-from permlearn.rankings import Rankings, check_rankings, check_weights, outside_largest
+from permlearn.label_ranking._regressors.fitting import BUILT_IN, Problem
+from permlearn.metrics import kendall_tau_score
+from permlearn.rankings import (
+    Rankings,
+    check_rankings,
+    check_weights,
+    label_columns,
+    outside_largest,
+)
 
 
 class RankingsOutput(BaseEstimator):
@@ -35,14 +42,106 @@ class RankingsOutput(BaseEstimator):
 
     item_names_: Array
 
-    _state: dict[str, Any] = {"item_names_": "any N"}
+    _state: dict[str, Any] = {
+        "item_names_": "any N",
+        "_sklearn_output_config": (dict[str, str], ABSENT),
+    }
 
-    def predict(self, X: Table) -> Array:
-        raise NotImplementedError
+    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
+        """Learn to predict rankings from features.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features, which may be numbers, text or categories, and may be missing.
+        y : array-like or data frame of shape (rows, n)
+            Each item's position in each row: 1 is best, equal values tie, and NaN is unranked.
+        sample_weight : array-like of shape (rows,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+            The fitted ranker.
+        """
+        self._fit(X, y, sample_weight)
+        return self
+
+    def predict(self, X: Table) -> Any:
+        """Predict a ranking for each row.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            Each item's position, from 1. The columns are ``item_names_``, and `set_output` makes
+            the result a frame that bears those names.
+        """
+        check_is_fitted(self)
+        return self._name_items(self._predict(X), X)
+
+    def set_output(self, *, predict: str | None = None, transform: str | None = None) -> Self:
+        """Choose the container in which predicted rankings are returned.
+
+        The choice survives cloning and saving. A pipeline's own ``set_output`` reaches only its
+        transformers, so call this on the ranker.
+
+        Parameters
+        ----------
+        predict : {"default", "pandas", "polars"}, optional
+            An array, or a frame whose columns are the items. A pandas frame keeps the index of X.
+        transform : {"default", "pandas", "polars"}, optional
+            The same option, under the name that scikit-learn's transformers give it.
+
+        Returns
+        -------
+        self
+            The ranker.
+        """
+        if (container := predict or transform) is not None:
+            check_choice("The output", container, ("default", "pandas", "polars"))
+            self._sklearn_output_config = {"predict": container}  # The name that `clone` copies.
+        return self
 
     def score(self, X: Table, y: Table, sample_weight: Any = None) -> float:
-        """The mean Kendall tau-b with the true ranks, over the pairs that they observe."""
-        return kendall_tau_scorer(self, X, y, sample_weight)
+        """Measure how well the predictions agree with the true rankings.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+        y : array-like or data frame of shape (rows, n)
+            The true ranks. A frame's columns are matched to the items by name.
+        sample_weight : array-like of shape (rows,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        float
+            The mean Kendall tau-b, over the pairs that the true rankings observe.
+        """
+        return kendall_tau_score(
+            y, label_columns(self.predict(X), self.item_names_), sample_weight=sample_weight
+        )
+
+    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
+        raise NotImplementedError
+
+    def _predict(self, X: Table) -> Array:
+        raise NotImplementedError
+
+    def _name_items(self, ranks: Array, X: Table) -> Any:
+        container = getattr(self, "_sklearn_output_config", {}).get("predict")
+        if container == "polars":
+            return import_module(container).from_numpy(
+                ranks, [*map(str, self.item_names_)], orient="row"
+            )
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(ranks, index, self.item_names_) if container == "pandas" else ranks
 
     def _learn_rankings(self, n_rows: int, y: Table, sample_weight: Any) -> tuple[Rankings, Array]:
         if y is None:
@@ -53,12 +152,12 @@ class RankingsOutput(BaseEstimator):
         check_item_count(table.n_items, MAX_PAIRWISE_ITEMS, "A label ranker", "Rank fewer items.")
         if len(table) != n_rows:
             raise ValueError(
-                f"X has {n_rows} rows but y has {len(table)} rankings. Give one a row."
+                f"X has {n_rows} rows but y has {len(table)} rankings. Give one for each row."
             )
         weights = check_weights(sample_weight, n_rows)
         if not weights[table.n_ranked > 1].any():
             raise ValueError(
-                "No row ranks two items. y needs a column an item, holding its position."
+                "No row ranks two items. y needs a column for each item, holding its position."
             )
         self.item_names_ = table.item_names
         return table, weights
@@ -85,9 +184,9 @@ class RegressionRanker(RankingsOutput):
 
     def _start(
         self, X: Table, y: Table, sample_weight: Any, regressor: Any, effort: float = 1.0
-    ) -> tuple[Job, Rankings]:
+    ) -> tuple[Problem, Rankings]:
         if isinstance(regressor, str) or not hasattr(regressor, "fit"):
-            check_choice("regressor, unless a scikit-learn regressor,", regressor, BUILT_IN)
+            check_choice("regressor", regressor, BUILT_IN)
         features = as_table(X)
         table, weights = self._learn_rankings(features.shape[0], y, sample_weight)
         self.item_groups_ = _link_items(table, weights)
@@ -107,8 +206,10 @@ class RegressionRanker(RankingsOutput):
             self.encoder_ = FeatureEncoder(isinstance(regressor, str)).fit(features, weights)
             features = self.encoder_.transform(features)
         rng, seeded = make_generator(self.random_state), self.random_state is not None
-        job = Job(features, weights, sample_weight is not None, rng, seeded, effort, self.n_jobs)
-        return job, table
+        problem = Problem(
+            features, weights, sample_weight is not None, rng, seeded, effort, self.n_jobs
+        )
+        return problem, table
 
     def _check_features(self, X: Table) -> Any:
         check_is_fitted(self)
@@ -180,7 +281,7 @@ class RegressionRanker(RankingsOutput):
         return {"F": self.n_features_in_}
 
     def _check_state(self, lengths: Lengths) -> None:
-        predicted = self.predict(pd.DataFrame(np.zeros((1, lengths["F"]))))
+        predicted = self._predict(pd.DataFrame(np.zeros((1, lengths["F"]))))
         require(predicted.shape == (1, lengths["N"]), "its predictions do not match its items")
 
 

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.stats import hypergeom
-from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice, check_count
@@ -28,8 +27,7 @@ from permlearn.rankings import Rankings, check_levels, order_to_ranks, pair_sign
 class NeighborsLabelRanker(RegressionRanker):
     """The most likely ranking under a model fitted to the nearest training rows.
 
-    After Cheng and Hüllermeier (2009) and Cheng, Dembczyński and Hüllermeier (2010). Features,
-    ties and gaps are handled as in `LabelRanker`.
+    Features, ties and gaps are handled as in `LabelRanker`.
 
     Parameters
     ----------
@@ -38,8 +36,29 @@ class NeighborsLabelRanker(RegressionRanker):
     n_neighbors : int, optional
         By default it is chosen, like the weighting by distance, by leave-one-out error on the
         pairwise preferences. Rows with equal features count as one neighbour.
-    n_jobs, random_state
-        As in `LabelRanker`.
+    n_jobs : int, optional
+        The number of threads; every core by default. The result does not depend on it.
+    random_state : int or generator, optional
+        Seeds the folds and the regressors, so that a fit can be repeated.
+
+    Attributes
+    ----------
+    item_names_ : ndarray of shape (n,)
+        The items, in the order of the predicted columns.
+    n_neighbors_ : int
+        The number of neighbours that a prediction uses.
+
+    See Also
+    --------
+    LabelRanker : The default ranker, which is usually more accurate.
+
+    References
+    ----------
+    Cheng, Hühn and Hüllermeier (2009). Decision tree and instance-based learning for label
+    ranking. ICML.
+
+    Cheng, Dembczyński and Hüllermeier (2010). Label ranking methods based on the Plackett-Luce
+    model. ICML.
 
     Examples
     --------
@@ -62,25 +81,22 @@ class NeighborsLabelRanker(RegressionRanker):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
+    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
         """Keep the training rows, and choose how many neighbours to ask."""
         check_choice("model", self.model, ("plackett_luce", "mallows"))
         count = None if self.n_neighbors is None else check_count("n_neighbors", self.n_neighbors)
-        job, table = self._start(X, y, sample_weight, "knn")
-        data, summing = job.merge(pair_signs(table, mask_gaps=True, dtype=np.float32))
+        problem, table = self._start(X, y, sample_weight, "knn")
+        data, summing = problem.merge(pair_signs(table, mask_gaps=True, dtype=np.float32))
         regressor = Neighbors(count=count) if len(data) > 1 else Constant()
         with serial_blas():
-            regressor.fit(data, job.rng)
+            regressor.fit(data, problem.rng)
         self.n_neighbors_ = getattr(regressor, "count_", 1)
         self.regressor_: Regressor = regressor
         if self.model == "plackett_luce":
             options = self.n_neighbors_, getattr(regressor, "power_", 0)
             self.regressor_ = LocalWorths().keep(data.X, table.levels, summing, *options)
-        return self
 
-    def predict(self, X: Table) -> Array:
-        """The ranks of each row, from 1. The columns are ``item_names_``."""
-        check_is_fitted(self)
+    def _predict(self, X: Table) -> Array:
         if isinstance(self.regressor_, LocalWorths):
             return self._collect(X, [self.regressor_], _rank_worths)
         with BatchSolver(30, self.n_jobs) as solver:
@@ -143,16 +159,34 @@ def _rank_worths(log_worths: Array) -> Array:
 class LabelwiseRanker(RegressionRanker):
     """One model of its position for each item, joined by an assignment.
 
-    After Cheng, Henzgen and Hüllermeier (2013). Each model estimates ``P(position ≤ a)``, and the
-    assignment minimises the expected total displacement. A row with gaps gives its ranked items the
-    positions that they could have, and is left out for the others.
+    Each model estimates ``P(position ≤ a)``, and the assignment minimises the expected total
+    displacement. A row with gaps gives its ranked items the positions that they could have, and is
+    left out for the others.
 
     Parameters
     ----------
     regressor : str or scikit-learn regressor
         As in `LabelRanker`; each item gets its own.
-    n_jobs, random_state
-        As in `LabelRanker`.
+    n_jobs : int, optional
+        The number of threads; every core by default. The result does not depend on it.
+    random_state : int or generator, optional
+        Seeds the folds and the regressors, so that a fit can be repeated.
+
+    Attributes
+    ----------
+    item_names_ : ndarray of shape (n,)
+        The items, in the order of the predicted columns.
+    regressors_ : list
+        The fitted regressor of each item.
+
+    See Also
+    --------
+    LabelRanker : The default ranker, which is usually more accurate.
+
+    References
+    ----------
+    Cheng, Henzgen and Hüllermeier (2013). Labelwise versus pairwise decomposition in label
+    ranking. LWA.
 
     Examples
     --------
@@ -170,17 +204,13 @@ class LabelwiseRanker(RegressionRanker):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
-        """Fit one regressor an item."""
-        job, table = self._start(X, y, sample_weight, self.regressor)
+    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
+        """Fit one regressor for each item."""
+        problem, table = self._start(X, y, sample_weight, self.regressor)
         laws = (position_law(table, item) for item in range(table.n_items))
-        self.regressors_ = [job.fit(self.regressor, law)[0] for law in laws]
-        return self
+        self.regressors_ = [problem.fit(self.regressor, law)[0] for law in laws]
 
-    def predict(self, X: Table) -> Array:
-        """The ranks of each row, from 1. The columns are ``item_names_``."""
-        check_is_fitted(self)
-
+    def _predict(self, X: Table) -> Array:
         def assign(*laws: Array) -> Array:
             # One step further back costs P(position ≤ a) - P(position > a) in displacement.
             steps = np.pad(2 * np.stack(laws, axis=1) - 1, ((0, 0), (0, 0), (1, 0)))

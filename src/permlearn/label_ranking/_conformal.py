@@ -1,24 +1,26 @@
 """Intervals of positions with a guaranteed rate, by split conformal prediction."""
 
 import math
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from permlearn._learning.features import as_table
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_number, warn
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
 from permlearn.embeddings import KemenyEmbedding
 from permlearn.exceptions import ApproximationWarning
 from permlearn.label_ranking._base import RankingsOutput
-from permlearn.label_ranking._features import as_table
 from permlearn.label_ranking._ranker import LabelRanker
-from permlearn.label_ranking._regressors.external import seed_unseeded, weight_keyword
+from permlearn.label_ranking._regressors.external import make_fitter, seed_unseeded
 from permlearn.rankings import effective_size, label_columns, order_to_ranks
 
 
@@ -38,7 +40,9 @@ class ConformalRanker(RankingsOutput):
     ranker : label ranker, optional
         ``LabelRanker()`` by default. One without `predict_pairwise` gets intervals of even width.
     coverage : float
+        The rate at which the intervals should hold, between 0 and 1.
     random_state : int or generator, optional
+        Seeds the choice of the held-out rows, and a ranker that has no seed of its own.
     joint : bool
         Cover all the items of a ranking at once, rather than each on its own.
     calibration_size : float
@@ -46,8 +50,19 @@ class ConformalRanker(RankingsOutput):
 
     Attributes
     ----------
-    ranker_ : the ranker, fitted on the other rows
-    item_names_ : ndarray
+    ranker_ : label ranker
+        The ranker, fitted on the rows that were not held out.
+    item_names_ : ndarray of shape (n,)
+        The items, in the order of the predicted columns.
+
+    See Also
+    --------
+    LabelRanker.predict_partial_order : Abstention on pairs, from probabilities alone.
+
+    References
+    ----------
+    Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018). Distribution-free predictive inference
+    for regression. Journal of the American Statistical Association.
 
     Examples
     --------
@@ -82,7 +97,7 @@ class ConformalRanker(RankingsOutput):
         self.joint = joint
         self.calibration_size = calibration_size
 
-    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
+    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
         """Fit the ranker on some rows and calibrate on the others."""
         coverage = check_number("coverage", self.coverage, 0, 1, strict=True)
         share = check_number("calibration_size", self.calibration_size, 0, 1, strict=True)
@@ -100,9 +115,9 @@ class ConformalRanker(RankingsOutput):
         ranker = seed_unseeded(
             clone(LabelRanker() if self.ranker is None else self.ranker), self.seed_
         )
-        options = {} if sample_weight is None else {weight_keyword(ranker): weights[rest]}
+        fit = make_fitter(ranker, sample_weight=None if sample_weight is None else weights)
         ranks = label_columns(table[rest].to_ranks(), self.item_names_)
-        self.ranker_ = ranker.fit(_safe_indexing(X, rest), ranks, **options)
+        self.ranker_ = fit(X, ranks, rest)
 
         true = order_to_ranks(
             np.argsort(table.levels[held] + rng.random((len(held), table.n_items)))
@@ -120,7 +135,9 @@ class ConformalRanker(RankingsOutput):
             warn(
                 f"A coverage of {coverage:g} needs {math.ceil(coverage / (1 - coverage) - 1e-9)} "
                 f"calibration rows, and there are in effect {size:.0f}, so every interval spans "
-                "all positions. Give more rows, or raise calibration_size.",
+                "all positions. Give more rows, or raise "
+                + option("calibration_size", text="calibration_size")
+                + ".",
                 ApproximationWarning,
             )
         scores = np.nan_to_num(scores, neginf=-1e9)
@@ -128,7 +145,6 @@ class ConformalRanker(RankingsOutput):
             scores, min(level, 1), axis=0, weights=weights[held], method="inverted_cdf"
         )
         self.reach_ = reach if level <= 1 else np.full(1, 1e9)
-        return self
 
     @property
     def n_features_in_(self) -> int:
@@ -140,13 +156,40 @@ class ConformalRanker(RankingsOutput):
         """The names of the features, if they had any."""
         return self.ranker_.feature_names_in_
 
-    def predict(self, X: Table) -> Array:
-        """The ranker's own prediction."""
+    def _predict(self, X: Table) -> Array:
+        return np.asarray(self.ranker_.predict(X))
+
+    @available_if(lambda self: self.ranker is None or _last_step(self.ranker)[0].predict_pairwise)
+    def predict_pairwise(self, X: Table) -> Array:
+        """Predict the ranker's probability that each item is strictly ahead of each other item.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, n, n)
+            ``[row, i, j]`` is the probability that item i is ahead of item j.
+        """
         check_is_fitted(self)
-        return self.ranker_.predict(X)
+        ranker, X = _last_step(self.ranker_, X)
+        return ranker.predict_pairwise(X)
 
     def predict_interval(self, X: Table) -> Array:
-        """``(rows, n, 2)``: each item's best and worst plausible position, ends included."""
+        """Predict an interval of positions for each item.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, n, 2)
+            Each item's best and worst plausible position. Both ends belong to the interval.
+        """
         check_is_fitted(self)
         predicted, centre, spread = self._locate(as_table(X), np.random.default_rng(self.seed_))
         lower = np.clip(np.ceil(centre - self.reach_ * spread), 1, predicted)
@@ -158,9 +201,7 @@ class ConformalRanker(RankingsOutput):
 
         A little noise keeps equal scores apart, which would otherwise all be covered together.
         """
-        ranker = self.ranker_
-        while isinstance(ranker, Pipeline):
-            X, ranker = ranker[:-1].transform(X) if len(ranker) > 1 else X, ranker[-1]
+        ranker, X = _last_step(self.ranker_, X)
         predicted = np.asarray(ranker.predict(X))
         noise, spread = rng.uniform(-0.5, 0.5, predicted.shape), np.ones(predicted.shape)
         if not isinstance(getattr(ranker, "embedding_", None), KemenyEmbedding):
@@ -177,3 +218,11 @@ class ConformalRanker(RankingsOutput):
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(LabelRanker() if self.ranker is None else self.ranker).input_tags
         return tags
+
+
+def _last_step(ranker: Any, X: Any = None) -> tuple[Any, Any]:
+    """The ranker at the end of any pipelines, and X as it arrives there."""
+    while isinstance(ranker, Pipeline):
+        X = X if X is None or len(ranker) == 1 else ranker[:-1].transform(X)
+        ranker = ranker[-1]
+    return ranker, X

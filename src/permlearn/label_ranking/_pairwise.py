@@ -20,9 +20,9 @@ def fit_calibration(held_out: Array, data: Training) -> Array:
     weights = np.broadcast_to(data.weights[rows], held_out.shape).ravel()[every]
 
     def objective(slopes: Array) -> tuple[float, Array]:
-        odds, pull = terms @ slopes, slopes - IDENTITY
-        loss = weights @ (np.logaddexp(0, odds) - chances * odds) + pull @ pull / 2
-        return loss, (weights * (expit(odds) - chances)) @ terms + pull
+        odds, shift = terms @ slopes, slopes - IDENTITY
+        loss = weights @ (np.logaddexp(0, odds) - chances * odds) + shift @ shift / 2
+        return loss, (weights * (expit(odds) - chances)) @ terms + shift
 
     return minimize(objective, IDENTITY, jac=True, bounds=[(0.01, None), (0, None)]).x
 

@@ -1,13 +1,14 @@
 """Label ranking by embedding, regression and pre-image (Korba, Garcia and d'Alché-Buc 2018)."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_number, warn
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn.embeddings import Embedding, HammingEmbedding, KemenyEmbedding, LehmerEmbedding
@@ -39,24 +40,34 @@ class LabelRanker(RegressionRanker):
     regressor : {"auto", "ridge", "knn", "forest", "neural", "linear"} or scikit-learn regressor
         ``"auto"`` blends the others by their held-out errors. ``"ridge"`` is Gaussian kernel ridge.
     n_jobs : int, optional
-        Threads; every core by default. The result does not depend on it.
+        The number of threads; every core by default. The result does not depend on it.
     random_state : int or generator, optional
+        Seeds the folds and the regressors, so that a fit can be repeated.
     effort : {"low", "medium", "high"}
         Trades accuracy for time in the built-in regressors.
     time_limit : float or None
-        Seconds a call for the hard rows of the ``"kemeny"`` pre-image.
+        The seconds that one call may spend on the hard rows of the ``"kemeny"`` pre-image.
 
     Attributes
     ----------
-    item_names_ : ndarray
+    item_names_ : ndarray of shape (n,)
         The items, in the order of the predicted columns.
-    item_groups_ : ndarray
+    item_groups_ : ndarray of shape (n,)
         A label for each group of items that the training rows connect; usually all 0. Between
         groups, every probability is even.
     blend_weights_ : dict
         With ``regressor="auto"``, the share of each member.
     calibrated_ : bool
         Whether the probabilities were calibrated, as they are for the built-in regressors.
+
+    See Also
+    --------
+    ConformalRanker : Intervals of positions around a ranker's predictions.
+
+    References
+    ----------
+    Korba, Garcia and d'Alché-Buc (2018). A structured prediction approach for label ranking.
+    NeurIPS.
 
     Examples
     --------
@@ -94,52 +105,68 @@ class LabelRanker(RegressionRanker):
         self.effort = effort
         self.time_limit = time_limit
 
-    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
-        """Learn to predict the ranks y from the features X. ``sample_weight`` counts repeats."""
+    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
         effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]
         check_time_limit(self.time_limit)
         embedding = self._make_embedding()
-        job, table = self._start(X, y, sample_weight, self.regressor, effort)
+        problem, table = self._start(X, y, sample_weight, self.regressor, effort)
         self.embedding_, is_kemeny = embedding, isinstance(embedding, KemenyEmbedding)
         n_items = table.n_items if is_kemeny else 0
-        self.regressor_, data, held_out = job.fit(self.regressor, self._embed(table), n_items)
+        self.regressor_, data, held_out = problem.fit(self.regressor, self._embed(table), n_items)
         self.calibrated_ = is_kemeny and len(held_out) > 0
         self.calibration_ = np.array(_pairwise.IDENTITY)
         if self.calibrated_ and data is not None:
             self.calibration_ = _pairwise.fit_calibration(held_out, data)
         self.tie_regressor_ = None
-        if is_kemeny and job.weights[table.tied].any():
+        if is_kemeny and problem.weights[table.tied].any():
             is_tied = 1 - np.abs(pair_signs(table, mask_gaps=True, dtype=np.float32))
-            self.tie_regressor_ = job.fit(self.regressor, is_tied)[0]
-        return self
+            self.tie_regressor_ = problem.fit(self.regressor, is_tied)[0]
 
     @property
     def blend_weights_(self) -> dict[str, float]:
         """The share of each member of the blend."""
         if not isinstance(self.regressor_, Blend):
-            raise AttributeError("blend_weights_ needs regressor='auto'.")
+            raise AttributeError("blend_weights_ needs " + option("regressor", "auto") + ".")
         return dict(zip(MEMBERS, self.regressor_.weights_.tolist(), strict=True))
 
-    def predict(self, X: Table) -> Array:
-        """The ranks of each row, from 1. The columns are ``item_names_``."""
-        check_is_fitted(self)
+    def _predict(self, X: Table) -> Array:
         if type(self.embedding_) is not KemenyEmbedding:
             return self._collect(X, [self.regressor_], self._decode)
         with self._solver() as solver:
             return self._collect(X, [self.regressor_], lambda signs: solver.solve(signs).ranks)
 
     def predict_pairwise(self, X: Table) -> Array:
-        """``(rows, n, n)``: the probability that item i is strictly ahead of item j.
+        """Predict the probability that each item is strictly ahead of each other item.
 
-        What ``[i, j]`` and ``[j, i]`` leave of 1 is the probability of a tie, which is 0 unless the
-        training rankings had ties. The diagonal is 0.
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, n, n)
+            ``[row, i, j]`` is the probability that item i is ahead of item j, and the diagonal is
+            0. What ``[i, j]`` and ``[j, i]`` leave of 1 is the probability of a tie, which is 0
+            unless the training rankings had ties.
         """
         return self._collect(X, self._pair_regressors(), self._chances, np.float64, 2)
 
-    def predict_with_ties(self, X: Table) -> Array:
-        """Dense ranks that maximise the expected `tau_x`, tied where a tie is the better bet.
+    def predict_with_ties(self, X: Table) -> Any:
+        """Predict rankings in which items tie where a tie is the better bet.
 
-        Exact while no more than 13 items are entangled; a warning counts any other rows.
+        The result is exact while no more than 13 items could tie with each other, and a warning
+        counts any other rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            The dense ranks that maximise the expected `tau_x`, as a frame after `set_output`.
         """
         regressors = self._pair_regressors()
         exact: list[bool] = []
@@ -159,13 +186,25 @@ class LabelRanker(RegressionRanker):
                 "and are not proved optimal.",
                 NotOptimalWarning,
             )
-        return ranks
+        return self._name_items(ranks, X)
 
     def predict_partial_order(self, X: Table, confidence: float = 0.9) -> Array:
-        """``(rows, n, n)``: True where item i is ahead of item j with at least this probability.
+        """Predict the pairs that the ranker is sure of, and abstain on the others.
 
-        On the other pairs the ranker abstains. Each row is a strict partial order that `predict`
-        extends; a confident pair is dropped if it would imply one that is not.
+        Each row is a strict partial order that `predict` extends. A confident pair is dropped if
+        it would imply one that is not.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+        confidence : float
+            The least probability, from 0.5 to 1, at which a pair is asserted.
+
+        Returns
+        -------
+        ndarray of bool, of shape (rows, n, n)
+            ``[row, i, j]`` is True where item i is asserted to be ahead of item j.
         """
         level, regressors = check_number("confidence", confidence, 0.5, 1), self._pair_regressors()
 
@@ -190,8 +229,7 @@ class LabelRanker(RegressionRanker):
     def _make_embedding(self) -> Any:
         if hasattr(self.embedding, "inverse_transform"):
             return clone(self.embedding, safe=False)
-        name = "embedding, unless a transformer with an inverse_transform,"
-        if check_choice(name, self.embedding, EMBEDDINGS) == "kemeny":
+        if check_choice("embedding", self.embedding, EMBEDDINGS) == "kemeny":
             return KemenyEmbedding("nan", self.time_limit, self.n_jobs)
         return HammingEmbedding() if self.embedding == "hamming" else LehmerEmbedding()
 
@@ -223,7 +261,11 @@ class LabelRanker(RegressionRanker):
     def _pair_regressors(self) -> list[Any]:
         check_is_fitted(self)
         if not isinstance(self.embedding_, KemenyEmbedding):
-            raise ValueError("Predictions about pairs need embedding='kemeny'. Refit with that.")
+            raise ValueError(
+                "Predictions about pairs need "
+                + option("embedding", "kemeny")
+                + ". Refit with that."
+            )
         return [self.regressor_, *([self.tie_regressor_] if self.tie_regressor_ else [])]
 
     def _margins(self, signs: Array, ties: Array | float = 0.0) -> tuple[Array, Array]:

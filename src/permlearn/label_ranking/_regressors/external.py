@@ -5,9 +5,11 @@ from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import map_threads
@@ -25,15 +27,11 @@ class External:
         template, observed = clone(self.estimator), ~np.isnan(targets)
         if seed is not None:
             seed_unseeded(template, seed)
-        keyword = None if weights is None else weight_keyword(template)
+        fit = make_fitter(template, sample_weight=weights)
 
         def fit_columns(columns: int | slice) -> Any:
             rows = np.flatnonzero(observed[:, columns].reshape(len(targets), -1)[:, 0])
-            if len(rows) == 0:
-                return None
-            options = {} if weights is None or keyword is None else {keyword: weights[rows]}
-            inputs = X if len(rows) == len(targets) else _safe_indexing(X, rows)
-            return clone(template).fit(inputs, targets[rows, columns].astype(float), **options)
+            return fit(X, targets[rows, columns].astype(float), rows) if len(rows) else None
 
         width = targets.shape[1]
         together = width > 1 and observed.all() and get_tags(template).target_tags.multi_output
@@ -53,11 +51,34 @@ def seed_unseeded(estimator: Any, seed: int) -> Any:
     return estimator.set_params(**{key: seed for key in unset if key.endswith("random_state")})
 
 
-def weight_keyword(estimator: Any) -> str:
+def make_fitter(template: Any, sample_weight: Array | None) -> Callable[[Any, Any, Array], Any]:
+    """A function of X, some rows' targets and those rows, which fits a clone to them.
+
+    Under metadata routing the weights go to the steps that ask for them. If none does, they go to
+    the last step, as they do without routing.
+    """
+    routed = get_config()["enable_metadata_routing"]
+    keyword = "sample_weight"
+    if sample_weight is not None and not (
+        routed and get_routing_for_object(template).consumes("fit", [keyword])
+    ):
+        routed, keyword = False, _weight_keyword(template)
+
+    def fit(X: Any, y: Any, rows: Array) -> Any:
+        options = {} if sample_weight is None else {keyword: sample_weight[rows]}
+        with config_context(enable_metadata_routing=routed):
+            return clone(template).fit(
+                X if len(rows) == X.shape[0] else _safe_indexing(X, rows), y, **options
+            )
+
+    return fit
+
+
+def _weight_keyword(estimator: Any) -> str:
     """The name under which an estimator's ``fit`` takes weights."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return f"{name}__{weight_keyword(last)}"
+        return f"{name}__{_weight_keyword(last)}"
     parameters = signature(estimator.fit).parameters.values()
     if not any(p.name == "sample_weight" or p.kind is Parameter.VAR_KEYWORD for p in parameters):
         raise ValueError(

@@ -44,7 +44,7 @@ class Constant(Regressor):
         return np.tile(self.mean_, (len(X), 1))
 
 
-class Job(NamedTuple):
+class Problem(NamedTuple):
     """Everything about a fit but the targets."""
 
     X: Any

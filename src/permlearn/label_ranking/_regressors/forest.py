@@ -63,27 +63,29 @@ class Forest(Regressor):
 
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
         self.targets_, self.weights_, self.mean_ = data.targets, data.weights, data.mean
-        X, guides = data.X.astype(np.float32), _split_targets(data)
+        X, split_targets = data.X.astype(np.float32), _split_targets(data)
         n_trees = max(20, int(data.effort * np.clip(8e5 / len(X), 60, 300)))
         n_seen = min(max(1, int(0.85 * len(X))), 50_000)
         seeds = rng.integers(2**31, size=n_trees)
 
-        def grow(seed: int, leaf_size: int) -> tuple[Trees, Array]:
+        def grow_tree(seed: int, leaf_size: int) -> tuple[Trees, Array]:
             rows = np.random.default_rng(seed).permutation(len(X))[:n_seen]
             unseen = np.ones(len(X), bool)
             unseen[rows] = False
-            tree = _grow(X[rows], guides[rows], data.row_weights[rows], leaf_size, seed)
+            tree = _grow(X[rows], split_targets[rows], data.row_weights[rows], leaf_size, seed)
             members = rows[tree.members].astype(np.int32)
             return tree._replace(members=members), unseen[: data.n_checked]
 
-        def plant(count: int, leaf_size: int) -> Array:
-            grown = map_threads(lambda seed: grow(seed, leaf_size), seeds[:count], data.n_jobs)
+        def grow_forest(count: int, leaf_size: int) -> Array:
+            grown = map_threads(lambda seed: grow_tree(seed, leaf_size), seeds[:count], data.n_jobs)
             self.trees_ = _join([tree for tree, _ in grown])
             return self._average(X[: data.n_checked], np.array([unseen for _, unseen in grown]))
 
-        level = local_search(lambda at: data.error(plant(n_trees // 3, _LEAF_SIZES[at])), 0, 0, 3)
+        level = local_search(
+            lambda at: data.error(grow_forest(n_trees // 3, _LEAF_SIZES[at])), 0, 0, 3
+        )
         self.leaf_size_ = _LEAF_SIZES[level]
-        return plant(n_trees, self.leaf_size_)
+        return grow_forest(n_trees, self.leaf_size_)
 
     def predict(self, X: Array) -> Array:
         everywhere = np.ones((len(self.trees_.first) - 1, len(X)), bool)
@@ -112,7 +114,7 @@ def _split_targets(data: Training) -> Array:
     return np.concatenate([centred(rows) @ axes.T for rows in parts])
 
 
-def _grow(X: Array, guides: Array, weights: Array, leaf_size: int, seed: int) -> Trees:
+def _grow(X: Array, split_targets: Array, weights: Array, leaf_size: int, seed: int) -> Trees:
     model = DecisionTreeRegressor(
         splitter="random",
         min_samples_leaf=leaf_size,
@@ -120,7 +122,7 @@ def _grow(X: Array, guides: Array, weights: Array, leaf_size: int, seed: int) ->
         max_features=min(X.shape[1], 30 + X.shape[1] // 10),
         random_state=seed,
     )
-    tree = model.fit(X, guides, sample_weight=weights, check_input=False).tree_
+    tree = model.fit(X, split_targets, sample_weight=weights, check_input=False).tree_
     leaves = tree.apply(X)
     members = np.argsort(leaves, kind="stable")
     counts = np.bincount(leaves, minlength=tree.node_count)

@@ -9,7 +9,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import checkpoint, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
-from permlearn.label_ranking._regressors.head import (
+from permlearn.label_ranking._regressors.loss import (
     check_outputs,
     count_outputs,
     loss_gradient,
@@ -89,8 +89,10 @@ class _Solver:
         def objective(flat: Array) -> tuple[float, Array]:
             checkpoint()
             B = flat.reshape(len(scale), -1) * scale
-            loss, slopes = loss_gradient(Z @ B, self.rows, data.targets, data.weights, pairs, 0)
-            gradient = (Z.T @ slopes / len(Z) + penalties * B) * scale
+            loss, derivatives = loss_gradient(
+                Z @ B, self.rows, data.targets, data.weights, pairs, 0
+            )
+            gradient = (Z.T @ derivatives / len(Z) + penalties * B) * scale
             return loss / len(Z) + (penalties * B**2).sum() / 2, gradient.ravel()
 
         options = {"maxiter": int(50 * data.effort**0.5), "ftol": 1e-7, "gtol": 1e-8}

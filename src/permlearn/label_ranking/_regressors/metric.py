@@ -29,7 +29,7 @@ def average_scales(scales: Array) -> Array:
 def _learn_scales(pool: Training) -> Array:
     """One factor a feature, minimising the leave-one-out error of a Gaussian-weighted mean.
 
-    A weak pull towards equal factors keeps many features from fitting the noise of few rows.
+    A weak penalty towards equal factors keeps many features from fitting the noise of few rows.
     """
     if len(pool) < 3:
         return np.ones(pool.X.shape[1])
@@ -52,10 +52,10 @@ def _learn_scales(pool: Training) -> Array:
         mass = near @ weights + 1e-9
         predicted = near @ sums / mass
         residual = weights[:n_probes] * (predicted - centred[:n_probes])
-        pull = np.hstack([residual / mass, -residual * predicted / mass]) @ stacked
-        pull *= near
-        spread = pull.sum(axis=1) @ Z[:n_probes] ** 2 + pull.sum(axis=0) @ Z**2
-        gradient = -4 * (spread - 2 * (Z[:n_probes] * (pull @ Z)).sum(axis=0))
+        at_distances = np.hstack([residual / mass, -residual * predicted / mass]) @ stacked
+        at_distances *= near
+        spread = at_distances.sum(axis=1) @ Z[:n_probes] ** 2 + at_distances.sum(axis=0) @ Z**2
+        gradient = -4 * (spread - 2 * (Z[:n_probes] * (at_distances @ Z)).sum(axis=0))
         error = float((residual * (predicted - centred[:n_probes])).sum(dtype=float))
         uneven = logs - logs.mean()
         return error / unit + 0.5 * uneven @ uneven, gradient / unit + uneven

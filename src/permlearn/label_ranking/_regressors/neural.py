@@ -7,7 +7,7 @@ from permlearn._runtime.compile import jit, jit_reassociated
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn._runtime.threads import blocks, checkpoint, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
-from permlearn.label_ranking._regressors.head import (
+from permlearn.label_ranking._regressors.loss import (
     check_outputs,
     count_outputs,
     loss_gradient,
@@ -81,7 +81,9 @@ def _train(X: Array, data: Training, fold: Array, rng: np.random.Generator) -> t
         count = (steps.stop - steps.start) * batch
         drawn = [rng.permutation(rows) for _ in range(count // len(rows) + 1)]
         batches = np.concatenate(drawn)[:count].reshape(-1, batch)
-        _descend(X, batches, data.targets, data.weights, pairs, layers, moments, rates, steps.start)
+        _adam_steps(
+            X, batches, data.targets, data.weights, pairs, layers, moments, rates, steps.start
+        )
         error = data.error(to_targets(_forward(X[fold], layers)[0], data.n_items), fold)
         if error <= best[0]:
             best = (error, tuple(layer.copy() for layer in layers))
@@ -90,8 +92,8 @@ def _train(X: Array, data: Training, fold: Array, rng: np.random.Generator) -> t
 
 @jit_reassociated
 def _activate(values: Array) -> Array:
-    """Apply ``x (1 + x / sqrt(1 + x²)) / 2`` in place and return its slopes. Unit 0 is a bias."""
-    slopes = np.empty_like(values)
+    """Apply ``x (1 + x / sqrt(1 + x²)) / 2`` in place; return its derivatives. Unit 0 is a bias."""
+    derivatives = np.empty_like(values)
     one, half = np.float32(1), np.float32(0.5)
     for row in range(len(values)):
         for unit in range(values.shape[1]):
@@ -99,22 +101,22 @@ def _activate(values: Array) -> Array:
             inverse = one / np.sqrt(one + x * x)
             gate = half + half * x * inverse
             values[row, unit] = x * gate
-            slopes[row, unit] = gate + half * x * inverse * inverse * inverse
-        values[row, 0], slopes[row, 0] = 1, 0
-    return slopes
+            derivatives[row, unit] = gate + half * x * inverse * inverse * inverse
+        values[row, 0], derivatives[row, 0] = 1, 0
+    return derivatives
 
 
 @jit
 def _forward(X: Array, layers: tuple) -> tuple[Array, Array, Array, Array, Array]:
     first = X @ layers[0]
-    first_slopes = _activate(first)
+    first_derivatives = _activate(first)
     second = first @ layers[1]
-    second_slopes = _activate(second)
-    return second @ layers[2] + X @ layers[3], first, first_slopes, second, second_slopes
+    second_derivatives = _activate(second)
+    return second @ layers[2] + X @ layers[3], first, first_derivatives, second, second_derivatives
 
 
 @jit
-def _descend(
+def _adam_steps(
     X: Array,
     batches: Array,
     targets: Array,
@@ -128,10 +130,10 @@ def _descend(
     for number in range(len(batches)):
         rows, step = batches[number], first_step + number
         inputs = X[rows]
-        outputs, first, first_slopes, second, second_slopes = _forward(inputs, layers)
+        outputs, first, first_derivatives, second, second_derivatives = _forward(inputs, layers)
         at_outputs = loss_gradient(outputs, rows, targets, weights, pairs, step)[1]
-        at_second = (at_outputs @ layers[2].T) * second_slopes
-        at_first = (at_second @ layers[1].T) * first_slopes
+        at_second = (at_outputs @ layers[2].T) * second_derivatives
+        at_first = (at_second @ layers[1].T) * first_derivatives
         gradients = (
             inputs.T @ at_first,
             first.T @ at_second,
@@ -147,7 +149,9 @@ def _update(values: Array, gradient: Array, moments: Array, rate: float, step: i
     size = np.float32(rate * np.sqrt(1 - 0.99 ** (step + 1)) / (1 - 0.9 ** (step + 1)))
     keep, tiny = np.float32(1 - rate * _DECAY), np.float32(1e-12)
     for at in range(len(values)):
-        slope = gradient[at] + tiny  # Keeps the moments of idle weights out of the slow subnormals.
-        moments[0, at] += np.float32(0.1) * (slope - moments[0, at])
-        moments[1, at] += np.float32(0.01) * (slope * slope - moments[1, at])
+        derivative = (
+            gradient[at] + tiny
+        )  # Keeps the moments of idle weights out of the slow subnormals.
+        moments[0, at] += np.float32(0.1) * (derivative - moments[0, at])
+        moments[1, at] += np.float32(0.01) * (derivative * derivative - moments[1, at])
         values[at] = keep * values[at] - size * moments[0, at] / np.sqrt(moments[1, at] + tiny)

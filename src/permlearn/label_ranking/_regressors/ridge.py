@@ -32,7 +32,7 @@ class KernelRidge(Regressor):
         self.scales = scales
 
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
-        X = self._stretch(data.X)
+        X = self._rescale(data.X)
         spread = max(2 * X.var(axis=0).sum(), 1e-12)
         sample = data.take(slice(int(1000 * data.effort**0.25)))
         squares = squared_distances(X[: len(sample)], X[: len(sample)]) / spread
@@ -56,11 +56,11 @@ class KernelRidge(Regressor):
         return self._fit_landmarks(X, data, n_landmarks)
 
     def predict(self, X: Array) -> Array:
-        Z = self._stretch(X)
+        Z = self._rescale(X)
         parts = blocks(len(Z), 2**20 / len(self.centres_))
         return np.concatenate([self._kernel(Z[at]) @ self.coef_ for at in parts]) + self.intercept_
 
-    def _stretch(self, X: Array) -> Array:
+    def _rescale(self, X: Array) -> Array:
         return X if self.scales is None else X * self.scales
 
     def _kernel(self, Z: Array) -> Array:

@@ -62,7 +62,7 @@ def loss_gradient(
             odds, chance = outputs[at, i] - outputs[at, j], (1 + targets[row, column]) / 2
             tail = np.exp(-abs(odds)) if abs(odds) < 30 else 0.0
             loss += weight * (max(odds, 0) - chance * odds + np.log(1 + tail))
-            slope = weight * ((1.0 if odds > 0 else tail) / (1 + tail) - chance)
-            gradient[at, i] += slope
-            gradient[at, j] -= slope
+            derivative = weight * ((1.0 if odds > 0 else tail) / (1 + tail) - chance)
+            gradient[at, i] += derivative
+            gradient[at, j] -= derivative
     return loss, gradient
