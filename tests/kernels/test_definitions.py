@@ -27,6 +27,7 @@ from permlearn.kernels import (
     _kendall,
     _packed,
     _tiles,
+    _weighted,
 )
 from permlearn.rankings._signs import pair_signs
 from permlearn.rankings._table import check_rankings
@@ -46,7 +47,8 @@ def weighted_feature(matrix):
 
 def loop_gram(weights, ranks):
     table = check_rankings(ranks)
-    plan = weights._loop_plan(weights._vector(table.n_items), table.tied.any())
+    kind = _weighted._LOOPS[type(weights)][0]
+    plan = _weighted._weighted_plan(weights._vector(table.n_items), kind, table.tied.any())
     return _tiles.fill_gram(plan, table, table)
 
 
@@ -130,7 +132,7 @@ def test_weighted_loops_on_long_rankings(rng, kind, weights):
     ranks = random_ranks(rng, 6, 75, kind)
     if kind == "ties":
         ranks[:3] = np.ceil(ranks[:3] / 17)
-    features = weights._feature_map(75)(check_rankings(ranks))
+    features = WeightedKendallKernel(weights)._features(check_rankings(ranks))
     assert_allclose(loop_gram(weights, ranks), features @ features.T)
 
 

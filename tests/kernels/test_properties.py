@@ -16,6 +16,7 @@ from twins import random_ranks
 
 from permlearn import kernels as k
 from permlearn.exceptions import DataWarning
+from permlearn.kernels import Average, TopK, WeightedKendallKernel
 from permlearn.rankings._table import check_rankings
 
 weighted = k.WeightedKendallKernel
@@ -117,3 +118,12 @@ def test_only_directed_kernels_warn_of_scores(rng):
     assert_allclose(k.KendallKernel()(scores), k.KendallKernel()(-scores))
     with pytest.warns(DataWarning, match="from_scores"):
         weighted(k.TopK(2))(scores)
+
+
+def test_position_weights_are_cloned_and_searched_like_estimators():
+    kernel = WeightedKendallKernel(TopK(2))
+    changed = clone(kernel).set_params(weights__k=3)
+    assert (kernel.weights, changed.get_params()["weights__k"]) == (TopK(2), 3)
+    assert repr([changed.weights, clone(Average())]) == "[TopK(k=3), Average()]"
+    with pytest.raises(ValueError, match="must be one of 'k', not 'u'"):
+        kernel.set_params(weights__u="log")

@@ -18,18 +18,55 @@ class Embedding(TransformerMixin, RankingsInput):
     _fit_is_optional = True
 
     def fit(self, X: Table, y: Any = None) -> Self:
-        """Record the items, so that later frames are aligned by name."""
+        """Record the items, so that later frames are aligned by name.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings, with one column for each item and 1 for the best.
+            For `RankTransformer` they are scores.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
         self._refuse(self._learn_items(X, directed=False, what=self._reads))
         return self
 
     def transform(self, X: Table) -> Array:
-        """One vector a ranking."""
+        """Turn each row into a vector.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings, with one column for each item and 1 for the best.
+            For `RankTransformer` they are scores.
+
+        Returns
+        -------
+        ndarray of shape (rows, coordinates)
+            The vectors, whose coordinates `get_feature_names_out` names.
+        """
         table = self._match_items(X, directed=self._reads == "ranks", what=self._reads)
         self._refuse(table)
         return self._embed(table)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The name of each coordinate."""
+        """Name the coordinates of the vectors.
+
+        Parameters
+        ----------
+        input_features : array-like of shape (n,), optional
+            Names for the items. By default they are those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of str
+            One name for each coordinate.
+        """
         check_is_fitted(self, "item_names_")
         items = self.item_names_ if input_features is None else input_features
         if len(items) != self.n_features_in_:

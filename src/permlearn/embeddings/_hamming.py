@@ -14,10 +14,25 @@ from permlearn.rankings import Rankings
 
 @saved_as("HammingEmbedding")
 class HammingEmbedding(Embedding):
-    """The flat n × n matrix ``[σ(i) = a]``: squared distance is twice the misplaced items.
+    """Describe a ranking by which item is in which position.
 
-    A tie spreads evenly over its positions, and unranked items are refused. The pre-image is a
-    linear assignment, exact in n³.
+    The vector is the flattened n × n matrix ``[σ(i) = a]``, so that the squared distance is twice
+    the number of misplaced items [1]_. A tie spreads evenly over its positions, and unranked items
+    are refused. The pre-image is a linear assignment, solved exactly in n³.
+
+    Attributes
+    ----------
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    KemenyEmbedding : The embedding for the Kendall distance.
+
+    References
+    ----------
+    .. [1] A. Korba, A. Garcia and F. d'Alché-Buc, "A structured prediction approach for label
+           ranking", NeurIPS, 2018.
 
     Examples
     --------
@@ -28,7 +43,18 @@ class HammingEmbedding(Embedding):
     """
 
     def inverse_transform(self, X: Table) -> Array:
-        """The ranks whose embedding is nearest to each row."""
+        """Find the ranking whose embedding is nearest to each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, n²)
+            Any finite vectors, such as a regressor's predictions of the embedding.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            Full rankings, with 1 for the best item.
+        """
         vectors = self._check_vectors(X)
         n_items = math.isqrt(vectors.shape[1])
         if n_items**2 != vectors.shape[1]:

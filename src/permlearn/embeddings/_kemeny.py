@@ -12,10 +12,11 @@ from permlearn.rankings import Rankings, pair_signs
 
 @saved_as("KemenyEmbedding")
 class KemenyEmbedding(Embedding):
-    """``sign(σ(j) - σ(i))`` for each pair i < j: squared distance is 4 × the Kendall distance.
+    """Describe a ranking by which item of each pair is ahead.
 
-    A tie is 0. The pre-image is a linear ordering problem, solved exactly; a warning counts any
-    rows that were not proved optimal in time.
+    The coordinate of the pair i < j is ``sign(σ(j) - σ(i))``, and a tie gives 0. The squared
+    distance between two vectors is four times the Kendall distance [1]_. The pre-image is a linear
+    ordering problem, solved exactly; a warning counts any rows not proved optimal in time.
 
     Parameters
     ----------
@@ -23,9 +24,24 @@ class KemenyEmbedding(Embedding):
         A pair with an unranked item gets its mean over all completions (the Kendall kernel's
         features), or NaN (regression targets with the unobserved pairs masked).
     time_limit : float or None
-        Seconds a call for the rows that a brief branch and bound does not settle.
+        The seconds that one call may spend on rows that a brief branch and bound does not settle.
     n_jobs : int, optional
-        Threads for the pre-image; every core by default.
+        The number of threads for the pre-image. By default every core is used.
+
+    Attributes
+    ----------
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    permlearn.kernels.KendallKernel : The inner product of these vectors.
+    permlearn.label_ranking.LabelRanker : Predicts rankings through an embedding.
+
+    References
+    ----------
+    .. [1] A. Korba, A. Garcia and F. d'Alché-Buc, "A structured prediction approach for label
+           ranking", NeurIPS, 2018.
 
     Examples
     --------
@@ -43,7 +59,18 @@ class KemenyEmbedding(Embedding):
         self.n_jobs = n_jobs
 
     def inverse_transform(self, X: Table) -> Array:
-        """The ranks whose embedding is nearest to each row."""
+        """Find the ranking whose embedding is nearest to each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, n(n - 1)/2)
+            Any finite vectors, such as a regressor's predictions of the embedding.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            Full rankings, with 1 for the best item.
+        """
         return solve_orderings(self._check_vectors(X), self.time_limit, self.n_jobs).ranks
 
     def _embed(self, table: Rankings) -> Array:

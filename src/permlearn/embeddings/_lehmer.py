@@ -12,10 +12,25 @@ from permlearn.rankings import Rankings
 
 @saved_as("LehmerEmbedding")
 class LehmerEmbedding(Embedding):
-    """For each item, how many items in earlier columns it beats.
+    """Describe a ranking by how many items in earlier columns each item beats.
 
-    A tie counts a half, and unranked items are refused. Both directions cost n² a row. Decoding
-    rounds each entry, which minimises no ranking loss, and the result depends on the column order.
+    This is its Lehmer code [1]_. A tie counts a half, and unranked items are refused. Both
+    directions cost n² for each row. Decoding rounds each entry, which minimises no ranking loss,
+    and the result depends on the order of the columns.
+
+    Attributes
+    ----------
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    KemenyEmbedding : A wider embedding whose pre-image minimises the Kendall distance.
+
+    References
+    ----------
+    .. [1] A. Korba, A. Garcia and F. d'Alché-Buc, "A structured prediction approach for label
+           ranking", NeurIPS, 2018.
 
     Examples
     --------
@@ -25,7 +40,18 @@ class LehmerEmbedding(Embedding):
     """
 
     def inverse_transform(self, X: Table) -> Array:
-        """Round each entry, clip it to its range, and invert the code."""
+        """Round each entry, clip it to its range, and invert the code.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, n)
+            Any finite vectors, such as a regressor's predictions of the embedding.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            Full rankings, with 1 for the best item.
+        """
         vectors = self._check_vectors(X)
         codes = np.clip(np.rint(vectors), 0, np.arange(vectors.shape[1])).astype(np.int64)
         ranks = np.empty_like(codes)

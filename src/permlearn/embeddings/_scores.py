@@ -17,6 +17,15 @@ class RankTransformer(Embedding):
     higher_is_better : bool
         Whether the largest score gets rank 1.
 
+    Attributes
+    ----------
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    permlearn.rankings.from_scores : The same conversion as a function.
+
     Examples
     --------
     >>> RankTransformer().fit_transform([[0.2, 9.0, 3.5]])

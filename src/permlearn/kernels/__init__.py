@@ -7,14 +7,8 @@ from permlearn.kernels._kendall import KendallKernel, MallowsKernel, typical_dis
 from permlearn.kernels._position_features import item_pair_features, position_pair_features
 from permlearn.kernels._position_kernel import PositionKernel
 from permlearn.kernels._spearman import SpearmanKernel
-from permlearn.kernels._weighted import (
-    Additive,
-    Average,
-    Multiplicative,
-    PositionMatrix,
-    TopK,
-    WeightedKendallKernel,
-)
+from permlearn.kernels._weighted import WeightedKendallKernel
+from permlearn.rankings import Additive, Average, Multiplicative, PositionMatrix, TopK
 
 # The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = [

@@ -19,9 +19,24 @@ class RankingKernel(Kernel):
     _takes_gaps = True
 
     def __call__(self, X: Table, Y: Table = None, eval_gradient: bool = False) -> Any:
-        """The Gram matrix between the rows of X and of Y, or of X with itself.
+        """Compute the Gram matrix between the rows of X and those of Y.
 
-        With ``eval_gradient``, also its gradient in the logarithms of the free hyperparameters.
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings, with one column for each item and 1 for the best.
+        Y : array-like or DataFrame of shape (other rows, n), optional
+            Rankings of the same items, which frames match by name. By default it is X.
+        eval_gradient : bool
+            Whether to return the gradient too. Y must then be None.
+
+        Returns
+        -------
+        gram : ndarray of shape (rows, other rows)
+            The kernel's value for each pair of rows.
+        gradient : ndarray of shape (rows, rows, hyperparameters)
+            Only with ``eval_gradient``: the derivatives in the logarithms of the free
+            hyperparameters.
         """
         if eval_gradient and Y is not None:
             raise ValueError("The gradient can only be evaluated when Y is None.")
@@ -32,13 +47,30 @@ class RankingKernel(Kernel):
         return (gram, self._gradient(gram)) if eval_gradient else gram
 
     def diag(self, X: Table) -> Array:
-        """``k(x, x)`` for each row, without the rest of the Gram matrix."""
+        """Compute the diagonal of the Gram matrix without the rest of it.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings, with one column for each item and 1 for the best.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            ``k(x, x)`` for each row.
+        """
         x = self._check(X)
         products = self._self_products(x)
         return (products > 0) * 1.0 if self._normalized else products / self._divisor(x.n_items)
 
     def is_stationary(self) -> bool:
-        """False: the kernel is no function of ``X - Y``."""
+        """Say whether the kernel is a function of ``X - Y``.
+
+        Returns
+        -------
+        bool
+            Always False.
+        """
         return False
 
     def __repr__(self) -> str:

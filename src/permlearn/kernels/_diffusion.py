@@ -24,16 +24,25 @@ MAX_DIFFUSION_ITEMS = 32
 
 @saved_as("DiffusionKernel")
 class DiffusionKernel(RankingKernel):
-    """``exp(-beta L)`` on the graph that joins rankings one swap apart, scaled to a unit diagonal.
+    """The heat kernel on the graph that joins rankings one swap apart.
 
-    A swap exchanges any two items, however far apart, so the value depends only on the cycle type
-    of σ'σ⁻¹ (Kondor and Barbosa 2010). It takes full rankings of up to 32 items, and costs n a pair
-    of rows after a table over the cycle types.
+    It is ``exp(-beta L)`` for that graph's Laplacian L, scaled to a unit diagonal [1]_. A swap
+    exchanges any two items, however far apart, so the value depends only on the cycle type of
+    σ'σ⁻¹. It takes full rankings of up to 32 items. Once a table over the cycle types is built,
+    each pair of rows costs n.
 
     Parameters
     ----------
     beta : float
         The diffusion time. At 0 only equal rankings are alike; by ``log(n) / n`` all are somewhat.
+
+    See Also
+    --------
+    MallowsKernel : Counts swaps of neighbours, and takes ties and gaps.
+
+    References
+    ----------
+    .. [1] R. Kondor and M. Barbosa, "Ranking with kernels in Fourier space", COLT, 2010.
 
     Examples
     --------

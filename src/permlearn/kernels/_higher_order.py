@@ -6,6 +6,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count
 from permlearn._runtime.state import saved_as
 from permlearn.kernels._base import RankingKernel
@@ -18,8 +19,9 @@ from permlearn.rankings import Rankings, Spans, add_at, clear_table, sum_before,
 class HigherOrderKendallKernel(RankingKernel):
     """The number of subsets of ``order`` items that both rankings put in the same order.
 
-    Costs ``order`` · n log n a pair of rows. Ties are averaged exactly over their tie-breaks, for a
-    further ``order``² · n; unranked items are refused. Counts are floats, exact up to 2⁵³.
+    Each pair of rows costs ``order`` · n log n [1]_. Ties are averaged exactly over their
+    tie-breaks, for a further ``order``² · n, and unranked items are refused. The counts are
+    floats, which are exact up to 2⁵³.
 
     Parameters
     ----------
@@ -27,6 +29,15 @@ class HigherOrderKendallKernel(RankingKernel):
         The size of the subsets. 2 counts the concordant pairs.
     normalize : bool
         Divide by ``sqrt(k(x, x) k(y, y))``.
+
+    See Also
+    --------
+    KendallKernel : The kernel on pairs of items.
+
+    References
+    ----------
+    .. [1] Y. Jiao and J.-P. Vert, "The weighted Kendall and high-order kernels for permutations",
+           ICML, 2018.
 
     Examples
     --------
@@ -44,10 +55,12 @@ class HigherOrderKendallKernel(RankingKernel):
         super()._refuse(table)
         order, n = check_count("order", self.order), table.n_items
         if order > n:
-            raise ValueError(f"order={order} is more than the {n} items. Lower it.")
+            raise ValueError(option("order", order) + f" is more than the {n} items. Lower it.")
         d = min(order, n // 2)  # Shorter subsequences are counted on the way.
         if math.lgamma(n + 1) - math.lgamma(d + 1) - math.lgamma(n - d + 1) > 700:
-            raise ValueError(f"Counts for order={order} on {n:,} items overflow. Lower the order.")
+            raise ValueError(
+                option("order", order) + f" makes the counts on {n:,} items overflow. Lower it."
+            )
 
     def _plan(self, x: Rankings, y: Rankings) -> Plan:
         compare = _compare_tied if x.tied.any() or y.tied.any() else _compare_full

@@ -47,16 +47,26 @@ class _PairSignKernel(RankingKernel):
 
 @saved_as("KendallKernel")
 class KendallKernel(_PairSignKernel):
-    """``(nc - nd) / P``: concordant less discordant pairs, over all P = n(n - 1)/2 pairs.
+    """The share of item pairs that two rankings order alike, less the share that they do not.
 
-    Ties and gaps are averaged exactly over the full rankings that agree with them. The cost a pair
-    of rows is n²/128 word operations or n log n, whichever is less.
+    This is Kendall's tau, ``(nc - nd) / P`` over all P = n(n - 1)/2 pairs [1]_. Ties and gaps are
+    averaged exactly over the full rankings that agree with them. Each pair of rows costs n²/128
+    word operations or n log n, whichever is less.
 
     Parameters
     ----------
     normalize : bool
         Divide by ``sqrt(k(x, x) k(y, y))``, which on ties gives Kendall's tau-b. A row that orders
         no pair gets 0.
+
+    See Also
+    --------
+    MallowsKernel : The Gaussian kernel on the same features.
+    permlearn.embeddings.KemenyEmbedding : Those features.
+
+    References
+    ----------
+    .. [1] Y. Jiao and J.-P. Vert, "The Kendall and Mallows kernels for permutations", ICML, 2015.
 
     Examples
     --------
@@ -80,10 +90,10 @@ class KendallKernel(_PairSignKernel):
 
 @saved_as("MallowsKernel")
 class MallowsKernel(_PairSignKernel):
-    """``exp(-gamma · nd)``, where nd counts the discordant pairs.
+    """A similarity that decays with each pair of items that two rankings order differently.
 
-    With ties or gaps, nd is ``‖φ - φ'‖² / 4`` on the expected pair signs. It costs the same as
-    `KendallKernel`.
+    Its value is ``exp(-gamma · nd)``, where nd counts those pairs [1]_. With ties or gaps, nd is
+    ``‖φ - φ'‖² / 4`` on the expected pair signs. It costs the same as `KendallKernel`.
 
     Parameters
     ----------
@@ -92,6 +102,15 @@ class MallowsKernel(_PairSignKernel):
         about ``4 / n²``; the default suits five to ten items.
     gamma_bounds : pair of floats, or "fixed"
         The range in which Gaussian processes, `RankingClassifier` and `RankingRegressor` tune it.
+
+    See Also
+    --------
+    KendallKernel : The linear kernel on the same features.
+    permlearn.rank_inputs.RankingClassifier : Tunes ``gamma`` for you.
+
+    References
+    ----------
+    .. [1] Y. Jiao and J.-P. Vert, "The Kendall and Mallows kernels for permutations", ICML, 2015.
 
     Examples
     --------
@@ -107,10 +126,22 @@ class MallowsKernel(_PairSignKernel):
 
     @property
     def hyperparameter_gamma(self) -> Hyperparameter:
+        """The name and bounds of ``gamma``, for scikit-learn's Gaussian processes."""
         return Hyperparameter("gamma", "numeric", self.gamma_bounds)
 
     def diag(self, X: Table) -> Array:
-        """Ones."""
+        """Compute the diagonal of the Gram matrix without the rest of it.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings, with one column for each item and 1 for the best.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Ones.
+        """
         return np.ones(len(self._check(X)))
 
     def _gram(self, x: Rankings, y: Rankings | None) -> Array:

@@ -11,11 +11,12 @@ from permlearn._runtime.compile import jit
 from permlearn.rankings import Rankings
 
 
-def item_pair_features(table: Rankings, U: Array) -> Array:
-    """``(rows, n²)``: the features, for ``U`` strictly upper triangular."""
-    features = np.zeros((len(table), table.n_items, table.n_items))
-    _fill_item_pairs(table.levels, table.spans.order, table.n_levels, U, features)
-    return features.reshape(len(table), -1)
+def item_pair_features(table: Rankings, *matrices: Array) -> Array:
+    """The n² features of each row for each strictly upper triangular ``U``, side by side."""
+    features = np.zeros((len(matrices), len(table), table.n_items, table.n_items))
+    for U, part in zip(matrices, features, strict=True):
+        _fill_item_pairs(table.levels, table.spans.order, table.n_levels, U, part)
+    return features.swapaxes(0, 1).reshape(len(table), -1)
 
 
 def position_pair_features(table: Rankings, B: Array) -> Array:

@@ -10,18 +10,18 @@ from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_item_count
 from permlearn._runtime.state import saved_as
 from permlearn.kernels._tiles import Plan, loop_plan
-from permlearn.kernels._weighted import Weights
-from permlearn.rankings import Spans, finite_array
+from permlearn.rankings import PositionWeights, Spans, finite_array
 
 # W is a table over pairs of pairs of positions: 200 MB at this size, 800 MB with ties.
 MAX_POSITION_KERNEL_ITEMS = 100
 
 
 @saved_as("PositionKernel")
-class PositionKernel(Weights):
-    """Replace the two factors of U by ``W((σ(i), σ(j)), (σ'(i), σ'(j)))``.
+class PositionKernel(PositionWeights):
+    """Weights for `WeightedKendallKernel` from any kernel on pairs of positions.
 
-    Costs n² a pair of rows, for up to 100 items. ``W`` is checked to be positive semi-definite.
+    The two factors of U are replaced by ``W((σ(i), σ(j)), (σ'(i), σ'(j)))`` [1]_, and ``W`` is
+    checked to be positive semi-definite. It takes up to 100 items, and each pair of rows costs n².
 
     Parameters
     ----------
@@ -29,6 +29,15 @@ class PositionKernel(Weights):
         A function ``W((a, b), (c, d))`` of positions counted from 1, fastest if it broadcasts over
         arrays. Or its values: an array of shape (n, n, n, n) or (n², n²), or (P, P) over the pairs
         a < b in the order of ``numpy.triu_indices``.
+
+    See Also
+    --------
+    PositionMatrix : The case where W is a product of two equal factors.
+
+    References
+    ----------
+    .. [1] Y. Jiao and J.-P. Vert, "The weighted Kendall and high-order kernels for permutations",
+           ICML, 2018.
 
     Examples
     --------
@@ -42,9 +51,6 @@ class PositionKernel(Weights):
 
     def __init__(self, W: Any) -> None:
         self.W = W
-
-    def _n_features(self, n_items: int) -> float:
-        return np.inf
 
     def _plan(self, n_items: int, has_ties: bool) -> Plan:
         way_out = "Use PositionMatrix, or one of the n log n weights."

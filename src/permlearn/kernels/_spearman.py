@@ -9,15 +9,19 @@ from permlearn.rankings import Rankings
 
 @saved_as("SpearmanKernel")
 class SpearmanKernel(RankingKernel):
-    """The correlation of two rank vectors. Costs n a pair of rows.
+    """The correlation of two rank vectors, which is Spearman's rho.
 
-    With ties or gaps, each item takes its expected position.
+    With ties or gaps, each item takes its expected position. Each pair of rows costs n.
 
     Parameters
     ----------
     normalize : bool
         Divide by ``sqrt(k(x, x) k(y, y))``, which on ties gives the correlation of the mid-ranks,
         as ``scipy.stats.spearmanr`` does. It changes nothing on full rankings.
+
+    See Also
+    --------
+    KendallKernel : Has a feature for each pair of items, and so can learn more.
 
     Examples
     --------

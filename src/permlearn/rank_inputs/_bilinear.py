@@ -15,6 +15,7 @@ from scipy.optimize import minimize
 from permlearn._learning.rows import make_folds
 from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, check_number, warn
 from permlearn._runtime.threads import checkpoint, map_threads
 from permlearn.exceptions import ApproximationWarning
@@ -77,10 +78,8 @@ class Bilinear(Supervised):
             if done == n_rounds or (done and history[-3] - history[-1] <= tol * history[-1]):
                 break
             if done == max_iter:
-                message = (
-                    f"{type(self).__name__} did not converge in {done} rounds. Raise max_iter."
-                )
-                warn(message, ApproximationWarning)
+                message = f"{type(self).__name__} did not converge in {done} rounds. Raise "
+                warn(message + option("max_iter", text="max_iter") + ".", ApproximationWarning)
                 break
         self.objective_history_, self.intercept_ = np.array(history), factors.intercept
         return factors

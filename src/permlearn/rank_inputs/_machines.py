@@ -10,6 +10,7 @@ from sklearn.base import clone
 from permlearn._learning.ridge import PENALTIES, RidgePath, local_search, whitening
 from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn.kernels import KendallKernel, MallowsKernel, RankingKernel, typical_distance
@@ -52,14 +53,15 @@ class _KernelMachine(Supervised):
     def _refuse(self, table: Rankings) -> None:
         if not isinstance(self.kernel, RankingKernel | None):
             raise ValueError(
-                "kernel must be None or one from permlearn.kernels, such as KendallKernel(), "
-                f"not {self.kernel!r}."
+                option("kernel", text="kernel") + " must be None or one from permlearn.kernels, "
+                f"such as KendallKernel(), not {self.kernel!r}."
             )
         (self.kernel or KendallKernel())._refuse(table)
 
     def _learn(self, data: Examples) -> None:
         size = min(check_count("max_support", self.max_support), len(data.table))
-        check_array_size((6, size, size), "The working matrices", "Lower max_support.")
+        way_out = "Lower " + option("max_support", text="max_support") + "."
+        check_array_size((6, size, size), "The working matrices", way_out)
         kernels = [KendallKernel(), MallowsKernel()] if self.kernel is None else [self.kernel]
         fits = (self._fit_kernel(_tune(clone(kernel), data), data) for kernel in kernels)
         best = min(fits, key=lambda fit: fit.error)
@@ -142,15 +144,16 @@ def _tune(kernel: RankingKernel, data: Examples) -> RankingKernel:
 
 @saved_as("RankingClassifier")
 class RankingClassifier(Classifier, _KernelMachine):
-    """Predict a class from a ranking, with nothing to tune. Takes ties and gaps if the kernel does.
+    """Predict a class from a ranking, with nothing to tune.
 
-    It is kernel ridge regression on the class indicators. Leave-one-out errors choose the penalty
-    and a Mallows kernel's gamma, and calibrate the probabilities. Equal rankings are merged first.
+    It is kernel ridge regression on the class indicators, with a kernel on rankings [1]_.
+    Leave-one-out errors choose the penalty and a Mallows kernel's gamma, and calibrate the
+    probabilities. It takes ties and gaps if the kernel does.
 
     Parameters
     ----------
     kernel : a kernel from `permlearn.kernels`, optional
-        By default, the better of `KendallKernel` and `MallowsKernel`.
+        By default, the better of `KendallKernel` and `MallowsKernel` is used.
     max_support : int
         With more distinct rankings than this, the fit is linear in the rows: exact on explicit
         features if there are no more than this, and otherwise a Nyström approximation from half
@@ -160,11 +163,23 @@ class RankingClassifier(Classifier, _KernelMachine):
 
     Attributes
     ----------
-    classes_ : ndarray
-    kernel_ : the kernel that was chosen
+    kernel_ : kernel
+        The kernel that was chosen, with its tuned options.
     solver_ : {"exact", "features", "nystroem"}
-        Only ``"nystroem"`` is an approximation.
-    item_names_ : ndarray
+        How the model was fitted. Only ``"nystroem"`` is an approximation.
+    classes_ : ndarray
+        The classes, in sorted order.
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    RankingRegressor : The same machine for a numeric target.
+    WeightedKendallClassifier : Learns which positions matter.
+
+    References
+    ----------
+    .. [1] Y. Jiao and J.-P. Vert, "The Kendall and Mallows kernels for permutations", ICML, 2015.
 
     Examples
     --------
@@ -192,9 +207,39 @@ class RankingClassifier(Classifier, _KernelMachine):
 
 @saved_as("RankingRegressor")
 class RankingRegressor(Regressor, _KernelMachine):
-    """Predict a number from a ranking by kernel ridge regression, with nothing to tune.
+    """Predict a number from a ranking, with nothing to tune.
 
-    The parameters and attributes are those of `RankingClassifier`.
+    It is kernel ridge regression with a kernel on rankings [1]_. Leave-one-out errors choose the
+    penalty and a Mallows kernel's gamma. It takes ties and gaps if the kernel does.
+
+    Parameters
+    ----------
+    kernel : a kernel from `permlearn.kernels`, optional
+        By default, the better of `KendallKernel` and `MallowsKernel` is used.
+    max_support : int
+        With more distinct rankings than this, the fit is linear in the rows: exact on explicit
+        features if there are no more than this, and otherwise a Nyström approximation from half
+        as many rows.
+    random_state : int or generator, optional
+        Draws the rows that tune the kernel and the Nyström rows.
+
+    Attributes
+    ----------
+    kernel_ : kernel
+        The kernel that was chosen, with its tuned options.
+    solver_ : {"exact", "features", "nystroem"}
+        How the model was fitted. Only ``"nystroem"`` is an approximation.
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    RankingClassifier : The same machine for classes.
+    WeightedKendallRegressor : Learns which positions matter.
+
+    References
+    ----------
+    .. [1] Y. Jiao and J.-P. Vert, "The Kendall and Mallows kernels for permutations", ICML, 2015.
 
     Examples
     --------

@@ -35,7 +35,22 @@ class Supervised(RankingsInput):
     _state = {"intercept_": "f8 o"}
 
     def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
-        """Learn to predict y from the rankings X. ``sample_weight`` counts repeats."""
+        """Learn to predict y from the rankings X.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings, with one column for each item and 1 for the best.
+        y : array-like of shape (rows,)
+            The class or the number to predict for each row.
+        sample_weight : array-like of shape (rows,), optional
+            How many times each row counts. A whole weight is the same as repeating the row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         table = self._learn_items(X, directed=self._is_directed())
         self._refuse(table)
         if y is None:
@@ -110,17 +125,50 @@ class Classifier(ClassifierMixin, Supervised):
     _state = {"classes_": "any c"}
 
     def decision_function(self, X: Table) -> Array:
-        """The log-odds of the second class or, with more classes, a score for each."""
+        """Score each ranking for the classes.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings of the items seen in `fit`. A frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, classes)
+            The log-odds of the second class or, with more than two, a score for each class.
+        """
         outputs = self._evaluate(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def predict_proba(self, X: Table) -> Array:
-        """The probability of each of ``classes_``."""
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings of the items seen in `fit`. A frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The probabilities, in the order of ``classes_``.
+        """
         outputs = self._evaluate(X)
         return expit(outputs * [-1, 1]) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
 
     def predict(self, X: Table) -> Array:
-        """The most probable class."""
+        """Predict a class for each ranking.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings of the items seen in `fit`. A frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The most probable class.
+        """
         scores = self.decision_function(X)
         return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
 
@@ -156,7 +204,18 @@ class Regressor(RegressorMixin, Supervised):
     _state = {"target_mean_": float, "target_scale_": float}
 
     def predict(self, X: Table) -> Array:
-        """The expected target."""
+        """Predict a number for each ranking.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings of the items seen in `fit`. A frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The expected target.
+        """
         return self._evaluate(X)[:, 0] * self.target_scale_ + self.target_mean_
 
     def _encode(self, y: Array, weights: Array) -> Array:

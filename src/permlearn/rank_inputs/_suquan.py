@@ -39,7 +39,18 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         self.random_state = random_state
 
     def transform(self, X: Table) -> Array:
-        """Replace each rank by its learned quantile; a tie gets the mean of those it covers."""
+        """Replace each rank by its learned quantile.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n)
+            Rankings of the items seen in `fit`. A frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            Each item's quantile. Tied items get the mean of the quantiles that they cover.
+        """
         return self._item_features(self._check_rows(X), self.quantiles_)
 
     def _learn(self, data: Examples) -> None:
@@ -136,28 +147,52 @@ def _descend_monotone(objective: Objective, start: Array, n_steps: int) -> Array
 
 @saved_as("SuquanClassifier")
 class SuquanClassifier(Classifier, _Suquan):
-    """``f(σ) = b + Σ beta[i] · w[σ(i)]``: a logistic model after a learned quantile normalisation.
+    """Classify rankings by a logistic model after a learned quantile normalisation.
 
-    It starts from normal quantiles. Time and memory grow as rows × n, so it suits expression
-    profiles of many thousand genes; rank those with `from_scores`. Ties are averaged; unranked
-    items are refused.
+    The log-odds are ``b + Σ beta[i] · w[σ(i)]``, and the quantiles w start as normal ones [1]_.
+    Time and memory grow as rows × n, so it suits expression profiles of many thousand genes; rank
+    those with `from_scores`. Ties are averaged, and unranked items are refused.
 
     Parameters
     ----------
     monotone : bool
         Keep the quantiles falling from the best position to the worst. Otherwise they are free at
-        one position for every ten distinct rows, and at least twelve, and interpolated between.
-    alpha, max_iter, tol, random_state
-        As in `WeightedKendallClassifier`.
+        one position for every ten rows, and at least twelve, and interpolated between.
+    alpha : float, optional
+        The penalty on half the squared norm of the item weights. By default cross-validation
+        chooses it, and also stops the alternation early where further rounds overfit.
+    max_iter : int
+        The most rounds of alternation.
+    tol : float
+        The fit stops when a round lowers the objective by less than this share.
+    random_state : int or generator, optional
+        Draws the folds.
 
     Attributes
     ----------
     quantiles_ : ndarray of shape (n,)
         w, best position first, with a mean square of 1.
     item_weights_ : ndarray of shape (n,), or (classes, n) for more than two
-        beta.
-    objective_history_, alpha_, n_iter_, classes_, item_names_
-        As in `WeightedKendallClassifier`.
+        beta, the weight of each item's quantile.
+    objective_history_ : ndarray
+        The penalised loss after each half round. It never rises.
+    alpha_ : float
+        The penalty that was used.
+    n_iter_ : int
+        The number of rounds that were run.
+    classes_ : ndarray
+        The classes, in sorted order.
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    SuquanRegressor : The same model for a numeric target.
+    WeightedKendallClassifier : Learns weights for pairs of positions.
+
+    References
+    ----------
+    .. [1] M. Le Morvan and J.-P. Vert, "Supervised quantile normalisation", 2017.
 
     Examples
     --------
@@ -170,9 +205,50 @@ class SuquanClassifier(Classifier, _Suquan):
 
 @saved_as("SuquanRegressor")
 class SuquanRegressor(Regressor, _Suquan):
-    """The model of `SuquanClassifier` under squared error, with the same parameters.
+    """Predict a number from a ranking by a linear model after a learned quantile normalisation.
 
-    ``item_weights_`` is in standard deviations of the target.
+    The model is ``b + Σ beta[i] · w[σ(i)]`` under squared error, and the quantiles w start as
+    normal ones [1]_. Time and memory grow as rows × n. Ties are averaged, and unranked items are
+    refused.
+
+    Parameters
+    ----------
+    monotone : bool
+        Keep the quantiles falling from the best position to the worst. Otherwise they are free at
+        one position for every ten rows, and at least twelve, and interpolated between.
+    alpha : float, optional
+        The penalty on half the squared norm of the item weights. By default cross-validation
+        chooses it, and also stops the alternation early where further rounds overfit.
+    max_iter : int
+        The most rounds of alternation.
+    tol : float
+        The fit stops when a round lowers the objective by less than this share.
+    random_state : int or generator, optional
+        Draws the folds.
+
+    Attributes
+    ----------
+    quantiles_ : ndarray of shape (n,)
+        w, best position first, with a mean square of 1.
+    item_weights_ : ndarray of shape (n,)
+        beta, the weight of each item's quantile, in standard deviations of the target.
+    objective_history_ : ndarray
+        The penalised loss after each half round. It never rises.
+    alpha_ : float
+        The penalty that was used.
+    n_iter_ : int
+        The number of rounds that were run.
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    SuquanClassifier : The same model for classes.
+    WeightedKendallRegressor : Learns weights for pairs of positions.
+
+    References
+    ----------
+    .. [1] M. Le Morvan and J.-P. Vert, "Supervised quantile normalisation", 2017.
 
     Examples
     --------

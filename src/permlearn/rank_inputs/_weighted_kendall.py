@@ -86,37 +86,53 @@ class _WeightedKendall(Bilinear):
 
 @saved_as("WeightedKendallClassifier")
 class WeightedKendallClassifier(Classifier, _WeightedKendall):
-    """``f(σ) = b + Σ B[i, j] · U[σ(i), σ(j)]``, with both B and U learned under the logistic loss.
+    """Classify rankings, and learn which pairs of positions and of items matter.
 
-    U says which pairs of positions matter, and B which pairs of items. Several classes share one U.
-    Ties are averaged; unranked items are refused. Time and memory grow as rows × n².
+    The log-odds are ``b + Σ B[i, j] · U[σ(i), σ(j)]``, where U weighs pairs of positions and B
+    pairs of items [1]_. Several classes share one U. Ties are averaged, and unranked items are
+    refused. Time and memory grow as rows × n².
 
     Parameters
     ----------
     method : {"alternating", "spectral"}
         Fit B and U in turn from ``U = 1``; or take U from the leading singular vector of the
-        difference between the class means, and fit B once.
+        features' covariance with the target, and fit B once.
     alpha : float, optional
-        The penalty on ``‖B‖² / 2``. By default cross-validation chooses it, and also stops the
-        alternation early where further rounds overfit.
+        The penalty on half the squared norm of the item weights. By default cross-validation
+        chooses it, and also stops the alternation early where further rounds overfit.
     max_iter : int
         The most rounds of alternation.
     tol : float
-        Stop when a round lowers the objective by less than this share.
+        The fit stops when a round lowers the objective by less than this share.
     random_state : int or generator, optional
         Draws the folds.
 
     Attributes
     ----------
     position_weights_ : ndarray of shape (n, n)
-        U: strictly upper triangular, with a mean square of 1. `PositionMatrix` takes it as it is.
+        U, strictly upper triangular with a mean square of 1. `PositionMatrix` takes it as it is.
     item_weights_ : ndarray of shape (n, n), or (classes, n, n) for more than two
-        B.
+        B, the weight of item i being ahead of item j.
     objective_history_ : ndarray
-        The penalised loss after each half round; it never rises.
+        The penalised loss after each half round. It never rises.
     alpha_ : float
+        The penalty that was used.
     n_iter_ : int
-    classes_, item_names_ : ndarray
+        The number of rounds that were run.
+    classes_ : ndarray
+        The classes, in sorted order.
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    WeightedKendallRegressor : The same model for a numeric target.
+    SuquanClassifier : Learns one weight for each position, and suits many more items.
+
+    References
+    ----------
+    .. [1] Y. Jiao and J.-P. Vert, "The weighted Kendall and high-order kernels for permutations",
+           ICML, 2018.
 
     Examples
     --------
@@ -129,9 +145,51 @@ class WeightedKendallClassifier(Classifier, _WeightedKendall):
 
 @saved_as("WeightedKendallRegressor")
 class WeightedKendallRegressor(Regressor, _WeightedKendall):
-    """The model of `WeightedKendallClassifier` under squared error, with the same parameters.
+    """Predict a number from a ranking, and learn which pairs of positions and of items matter.
 
-    ``item_weights_`` is in standard deviations of the target.
+    The model is ``b + Σ B[i, j] · U[σ(i), σ(j)]`` under squared error, where U weighs pairs of
+    positions and B pairs of items [1]_. Ties are averaged, and unranked items are refused. Time
+    and memory grow as rows × n².
+
+    Parameters
+    ----------
+    method : {"alternating", "spectral"}
+        Fit B and U in turn from ``U = 1``; or take U from the leading singular vector of the
+        features' covariance with the target, and fit B once.
+    alpha : float, optional
+        The penalty on half the squared norm of the item weights. By default cross-validation
+        chooses it, and also stops the alternation early where further rounds overfit.
+    max_iter : int
+        The most rounds of alternation.
+    tol : float
+        The fit stops when a round lowers the objective by less than this share.
+    random_state : int or generator, optional
+        Draws the folds.
+
+    Attributes
+    ----------
+    position_weights_ : ndarray of shape (n, n)
+        U, strictly upper triangular with a mean square of 1. `PositionMatrix` takes it as it is.
+    item_weights_ : ndarray of shape (n, n)
+        B, the weight of item i being ahead of item j, in standard deviations of the target.
+    objective_history_ : ndarray
+        The penalised loss after each half round. It never rises.
+    alpha_ : float
+        The penalty that was used.
+    n_iter_ : int
+        The number of rounds that were run.
+    item_names_ : ndarray of shape (n,)
+        The items seen in `fit`, in the order of their columns.
+
+    See Also
+    --------
+    WeightedKendallClassifier : The same model for classes.
+    SuquanRegressor : Learns one weight for each position, and suits many more items.
+
+    References
+    ----------
+    .. [1] Y. Jiao and J.-P. Vert, "The weighted Kendall and high-order kernels for permutations",
+           ICML, 2018.
 
     Examples
     --------

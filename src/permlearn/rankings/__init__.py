@@ -18,6 +18,14 @@ from permlearn.rankings._names import (
     outside_largest,
 )
 from permlearn.rankings._pairs import pairwise_counts
+from permlearn.rankings._position_weights import (
+    Additive,
+    Average,
+    Multiplicative,
+    PositionMatrix,
+    PositionWeights,
+    TopK,
+)
 from permlearn.rankings._positions import finite_array, position_weights
 from permlearn.rankings._prefix import (
     add_at,
