@@ -40,11 +40,13 @@ _EXPORTS = {
     "kernels": (),
     "label_ranking": ("LabelRanker",),
     "metrics": (),
+    "model_selection": (),
     "models": (),
     "ordering": (),
     "plot": (),
     "rank_inputs": (),
     "rankings": ("from_orders", "from_scores", "to_orders", "unranked_last"),
+    "report": (),
     "stats": (),
 }
 

@@ -1,7 +1,9 @@
 import json
+import os
 import re
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,15 +12,17 @@ from twins import ranking_task
 from typer.testing import CliRunner
 
 from permlearn import read_rankings, to_orders
+from permlearn._runtime.messages import option
 from permlearn.cli._commands import app
-from permlearn.cli._evaluate import split
-from permlearn.cli._tasks import Task, all_kernels
+from permlearn.cli._tasks import all_kernels
+from permlearn.model_selection import cross_validate
+from permlearn.rank_inputs import RankingRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarning")
 
 
 def run(command, status=0):
-    result = CliRunner().invoke(app, command.split(), catch_exceptions=False)
+    result = CliRunner().invoke(app, command, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
 
@@ -80,21 +84,21 @@ def test_evaluate_both_directions():
         ask("evaluate survey.csv --embedding lehmer --regressor knn --seed 1")["kendall_tau"] > 0.4
     )
     assert ask("evaluate survey.csv --target side")["accuracy"] > 0.95
-    assert ask("evaluate survey.csv --target X --kernel top-3")["r2"] > 0
+    assert ask("evaluate survey.csv --target side --kernel top-4")["accuracy"] > 0.95
     compared = ask("evaluate survey.csv --target side --kernel all --folds 2")
     assert list(compared["kernels"]) == all_kernels(4)
     shown = run("evaluate survey.csv --target side").stdout
     assert "120 rankings of 4 items" in shown and "baseline" in shown
 
 
-def test_folds_keep_groups_together_and_deal_out_voters():
-    task = Task(None, None, np.array([7.0, 1, 0, 2, 5, 1]), "r2")
-    dealt = np.array(list(split(task, 4, None, 0)))
-    assert dealt.sum(axis=0).tolist() == task.weights.tolist() and set(dealt.sum(axis=1)) == {4}
-    whole = np.array(list(split(task, 4, None, 0, "survey")))
-    assert whole.max(axis=0).tolist() == whole.sum(axis=0).tolist() == task.weights.tolist()
-    grouped = np.array(list(split(task, 2, pd.Series(list("aabbcc")), 0))) > 0
-    assert (grouped[:, [0, 4]] == grouped[:, [1, 5]]).all() and grouped.sum() == 5
+def test_evaluate_finds_what_the_ranking_explains(survey, rng):
+    side = (survey["side"] == "left") * 2.0
+    survey.assign(amount=side + rng.normal(size=120) * side.std() / 2).to_csv("a.csv", index=False)
+    result = ask("evaluate a.csv --target AMOUNT")
+    assert result["r2"] == pytest.approx(0.8, abs=0.08) and -0.1 < result["baseline"] <= 0
+    data = read_rankings("a.csv")
+    model = RankingRegressor(random_state=0)
+    assert result["r2"] == cross_validate(model, data.ranks, data.features["amount"]).score
 
 
 def test_fit_and_predict_rankings(survey):
@@ -170,15 +174,17 @@ def test_convert_and_report(tmp_path):
     [
         ("inspect nothing.csv", "Check the path"),
         ("inspect survey.csv --ranking x,y,z", "--layout scores"),
-        ("consensus votes.csv --method best", "method must be one of"),
+        ("consensus votes.csv --method best", "--method must be one of"),
         ("evaluate votes.csv", "no features"),
         ("evaluate survey.csv --target age", "'age', which is no column"),
         ("evaluate survey.csv --kernel mallows", "--kernel needs --target"),
         ("evaluate survey.csv --target side --kernel rbf", "--kernel must be"),
-        ("evaluate survey.csv --group side", "2 groups cannot fill 5 folds"),
+        ("evaluate survey.csv --group side", "2 groups cannot fill 5 folds. Lower --folds,"),
         ("fit survey.csv -o survey.csv", "overwrite the input"),
         ("fit survey.csv -o nowhere/model", "does not exist"),
         ("predict votes.csv survey.csv -o out.csv", "no permlearn model"),
+        ("convert votes.csv -o out.csv --to rows", "--to must be one of"),
+        ("convert votes.csv -o out.csv --layout rows", "--layout must be one of"),
         ("report survey.csv -o page.pdf", "'.html'"),
         ("report survey.csv --by x", "--by makes"),
     ],
@@ -187,7 +193,65 @@ def test_bad_input_is_one_line(command, message):
     assert message in run(command, 2).stderr.splitlines()[-1]
 
 
+@pytest.mark.parametrize("name", ["sort by=name", "x header=False", "all_optima"])
+def test_a_users_text_is_not_taken_for_an_option(survey, name):
+    survey.assign(**{name: ["a"] * 119 + [None]}).to_csv("odd.csv", index=False)
+    assert f"{name!r} has no value" in run(f"evaluate odd.csv --target {name!r}", 2).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "named", "spelled"),
+    [
+        ("inspect", option("sheet"), "--sheet"),
+        ("inspect", option("sheet", "Wave 2"), "--sheet 'Wave 2'"),
+        ("inspect", option("header", False), "--no-header"),
+        ("inspect", option("higher_is_better", True), "--higher-is-better"),
+        ("inspect", option("higher_is_better"), "--higher-is-better/--lower-is-better"),
+        ("inspect", option("features", ["a", "b"]), "--features a --features b"),
+        ("inspect", option("method", "borda"), "method='borda'"),
+        ("consensus", option("method", "borda"), "--method borda"),
+        ("consensus", option("all_optima", True), "--all-optima"),
+        ("consensus", option("random_state", 1), "--seed 1"),
+    ],
+)
+def test_options_are_spelled_as_the_commands_flags(monkeypatch, command, named, spelled):
+    def read(*_, **__):
+        warnings.warn("Try " + named + ".", stacklevel=1)
+        raise ValueError("'by=x' needs " + named + ".")
+
+    monkeypatch.setattr("permlearn.io.read_rankings", read)
+    lines = run(f"{command} votes.csv", 2).stderr.splitlines()
+    assert lines == [f"Note: Try {spelled}.", f"Error: 'by=x' needs {spelled}."]
+
+
+def test_every_command_survives_a_narrow_encoding(survey):
+    survey = survey.replace({"left": "Łódź"}).rename(columns={"side": "Łuk"})
+    survey.assign(ranking=survey["ranking"].str.replace("a", "Łódź")).to_csv("Ł.csv", index=False)
+    commands = [
+        "inspect Ł.csv",
+        "consensus Ł.csv --all-optima",
+        "evaluate Ł.csv --regressor linear --folds 2",
+        "fit Ł.csv --target Łuk -o Ł.model",
+        "predict Ł.model Ł.csv -o Ł.tsv",
+        "convert Ł.csv -o Ł.xlsx",
+        "report Ł.csv -o Ł.html",
+    ]
+    narrow, escaped = CliRunner(charset="cp1252"), r"\u0141ód\u017a"
+    for command in commands:
+        shown = narrow.invoke(app, command)
+        assert shown.exit_code == 0 and escaped in shown.stdout, shown.output
+    result = narrow.invoke(app, "consensus Ł.csv --json")
+    assert "Łódź" in json.loads(result.stdout)["order"] and escaped in result.stderr
+    assert "Łódź" in pd.read_csv("Ł.tsv", sep="\t")["Łuk"].tolist()
+    real = subprocess.run(
+        [sys.executable, "-m", "permlearn", "inspect", "Ł.csv"],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert real.returncode == 0 and real.stdout.decode("cp1252").count(escaped) == 7
+
+
 def test_a_missing_extra_is_one_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.delitem(sys.modules, "permlearn.plot", raising=False)
+    monkeypatch.delitem(sys.modules, "permlearn.report", raising=False)
     assert 'pip install ".[plot]"' in run("report votes.csv", 2).stderr.splitlines()[-1]

@@ -141,3 +141,26 @@ def test_parts_must_belong_to_one_table(votes):
             distributed.consensus(source)
     with pytest.raises(ValueError, match="'id' an id or an item"):
         distributed.consensus(dd.from_pandas(frame[ITEMS].assign(id=7), 2))
+
+
+def test_a_cut_part_is_named(votes):
+    _, folder = votes
+    for part in (folder / "05.parquet", folder / "00.parquet"):
+        part.write_bytes(part.read_bytes()[:-40])
+        with pytest.raises(ValueError, match=part.name):
+            distributed.consensus(folder, weights="count")
+        for source in (folder, part):
+            result = CliRunner().invoke(app, ["consensus", str(source)])
+            assert result.exit_code == 2 and part.name in result.stderr.splitlines()[-1]
+
+
+def test_a_partition_key_is_no_item(votes, tmp_path):
+    frame, folder = votes[0], tmp_path / "waves"
+    frame.assign(wave=np.arange(600) % 3).to_parquet(folder, partition_cols=["wave"])
+    order = permlearn.consensus(frame[ITEMS], sample_weight=frame["count"]).order
+    for source in (folder, folder / "*/*.parquet", sorted(folder.rglob("*.parquet"))):
+        assert distributed.consensus(source, weights="count").order == order
+    shown = CliRunner().invoke(app, ["consensus", str(folder), "--json"]).stdout
+    assert json.loads(shown)["order"] == order
+    with pytest.raises(ValueError, match="'wave' a partition key or an item"):
+        distributed.consensus(dd.read_parquet(folder), weights="count")

@@ -1,14 +1,9 @@
-import base64
-import re
-from xml.etree import ElementTree
-
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
-from twins import random_ranks
 
 from permlearn import consensus, plot
 from permlearn.stats import position_intervals
@@ -43,27 +38,3 @@ def test_intervals_and_weights(ax):
 def test_the_map_keeps_distances(ax):
     points = plot.kernel_map([[1, 2, 3], [2, 1, 3], [3, 2, 1]], ax=ax).collections[0].get_offsets()
     assert sorted(pdist(points) ** 2 * 3 / 4) == pytest.approx([1, 2, 3])
-
-
-def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path, rng):
-    names = ["<script>x</script>", "$\\bad{$", "a & b", "緑\x07", "{{ 7 * 7 }}"]
-    scores = np.repeat([np.arange(5), -np.arange(5)], 60, axis=0) + rng.normal(size=(120, 5))
-    ranks = pd.DataFrame(scores.argsort().argsort() + 1, columns=names)
-    groups = np.repeat(["<b>", "_y", "z"], 40)
-    plot.write_report(ranks, tmp_path / "page.html", by=groups, title="<i>")
-    page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert not re.search("<script|<b>|<i>|https?:", page)
-    assert "&lt;script&gt;" in page and "{{ 7 * 7 }}" in page and "by 2 camps" in page
-    images = [base64.b64decode(data) for data in re.findall(r'src="data:[^,]*,([^"]*)"', page)]
-    assert len(images) == page.count("<img") == 5
-    texts = ["".join(ElementTree.fromstring(image).itertext()) for image in images]
-    assert names[0] in texts[0] and names[1] in texts[1] and "_y" in texts[3]
-
-
-@pytest.mark.filterwarnings("ignore::permlearn.exceptions.NotOptimalWarning")
-@pytest.mark.parametrize(("n_rows", "n_items", "kind"), [(1, 2, "full"), (9, 45, "both")])
-def test_reports_of_awkward_sizes(tmp_path, rng, n_rows, n_items, kind):
-    plot.write_report(
-        random_ranks(rng, n_rows, n_items, kind), tmp_path / "page.html", time_limit=0.2
-    )
-    assert (tmp_path / "page.html").read_text(encoding="utf-8").count("<tr><td>") == n_items

@@ -1,68 +1,55 @@
-"""Errors and warnings as lines on standard error, with options in their command-line spelling."""
+"""Errors and warnings as lines on standard error, with the options they carry spelled as flags."""
 
-import re
-import sys
+import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from typing import Any
 
 import typer
 
-from permlearn.cli._options import Reading
+from permlearn._runtime.messages import Option, message_of
+from permlearn.cli._output import say
 
-_SWITCHES = {
-    "header=False": "--no-header",
-    "header=True": "--header",
-    "higher_is_better=True": "--higher-is-better",
-    "higher_is_better=False": "--lower-is-better",
-    "apply unranked_last first": "give --unranked last",
-    "consensus(method='borda')": "--method borda",
-    "Raise time_limit": "Raise --time-limit",
-    "all_optima": "--all-optima",
-}
-_NAMES = [*(field.name for field in fields(Reading)), "weight_kind", "method", "effort", "by"]
-_OPTION = re.compile(rf"(?<![\w'-])({'|'.join(_NAMES)})=(?:'(\w+)'|(?=(['\"])))?")
+#: The library's arguments that every command knows by another name.
+_RENAMED = {"cv": "folds", "groups": "group", "random_state": "seed", "sample_weight": "weights"}
 
 
-def respell(message: str) -> str:
-    for python, flag in _SWITCHES.items():
-        message = message.replace(python, flag)
-
-    def flag_for(found: re.Match[str]) -> str:
-        value = f" {found[2]}" if found[2] else " " if found[3] else ""
-        return f"--{found[1].replace('_', '-')}{value}"
-
-    return _OPTION.sub(flag_for, message)
-
-
-def printable(text: Any) -> str:
-    """Users' text without the control characters that a terminal would obey."""
-    return "".join(c if c.isprintable() else " " for c in str(text))
-
-
-def tell(kind: str, message: Any) -> None:
-    print(f"{kind}: {printable(respell(str(message)))}", file=sys.stderr)
+def _spell(option: Option, flag: Any) -> str:
+    """An option as it is typed; in Python's words if the command has no such ``flag``."""
+    if flag is None or (option.value is False and not flag.secondary_opts):
+        return option.text
+    if option.value is None:
+        return "/".join([flag.opts[0], *flag.secondary_opts])
+    if flag.is_flag:
+        return flag.opts[0] if option.value else flag.secondary_opts[0]
+    values = option.value if isinstance(option.value, list | tuple) else [option.value]
+    return " ".join(f"{flag.opts[0]} {shlex.quote(str(value))}" for value in values)
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
-    """Give each warning once, and turn bad input into one line and exit status 2."""
+def reporting(context: typer.Context, **renamed: str) -> Iterator[None]:
+    """Give each warning once, and turn bad input into one line and exit status 2.
+
+    ``renamed`` maps the library's arguments to the parameters that fill them within this block.
+    """
+    flags = {flag.name: flag for flag in context.command.params if flag.opts[0].startswith("-")}
+    flags |= {name: flags[own] for name, own in (_RENAMED | renamed).items() if own in flags}
     seen = set()
 
-    def show(message: Any, *_: Any, **__: Any) -> None:
-        if str(message) not in seen:
-            seen.add(str(message))
-            tell("Note", message)
+    def tell(kind: str, problem: Any) -> None:
+        text = message_of(problem).spell(lambda option: _spell(option, flags.get(option.name)))
+        if (line := f"{kind}: {text}") not in seen:
+            seen.add(line)
+            say(line, aside=True)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = show
+        warnings.showwarning = lambda message, *_, **__: tell("Note", message)
         try:
             yield
         except BrokenPipeError:
             raise
         except (ValueError, OSError, ImportError, MemoryError) as error:
-            tell("Error", str(error) or "Out of memory. Use fewer rows or items.")
+            tell("Error", error if str(error) else "Out of memory. Use fewer rows or items.")
             raise typer.Exit(2) from None

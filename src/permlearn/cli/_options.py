@@ -1,15 +1,16 @@
 """Options that several commands share."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import wraps
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 Seed = Annotated[int, Option(help="Seeds everything random.", min=0, max=2**32 - 1)]
+
+
+def column(help: str) -> Any:
+    return Option(help=help, metavar="COLUMN")
 
 
 def _reading(*names: str, help: str, metavar: str | None = None) -> Any:
@@ -59,9 +60,7 @@ class Reading:
 class Learner:
     """Which model ``evaluate`` and ``fit`` use."""
 
-    target: Annotated[
-        str | None, Option(help="Predict this column from the rankings.", metavar="COLUMN")
-    ] = None
+    target: Annotated[str | None, column("Predict this column from the rankings.")] = None
     embedding: Annotated[str, Option(help="kemeny, hamming or lehmer.")] = "kemeny"
     regressor: Annotated[str, Option(help="auto, ridge, knn, forest, neural or linear.")] = "auto"
     effort: Annotated[str, Option(help="low, medium or high: time against accuracy.")] = "medium"
@@ -92,30 +91,3 @@ WeightKind = Annotated[
     str, Option(help="Weights 'count' voters, or are 'survey' weights.", callback=_check_kind)
 ]
 Scheduler = Annotated[str | None, Option(help="Run on this Dask scheduler.", metavar="ADDRESS")]
-
-
-def spread_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show each field of a `Reading` or `Learner` parameter as an option of its own."""
-    signature = inspect.signature(command)
-    groups = {
-        n: p.annotation
-        for n, p in signature.parameters.items()
-        if p.annotation in (Reading, Learner)
-    }
-    parameters = [p for name, p in signature.parameters.items() if name not in groups]
-    for group in groups.values():
-        parameters += [
-            p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(group).parameters.values()
-        ]
-
-    @wraps(command)
-    def gather(**options: Any) -> None:
-        for name, group in groups.items():
-            options[name] = group(
-                **{field.name: options.pop(field.name) for field in fields(group)}
-            )
-        command(**options)
-
-    vars(gather)["__signature__"] = signature.replace(parameters=parameters)
-    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gather

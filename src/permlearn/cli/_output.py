@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -12,13 +12,23 @@ from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from permlearn.cli._messages import printable
+
+def _printable(text: Any, stream: TextIO) -> str:
+    """Users' text without control characters, and with escapes for what the stream cannot hold."""
+    plain, encoding = "".join(c if c.isprintable() else " " for c in str(text)), stream.encoding
+    return plain.encode(encoding, "backslashreplace").decode(encoding) if encoding else plain
 
 
 def say(text: str = "", *, aside: bool = False) -> None:
     stream = sys.stderr if aside else sys.stdout
-    encoding = stream.encoding or "utf-8"
-    print(printable(text).encode(encoding, "replace").decode(encoding), file=stream)
+    print(_printable(text, stream), file=stream)
+
+
+def in_words(order: list[Any], most: int = 15) -> str:
+    places = [
+        " = ".join(sorted(map(str, tie))) if isinstance(tie, set) else str(tie) for tie in order
+    ]
+    return " > ".join(places[:most] + ["..."] * (len(places) > most)) or "(nothing ranked)"
 
 
 def print_json(result: dict[str, Any]) -> None:
@@ -29,9 +39,9 @@ def print_json(result: dict[str, Any]) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in header:
-        table.add_column(Text(printable(name)), overflow="fold")
+        table.add_column(Text(_printable(name, sys.stdout)), overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        table.add_row(*(Text(_printable(cell, sys.stdout)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 160).print(table)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from permlearn import kernels, rank_inputs
-from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice
 from permlearn.cli._files import take_column
 from permlearn.cli._options import Learner
@@ -22,7 +21,6 @@ _MOST_CLASSES = 10
 class Task(NamedTuple):
     X: pd.DataFrame
     y: Any
-    weights: Array
     metric: str  #: "kendall_tau", "accuracy" or "r2"
 
 
@@ -39,7 +37,7 @@ def make_task(data: RankingData, learner: Learner, group: str | None = None) -> 
                 "There are no features to predict the rankings from. Name a column in --features, "
                 "or summarise the rankings with 'permlearn consensus'."
             )
-        return Task(features, data.ranks, data.weights, "kendall_tau")
+        return Task(features, data.ranks, "kendall_tau")
     y = take_column(data, learner.target)
     _refuse_faults(data, [y.name])
     if (missing := find_missing(y.to_numpy())).any():
@@ -48,13 +46,13 @@ def make_task(data: RankingData, learner: Learner, group: str | None = None) -> 
             f"{missing.argmax() + 1}. Fill them in or remove those rows."
         )
     is_number = y.dtype.kind in "iuf"
-    if check_choice("--task", learner.task, ("auto", "classify", "regress")) == "auto":
+    if check_choice("task", learner.task, ("auto", "classify", "regress")) == "auto":
         classify = not is_number or (y.dtype.kind == "i" and y.nunique() <= _MOST_CLASSES)
     else:
         classify = learner.task == "classify"
     if classify and y.dtype.kind == "f":
         y = y.astype(str)
-    return Task(data.ranks, y, data.weights, "accuracy" if classify else "r2")
+    return Task(data.ranks, y, "accuracy" if classify else "r2")
 
 
 def _refuse_faults(data: RankingData, used: list[str]) -> None:

@@ -19,15 +19,25 @@ _METHODS = ("predict", "decision_function", "score_samples", "transform")
 
 
 def gram_matrix(kernel: RankingKernel, X: Table, Y: Table = None, *, chunk_rows: int = 2048) -> Any:
-    """``kernel(X, Y)`` as a lazy Dask array of square chunks.
+    """Give ``kernel(X, Y)`` as a lazy Dask array of square chunks.
 
     Each task receives two blocks of rankings; a chunk stays where it was computed until asked for.
 
     Parameters
     ----------
-    kernel : a kernel from `permlearn.kernels`
-    X, Y : arrays, frames, Dask arrays or Dask frames
-    chunk_rows : int
+    kernel : RankingKernel
+        A kernel from `permlearn.kernels`.
+    X : array, frame, Dask array or Dask frame of shape (n_rows, n_items)
+        The rankings that make the rows of the matrix.
+    Y : array, frame, Dask array or Dask frame of shape (n_columns, n_items), optional
+        The rankings that make its columns. The default is ``X``.
+    chunk_rows : int, default=2048
+        The side of each chunk.
+
+    Returns
+    -------
+    Dask array of shape (n_rows, n_columns)
+        The Gram matrix, of which nothing is computed yet.
 
     Examples
     --------
@@ -71,15 +81,18 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
 
     Parameters
     ----------
-    estimator : a fitted estimator or model
+    estimator : estimator
+        A fitted estimator or model.
     X : Dask frame or Dask array
-    method : str
+        The rows to predict for, with the columns that the estimator was fitted on.
+    method : str, default="predict"
         ``"predict"``, or another method that gives one answer a row, such as ``"predict_proba"``.
 
     Returns
     -------
-    A Dask frame or series for a frame, with a label ranker's items as columns; a Dask array for an
-    array, and for answers with more than two axes.
+    Dask frame, series or array
+        A frame gives a frame or a series, with a label ranker's items as its columns. An array
+        gives an array, and so does any answer with more than two axes.
 
     Examples
     --------

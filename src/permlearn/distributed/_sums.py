@@ -10,6 +10,7 @@ import dask.dataframe as dd
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import message_of, option
 from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.threads import blocks, run_alone
 from permlearn.aggregation import METHODS, ConsensusResult, apply_rule, tally_votes
@@ -31,20 +32,29 @@ def consensus(
     unranked: str = "unknown",
     time_limit: float | None = 30,
 ) -> ConsensusResult:
-    """`permlearn.consensus` in one pass over data that need not fit in memory.
+    """Find the consensus in one pass over data that need not fit in memory.
 
     Parameters
     ----------
-    source : path or Dask frame
-        Parquet files (a folder, a glob or a list) in the ranks layout.
-    method : str
-        Any but ``"lehmer"``, whose medians are no sums. The search itself runs in this process.
+    source : path, list of paths or Dask frame
+        A folder, a glob or a list of Parquet files, or a Dask frame, with a column of ranks for
+        each item.
+    method : str, default="kemeny"
+        Any method of `permlearn.consensus` but ``"lehmer"``, whose medians are no sums.
     items : list of str, optional
-        The columns of ranks; by default all but the weights.
+        The columns of ranks. The default is every column but the weights and the keys of Hive
+        partitions, such as ``wave`` in a folder named ``wave=1``.
     weights : str, optional
         The column of weights.
-    unranked : {"unknown", "last"}
-    time_limit : float or None
+    unranked : {"unknown", "last"}, default="unknown"
+        Whether nothing is known of an item that a row leaves out, or it is tied last.
+    time_limit : float or None, default=30
+        Seconds for the Kemeny search, which runs in this process.
+
+    Returns
+    -------
+    ConsensusResult
+        The same result as `permlearn.consensus` gives on all the rows.
 
     Examples
     --------
@@ -68,8 +78,27 @@ def plackett_luce(
 ) -> PlackettLuce:
     """Fit a `PlackettLuce` model, with one pass over the partitions for each Newton step.
 
-    ``model`` carries the options, and is fitted in place; the rest is as in `consensus`. The data
-    are read again on every pass, unless you give a persisted Dask frame.
+    The data are read again on every pass, unless you give a persisted Dask frame.
+
+    Parameters
+    ----------
+    source : path, list of paths or Dask frame
+        A folder, a glob or a list of Parquet files, or a Dask frame, with a column of ranks for
+        each item.
+    model : PlackettLuce, optional
+        A model that carries the options. It is fitted in place.
+    items : list of str, optional
+        The columns of ranks. The default is every column but the weights and the keys of Hive
+        partitions, such as ``wave`` in a folder named ``wave=1``.
+    weights : str, optional
+        The column of weights.
+    unranked : {"unknown", "last"}, default="unknown"
+        Whether nothing is known of an item that a row leaves out, or it is tied last.
+
+    Returns
+    -------
+    PlackettLuce
+        The fitted model.
 
     Examples
     --------
@@ -92,15 +121,12 @@ class _Partitions:
         self, source: Source, items: Sequence[str] | None, weights: str | None, unranked: str
     ) -> None:
         check_choice("unranked", unranked, ("unknown", "last"))
-        frame = source if isinstance(source, dd.DataFrame) else open_parts(source)
+        is_frame = isinstance(source, dd.DataFrame)
+        frame, stored = (source, source.columns) if is_frame else open_parts(source)
         if items is None:
-            items = [name for name in frame.columns if name != weights]
-            if named := [name for name in items if str(name).casefold() in WEIGHT_NAMES]:
-                raise ValueError(
-                    f"Is {named[0]!r} the weights or an item? Name it in weights= or items=."
-                )
-            if named := [name for name in items if names_bookkeeping(str(name))]:
-                raise ValueError(f"Is {named[0]!r} an id or an item? Name the items in items=.")
+            items = [name for name in stored if name != weights]
+            for name in items:
+                _check_item(name, frame.dtypes[name])
         columns = [*items, *([] if weights is None else [weights])]
         if missing := [name for name in columns if name not in frame.columns]:
             raise ValueError(
@@ -120,6 +146,17 @@ class _Partitions:
         return total
 
 
+def _check_item(name: str, dtype: Any) -> None:
+    """Ask about a column that the user did not name, if it looks like something else."""
+    if str(name).casefold() in WEIGHT_NAMES:
+        choice = option("weights") + " or " + option("items")
+        raise ValueError(f"Is {name!r} the weights or an item? Name it in " + choice + ".")
+    is_key = isinstance(dtype, pd.CategoricalDtype)  # Dask reads Hive keys as categories.
+    if is_key or names_bookkeeping(str(name)):
+        question = f"Is {name!r} {'a partition key' if is_key else 'an id'} or an item?"
+        raise ValueError(question + " Name the items in " + option("items") + ".")
+
+
 def _summarise(
     statistic: Callable[[Rankings, Array], Any],
     items: list[str],
@@ -137,9 +174,8 @@ def _summarise(
             counts = check_weights(None if weights is None else part[weights], len(part), "weights")
             return statistic(check_rankings(ranks, directed=True), counts)
         except ValueError as error:
-            raise ValueError(
-                f"Partition {number}, counting from row {rows.start}: {error}"
-            ) from None
+            where = f"Partition {number}, counting from row {rows.start}: "
+            raise ValueError(where + message_of(error)) from None
 
     return reduce(
         _add, (run_alone(summarise, rows) for rows in blocks(len(frame), 2**20 / len(items))), None

@@ -1,11 +1,14 @@
-"""Figures, and a one-page report of them. Needs the ``plot`` extra.
+"""Figures of rankings. Needs the ``plot`` extra.
 
 Each function draws on the Axes that it is given, or on a new one, and returns it.
 """
 
+from importlib import import_module
+from typing import Any
+
 from permlearn._runtime.options import require_extra
 
-require_extra("Plotting", "plot", "matplotlib", "jinja2")
+require_extra("Plotting", "plot", "matplotlib")
 
 from permlearn.plot._figures import (  # noqa: E402
     consensus_intervals,
@@ -14,7 +17,6 @@ from permlearn.plot._figures import (  # noqa: E402
     position_distribution,
     position_weights,
 )
-from permlearn.plot._report import write_report  # noqa: E402
 
 __all__ = [
     "consensus_intervals",
@@ -24,3 +26,9 @@ __all__ = [
     "position_weights",
     "write_report",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "write_report":  # The report lies in a higher layer, so it loads on first use.
+        return import_module("permlearn.report").write_report
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

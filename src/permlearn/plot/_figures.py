@@ -34,9 +34,23 @@ _INK = "#1f5f99"
 def pairwise_heatmap(
     ranks: Table, sample_weight: Any = None, *, order: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """For each pair, the share of those with a preference who put the row ahead of the column.
+    """Draw the share of voters with a preference who put each item ahead of each other one.
 
-    ``order`` lists the items to show, first to last; by default all, by mean position.
+    Parameters
+    ----------
+    ranks : array or frame of shape (n_rows, n_items)
+        The rankings, which may have ties and gaps.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+    order : list, optional
+        The items to show, first to last. By default all are shown, by mean position.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -56,9 +70,25 @@ def pairwise_heatmap(
 def position_distribution(
     ranks: Table, sample_weight: Any = None, *, order: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """For each item, the share of voters who put it at each position.
+    """Draw, for each item, the share of voters who put it at each position.
 
     A tie spreads over its positions. A row of the figure adds up to the share who rank the item.
+
+    Parameters
+    ----------
+    ranks : array or frame of shape (n_rows, n_items)
+        The rankings, which may have ties and gaps.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+    order : list, optional
+        The items to show, first to last. By default all are shown, by mean position.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that were drawn on.
     """
     table, weights, shown = _prepare(ranks, sample_weight, order)
     n_items, shares = table.n_items, []
@@ -84,9 +114,23 @@ def consensus_intervals(
     top: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each item's consensus position as a dot, on the bar of its `position_intervals`.
+    """Draw each item's consensus position as a dot, on a bar that shows its interval.
 
-    ``top`` limits the figure to the first items.
+    Parameters
+    ----------
+    result : ConsensusResult
+        What `permlearn.consensus` returned.
+    intervals : PositionIntervals, optional
+        What `permlearn.stats.position_intervals` returned. Without it, no bars are drawn.
+    top : int, optional
+        How many of the leading items to show. By default all are shown.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that were drawn on.
     """
     if not isinstance(result, ConsensusResult):
         raise ValueError("result must be what consensus() returns. Pass consensus(ranks).")
@@ -114,10 +158,30 @@ def kernel_map(
     random_state: Seed = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """The rankings on their first two kernel principal components, so that like lies near like.
+    """Draw the rankings on two kernel principal components, so that similar ones lie close.
 
     A dot's area shows its weight and its colour its entry in ``groups``. Past 1,000 distinct dots a
-    random sample is drawn, and the title says so. The kernel is `KendallKernel` by default.
+    random sample is drawn, and the title says so.
+
+    Parameters
+    ----------
+    ranks : array or frame of shape (n_rows, n_items)
+        The rankings, which may have ties and gaps.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+    kernel : RankingKernel, optional
+        The measure of similarity. The default is `permlearn.kernels.KendallKernel`.
+    groups : array of shape (n_rows,), optional
+        A label for each row, which colours its dot.
+    random_state : int, generator or None, default=0
+        Seeds the sample, and the order in which the dots are drawn.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that were drawn on.
     """
     table = check_rankings(ranks)
     weights = check_weights(sample_weight, len(table))
@@ -153,10 +217,20 @@ def kernel_map(
 
 
 def position_weights(model: Any, *, ax: Axes | None = None) -> Axes:
-    """What a model learned about positions.
+    """Draw what a model learned about positions.
 
-    ``model`` is a fitted weighted Kendall or SUQUAN estimator, or its ``position_weights_`` or
-    ``quantiles_``.
+    Parameters
+    ----------
+    model : estimator or array
+        A fitted weighted Kendall or SUQUAN estimator, or its ``position_weights_`` or
+        ``quantiles_``.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that were drawn on.
     """
     values = np.asarray(getattr(model, "position_weights_", getattr(model, "quantiles_", model)))
     if values.dtype.kind not in "iuf" or values.ndim not in (1, 2) or len(set(values.shape)) > 1:

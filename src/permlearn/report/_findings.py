@@ -1,4 +1,4 @@
-"""What a report says about camps and groups."""
+"""What a report says about clusters and groups."""
 
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -7,20 +7,21 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
 from permlearn.aggregation import consensus
 from permlearn.models import Mixture
 from permlearn.rank_inputs import WeightedKendallClassifier
 from permlearn.rankings import Rankings, check_rankings, natural_key, sample_rows
-from permlearn.stats import two_sample_test
+from permlearn.stats import compare_with_rest
 
-MOST_CAMPS = 4
+MOST_CLUSTERS = 4
 MOST_GROUPS = 10
 MOST_ITEMS = 30
 MOST_ROWS = 20_000
 
 
 class Part(NamedTuple):
-    """A camp or a group of voters."""
+    """A cluster or a group of voters."""
 
     name: str
     share: float
@@ -37,26 +38,22 @@ def leading_items(table: Rankings, ranks: Array) -> Rankings:
     )
 
 
-def find_camps(
+def find_clusters(
     table: Rankings, weights: Array, rng: np.random.Generator
 ) -> tuple[list[Part], Array | None]:
-    """The camps, while the BIC falls, and each row's camp if there are several."""
+    """The clusters that the BIC supports, and each row's cluster if there are several."""
     rows, shares = sample_rows(weights, MOST_ROWS, rng)
-    n_distinct = len(np.unique(table.levels[rows], axis=0))
-    best = Mixture(n_components=1).fit(table[rows], sample_weight=shares)
-    # A camp needs a few voters before it means anything.
-    for count in range(2, int(min(MOST_CAMPS, n_distinct, weights.sum() // 5)) + 1):
-        mixture = Mixture(n_components=count, n_init=4, tol=1e-5, random_state=rng)
-        if mixture.fit(table[rows], sample_weight=shares).bic_ >= best.bic_:
-            break
-        best = mixture
+    # A cluster needs a few voters before it means anything.
+    most = int(np.clip(weights.sum() // 5, 1, MOST_CLUSTERS))
+    best = Mixture(n_components="auto", max_components=most, n_init=4, tol=1e-5, random_state=rng)
+    best.fit(table[rows], sample_weight=shares)
     models: list[Any] = best.components_
-    camps = [
-        Part(f"Camp {number}", share, table.item_names[np.argsort(-model.log_worth_)].tolist())
+    clusters = [
+        Part(f"Cluster {number}", share, table.item_names[np.argsort(-model.log_worth_)].tolist())
         for number, (share, model) in enumerate(zip(best.weights_, models, strict=True), 1)
     ]
-    names = np.array([camp.name for camp in camps], dtype=object)
-    return camps, names[best.predict(table)] if len(camps) > 1 else None
+    names = np.array([cluster.name for cluster in clusters], dtype=object)
+    return clusters, names[best.predict(table)] if len(clusters) > 1 else None
 
 
 def check_groups(by: Any, weights: Array) -> Array:
@@ -69,37 +66,22 @@ def check_groups(by: Any, weights: Array) -> Array:
         )
     if not 2 <= (count := len(set(labels[weights > 0]))) <= MOST_GROUPS:
         raise ValueError(
-            f"by= makes {count} group(s), and a report compares 2 to {MOST_GROUPS}. Choose another "
-            "column, or merge its values."
+            option("by") + f" makes {count} group(s), and a report compares 2 to {MOST_GROUPS}. "
+            "Choose another column, or merge its values."
         )
     return labels
 
 
-def compare_groups(
+def describe_groups(
     table: Rankings, weights: Array, labels: Array, weight_kind: str, rng: np.random.Generator
 ) -> list[Part]:
-    """Each group against all the others, with Holm's correction if there are more than two."""
+    """Each group's share and Borda order, and whether it differs from the rest."""
     names = sorted(set(labels[weights > 0]), key=natural_key)
-    groups = []
-    pvalues: list[float] = []
-    for name in names:
-        own = labels == name
-        order = consensus(table[own], "borda", weights[own]).order
-        groups.append(Part(name, weights[own].sum() / weights.sum(), order))
-        if len(names) > 2 or not pvalues:
-            a, b = (sample_rows(weights * side, MOST_ROWS, rng) for side in (own, ~own))
-            whole = np.rint if weight_kind == "count" else np.asarray
-            options: dict[str, Any] = {
-                "weights_a": whole(a[1]),
-                "weights_b": whole(b[1]),
-                "weight_kind": weight_kind,
-                "random_state": rng,
-            }
-            pvalues.append(two_sample_test(table[a[0]], table[b[0]], **options).pvalue)
-    rising = np.argsort(pvalues)
-    adjusted = np.maximum.accumulate(np.sort(pvalues) * np.arange(len(pvalues), 0, -1))
-    final = np.resize(np.minimum(adjusted[np.argsort(rising)], 1), len(groups))
-    return [group._replace(pvalue=p) for group, p in zip(groups, final.tolist(), strict=True)]
+    members = [labels == name for name in names]
+    pvalues = compare_with_rest(table, weights, members, weight_kind, MOST_ROWS, rng)
+    orders = [consensus(table[own], "borda", weights[own]).order for own in members]
+    shares = [weights[own].sum() / weights.sum() for own in members]
+    return list(map(Part, names, shares, orders, pvalues))
 
 
 def learn_positions(

@@ -1,36 +1,30 @@
 """``permlearn demo``."""
 
-from permlearn import datasets
-from permlearn.aggregation import consensus
-from permlearn.cli._evaluate import cross_validate, split
-from permlearn.cli._files import in_words
-from permlearn.cli._output import print_json, print_table, progress, say
-from permlearn.cli._tasks import Task
-from permlearn.label_ranking import LabelRanker
-from permlearn.rank_inputs import RankingClassifier
-from permlearn.rankings import check_weights
+import permlearn
+from permlearn.cli._app import command
+from permlearn.cli._options import Json, Seed
+from permlearn.cli._output import in_words, print_json, print_table, progress, say
 
 
-def run(seed: int, json: bool) -> None:
-    results = {}
+@command("demo")
+def demo(seed: Seed = 0, json: Json = False) -> None:
+    """Run the three main jobs on data that ship with scikit-learn."""
+    from sklearn.model_selection import ShuffleSplit
+
+    results, quarter = {}, ShuffleSplit(1, test_size=0.25, random_state=seed)
     with progress("Fitting (the first run also compiles)", 4) as advance:
         for name in ("iris", "wine", "digits", "breast_cancer"):
-            is_input = name == "breast_cancer"
-            load = datasets.load_rank_inputs if is_input else datasets.load_label_ranking
-            X, y = load(name, return_X_y=True)
-            task = Task(
-                X, y, check_weights(None, len(X)), "accuracy" if is_input else "kendall_tau"
-            )
-            model = (
-                RankingClassifier()
-                if is_input
-                else LabelRanker(regressor="ridge", random_state=seed)
-            )
-            held = list(split(task, 4, None, seed))[:1]
-            scores = [cross_validate(fitted, task, held)[0] for fitted in (model, None)]
-            results[name] = {task.metric: scores[0], "baseline": scores[1]}
+            if name == "breast_cancer":
+                X, y = permlearn.datasets.load_rank_inputs(name, return_X_y=True)
+                metric, model = "accuracy", permlearn.rank_inputs.RankingClassifier()
+            else:
+                X, y = permlearn.datasets.load_label_ranking(name, return_X_y=True)
+                model = permlearn.LabelRanker(regressor="ridge", random_state=seed)
+                metric = "kendall_tau"
+            found = permlearn.model_selection.cross_validate(model, X, y, cv=quarter)
+            results[name] = {metric: found.score, "baseline": found.baseline}
             advance()
-        agreed = consensus(X[y == "malignant"])
+        agreed = permlearn.consensus(X[y == "malignant"])
     if json:
         print_json(results | {"consensus": {"order": agreed.order, "optimal": agreed.optimal}})
         return

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import joblib
-
 from permlearn._runtime.options import require_extra
 
 
@@ -14,7 +12,8 @@ def connected(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
         yield
         return
-    require_extra("--scheduler", "dask", "distributed")
+    require_extra("--scheduler", "dask", "distributed", "dask.dataframe")
+    import joblib
     from distributed import Client
 
     try:

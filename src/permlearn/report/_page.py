@@ -13,13 +13,15 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from permlearn import plot
 from permlearn._runtime.arrays import Seed, Table, make_generator
 from permlearn._runtime.files import atomic_write
+from permlearn._runtime.messages import message_of
 from permlearn._runtime.options import warn
 from permlearn.aggregation import consensus
 from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
-from permlearn.plot import _figures, _findings
 from permlearn.rankings import check_rankings, check_voters, check_weights
+from permlearn.report import _findings
 from permlearn.stats import position_intervals
 
 
@@ -35,24 +37,36 @@ def write_report(
     time_limit: float | None = 30,
     random_state: Seed = 0,
 ) -> None:
-    """Write the consensus, the figures and the camps of a set of rankings as one HTML file.
+    """Write the consensus, the figures and the clusters of a set of rankings as one HTML file.
 
     The page loads nothing from elsewhere and runs no script. Any warning that the analysis gives is
     printed on it too.
 
     Parameters
     ----------
-    ranks : array or frame
-    path : path
-    sample_weight : array, optional
-    weight_kind : {"count", "survey"}
-    by : array, optional
-        A label for each row; the page then tests whether the groups rank differently.
-    title, description : str
-        Plain text for the top of the page.
-    time_limit : float or None
+    ranks : array or frame of shape (n_rows, n_items)
+        The rankings, which may have ties and gaps.
+    path : str or path
+        The file to write. An existing file is replaced only once the page is complete.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+    weight_kind : {"count", "survey"}, default="count"
+        Whether the weights count voters, or are sampling weights of one respondent each.
+    by : array of shape (n_rows,), optional
+        A label for each row. The page then tests whether these groups, of which there may be two
+        to ten, rank differently.
+    title : str, default="Rankings"
+        The heading of the page, as plain text.
+    description : str, optional
+        Plain text for the notes at the foot of the page.
+    time_limit : float or None, default=30
         Seconds for the consensus, and as many again for its intervals.
-    random_state : int or generator, optional
+    random_state : int, generator or None, default=0
+        Seeds the resampling, the clusters and the tests.
+
+    See Also
+    --------
+    permlearn.plot : The page's figures, one at a time.
     """
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -60,8 +74,8 @@ def write_report(
             ranks, sample_weight, weight_kind, by, time_limit, make_generator(random_state)
         )
     ours = (ApproximationWarning, DataWarning, NotOptimalWarning)
-    notes = {str(note.message): note.category for note in caught if note.category in ours}
-    source = files("permlearn.plot").joinpath("report.html").read_text(encoding="utf-8")
+    notes = {message_of(note.message): note.category for note in caught if note.category in ours}
+    source = files("permlearn.report").joinpath("report.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
         source
     )
@@ -90,11 +104,13 @@ def _analyse(
     intervals = position_intervals(
         table, "kemeny", weights, weight_kind=weight_kind, time_limit=time_limit, random_state=rng
     )
-    camps, membership = _findings.find_camps(
+    clusters, membership = _findings.find_clusters(
         _findings.leading_items(table, result.ranks), weights, rng
     )
     groups = (
-        [] if labels is None else _findings.compare_groups(table, weights, labels, weight_kind, rng)
+        []
+        if labels is None
+        else _findings.describe_groups(table, weights, labels, weight_kind, rng)
     )
     colours = membership if labels is None else labels
     learned = None if colours is None else _findings.learn_positions(table, weights, colours, rng)
@@ -113,29 +129,25 @@ def _analyse(
             (result.ranks[i], table.item_names[i], intervals.lower[i], intervals.upper[i])
             for i in np.argsort(result.ranks)
         ],
-        "camps": camps,
+        "clusters": clusters,
         "groups": groups,
         "grouping": getattr(by, "name", None) or "Group",
         "figures": {
             "consensus": _draw(
-                1.2 + 0.24 * shown, _figures.consensus_intervals, result, intervals, top=shown
+                1.2 + 0.24 * shown, plot.consensus_intervals, result, intervals, top=shown
             ),
-            "pairwise": _draw(tall, _figures.pairwise_heatmap, table, weights, order=order),
-            "positions": _draw(
-                tall - 0.8, _figures.position_distribution, table, weights, order=order
-            ),
-            "map": _draw(
-                4.5, _figures.kernel_map, table, weights, groups=colours, random_state=rng
-            ),
-            "weights": learned and _draw(4.2, _figures.position_weights, learned),
+            "pairwise": _draw(tall, plot.pairwise_heatmap, table, weights, order=order),
+            "positions": _draw(tall - 0.8, plot.position_distribution, table, weights, order=order),
+            "map": _draw(4.5, plot.kernel_map, table, weights, groups=colours, random_state=rng),
+            "weights": learned and _draw(4.2, plot.position_weights, learned),
         },
     }
 
 
-def _draw(height: float, plot: Callable[..., Any], *args: Any, **options: Any) -> str:
+def _draw(height: float, draw: Callable[..., Any], *args: Any, **options: Any) -> str:
     """A figure as the address of an SVG image, whose text the browser sets in its own fonts."""
     figure, stream = Figure((8, height), layout="constrained"), io.BytesIO()
-    plot(*args, ax=figure.add_subplot(), **options)
+    draw(*args, ax=figure.add_subplot(), **options)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "permlearn"}):
         figure.savefig(stream, format="svg", dpi=150, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -1,0 +1,64 @@
+"""The application, and the decorator that makes a function one of its commands."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from typing import Annotated, Any
+
+import typer
+
+from permlearn import __version__
+from permlearn.cli._messages import reporting
+
+Command = Callable[..., None]
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def command(*examples: str) -> Callable[[Command], Command]:
+    """Register a command, whose help is its docstring followed by the examples."""
+
+    def register(function: Command) -> Command:
+        epilog = "Examples:\n\n" + "\n\n".join(f"permlearn {example}" for example in examples)
+        app.command(function.__name__, help=inspect.getdoc(function), epilog=epilog)(
+            _adapt(function)
+        )
+        return function
+
+    return register
+
+
+def _adapt(function: Command) -> Command:
+    """Show each field of a dataclass parameter as an option, and report errors and warnings."""
+    own = inspect.signature(function).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+
+    def run(context: typer.Context, **options: Any) -> None:
+        for name, group in groups.items():
+            options[name] = group(**{f.name: options.pop(f.name) for f in fields(group)})
+        with reporting(context):
+            function(**options, **({"context": context} if "context" in own else {}))
+
+    shown = {"context": inspect.signature(run).parameters["context"]}
+    shown |= {name: parameter for name, parameter in own.items() if name not in groups}
+    for group in groups.values():
+        shown |= inspect.signature(group).parameters
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in shown.values()]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback(epilog="Start with: permlearn demo, or permlearn inspect survey.xlsx")
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Predict rankings, learn from them, and summarise them."""

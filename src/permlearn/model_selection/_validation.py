@@ -1,0 +1,165 @@
+"""Score a model, and the best constant answer, on the same held-out rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import indexable
+
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.options import check_choice
+from permlearn.aggregation import consensus
+from permlearn.metrics import kendall_tau_score
+from permlearn.model_selection._folds import split_weights
+from permlearn.rankings import check_weights
+
+Baseline = Callable[[Array, Array], Any]
+
+#: For each kind of target, the default metric and the constant answer that suits it.
+_TARGETS: dict[str, tuple[Callable[..., float], Baseline]] = {
+    "rankings": (kendall_tau_score, lambda y, w: consensus(y, "kemeny", w, time_limit=2).ranks),
+    "classes": (accuracy_score, lambda y, w: pd.Series(w).groupby(y).sum().idxmax()),
+    "numbers": (r2_score, lambda y, w: np.average(y, weights=w)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidationResult:
+    """The scores that `cross_validate` found.
+
+    Attributes
+    ----------
+    score : float
+        The metric over the held-out rows of all folds together.
+    fold_scores : array of shape (n_folds,)
+        The metric in each fold.
+    baseline : float
+        The score of always giving the training rows' consensus, commonest class or mean.
+    fold_baselines : array of shape (n_folds,)
+        The baseline's score in each fold.
+    """
+
+    score: float
+    fold_scores: Array
+    baseline: float
+    fold_baselines: Array
+
+
+def cross_validate(
+    estimator: Any,
+    X: Table,
+    y: Table,
+    *,
+    sample_weight: Any = None,
+    weight_kind: str = "count",
+    groups: Any = None,
+    cv: Any = 5,
+    metric: Callable[..., float] | None = None,
+    n_jobs: int | None = None,
+    random_state: Seed = 0,
+    progress: Callable[[], object] | None = None,
+) -> CrossValidationResult:
+    """Score an estimator on held-out rows, beside a baseline that ignores the features.
+
+    Unlike scikit-learn's function of this name, it uses the weights in splitting, fitting and
+    scoring alike, and pools the held-out rows, so that a light fold counts less than a heavy one.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A label ranker, classifier or regressor, which is cloned for each fold. If there are
+        weights, its ``fit`` must take ``sample_weight``.
+    X : array or frame of shape (n_rows, n_features)
+        What the estimator predicts from: features, or ranks.
+    y : array or frame of shape (n_rows,) or (n_rows, n_items)
+        What it predicts. A table is taken to hold ranks.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+    weight_kind : {"count", "survey"}, default="count"
+        Whole counts stand for that many voters, who are dealt to the folds like separate rows,
+        with a warning. A row with a survey weight stays in one fold, as do all rows if any weight
+        is fractional, or with ``groups`` or a splitter.
+    groups : array of shape (n_rows,), optional
+        Rows with the same label stay in the same fold.
+    cv : int, splitter or iterable, default=5
+        The number of shuffled folds, which are stratified for a classifier without ``groups``.
+        A scikit-learn splitter, or pairs of training and test indices, is followed as it is.
+    metric : callable, optional
+        It is called as ``metric(y_true, y_pred, sample_weight=...)``. The default is Kendall's tau
+        for rankings, accuracy for a classifier, and R² otherwise.
+    n_jobs : int, optional
+        How many folds joblib fits at once. The default is one, unless ``joblib.parallel_config``
+        says otherwise.
+    random_state : int, generator or None, default=0
+        Seeds the folds. Calls with the same number compare estimators on the same folds.
+    progress : callable, optional
+        It is called without arguments after each fold.
+
+    Returns
+    -------
+    CrossValidationResult
+        The pooled score and that of each fold, for the estimator and for the baseline.
+
+    See Also
+    --------
+    permlearn.metrics.make_ranking_scorer : Scores rankings in scikit-learn's own searches.
+
+    Examples
+    --------
+    >>> from permlearn import LabelRanker, datasets
+    >>> X, ranks = datasets.load_label_ranking("iris", return_X_y=True)
+    >>> result = cross_validate(LabelRanker(regressor="linear"), X, ranks, cv=3)
+    >>> result.score > 0.7 > result.baseline
+    True
+    """
+    check_choice("weight_kind", weight_kind, ("count", "survey"))
+    X, y, groups = indexable(X, y, groups)
+    true = np.asarray(y)
+    if true.ndim not in (1, 2):
+        raise ValueError("y must hold one value or one ranking for each row of X.")
+    kind = "classes" if is_classifier(estimator) else "rankings" if true.ndim == 2 else "numbers"
+    default, baseline = _TARGETS[kind]
+    classes = pd.factorize(true, use_na_sentinel=False)[0] if kind == "classes" else None
+    weights = check_weights(sample_weight, len(true))
+    folds = split_weights(cv, weights, weight_kind, classes, groups, make_generator(random_state))
+    calls = (delayed(_predict_fold)(estimator, baseline, X, y, *fold) for fold in folds)
+    parts = []
+    for part in Parallel(n_jobs, return_as="generator")(calls):
+        parts.append(part)
+        if progress:
+            progress()
+    pooled = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    model, constant = np.transpose(
+        [
+            [(metric or default)(true[rows], answer, sample_weight=held) for answer in answers]
+            for rows, held, *answers in [pooled, *parts]
+        ]
+    )
+    return CrossValidationResult(float(model[0]), model[1:], float(constant[0]), constant[1:])
+
+
+def _predict_fold(
+    estimator: Any, baseline: Baseline, X: Table, y: Table, train: Array, test: Array
+) -> tuple[Array, Array, Array, Array]:
+    """The held-out rows, their weights, and the model's and the baseline's answers for them."""
+    seen, held = np.flatnonzero(train), np.flatnonzero(test)
+    weighted = {"sample_weight": train[seen]} if (train[seen] != 1).any() else {}
+    try:
+        model = clone(estimator).fit(_take(X, seen), _take(y, seen), **weighted)
+        predicted = np.asarray(model.predict(_take(X, held)))
+    except ValueError:
+        clone(estimator).fit(X, y)  # If a row is at fault, this counts it as the caller does.
+        raise
+    constant = baseline(np.asarray(y)[seen], train[seen])
+    return held, test[held], predicted, np.array([constant] * len(held))
+
+
+def _take(table: Table, rows: Array) -> Table:
+    if isinstance(table, list | tuple):
+        return [table[row] for row in rows]
+    return getattr(table, "iloc", table)[rows]
