@@ -16,7 +16,6 @@ from twins import random_ranks
 
 from permlearn import kernels as k
 from permlearn.exceptions import DataWarning
-from permlearn.kernels import Average, TopK, WeightedKendallKernel
 from permlearn.rankings._table import check_rankings
 
 weighted = k.WeightedKendallKernel
@@ -121,9 +120,9 @@ def test_only_directed_kernels_warn_of_scores(rng):
 
 
 def test_position_weights_are_cloned_and_searched_like_estimators():
-    kernel = WeightedKendallKernel(TopK(2))
+    kernel = weighted(k.TopK(2))
     changed = clone(kernel).set_params(weights__k=3)
-    assert (kernel.weights, changed.get_params()["weights__k"]) == (TopK(2), 3)
-    assert repr([changed.weights, clone(Average())]) == "[TopK(k=3), Average()]"
+    assert (kernel.weights, changed.weights.get_params()) == (k.TopK(2), {"k": 3})
+    assert repr([changed.weights, clone(k.Average())]) == "[TopK(k=3), Average()]"
     with pytest.raises(ValueError, match="must be one of 'k', not 'u'"):
         kernel.set_params(weights__u="log")
