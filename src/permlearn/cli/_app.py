@@ -20,9 +20,8 @@ def command(*examples: str) -> Callable[[Command], Command]:
 
     def register(function: Command) -> Command:
         epilog = "Examples:\n\n" + "\n\n".join(f"permlearn {example}" for example in examples)
-        app.command(function.__name__, help=inspect.getdoc(function), epilog=epilog)(
-            _adapt(function)
-        )
+        name, summary = function.__name__, inspect.getdoc(function)
+        app.command(name, help=summary, epilog=epilog)(_adapt(function))
         return function
 
     return register

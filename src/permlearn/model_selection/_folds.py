@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, check_cv
 
-from permlearn._runtime.arrays import Array
+from permlearn._runtime.arrays import Array, Seed, make_generator
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, warn
 from permlearn.exceptions import DataWarning
@@ -20,10 +20,10 @@ def split_weights(
     weight_kind: str,
     classes: Array | None,
     groups: Any,
-    rng: np.random.Generator,
+    seed: Seed,
 ) -> Iterator[tuple[Array, Array]]:
     """For each fold, the weight of every row in training and in testing."""
-    rows = np.arange(len(weights))
+    rows, rng = np.arange(len(weights)), make_generator(seed)
     if groups is not None:
         groups = pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
     if isinstance(cv, Integral):
@@ -33,7 +33,8 @@ def split_weights(
             return
         rows, groups = rows[weights > 0], groups[weights > 0]
         _check_enough(len(np.unique(groups)), "groups", n_folds)
-        cv, classes = GroupKFold(n_folds, shuffle=True, random_state=rng.integers(2**32)), None
+        number = seed if isinstance(seed, Integral) else rng.integers(2**32)
+        cv, classes = GroupKFold(n_folds, shuffle=True, random_state=number), None
     for train, test in check_cv(cv).split(rows, classes, groups):
         train, test = (np.bincount(rows[part], minlength=len(weights)) for part in (train, test))
         yield weights * train, weights * test

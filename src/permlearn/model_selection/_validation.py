@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import indexable
 
-from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice
 from permlearn.aggregation import consensus
 from permlearn.metrics import kendall_tau_score
@@ -126,7 +126,7 @@ def cross_validate(
     default, baseline = _TARGETS[kind]
     classes = pd.factorize(true, use_na_sentinel=False)[0] if kind == "classes" else None
     weights = check_weights(sample_weight, len(true))
-    folds = split_weights(cv, weights, weight_kind, classes, groups, make_generator(random_state))
+    folds = split_weights(cv, weights, weight_kind, classes, groups, random_state)
     calls = (delayed(_predict_fold)(estimator, baseline, X, y, *fold) for fold in folds)
     parts = []
     for part in Parallel(n_jobs, return_as="generator")(calls):
@@ -162,4 +162,4 @@ def _predict_fold(
 def _take(table: Table, rows: Array) -> Table:
     if isinstance(table, list | tuple):
         return [table[row] for row in rows]
-    return getattr(table, "iloc", table)[rows]
+    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]

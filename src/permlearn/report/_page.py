@@ -107,11 +107,9 @@ def _analyse(
     clusters, membership = _findings.find_clusters(
         _findings.leading_items(table, result.ranks), weights, rng
     )
-    groups = (
-        []
-        if labels is None
-        else _findings.describe_groups(table, weights, labels, weight_kind, rng)
-    )
+    groups = []
+    if labels is not None:
+        groups = _findings.describe_groups(table, weights, labels, weight_kind, rng)
     colours = membership if labels is None else labels
     learned = None if colours is None else _findings.learn_positions(table, weights, colours, rng)
 

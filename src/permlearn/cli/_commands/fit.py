@@ -11,9 +11,7 @@ from permlearn.cli._options import File, Json, Learner, Output, Reading
 from permlearn.cli._output import progress
 
 
-@command(
-    "fit train.csv -o ranker.model --intervals", "fit survey.csv --target party -o party.model"
-)
+@command("fit train.csv -o ranker.model --intervals", "fit survey.csv --target vote -o vote.model")
 def fit(
     file: File,
     output: Output,
