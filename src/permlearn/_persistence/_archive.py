@@ -20,10 +20,11 @@ from permlearn._persistence._migrations import FORMAT_VERSION
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.files import atomic_write
 from permlearn._runtime.limits import check_file_size, check_unpacked_size
+from permlearn._runtime.messages import option
 from permlearn._runtime.state import TAGS, check_state, require
 
 _MANIFEST = "model.json"
-_SMALLER = "Fit with effort='low' or fewer rows, or raise PERMLEARN_MAX_GIB."
+_SMALLER = "Fit with " + option("effort", "low") + " or fewer rows, or raise PERMLEARN_MAX_GIB."
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:

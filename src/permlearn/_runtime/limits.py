@@ -61,7 +61,7 @@ def check_file_size(size: int, what: str, way_out: str = "") -> None:
     if size > (limit := min(MAX_FILE_BYTES, memory_limit() / _COPIES)):
         way_out = way_out or "Split it, or save it as Parquet parts for permlearn.distributed."
         raise ValueError(
-            f"{what} {size / GIB:,.2f} GiB; the limit is {limit / GIB:,.2f} GiB. {way_out}"
+            f"{what} {size / GIB:,.2f} GiB; the limit is {limit / GIB:,.2f} GiB. " + way_out
         )
 
 

@@ -107,7 +107,9 @@ class ConformalRanker(RankingsOutput):
         if len(complete) < 2:
             raise ValueError(
                 f"Calibration needs complete rankings, and y has {len(complete)} sample(s) without "
-                "a gap. If unranked means last, apply unranked_last first."
+                "a gap. If unranked means last, use "
+                + option("unranked", "last", text="unranked_last")
+                + "."
             )
         held = complete[: max(1, int(share * len(complete)))]
         rest = np.setdiff1d(np.arange(len(table)), held)
