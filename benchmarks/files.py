@@ -21,12 +21,7 @@ def help_time(*command):
 def main():
     header("What", "permlearn", "Against", "Ratio")
     ours, theirs = help_time("-m", "permlearn"), help_time("-c", BARE)
-    row(
-        "`--help`",
-        seconds(ours),
-        f"bare Typer, {seconds(theirs)}",
-        f"{ours / theirs:.2f}×",
-    )
+    row("`--help`", seconds(ours), f"bare Typer, {seconds(theirs)}", f"{ours / theirs:.2f}×")
     ranks = pd.DataFrame(random_ranks(1_000_000, 10), columns=list("abcdefghij"))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "million.csv")
@@ -35,12 +30,7 @@ def main():
             pd.testing.assert_frame_equal(read_rankings(path).ranks, ranks)
             ours, theirs = best_time(read_rankings, path), best_time(pd.read_csv, path)
             against = f"`read_csv`, {seconds(theirs)}"
-            row(
-                f"1,000,000 × 10, {layout}",
-                seconds(ours),
-                against,
-                f"{ours / theirs:.2f}×",
-            )
+            row(f"1,000,000 × 10, {layout}", seconds(ours), against, f"{ours / theirs:.2f}×")
 
 
 if __name__ == "__main__":

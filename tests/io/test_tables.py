@@ -286,9 +286,7 @@ def test_options_settle_the_doubts(read):
     assert read("x;ranking\n1.234,5;a>b\n1.234;b>a\n").features["x"].tolist() == [1234.5, 1234]
 
 
-def test_a_file_parsed_in_pieces(read, monkeypatch):
-    monkeypatch.setattr("permlearn.io._pieces._PIECE_CHARACTERS", 1)
-    monkeypatch.setattr("permlearn.io._pieces._CHARACTERS_A_COLUMN", 0)
+def test_rows_past_those_that_settle_the_dialect(read):
     text = "kind,a,b\n" + "007,2,1\n" * 210 + "\n\n\n\nx,1,\n,1,2\n\n\n\n"
     data = read(text, features="kind")
     assert to_orders(data.ranks)[-3:] == [["b", "a"], ["a"], ["a", "b"]]
@@ -299,13 +297,10 @@ def test_a_file_parsed_in_pieces(read, monkeypatch):
 
 @pytest.mark.parametrize("layout", ["ranks", "text", "orders"])
 @pytest.mark.parametrize("n_items", [5, 130])
-def test_many_pieces_and_narrow_numbers(tmp_path, monkeypatch, rng, layout, n_items):
-    monkeypatch.setattr("permlearn.io._pieces._PIECE_CHARACTERS", 3000 * n_items)
-    monkeypatch.setattr("permlearn.io._pieces._CHARACTERS_A_COLUMN", 0)
-    monkeypatch.setattr("permlearn.io._tokens._PIECE_CHARACTERS", 500)
-    ranks = pd.DataFrame(random_ranks(rng, 3500, n_items)).add_prefix("é")
+def test_long_and_wide_files(tmp_path, rng, layout, n_items):
+    ranks = pd.DataFrame(random_ranks(rng, 700, n_items)).add_prefix("é")
     ranks.iloc[-1] = [1, 1, 2, *[np.nan] * (n_items - 3)]
-    features = pd.DataFrame({"size": np.arange(3500) // 20})
+    features = pd.DataFrame({"size": np.arange(700) // 20})
     write_rankings(ranks, tmp_path / "a.csv", layout, features=features)
     data = read_rankings(tmp_path / "a.csv")
     pd.testing.assert_frame_equal(data.ranks, ranks)
@@ -391,3 +386,29 @@ please - Cola",Age
 def test_survey_exports(read, text, orders, features):
     data = read(text)
     assert (to_orders(data.ranks), list(data.features)) == ([*map(list, orders)], features)
+
+
+def test_sep_overrides_the_guess(read):
+    text = "who:ranking\nx, y:b>a\nz, w:a>b\n"
+    assert to_orders(read(text, sep=":").ranks) == [["b", "a"], ["a", "b"]]
+    with pytest.raises(ValueError, match="not one mark"):
+        read(text, sep="::")
+    with pytest.raises(ValueError, match="sep= does not apply"):
+        read(workbook(Data=[["a", "b"], [2, 1]]), sep=",")
+
+
+def test_floats_survive_exactly(read, rng):
+    frame = pd.DataFrame({"x": rng.normal(size=300), "ranking": "a>b"})
+    assert_array_equal(read(frame.to_csv(index=False)).features["x"], frame["x"])
+
+
+def test_errors_and_notes_carry_their_options(read):
+    def spelt(message):
+        return message.spell(lambda option: f"<{option.name} {option.value}>")
+
+    with pytest.raises(ValueError, match="file.csv") as caught:
+        read("sort by=name,sheet=2\n42,48\n50,41\n")
+    message = spelt(caught.value.args[0])
+    assert "'sort by=name', 'sheet=2'" in message and "<layout scores>" in message
+    notes = read("ranking,votes\nthé>b,40\nb>thé,7\n".encode("cp1252")).notes
+    assert "<encoding None>" in spelt(notes[0]) and "<weights votes>" in spelt(notes[1])

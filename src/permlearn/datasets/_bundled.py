@@ -20,8 +20,19 @@ def load_label_ranking(name: str = "wine", *, return_X_y: bool = False) -> Any:
     Parameters
     ----------
     name : {"digits", "wine", "iris"}
+        The scikit-learn table that the features come from.
     return_X_y : bool
         Return the two frames ``(features, ranks)`` instead of a ``Bunch``.
+
+    Returns
+    -------
+    Bunch or tuple
+        The features as ``data`` and the ranks as ``target``, with a description in
+        ``DESCR``; or just those two if ``return_X_y``.
+
+    See Also
+    --------
+    fetch_label_ranking : The published benchmarks, from OpenML.
 
     Examples
     --------
@@ -47,6 +58,23 @@ def load_rank_inputs(name: str = "breast_cancer", *, return_X_y: bool = False) -
 
     The 30 measurements of each tumour are standardised over all tumours, and then ranked within
     the tumour, the most unusually large first.
+
+    Parameters
+    ----------
+    name : {"breast_cancer"}
+        The scikit-learn table that the rankings are made from.
+    return_X_y : bool
+        Return the pair ``(ranks, diagnosis)`` instead of a ``Bunch``.
+
+    Returns
+    -------
+    Bunch or tuple
+        The ranks as ``data`` and the diagnosis as ``target``, with a description in
+        ``DESCR``; or just those two if ``return_X_y``.
+
+    See Also
+    --------
+    load_label_ranking : Rankings as the output.
 
     Examples
     --------

@@ -1,11 +1,13 @@
 """What a file is read with, and what it is read into."""
 
+from ast import literal_eval
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import Message, option
 
 LAYOUTS = ("ranks", "orders", "text", "scores", "long")
 
@@ -17,7 +19,7 @@ class RankingData:
     Attributes
     ----------
     ranks : DataFrame
-        A row a ranking and a column an item.
+        The rankings, with one row for each ranking and one column for each item.
     features : DataFrame
         The other columns, as numbers or text.
     weights : ndarray
@@ -59,3 +61,25 @@ class Options:
     item_column: str | None = None
     value_column: str | None = None
     higher_is_better: bool | None = None
+    sep: str | None = None
+
+    def refuse(self, reason: str, *names: str) -> None:
+        """Raise if any of these options was given."""
+        if given := next((name for name in names if getattr(self, name)), None):
+            raise ValueError(f"{reason}, so " + option(given) + " does not apply. Drop it.")
+
+
+def advice(text: str) -> Message:
+    """A message that carries the options which ``text`` writes in backticks, as `header=False`.
+
+    The text must be a literal. Join the user's data to the result with ``+``.
+    """
+    parts = text.split("`")
+    named = (part.split("=") for part in parts[1::2])
+    parts[1::2] = (option(name, literal_eval(value or "None")) for name, value in named)
+    return Message(*parts)
+
+
+def joined(separator: str, messages: Sequence[str]) -> Message:
+    """Like `str.join`, which would lose the options."""
+    return Message(*[part for message in messages for part in (separator, message)][1:])

@@ -3,24 +3,26 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
 
+from permlearn._runtime.messages import message_of
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn.exceptions import DataWarning
-from permlearn.io import _arff, _binary, _preflib
-from permlearn.io._bytes import decode, file_suffix, read_bytes
-from permlearn.io._data import LAYOUTS, Options, RankingData
-from permlearn.io._delimited import read_delimited
-from permlearn.io._layouts import interpret, refuse_short_rows
-from permlearn.io._roles import is_weight, read_others
-from permlearn.io._sheet import Sheet
+from permlearn.io._data import LAYOUTS, Options, RankingData, advice
+from permlearn.io._detect.roles import is_weight
+from permlearn.io._formats import arff, binary, delimited, preflib
+from permlearn.io._formats.source import WORKBOOK_MARKS, file_suffix, read_bytes, unpack
+from permlearn.io._layouts.features import read_others
+from permlearn.io._layouts.interpret import interpret
+from permlearn.io._table.columns import Table
 from permlearn.rankings import unranked_last
 
 T = TypeVar("T")
+_Use = Callable[[Table], T]
 
 
 def read_rankings(
@@ -39,6 +41,7 @@ def read_rankings(
     item_column: str | None = None,
     value_column: str | None = None,
     higher_is_better: bool | None = None,
+    sep: str | None = None,
 ) -> RankingData:
     """Read CSV, TSV, xlsx, Parquet, a survey export, PrefLib, KEBI or xarff.
 
@@ -48,12 +51,15 @@ def read_rankings(
     Parameters
     ----------
     path : path
-        Text files may be gzipped.
+        The file. A text file may be gzipped.
     ranking : str or list of str, optional
-        A column, a list of columns, a range ``"first..last"``, or a survey question's name.
+        Where the rankings are: a column, a list of columns, a range ``"first..last"``, or the name
+        of a survey question.
     layout : {"ranks", "orders", "text", "scores", "long"}, optional
-        A column an item; a column a position; one cell ``b > a = c``; a column an item with larger
-        better, which is never guessed; or a line for each judge and item.
+        How they are written. With ``"ranks"`` each column is an item and holds its position; with
+        ``"orders"`` each column is a position and holds an item; with ``"text"`` one cell holds
+        ``b > a = c``; with ``"scores"``, which is never guessed, each column is an item and larger
+        is better; and with ``"long"`` there is a line for each judge and item.
     unranked : {"unknown", "last"}
         What it means that a row leaves an item out.
     weights : str, optional
@@ -65,11 +71,24 @@ def read_rankings(
     header : bool, optional
         Whether the table has a header row.
     decimal : {".", ","}, optional
+        The decimal mark; by default the one that the file's numbers give away.
     encoding : str, optional
+        The encoding of a text file; by default UTF-8, UTF-16, UTF-32 or Windows-1252, as detected.
     id_column, item_column, value_column : str, optional
         The columns of the long layout.
     higher_is_better : bool, optional
         The direction of the long layout's values; for scores, True by default.
+    sep : str, optional
+        The character between the cells of a text file; by default the one that fits the header.
+
+    Returns
+    -------
+    RankingData
+        The rankings, with the file's features, weights and ids, and how it was understood.
+
+    See Also
+    --------
+    write_rankings : Write a file that reads back the same.
 
     Examples
     --------
@@ -83,13 +102,21 @@ def read_rankings(
     1  2.0  NaN  1.0
     """
     check_choice("unranked", unranked, ("unknown", "last"))
-    if layout is not None:
-        check_choice("layout", layout, LAYOUTS)
-    if decimal is not None:
-        check_choice("decimal", decimal, (".", ","))
-    features = [features] if isinstance(features, str) else list(features)
-    given = locals()
-    options = Options(**{field.name: given[field.name] for field in fields(Options)})
+    options = Options(
+        ranking=ranking,
+        layout=None if layout is None else check_choice("layout", layout, LAYOUTS),
+        weights=weights,
+        features=[features] if isinstance(features, str) else list(features),
+        sheet=sheet,
+        header=header,
+        decimal=None if decimal is None else check_choice("decimal", decimal, (".", ",")),
+        encoding=encoding,
+        id_column=id_column,
+        item_column=item_column,
+        value_column=value_column,
+        higher_is_better=higher_is_better,
+        sep=sep,
+    )
     with _naming(path):
         data = parse_rankings(read_bytes(Path(path)), file_suffix(Path(path)), options)
     for note in data.notes:
@@ -102,18 +129,18 @@ def read_features(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The features, the named ones among them, and the ids of a table that may hold no rankings."""
 
-    def extract(sheet: Sheet) -> tuple[pd.DataFrame, pd.DataFrame]:
-        refuse_short_rows(sheet)
-        wanted = [sheet.find(name, "The model") for name in names]
+    def extract(table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
+        table.refuse_short_rows()
+        wanted = [table.find(name, "The model") for name in names]
         for name, column in zip(names, wanted, strict=True):
             column.heading, column.is_nominal = column.heading._replace(name=name), name in as_text
             if not column.is_nominal:
-                column.cells = pd.Series(sheet.require_numbers(column, column.numbers, "a number"))
-        columns = [column for column in sheet.columns if not is_weight(column) or column in wanted]
-        return read_others(sheet, columns, wanted)[:2]
+                column.cells = pd.Series(table.require_numbers(column, column.numbers))
+        columns = [column for column in table.columns if not is_weight(column) or column in wanted]
+        return read_others(table, columns, wanted)[:2]
 
     with _naming(path):
-        return _parse_table(read_bytes(Path(path)), options, extract)
+        return _use_table(*unpack(read_bytes(Path(path)), options.encoding), options, extract)
 
 
 @contextmanager
@@ -121,52 +148,44 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{Path(path).name}: {error}") from None
+        raise ValueError(f"{Path(path).name}: " + message_of(error)) from None
 
 
 def parse_rankings(content: bytes, suffix: str, options: Options) -> RankingData:
-    start = content[:5000].replace(b"\0", b"").decode("latin-1").replace("\r", "\n").lstrip("ï»¿ÿþ")
-    if suffix not in _preflib.SUFFIXES and not _preflib.is_preflib(start):
-        return _parse_table(content, options, lambda sheet: interpret(sheet, options))
-    unused = [name for name, value in vars(options).items() if value and name != "encoding"]
-    if unused:
-        raise ValueError(f"A PrefLib file has no columns, so {unused[0]}= does not apply. Drop it.")
-    notes: list[str] = []
-    return _preflib.read_preflib(decode(content, options.encoding, notes), notes)
+    source, notes = unpack(content, options.encoding)
+    if isinstance(source, str) and preflib.is_preflib(source, suffix):
+        options.refuse("PrefLib has no columns", *sorted(vars(options).keys() - {"encoding"}))
+        return preflib.read(source, notes)
+    return _use_table(source, notes, options, lambda table: interpret(table, options))
 
 
-def _parse_table(content: bytes, options: Options, use: Callable[[Sheet], T]) -> T:
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _use_one_sheet(content, options, use)
-    if options.sheet is not None:
-        raise ValueError("sheet= is for workbooks, and this file is not one. Drop it.")
-    if content.startswith(b"PAR1") and b"\0" in content:
-        return use(_binary.read_parquet(content))
-    notes: list[str] = []
-    text = decode(content, options.encoding, notes)
-    return use(
-        _arff.read_arff(text, notes)
-        if _arff.is_arff(text)
-        else read_delimited(text, options, notes)
-    )
+def _use_table(source: str | bytes, notes: list[str], options: Options, use: _Use[T]) -> T:
+    if isinstance(source, bytes):
+        options.refuse("The file is not text", "sep")
+        if source.startswith(WORKBOOK_MARKS):
+            return _use_one_sheet(source, options, use)
+    options.refuse("The file is not a workbook", "sheet")
+    if isinstance(source, bytes):
+        return use(binary.read_parquet(source))
+    table = arff.read(source) if arff.is_arff(source) else delimited.read(source, options)
+    return use(replace(table, notes=notes + table.notes))
 
 
-def _use_one_sheet(content: bytes, options: Options, use: Callable[[Sheet], T]) -> T:
+def _use_one_sheet(content: bytes, options: Options, use: _Use[T]) -> T:
     """The one sheet that can be read. If none can, the complaint is about the largest."""
-    grids = _binary.read_workbook(content, options)
+    grids = binary.read_workbook(content, options)
     results, errors = {}, {}
     for name, grid in grids.items():
         try:
-            sheet = _binary.grid_sheet(name, grid, options)
-            if len(grids) > 1:
-                sheet.notes.append(f"Read the sheet {name!r}; sheet= chooses another.")
-            results[name] = use(sheet)
+            table = binary.sheet_table(name, grid, options)
+            note = f"Read the sheet {name!r}; " + advice("`sheet=` chooses another.")
+            table.notes += [note] if len(grids) > 1 else []
+            results[name] = use(table)
         except ValueError as error:
             errors[name] = error
     if len(results) > 1:
-        raise ValueError(
-            f"Several sheets hold rankings: {listing(results)}. Choose one with sheet=."
-        )
+        way_out = advice("Choose one with `sheet=`.")
+        raise ValueError(f"Several sheets hold rankings: {listing(results)}. " + way_out)
     if not results:
         raise errors[max(grids, key=lambda name: len(grids[name]) * len(grids[name][0]))]
     return results.popitem()[1]

@@ -9,55 +9,40 @@ import xlsxwriter
 
 from permlearn._runtime.files import atomic_write
 from permlearn._runtime.options import listing, require_extra
-from permlearn.io._cells import protect
+from permlearn.io._table.cells import protect
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def format_table(frame: pd.DataFrame, suffix: str) -> bytes:
-    if suffix not in TABLE_SUFFIXES:
-        raise ValueError(f"Cannot write a table as {suffix!r}. Use {listing(TABLE_SUFFIXES)}.")
-    if frame.columns.has_duplicates:
-        repeated = listing(frame.columns[frame.columns.duplicated()])
-        raise ValueError(
-            f"Two columns would be named {repeated}. Rename one, or use another layout."
-        )
+    """``suffix`` is one of `TABLE_SUFFIXES`."""
+    if repeated := listing(frame.columns[frame.columns.duplicated()]):
+        raise ValueError(f"Two columns would be named {repeated}. Rename one, or change layout.")
     if suffix == ".parquet":
         require_extra("Parquet", "parquet", "pyarrow")
         return frame.to_parquet(index=False)
     if suffix == ".xlsx":
         return _format_workbook(frame)
-    guarded = {
-        protect(name): cells
-        if cells.dtype.kind in "iufbM"
-        else cells.map(lambda v: protect(str(v)), na_action="ignore")
-        for name, cells in frame.items()
-    }
-    text = pd.DataFrame(guarded).to_csv(
-        index=False, sep="," if suffix == ".csv" else "\t", lineterminator="\r\n"
-    )
+    guarded = frame.rename(columns=protect)
+    for name in [name for name, cells in guarded.items() if cells.dtype.kind not in "iufbM"]:
+        guarded[name] = guarded[name].map(lambda cell: protect(str(cell)), na_action="ignore")
+    text = guarded.to_csv(index=False, sep="," if suffix == ".csv" else "\t", lineterminator="\r\n")
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # Excel needs the mark.
 
 
 def _format_workbook(frame: pd.DataFrame) -> bytes:
     if len(frame) >= 2**20 or frame.shape[1] > 2**14:
-        raise ValueError(
-            f"A sheet holds 1,048,575 rows and 16,384 columns, not {len(frame):,} and "
-            f"{frame.shape[1]:,}. Use .csv or .parquet."
-        )
+        size = f"1,048,575 rows and 16,384 columns, not {len(frame):,} and {frame.shape[1]:,}"
+        raise ValueError(f"A sheet holds {size}. Use .csv or .parquet.")
     stream = io.BytesIO()
     with xlsxwriter.Workbook(stream, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         sheet, as_text = book.add_worksheet("Rankings"), book.add_format({"num_format": "@"})
         for column, (name, cells) in enumerate(frame.items()):
-            for row, cell in enumerate([name, *cells]):
-                if pd.isna(cell):
-                    continue
+            for row, cell in pd.Series([name, *cells], dtype=object).dropna().items():
                 if row and cells.dtype.kind in "iuf":
                     sheet.write_number(row, column, cell)
                 elif sheet.write_string(row, column, str(cell), as_text):
-                    raise ValueError(
-                        f"Row {row} of {name[:40]!r} is too long for a cell. Use .csv."
-                    )
+                    raise ValueError(f"Row {row} of {name[:40]!r} overfills a cell. Use .csv.")
     return stream.getvalue()
 
 

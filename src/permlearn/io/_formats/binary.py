@@ -1,5 +1,6 @@
 """Workbooks and Parquet files."""
 
+import fnmatch
 import io
 import re
 import zipfile
@@ -13,12 +14,12 @@ import pandas as pd
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from permlearn._runtime.limits import check_array_size, check_file_size, check_unpacked_size
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing, require_extra
-from permlearn.io._cells import guess_decimal, tidy
 from permlearn.io._data import Options
-from permlearn.io._grid import assemble
-from permlearn.io._headers import Header, plain_heading, read_header
-from permlearn.io._sheet import Column, Sheet, cell_text
+from permlearn.io._formats.headers import Header, assemble, plain_heading, read_header
+from permlearn.io._table.cells import cell_text, guess_decimal
+from permlearn.io._table.columns import Column, Table
 
 _ERROR_CELL = re.compile(
     rb'c (?=[^>]*\bt="e")[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>.*?v>(#[^<]*)<', re.S
@@ -30,10 +31,8 @@ def _reading(kind: str) -> Iterator[None]:
     """The parsers raise many types for a damaged file, a Rust panic among them."""
     try:
         yield
-    except (KeyboardInterrupt, SystemExit, MemoryError):
-        raise
     except BaseException as error:
-        if type(error) is ValueError:
+        if type(error) is ValueError or isinstance(error, KeyboardInterrupt | MemoryError):
             raise
         raise ValueError(f"The {kind} is damaged or locked ({error}). Save it again.") from None
 
@@ -41,20 +40,17 @@ def _reading(kind: str) -> Iterator[None]:
 def read_workbook(content: bytes, options: Options) -> dict[str, list[list[Any]]]:
     """The cells of each visible sheet that has any, or of the one that was asked for."""
     with _reading("workbook"):
-        if content.startswith(b"PK"):
-            archive = zipfile.ZipFile(io.BytesIO(content))
+        if archive := zipfile.ZipFile(io.BytesIO(content)) if content[:2] == b"PK" else None:
             _check_extent(archive)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        if options.sheet is not None:
-            if options.sheet not in book.sheet_names:
-                raise ValueError(
-                    f"There is no sheet={options.sheet!r}. Choose from {listing(names)}."
-                )
-            names = [options.sheet]
+        if options.sheet not in (None, *book.sheet_names):
+            missing = option("sheet", options.sheet)
+            raise ValueError("There is no " + missing + f". Choose from {listing(names)}.")
+        names = names if options.sheet is None else [options.sheet]
         sheets = {name: book.get_sheet_by_name(name) for name in names}
         grids = {n: s.to_python(skip_empty_area=False) for n, s in sheets.items() if s.height}
-        if content.startswith(b"PK") and "xl/workbook.xml" in archive.namelist():
+        if archive and "xl/workbook.xml" in archive.namelist():
             _restore_errors(archive, grids)
     if not grids:
         raise ValueError("The workbook is empty. It needs a header and a row for each ranking.")
@@ -64,13 +60,11 @@ def read_workbook(content: bytes, options: Options) -> dict[str, list[list[Any]]
 def _check_extent(archive: zipfile.ZipFile) -> None:
     """A sheet is held as a full rectangle, so one far cell can make a small file huge."""
     check_unpacked_size(archive)
-    for name in archive.namelist():
-        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-            xml = archive.read(name)
-            letters = set(re.findall(rb'c [^>]*?\br="([A-Za-z]{1,7})\d', xml)) or {b"A"}
-            width = max(map(_column_number, letters))
-            height = max(map(int, set(re.findall(rb' r="[A-Za-z]*(\d{1,12})"', xml))), default=1)
-            check_array_size((height, width), "A sheet", "Delete its stray far cells.", itemsize=64)
+    for xml in map(archive.read, fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml")):
+        letters = set(re.findall(rb'c [^>]*?\br="([A-Za-z]{1,7})\d', xml)) or {b"A"}
+        width = max(map(_column_number, letters))
+        height = max(map(int, set(re.findall(rb' r="[A-Za-z]*(\d{1,12})"', xml))), default=1)
+        check_array_size((height, width), "A sheet", "Delete its stray far cells.", itemsize=64)
 
 
 def _column_number(letters: bytes) -> int:
@@ -90,8 +84,8 @@ def _restore_errors(archive: zipfile.ZipFile, grids: dict[str, list[list[Any]]])
                     grid[int(row) - 1][_column_number(letters) - 1] = error.decode()
 
 
-def grid_sheet(name: str, grid: list[list[Any]], options: Options) -> Sheet:
-    head = [[tidy(cell_text(cell)) for cell in row] for row in grid[:200]]
+def sheet_table(name: str, grid: list[list[Any]], options: Options) -> Table:
+    head = [[cell_text(cell) for cell in row] for row in grid[:200]]
     header = read_header(head, options.header)
     body = grid[header.first_row :] or [[""] * len(header.headings)]
     texts = (cell for row in body[:200] for cell in row if isinstance(cell, str))
@@ -104,12 +98,10 @@ def grid_sheet(name: str, grid: list[list[Any]], options: Options) -> Sheet:
         elif decimal == ",":  # Real numbers beside typed ones must be read by the same rule.
             values = values.map(lambda v: cell_text(v).replace(".", ",") if type(v) is float else v)
         columns.append(Column(heading, values, decimal=decimal))
-    return assemble(
-        columns, header, lambda row: f"Row {header.first_row + row + 1} of {name!r}", []
-    )
+    return assemble(columns, header, lambda row: f"Row {header.first_row + row + 1} of {name!r}")
 
 
-def read_parquet(content: bytes) -> Sheet:
+def read_parquet(content: bytes) -> Table:
     require_extra("Parquet", "parquet", "pyarrow")
     import pyarrow.parquet
 
@@ -124,10 +116,7 @@ def read_parquet(content: bytes) -> Sheet:
         frame = table.to_pandas(ignore_metadata=True)
     if frame.empty:
         raise ValueError("The file is empty. It needs a row for each ranking.")
-    columns = []
-    for (name, cells), kind in zip(frame.items(), table.schema.types, strict=True):
-        if pyarrow.types.is_nested(kind):
-            raise ValueError(f"Column {name!r} holds lists or records. Give each part a column.")
-        values = cells if cells.dtype.kind in "iuf" else cells.astype(object)
-        columns.append(Column(plain_heading(tidy(str(name))), values))
-    return assemble(columns, Header([], 0), lambda row: f"Row {row + 1}", [])
+    if nested := [field.name for field in table.schema if pyarrow.types.is_nested(field.type)]:
+        raise ValueError(f"Column {nested[0]!r} holds lists or records. Give each part a column.")
+    columns = [Column(plain_heading(cell_text(name)), cells) for name, cells in frame.items()]
+    return assemble(columns, Header([], 0, []), lambda row: f"Row {row + 1}")

@@ -4,39 +4,34 @@ import re
 
 import pandas as pd
 
-from permlearn.io._sheet import Column, Heading, Sheet
+from permlearn.io._table.columns import Column, Heading, Table
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _FIELD = re.compile(rf"""\s*({_QUOTED}|[^,%'"][^,%]*|)\s*(,|%.*|$)""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
 
 
-def is_arff(text: str) -> bool:
-    return bool(re.match(r"(?:\s|%.*\n)*+@(?:relation|attribute)\b", text, re.I))
+is_arff = re.compile(r"(?:\s|%.*\n)*+@(?:relation|attribute)\b", re.I).match
 
 
-def read_arff(text: str, notes: list[str]) -> Sheet:
-    names: list[str] = []
-    kinds: list[str] = []
+def read(text: str) -> Table:
+    attributes: list[tuple[str, str]] = []
     declared: dict[int, list[str]] = {}
-    rows, numbers, in_data = [], [], False
+    rows, in_data = {}, False
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if not line or line.startswith("%") or line.lower().startswith("@relation"):
             continue
         if in_data:
-            fields = _split(line, number)
-            if len(fields) != len(names) or line.startswith("{"):
+            rows[number] = fields = _split(line, number)
+            if len(fields) != len(attributes) or line.startswith("{"):
                 raise ValueError(
-                    f"Line {number} has {len(fields)} values for {len(names)} attributes. Give "
-                    "each a value, with ? for a missing one; sparse rows are not read."
+                    f"Line {number} has {len(fields)} values for {len(attributes)} attributes. "
+                    "Give each a value, with ? for a missing one; sparse rows are not read."
                 )
-            rows.append(fields)
-            numbers.append(number)
         elif found := _ATTRIBUTE.fullmatch(line):
             if listed := re.match(r"ranking\s*\{(.*)\}", found[2], re.I):
-                declared[len(names)] = [item for item in _split(listed[1], number) if item]
-            names.append(_unquote(found[1]))
-            kinds.append(found[2].lower())
+                declared[len(attributes)] = [item for item in _split(listed[1], number) if item]
+            attributes.append((_unquote(found[1]), found[2].lower()))
         elif not (in_data := line.lower().startswith("@data")):
             raise ValueError(f"Line {number} should start with @attribute or @data: {line[:40]!r}.")
     if len(declared) != 1 or not rows:
@@ -44,16 +39,15 @@ def read_arff(text: str, notes: list[str]) -> Sheet:
             f"The file has {len(declared)} RANKING attributes and {len(rows)} rows. It needs one, "
             "such as '@attribute L RANKING {L1,L2}', and rows after '@data'."
         )
-    columns = [
-        Column(Heading(name, name), pd.Series(cells, dtype=object), is_nominal=kind.startswith("{"))
-        for name, kind, cells in zip(names, kinds, zip(*rows, strict=True), strict=True)
-    ]
     [(at, items)] = declared.items()
-    sheet = Sheet(columns, lambda row: f"Line {numbers[row]}", notes, [columns[at]], "text", items)
-    for column, kind in zip(columns, kinds, strict=True):
+    table = Table([], lambda row: f"Line {list(rows)[row]}", [], None, "text", items)
+    for (name, kind), cells in zip(attributes, zip(*rows.values(), strict=True), strict=True):
+        column = Column(Heading(name, name), pd.Series(cells), is_nominal=kind.startswith("{"))
+        table.columns.append(column)
         if kind.startswith(("numeric", "real", "integer")):
-            sheet.require_numbers(column, column.numbers, "a number")
-    return sheet
+            table.require_numbers(column, column.numbers)
+    table.ranking = [table.columns[at]]
+    return table
 
 
 def _split(line: str, number: int) -> list[str | None]:
@@ -63,9 +57,7 @@ def _split(line: str, number: int) -> list[str | None]:
         if found[2] != ",":
             return fields
         at = found.end()
-    raise ValueError(
-        f"Line {number}, value {len(fields) + 1} has a stray quote. Close or remove it."
-    )
+    raise ValueError(f"Line {number}, value {len(fields) + 1} has a stray quote. Close it.")
 
 
 def _unquote(text: str) -> str:

@@ -1,4 +1,4 @@
-"""PrefLib's ordinal formats: reads the current and the legacy form, and writes the current one."""
+"""PrefLib's ordinal formats, in the current and the legacy form."""
 
 import re
 from collections import Counter
@@ -7,27 +7,25 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import listing
-from permlearn.io._cells import tidy
 from permlearn.io._data import RankingData
-from permlearn.rankings import Rankings, check_rankings, group_rows, to_orders
+from permlearn.io._table.cells import tidy
+from permlearn.rankings import check_rankings
 
 SUFFIXES = (".soc", ".soi", ".toc", ".toi")
 
 _ID = r"\s*[0-9]{1,18}\s*"
 _ENTRY = re.compile(rf"(?:({_ID})|\s*\{{((?:{_ID},)*(?:{_ID})?)\s*\}}\s*|\s*)(?:,|$)")
 _Line = tuple[int, str]
+_HEADER = re.compile(r"^#\s*(?:NUMBER ALTERNATIVES|ALTERNATIVE NAME \d+)\s*:", re.M)
 
 
-def is_preflib(text: str) -> bool:
-    return bool(
-        re.search(r"^#\s*(?:NUMBER ALTERNATIVES|ALTERNATIVE NAME \d+)\s*:", text[:5000], re.M)
-    )
+def is_preflib(text: str, suffix: str) -> bool:
+    return suffix in SUFFIXES or bool(_HEADER.search(text[:5000]))
 
 
-def read_preflib(text: str, notes: list[str]) -> RankingData:
+def read(text: str, notes: list[str]) -> RankingData:
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
     if not lines:
         raise ValueError("The file is empty. It needs a header and a line for each order.")
@@ -41,27 +39,24 @@ def read_preflib(text: str, notes: list[str]) -> RankingData:
     for row, (number, line) in enumerate(votes):
         count, mark, order = line.partition(":" if is_current else ",")
         if not re.fullmatch(_ID, count) or (is_current and not mark):
-            raise ValueError(
-                f"Line {number}, column 1: expected a count of voters, got {line[:30]!r}."
-            )
+            raise _fault(number, 1, f"expected a count of voters, got {line[:30]!r}.")
         weights[row], seen = int(count), {}
         for level, item, at in _parse_order(order, number, len(count) + 2):
-            if item in seen or item not in column:
-                fault = (
-                    f"({names[item]!r}) is in the order twice" if item in seen else "is undeclared"
-                )
-                raise ValueError(
-                    f"Line {number}, column {at}: item {item} {fault}. Correct the line."
-                )
+            if item not in column:
+                raise _fault(number, at, f"item {item} is undeclared. Correct the line.")
+            if item in seen:
+                raise _fault(number, at, f"item {item} ({names[item]!r}) is in the order twice.")
             seen[item] = level
         ranks[row, [column[item] for item in seen]] = list(seen.values())
-    if claimed not in (None, weights.sum()):
-        notes.append(
-            f"The header counts {claimed:,} voters, but the orders add up to {weights.sum():,.0f}."
-        )
+    if claimed not in (None, total := weights.sum()):
+        notes.append(f"The header counts {claimed:,} voters, but the orders sum to {total:,.0f}.")
     frame = pd.DataFrame(check_rankings(ranks).to_ranks(), columns=_distinct(names, notes))
     nothing = pd.DataFrame(index=frame.index)
     return RankingData(frame, nothing, weights, nothing.copy(), "preflib", (), tuple(notes))
+
+
+def _fault(line: int, column: int, fault: str) -> ValueError:
+    return ValueError(f"Line {line}, column {column}: {fault}")
 
 
 def _parse_order(order: str, line: int, offset: int) -> Iterator[tuple[int, int, int]]:
@@ -69,10 +64,7 @@ def _parse_order(order: str, line: int, offset: int) -> Iterator[tuple[int, int,
     at = level = 0
     while at < len(order):
         if not (found := _ENTRY.match(order, at)):
-            raise ValueError(
-                f"Line {line}, column {offset + at}: expected an id or a tie such as {{3,4}}, got "
-                f"{order[at : at + 20]!r}."
-            )
+            raise _fault(line, offset + at, f"expected an id or a tie, got {order[at:][:20]!r}.")
         level += 1
         for item in (found[1] or found[2] or "").replace(",", " ").split():
             yield level, int(item), offset + at
@@ -92,42 +84,29 @@ def _declare(declarations: list[tuple[int, str, str]], votes: list[_Line]) -> di
         if not re.fullmatch(_ID, item):
             raise ValueError(f"Line {number} should declare an id and its name, not {item[:30]!r}.")
     names = {int(item): tidy(name) or item.strip() for _, item, name in declarations}
-    seen = set()
-    for number, item, _ in declarations:
-        if int(item) in seen:
-            uses = (
-                (at, used) for at, line in votes for used in re.findall("[0-9]{1,18}", line)[1:]
-            )
-            lost = (
-                f", and line {at} uses the undeclared id {used}"
-                for at, used in uses
-                if int(used) not in names
-            )
-            raise ValueError(
-                f"Line {number} declares id {int(item)} again{next(lost, '')}. Give each item its "
-                "own id."
-            )
-        seen.add(int(item))
+    if len(names) < len(declarations):
+        ids = pd.Index([int(item) for _, item, _ in declarations])
+        number, item, _ = declarations[ids.duplicated().argmax()]
+        uses = ((at, int(n)) for at, line in votes for n in re.findall("[0-9]{1,18}", line)[1:])
+        lost = (f", and line {at} uses the undeclared id {n}" for at, n in uses if n not in names)
+        fault = f"Line {number} declares id {int(item)} again{next(lost, '')}."
+        raise ValueError(f"{fault} Give each item its own id.")
     return names
 
 
 def _current_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], int | None]:
-    declarations = []
+    declarations, n_items, claimed = [], 0, None
     votes = [line for line in lines if not line[1].startswith("#")]
-    n_items, claimed = 0, None
-    for line in lines:
-        key, _, value = line[1].partition(":")
-        key = " ".join(key[1:].upper().split()) if key.startswith("#") else ""
-        if key.startswith("ALTERNATIVE NAME "):
+    for line in [line for line in lines if line[1].startswith("#")]:
+        key, _, value = line[1][1:].partition(":")
+        if (key := " ".join(key.upper().split())).startswith("ALTERNATIVE NAME "):
             declarations.append((line[0], key.removeprefix("ALTERNATIVE NAME "), value))
         elif key == "NUMBER ALTERNATIVES":
             n_items = _check_count(line, value)
         elif key == "NUMBER VOTERS" and re.fullmatch(_ID, value):
             claimed = int(value)
         elif key == "DATA TYPE" and value.strip().lower() in ("cat", "wmd"):
-            raise ValueError(
-                f"Line {line[0]}: {value.strip()} data are not orders. Use {listing(SUFFIXES)}."
-            )
+            raise ValueError(f"Line {line[0]}:{value} data are not orders. Use a .toi file.")
     names = _declare(declarations, votes)
     if not names:
         check_array_size((len(votes) + 32, n_items), "A table of ranks", "Correct the header.")
@@ -140,50 +119,12 @@ def _legacy_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], int
     names = _declare([(n, *line.partition(",")[::2]) for n, line in lines[1 : n_items + 1]], votes)
     number, totals = lines[min(n_items + 1, len(lines) - 1)]
     if len(lines) < n_items + 2 or not re.fullmatch(rf"{_ID},{_ID},{_ID},*", totals):
-        raise ValueError(
-            f"Line {number} should be 'voters,sum,unique' after {n_items} items, and is "
-            f"{totals[:30]!r}. Check the item count on line {lines[0][0]}."
-        )
+        fault = f"should be 'voters,sum,unique' after {n_items} items, and is {totals[:30]!r}"
+        raise ValueError(f"Line {number} {fault}. Check the item count on line {lines[0][0]}.")
     return names, votes, int(totals.split(",")[1])
 
 
 def _distinct(names: dict[int, str], notes: list[str]) -> list[str]:
-    shared = {name for name, count in Counter(names.values()).items() if count > 1}
-    if shared:
+    if shared := {name for name, count in Counter(names.values()).items() if count > 1}:
         notes.append(f"Several items are named {listing(sorted(shared))}, so their ids were added.")
     return [f"{name} ({item})" if name in shared else name for item, name in names.items()]
-
-
-def merge_orders(table: Rankings, weights: Array) -> tuple[Rankings, Array]:
-    """The format lists each order once."""
-    first, group = group_rows(table.levels)
-    return table[first], np.bincount(group, weights)
-
-
-def check_holds(table: Rankings, weights: Array, suffix: str) -> None:
-    for rows, letter, what in ((table.tied, "s", "a tie"), (table.gapped, "c", "a gap")):
-        if rows.any() and letter in suffix:
-            raise ValueError(f"{suffix} cannot hold {what}, as in row {rows.argmax()}. Use .toi.")
-    if (fractional := weights % 1 > 0).any():
-        row = int(fractional.argmax())
-        raise ValueError(
-            f"PrefLib counts are whole numbers, but row {row} weighs {weights[row]:g}. Use .csv."
-        )
-
-
-def format_preflib(table: Rankings, weights: Array, names: list[str], suffix: str) -> str:
-    lines = [
-        f"# DATA TYPE: {suffix[1:]}",
-        f"# NUMBER ALTERNATIVES: {len(names)}",
-        f"# NUMBER VOTERS: {weights.sum():.0f}",
-        f"# NUMBER UNIQUE ORDERS: {len(table)}",
-        *(f"# ALTERNATIVE NAME {item}: {name}" for item, name in enumerate(names, start=1)),
-    ]
-    orders = to_orders(Rankings.from_levels(table.levels), range(1, len(names) + 1))
-    for weight, order in zip(weights, orders, strict=True):
-        entries = (
-            "{" + ",".join(map(str, sorted(e))) + "}" if isinstance(e, set) else str(e)
-            for e in order
-        )
-        lines.append(f"{weight:.0f}: {','.join(entries)}")
-    return "\n".join(lines) + "\n"

@@ -2,11 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from itertools import chain, groupby, islice, takewhile, zip_longest
 from typing import NamedTuple
 
-from permlearn.io._cells import fold, to_number, worded_position
-from permlearn.io._sheet import Heading
+import numpy as np
+import pandas as pd
+
+from permlearn._runtime.arrays import Array
+from permlearn.io._data import advice
+from permlearn.io._table.cells import list_items, to_number, worded_position
+from permlearn.io._table.columns import Column, Heading, Table
 
 Rows = list[list[str]]
 
@@ -16,8 +22,8 @@ _KEBI_TYPES = {"DOUBLE", "NUMERIC", "INTEGER", "NOMINAL", "STRING"}
 class Header(NamedTuple):
     headings: list[Heading]
     first_row: int  #: where the data begin
-    kind: str = "plain"
-    notes: tuple[str, ...] = ()
+    notes: list[str]
+    blank_code: int | None = None  #: a number that stands for no answer
     ranks: tuple[int, ...] = ()  #: the columns that the format declares to be ranks
 
 
@@ -50,10 +56,6 @@ def _single_column_header(rows: Rows, filled: list[int]) -> int:
         if any(seen[item] > 1 for item in line) or ">" in "".join(rows[filled[number]]):
             return filled[max(number - 1, 0)]
     return filled[0]
-
-
-def list_items(cell: str) -> list[str]:
-    return [fold(item) for item in re.split(r"->|[>=;,|]", cell) if item.strip()]
 
 
 def _starts_two_rows(rows: Rows, number: int) -> bool:
@@ -103,45 +105,38 @@ def read_header(rows: Rows, header: bool | None) -> Header:
     at = find_header_row(rows)
     top, below = rows[at], rows[at + 1 :]
     titles = [" ".join(filter(None, row)) for row in rows[:at] if any(row)]
-    notes = (
-        [f"Skipped {len(titles)} line(s) above the header, from {titles[0][:60]!r}."]
-        if titles
-        else []
-    )
+    notes = [
+        f"Skipped {len(titles)} line(s) above the header, from {t[:60]!r}." for t in titles[:1]
+    ]
     if header is False or (header is None and looks_like_data(top, below)):
         if header is None:
             notes.append("The first row is a ranking, so the file was read as having no header.")
         names = [str(number + 1) for number in range(max(map(len, rows[at:])))]
-        return Header([Heading(name, name) for name in names], at, "plain", tuple(notes))
+        return Header([Heading(name, name) for name in names], at, notes)
     if header is None:
         _refuse_numbers(top)
-    if len(below) > 1 and any('"ImportId"' in cell for cell in below[1]):
-        return Header(_qualtrics(top, below[0]), at + 3, "qualtrics", tuple(notes))
-    if below and top[:1] == ["StartDate"] and below[0][:1] == ["Start Date"]:
-        return Header(_qualtrics(top, below[0]), at + 2, "qualtrics", tuple(notes))
+    has_ids = len(below) > 1 and any('"ImportId"' in cell for cell in below[1])
+    if has_ids or (below and top[:1] + below[0][:1] == ["StartDate", "Start Date"]):
+        return Header(_qualtrics(top, below[0]), at + 2 + has_ids, notes, blank_code=-99)
     if _starts_two_rows(rows, at):
-        return Header(_survey_monkey(top, below[0]), at + 2, "plain", tuple(notes))
+        return Header(_survey_monkey(top, below[0]), at + 2, notes)
     headings = [plain_heading(cell) for cell in top]
     if below and any(below[0]) and set(filter(None, below[0])) <= _KEBI_TYPES:
-        pairs = enumerate(zip(top, below[0], strict=False))
-        ranks = [
-            n for n, (name, kind) in pairs if kind == "NUMERIC" and re.fullmatch(r"L\d+", name)
-        ]
-        return Header(headings, at + 2, "plain", tuple(notes), tuple(ranks))
-    return Header(headings, at + 1, "plain", tuple(notes))
+        pairs = enumerate(map(" ".join, zip(top, below[0], strict=False)))
+        ranks = tuple(number for number, pair in pairs if re.fullmatch(r"L\d+ NUMERIC", pair))
+        return Header(headings, at + 2, notes, ranks=ranks)
+    return Header(headings, at + 1, notes)
 
 
 def _refuse_numbers(top: list[str]) -> None:
     """Rising whole numbers can be names; any other row of numbers is more likely data."""
     values = [to_number(cell) for cell in top if cell]
     numbers = [value for value in values if value is not None and value == value]
-    if len(numbers) < max(2, len(values)):
-        return
-    rising = numbers == sorted(set(numbers))
-    if any(value % 1 for value in numbers) or (not rising and max(numbers) <= len(top)):
+    is_shuffled = numbers != sorted(set(numbers)) and max(numbers) <= len(top)
+    if len(numbers) >= max(2, len(values)) and (is_shuffled or any(n % 1 for n in numbers)):
         raise ValueError(
             f"The first row ({', '.join(top[:6])}) holds only numbers. If it is data, give "
-            "header=False; if those are the columns' names, header=True."
+            + advice("`header=False`; if those are the columns' names, `header=True`.")
         )
 
 
@@ -163,12 +158,9 @@ def _qualtrics(keys: list[str], texts: list[str]) -> list[Heading]:
         shared = takewhile(lambda same: len(set(same)) == 1, zip(*parts, strict=False))
         start = sum(len(same[0]) + 3 for same in shared)  # Past the question that all begin with.
         for key, text in pairs:
-            if key.endswith("_TEXT") or re.search(r"_DO(_|$)", key):
-                headings.append(Heading(key, key, is_bookkeeping=True))
-            else:
-                headings.append(
-                    Heading(key, text[start:].strip() or key, name) if name else Heading(key, key)
-                )
+            is_aside = bool(re.search(r"_TEXT$|_DO(_|$)|^Status$", key))
+            label = text[start:].strip() if name else ""
+            headings.append(Heading(key, label or key, "" if is_aside else name, is_aside))
     return headings
 
 
@@ -182,3 +174,26 @@ def _survey_monkey(questions: list[str], items: list[str]) -> list[Heading]:
         else:
             headings.append(Heading(f"{question} [{item}]", item, question))
     return headings
+
+
+def assemble(columns: list[Column], header: Header, place: Callable[[int], str]) -> Table:
+    """Leave out the empty rows, and the columns that have neither a name nor a value."""
+    table = Table(columns, place, header.notes)
+    if len(empty := table.rows_where(lambda cells, _: _is_blank(cells))) == len(table):
+        raise ValueError("The file has a header but no rows. Add a row for each ranking.")
+    table = table.take(np.delete(np.arange(len(table)), empty)) if len(empty) else table
+    if code := header.blank_code:
+        blanks = [code, str(code)]
+        table.columns = [c.transform(lambda v: v.mask(v.isin(blanks))) for c in table.columns]
+    if header.ranks:
+        table.ranking, table.layout = [table.columns[number] for number in header.ranks], "ranks"
+    for number, column in enumerate(list(table.columns)):
+        column.heading = column.heading if column.name else plain_heading(f"Unnamed: {number}")
+        if column.name.startswith("Unnamed: ") and _is_blank(column.cells).all():
+            table.columns.remove(column)
+    return table
+
+
+def _is_blank(cells: pd.Series) -> Array:
+    is_text = cells.dtype.kind == "O"
+    return np.asarray(cells.isna() | (is_text and cells.astype(str).str.strip() == ""), bool)

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from permlearn.io._data import advice
+
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "<na>", "-", "–", "—", "?", "."}
 _WORDS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _ORDINALS = {word: number for number, word in enumerate(_WORDS.split(), start=1)}
@@ -19,7 +21,6 @@ _ORDINAL = re.compile(
 _BEST = re.compile(r"\b(?:best|most|highest|top|first|favou?rite|winner)\b|^high$")
 _WORST = re.compile(r"\b(?:worst|least|lowest|bottom|last|loser)\b|^low$")
 _LABELLED = re.compile(r"([0-9]{1,7}) *(?:\(.*\)|[-–=:] *\D.*)")
-_CODE = re.compile(r"\+?0[0-9]+|\+[0-9]{7,}|[0-9]{16,}")
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[+-]?inf", re.I)
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}(?:[G' ’][0-9]{2,3})*[G' ’][0-9]{3}(?:[D][0-9]*)?"
 _GROUPED = {
@@ -27,11 +28,13 @@ _GROUPED = {
     for mark, group in (".,", ",.")
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_DATE = re.compile(
+#: Whether these digits would change if read as a number, as ``01234`` would.
+is_code = re.compile(r"\+?0[0-9]+|\+[0-9]{7,}|[0-9]{16,}").fullmatch
+is_date = re.compile(
     r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
     r"|[0-9]{1,2}[ -][A-Za-z]{3,9}[ -][0-9]{2,4}|[A-Za-z]{3,9} [0-9]{1,2}, [0-9]{4}"
     r"|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?)(?:[ T,].*)?"
-)
+).fullmatch
 
 
 def tidy(text: str) -> str:
@@ -39,6 +42,17 @@ def tidy(text: str) -> str:
     if text.isascii():
         return text.strip()
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\u200b\ufeff")
+
+
+def cell_text(cell: object) -> str:
+    """A cell as a spreadsheet shows it: 2.0 is ``2``."""
+    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15
+    return f"{cell:.0f}" if is_whole else tidy(str(cell))
+
+
+def plain_words(name: str) -> str:
+    """``ResponseId`` and ``response_id`` both become ``response id``."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
 def fold(text: str) -> str:
@@ -68,18 +82,34 @@ def to_number(text: str, decimal: str = ".") -> float | None:
     return float(text) if _PLAIN.fullmatch(text) else None
 
 
+def to_score(text: str, decimal: str) -> float | None:
+    """Like `to_number`, but ``5 (best)`` counts too."""
+    return labelled_number(text) or to_number(text, decimal)
+
+
+def to_position(text: str, decimal: str) -> float | None:
+    """Like `to_score`, but ``1st`` and ``First choice`` count too."""
+    return worded_position(text) or to_score(text, decimal)
+
+
+def list_items(cell: str) -> list[str]:
+    return [fold(item) for item in re.split(r"->|[>=;,|]", cell) if item.strip()]
+
+
 def worded_position(text: str) -> int | None:
     """The position in ``1st``, ``Rank 2`` or ``First choice``; None for a bare number."""
     found = _POSITION.fullmatch(text.casefold())
-    if not found or text.isdigit():
-        return None
-    return _ORDINALS.get(found["number"]) or int(found["number"])
+    return _count(found["number"]) if found and not text.isdigit() else None
+
+
+def _count(word: str) -> int:
+    return _ORDINALS.get(word) or int(word)
 
 
 def mentioned_position(text: str) -> int | None:
     """The one position that a longer text mentions, as ``Your 3rd pick`` does."""
     found = ["".join(groups) for groups in _ORDINAL.findall(text.casefold())]
-    return _ORDINALS.get(found[0]) or int(found[0]) if len(found) == 1 else None
+    return _count(found[0]) if len(found) == 1 else None
 
 
 def scale_end(text: str) -> int:
@@ -94,33 +124,21 @@ def labelled_number(text: str) -> int | None:
     return int(found[1]) if found and scale_end(text) else None
 
 
-def is_code(text: str) -> bool:
-    """Whether these digits would change if read as a number, as ``01234`` would."""
-    return bool(_CODE.fullmatch(text))
-
-
-def is_date(text: str) -> bool:
-    return bool(_DATE.fullmatch(text))
-
-
 def guess_decimal(cells: Iterable[str], separator: str) -> str:
     """The decimal mark that a file's numbers give away."""
-    comma = point = False
+    marks: set[str] = set()
     doubtful = None
     for cell in cells:
         if not re.fullmatch(r"[+-]?[0-9][0-9.,' ]*(?:[eE][+-]?[0-9]+)?", cell) or is_date(cell):
             continue
-        grouped = any(pattern.fullmatch(cell) for pattern in _GROUPED.values())
         if re.fullmatch(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}", cell):
             doubtful = doubtful or (cell if "," in cell else None)
-        elif grouped and cell.count(",") + cell.count("."):
-            comma |= bool(_GROUPED[","].fullmatch(cell))
-            point |= bool(_GROUPED["."].fullmatch(cell))
-        elif cell.count(",") + cell.count(".") == 1:
-            comma, point = comma or "," in cell, point or "." in cell
-    if doubtful and not (comma or point) and separator != ",":
+        elif own := re.findall("[.,]", cell):
+            grouped = [mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(cell)]
+            marks.update(grouped or (own if len(own) == 1 else ()))
+    if doubtful and not marks and separator != ",":
         raise ValueError(
             f"The number {doubtful} could have a decimal comma or a thousands separator. "
-            "Give decimal=',' or decimal='.'."
+            + advice("Give `decimal=','` or `decimal='.'`.")
         )
-    return "," if comma and not point else "."
+    return "," if marks == {","} else "."

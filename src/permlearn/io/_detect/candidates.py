@@ -1,0 +1,124 @@
+"""Find the groups of columns that could hold the rankings."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from permlearn._runtime.messages import option
+from permlearn.io._detect.ranks import NEARLY_ALL, find_blocks, rank_evidence
+from permlearn.io._table.cells import fold, is_date, list_items, plain_words, worded_position
+from permlearn.io._table.columns import Column, position_matrix
+
+
+class Candidate(NamedTuple):
+    columns: list[Column]
+    layout: str
+    is_strong: bool = True
+    rival: list[Column] | None = None
+
+    def describe(self) -> str:
+        first, last = self.columns[0], self.columns[-1]
+        if first.heading.question and first.heading.question == last.heading.question:
+            labels = ", ".join(column.heading.label for column in self.columns[:3])
+            what = f" ({len(self.columns)} columns: {labels}, ...)"
+            return option("ranking", first.heading.question) + what
+        name = first.name if first is last else f"{first.name}..{last.name}"
+        return option("ranking", name) + f" ({self.layout})"
+
+
+def header_position(column: Column) -> int | None:
+    """The position that a header names, as ``1st``, ``Rank 1`` and ``Q1[1]`` do."""
+    label = column.heading.label
+    is_numbered = column.name.endswith("]") and re.fullmatch(r"[0-9]{1,7}", label)
+    return int(label) if is_numbered else worded_position(label)
+
+
+def header_positions(columns: Sequence[Column]) -> list[int] | None:
+    """The positions that all the headers name. In ``Year [2019]``, the number is an item."""
+    named = [place for place in map(header_position, columns) if place is not None]
+    positions = [place + (0 in named) for place in named]
+    is_bare = all(column.heading.label.isdigit() for column in columns)
+    has_gaps = is_bare and sorted(positions) != [*range(1, len(named) + 1)]
+    return None if len(named) < len(columns) or has_gaps else positions
+
+
+def runs(columns: Sequence[Column], holds: Callable[[Column], Any]) -> Iterator[list[Column]]:
+    """The runs of two or more adjacent columns of one question, for which ``holds`` is true."""
+    groups = groupby(columns, lambda column: (bool(holds(column)), column.heading.question))
+    return (run for (is_in, _), group in groups if is_in and len(run := list(group)) > 1)
+
+
+def find_candidates(columns: Sequence[Column], free: set[Column]) -> list[Candidate]:
+    """``columns`` gives the adjacency; only the ``free`` ones can take part."""
+    found: list[Candidate] = []
+    for finder in (_position_headers, _list_columns, _rank_blocks, _name_blocks):
+        found += finder(columns, free)
+        free = free.difference(*(candidate.columns for candidate in found if candidate.is_strong))
+    return sorted(found, key=lambda candidate: columns.index(candidate.columns[0]))
+
+
+def _position_headers(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+    def is_position(column: Column) -> bool:
+        # Over cells such as "2nd", the header is an item's name.
+        cells = [] if column.is_numeric or header_position(column) is None else column.examples
+        is_item = cells and all(map(worded_position, cells))
+        return column in free and header_position(column) is not None and not is_item
+
+    return (Candidate(run, "orders") for run in runs(columns, is_position) if header_positions(run))
+
+
+def _list_columns(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+    for column in [column for column in columns if column in free and not column.is_numeric]:
+        cells, is_named = column.examples, fold(column.name) in ("ranking", "rankings")
+        if not cells or (column.holds_numbers and not is_named) or is_date(cells[0]):
+            continue
+        arrows = [cell for cell in cells if re.search(r"[^\s>]\s*>\s*[^\s>=]", cell)]
+        lists = [items for items in map(list_items, cells) if len(items) > 1]
+        mentions = [item for items in lists for item in items]
+        repeats = len(lists) == 1 or len(set(mentions)) <= 0.7 * len(mentions)
+        if len(arrows) >= 0.2 * len(cells) or (is_named and lists):
+            yield Candidate([column], "text")
+        elif is_named or (len(lists) >= 0.5 * len(cells) and repeats):
+            pairs = {pair for items in lists[:100] for pair in combinations(items[:30], 2)}
+            yield Candidate([column], "text", any((b, a) in pairs for a, b in pairs if a != b))
+
+
+def _rank_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+    def eligible(width: int) -> Callable[[Column], Any]:
+        return lambda c: c in free and _could_be_item(c, width)
+
+    for wide in runs(columns, eligible(len(columns))):
+        for run in runs(wide, eligible(len(wide))):
+            values = position_matrix(run)
+            if not run[0].heading.question:
+                for block, rival in find_blocks(values):
+                    yield Candidate(run[block], "ranks", rival=rival and run[rival])
+            elif rank_evidence(values).is_ranks:  # The file says where the block ends.
+                yield Candidate(run, "ranks")
+
+
+def _could_be_item(column: Column, width: int) -> bool:
+    if len(values := column.example_numbers) == 0:
+        is_remark = re.search(r"comment|note|remark|feedback", plain_words(column.name))
+        return column.holds_numbers and not is_remark
+    fitting = (values >= 1) & (values <= width) & (2 * values == np.rint(2 * values))
+    return column.holds_numbers and fitting.mean() >= 0.5 and not column.is_flag
+
+
+def _name_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+    """Adjacent columns that draw on the same names, with no name twice in a row."""
+    for run in runs(columns, lambda column: column in free and not column.holds_numbers):
+        names = [set(map(fold, column.examples)) for column in run]
+        linked = {
+            column: any(len(own & other) > 0.2 * len(own) for other in names if other is not own)
+            for column, own in zip(run, names, strict=True)
+        }
+        for block in runs(run, linked.__getitem__):
+            rows = zip(*(column.sample.texts for column in block), strict=True)
+            listed = [[fold(text) for text in row if text] for row in rows]
+            clean = sum(len(set(row)) == len(row) for row in listed) / len(listed)
+            if clean >= 0.5 and (len(block) > 2 or clean >= NEARLY_ALL):
+                yield Candidate(block, "orders", clean >= NEARLY_ALL and len(block) > 2)

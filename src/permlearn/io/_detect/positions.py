@@ -1,0 +1,64 @@
+"""Which place in an order each column of names stands for."""
+
+from collections.abc import Sequence
+
+from permlearn.io._data import advice
+from permlearn.io._detect.candidates import header_position, header_positions
+from permlearn.io._detect.ranks import NEARLY_ALL
+from permlearn.io._table.cells import fold, mentioned_position, scale_end
+from permlearn.io._table.columns import Column, Table, name_list
+
+
+def gather_positions(table: Table, found: list[Column], reserved: Sequence[Column]) -> list[Column]:
+    """Add to the columns that were found any that continue them; ask if their order is in doubt."""
+    others = [column for column in table.columns if column not in found and column not in reserved]
+    rows = [set(map(fold, row)) for row in zip(*(c.sample.texts for c in found), strict=True)]
+    added = [column for column in others if _continues(found, rows, column)]
+    n_items = len({fold(text) for c in [*found, *added] for text in c.examples})
+    # After a top-k list, such a column may as well answer another question.
+    if len(found) + len(added) < n_items and header_position(found[0]) in (None, 1):
+        if doubtful := [column for column in added if not _position(column)]:
+            way_out = advice("If it is a position, list all the positions in `ranking=`.")
+            table.notes.append(f"{name_list(doubtful)} names items too. " + way_out)
+        added = [column for column in added if _position(column)]
+    chosen = {*found, *added}
+    columns = [column for column in table.columns if column in chosen]
+    named, positions = [_position(column) for column in columns], column_positions(columns)
+    span = table.columns[table.columns.index(columns[0]) : table.columns.index(columns[-1])]
+    is_scattered = added and any(c not in chosen and not c.heading.is_bookkeeping for c in span)
+    ends = [scale_end(column.heading.label) for column in columns]
+    if header_positions(columns) or named == positions:
+        is_clear = min(positions) == 1
+    else:
+        agrees = all(own in (None, at) for own, at in zip(named, positions, strict=True))
+        is_clear = agrees and not is_scattered and ends[0] >= 0 and 1 not in ends[-1:]
+    if not is_clear:
+        fault = f"The headers {name_list(columns)} do not run plainly from first place to last. "
+        raise ValueError(fault + advice("List the columns best first in `ranking=`."))
+    return columns
+
+
+def _continues(found: list[Column], rows: list[set[str]], column: Column) -> bool:
+    """Whether a column draws on the same items, and repeats none of the sampled ``rows``."""
+    place = header_position(column)
+    if place in map(header_position, found) and place is not None:
+        return False
+    same_question = column.heading.question == found[0].heading.question
+    if column.heading.is_bookkeeping or not same_question or (column.holds_numbers and not place):
+        return False
+    items = set().union(*rows)
+    cells = [(fold(text), row) for text, row in zip(column.sample.texts, rows, strict=True) if text]
+    n_known = sum(text in items for text, _ in cells)
+    n_new = sum(text not in row for text, row in cells)
+    return n_known > 0.2 * len(cells) and n_new >= NEARLY_ALL * len(cells)
+
+
+def _position(column: Column) -> int | None:
+    return header_position(column) or mentioned_position(column.heading.label)
+
+
+def column_positions(columns: list[Column]) -> list[int]:
+    """Those that the headers name, or else the order of the columns."""
+    mentioned = [mentioned_position(column.heading.label) or 0 for column in columns]
+    is_whole = sorted(mentioned) == (plain := list(range(1, len(columns) + 1)))
+    return header_positions(columns) or (mentioned if is_whole else plain)

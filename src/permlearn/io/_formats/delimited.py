@@ -1,0 +1,169 @@
+"""CSV and its relatives. The first rows settle the dialect, and pandas parses the rest."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain, islice
+from typing import Any
+
+import pandas as pd
+
+from permlearn._runtime.limits import check_array_size
+from permlearn.io._data import Options
+from permlearn.io._formats.headers import Header, Rows, assemble, find_header_row, read_header
+from permlearn.io._table.cells import fold, guess_decimal, is_code, tidy, unprotect
+from permlearn.io._table.columns import Column, Table
+
+_HEAD_ROWS = 200
+# Stands for the separator of a file with one column.
+_NO_SEPARATOR = "\x1f"
+# From pandas 3.1 this is the default, and the argument is deprecated.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+_Records = Iterator[tuple[int, int, list[str]]]
+
+
+def read(text: str, options: Options) -> Table:
+    skipped = 0
+    if text.startswith("```"):  # Pasted with its code fence.
+        text, skipped = text.partition("\n")[2].rstrip().removesuffix("```"), 1
+    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.I):
+        text, skipped = text[declared.end() :], skipped + 1
+    separator = options.sep or (declared[1] if declared else _guess_separator(text))
+    if not re.fullmatch(r"[\t\x1f !#-~]", separator):
+        raise ValueError(f"The separator {separator!r} is not one mark, such as a comma or a tab.")
+    records = partial(_records, text, separator, skipped)
+    head = list(islice(records(), _HEAD_ROWS))
+    rows = [[unprotect(tidy(cell)) for cell in row] for *_, row in head]
+    header = read_header(rows, options.header)
+    first = rows[header.first_row :]
+    decimal = options.decimal or guess_decimal(islice(chain(*first), 10_000), separator)
+    width = max([len(header.headings), *map(len, first)])
+    body = text[head[header.first_row][1] :] if first else ""
+    check_array_size((body.count("\n") + 1, width), "A table", "Split the file.")
+    parse = partial(_read_csv, body, separator, width, "." if decimal == separator else decimal)
+    check_widths = partial(_check_widths, records(), header, width, separator)
+    coded = {number: object for row in first for number, cell in enumerate(row) if is_code(cell)}
+    try:
+        frame = parse(dtype=coded)
+    except (pd.errors.ParserError, OverflowError) as error:
+        check_widths()
+        raise ValueError(f"The table is malformed: {error}") from None
+    is_even = '"' not in body and body.count(separator) == len(frame) * (len(header.headings) - 1)
+    may_be_ragged = width > len(header.headings) or frame[_last_named(header)].isna().any()
+    short_row = check_widths() if may_be_ragged and not is_even else None
+    typed = cache(lambda is_id: parse(dtype=object, usecols=[0] if is_id else None))
+
+    def column(number: int) -> Column:
+        def as_typed() -> pd.Series:  # The first column is often the only one needed as text.
+            return typed(number == 0)[number]
+
+        cells = frame[number]  # pandas also makes truth values and huge integers of text.
+        if cells.dtype.kind not in "iuf" and pd.api.types.infer_dtype(cells) != "string":
+            cells = as_typed()
+        return Column(header.headings[number], cells, as_typed, decimal, is_protected=True)
+
+    def place(row: int) -> str:
+        lines = (f"Line {line}" for line, *_ in islice(records(), header.first_row + row, None))
+        return next(lines, f"Row {row + 1}")
+
+    columns = [column(number) for number in range(len(header.headings))]
+    return replace(assemble(columns, header, place), short_row=short_row)
+
+
+def _read_csv(body: str, separator: str, width: int, decimal: str, **options: Any) -> pd.DataFrame:
+    header = separator.join(['""'] * width) + "\n"  # So that short rows alone still fill the width.
+    return pd.read_csv(
+        io.BytesIO((header + body).encode()),
+        sep=separator,
+        decimal=decimal,
+        keep_default_na=False,
+        na_values=[""],
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+        header=0,
+        names=range(width),
+        **_EXACT_FLOATS | options,
+    )
+
+
+def _last_named(header: Header) -> int:
+    return max((n for n, heading in enumerate(header.headings) if heading.name), default=0)
+
+
+def _check_widths(records: _Records, header: Header, width: int, separator: str) -> str | None:
+    """Refuse a row that is too long, and return the complaint about the first that is too short."""
+    short_row, n_cells, last = None, len(header.headings), _last_named(header)
+    for line, _, row in islice(records, header.first_row, None):
+        is_long = len(row) > width or any(map(tidy, row[n_cells:]))
+        if any(map(tidy, row)) and (is_long or (len(row) <= last and not short_row)):
+            short_row = (
+                f"Line {line} has {len(row)} cells, but the header has {n_cells}. Give every "
+                f"column a cell, and put quotes around any text that holds {separator!r}."
+            )
+            if is_long:
+                raise ValueError(short_row)
+    return short_row
+
+
+def _records(text: str, separator: str, skipped: int = 0) -> _Records:
+    """Each record with its line number and its offset in the text."""
+    taken = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal taken
+        while taken < len(text):
+            start, taken = taken, text.find("\n", taken) + 1 or len(text)
+            yield text[start:taken]
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    line, offset = skipped + 1, 0
+    try:
+        for row in reader:
+            runs_out = taken == len(text) and row and row[-1].endswith("\n")
+            if runs_out and text.count('"', offset) % 2:
+                raise ValueError(f"Line {line} opens a quote that never closes. Close it.")
+            yield line, offset, row
+            line, offset = reader.line_num + skipped + 1, taken
+    except csv.Error as error:
+        raise ValueError(f"Line {line} is malformed ({error}). Check its quotes.") from None
+
+
+def _guess_separator(text: str) -> str:
+    """The separator under which the most rows are as wide as the header."""
+    scores: dict[str, tuple[float, int]] = {}
+    for separator in ",;\t| ":
+        if separator == " " and (scores or re.search(r"[>;,]", text[:10_000])):
+            break
+        if "\\" in text and text.count(separator) == text.count("\\" + separator):
+            continue  # It stands only within names, where a backslash protects it.
+        try:
+            head = islice(_records(text, separator), _HEAD_ROWS)
+            rows = [[cell.strip() for cell in row] for *_, row in head if any(row)]
+            if score := _score(rows):
+                scores[separator] = score
+        except ValueError:
+            if separator == "," and "," in text.partition("\n")[0]:
+                scores[separator] = (0.0, 0)  # So that the fault is reported in its own terms.
+    return max(scores, key=scores.__getitem__, default=_NO_SEPARATOR)
+
+
+def _score(rows: Rows) -> tuple[float, int] | None:
+    at = find_header_row(rows)
+    width, *below = [len(row) for row in rows[at:]]
+    above = [row[0] for row in rows[:at] if len(row) == 1]
+    is_list = above and (">" in above[-1] or _is_list_column(rows[at], rows[at + 1 :]))
+    if width < 2 or is_list or (len(below) > 1 and set(below) == {1}):
+        return None
+    return sum(1 if own == width else (own > 1) / 2 for own in below) + 1, width
+
+
+def _is_list_column(first: list[str], others: Rows) -> bool:
+    """Under a lone header, is this one column of lists rather than a title and a table?"""
+    if all(map(str.isdigit, cells := [cell for cell in first if cell])):
+        return cells != sorted(cells, key=int)
+    below = {fold(cell) for row in others for cell in row}
+    return not others or sum(fold(cell) in below for cell in cells) >= len(cells) / 2

@@ -1,0 +1,1 @@
+"""From the chosen columns to rankings: one module for each layout."""

@@ -1,0 +1,175 @@
+"""The table and its columns, which parse their cells on demand."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.options import listing
+from permlearn.io._table.cells import cell_text, fold, to_number, to_position, to_score, unprotect
+
+
+class Heading(NamedTuple):
+    """A column's name; and in a survey, its question and its own label within that."""
+
+    name: str
+    label: str
+    question: str = ""
+    is_bookkeeping: bool = False
+
+
+class Numbers(NamedTuple):
+    values: Array  #: NaN where the cell is blank or holds no number
+    stray: Array  #: where it holds something else
+
+
+@dataclass(eq=False)
+class Column:
+    """Each distinct cell is parsed once."""
+
+    heading: Heading
+    cells: pd.Series  #: numbers or text, missing where blank
+    #: Gives the cells as they were typed, where a parser has made numbers of them.
+    as_typed: Callable[[], pd.Series] | None = None
+    decimal: str = "."
+    is_protected: bool = False  #: whether a leading quote guards against formulas
+    is_nominal: bool = False  #: whether the format declares it a category, however it looks
+
+    @property
+    def name(self) -> str:
+        return self.heading.name
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.cells.dtype.kind in "iuf"
+
+    def transform(self, change: Callable[[pd.Series], pd.Series]) -> "Column":
+        typed = self.as_typed
+        return replace(self, cells=change(self.cells), as_typed=typed and (lambda: change(typed())))
+
+    @cached_property
+    def sample(self) -> "Column":
+        """Up to 500 evenly spaced rows, which are enough to recognise a column by."""
+        return replace(self, cells=self.cells.iloc[:: -(-len(self.cells) // 500)], as_typed=None)
+
+    @cached_property
+    def examples(self) -> list[str]:
+        """The texts of the sample that are not blank."""
+        return [text for text in self.sample.texts if text]
+
+    @cached_property
+    def coded(self) -> tuple[Array, list[str]]:
+        """For each row a place in a list of texts, whose last entry is the blank."""
+        cells = self.as_typed() if self.is_numeric and self.as_typed else self.cells
+        codes, distinct = pd.factorize(cells)
+        texts = map(cell_text, distinct.tolist())
+        return codes, [*(map(unprotect, texts) if self.is_protected else texts), ""]
+
+    @property
+    def texts(self) -> Array:
+        return np.array(self.coded[1], dtype=object)[self.coded[0]]
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return self.parse(to_number)
+
+    @cached_property
+    def positions(self) -> Numbers:
+        return self.parse(to_position)
+
+    @cached_property
+    def holds_numbers(self) -> bool:
+        """Mostly positions or numbers; a few stray cells are errors, not a reason to skip it."""
+        return bool(self.sample.positions.stray.sum() <= len(self.example_numbers))
+
+    @cached_property
+    def example_numbers(self) -> Array:
+        return self.sample.positions.values[~np.isnan(self.sample.positions.values)]
+
+    @property
+    def is_flag(self) -> bool:
+        return set(self.example_numbers) in ({0}, {0, 1})
+
+    def parse(self, read: Callable[[str, str], float | None] = to_score) -> Numbers:
+        """The numbers that ``read(text, decimal)`` finds in the cells."""
+        if self.is_numeric:
+            values = self.cells.to_numpy(np.int64 if self.cells.dtype.kind == "i" else np.float64)
+            return Numbers(values, np.zeros(len(values), bool))
+        codes, texts = self.coded
+        parsed = [read(text, self.decimal) for text in texts]
+        stray = np.array([value is None for value in parsed])
+        return Numbers(np.array(parsed, dtype=np.float64)[codes], stray[codes])
+
+
+@dataclass(eq=False)
+class Table:
+    columns: list[Column]
+    #: Says where a row is in the file, such as "Line 7".
+    place: Callable[[int], str]
+    notes: list[str] = field(default_factory=list)
+    #: What the file's format itself says about the rankings.
+    ranking: list[Column] | None = None
+    layout: str | None = None
+    items: list[str] | None = None
+    #: The complaint about a row with too few cells, which only lists of items may have.
+    short_row: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns[0].cells)
+
+    def take(self, rows: Array) -> "Table":
+        columns = [column.transform(lambda cells: cells.iloc[rows]) for column in self.columns]
+        return replace(self, columns=columns, place=lambda row: self.place(int(rows[row])))
+
+    def rows_where(self, holds: Callable[[pd.Series, str], Array]) -> Array:
+        """The rows where ``holds(cells, name)`` in every column. Few get past the first."""
+        rows = np.arange(len(self))
+        for column in self.columns:
+            rows = rows[holds(column.cells.iloc[rows], column.name)] if len(rows) else rows
+        return rows
+
+    def matches(self, name: str) -> list[Column]:
+        exact = [column for column in self.columns if column.name == name]
+        return exact or [c for c in self.columns if fold(c.name) == fold(str(name))]
+
+    def find(self, name: str, asker: str) -> Column:
+        if len(found := self.matches(name)) == 1:
+            return found[0]
+        if found:
+            raise ValueError(asker + f" names {name!r}, and several columns do. Rename one.")
+        known = name_list(self.columns, 20)
+        raise ValueError(asker + f" names {name!r}, which is no column. The columns are {known}.")
+
+    def at(self, row: int, column: Column) -> str:
+        return f"{self.place(int(row))}, column {column.name!r}"
+
+    def quote(self, column: Column, rows: Array) -> str:
+        """The place and the content of the first cell that ``rows`` marks."""
+        text = column.texts[row := int(rows.argmax())][:60]
+        return f"{self.at(row, column)}: {text if text and column.is_numeric else repr(text)} "
+
+    def refuse(self, column: Column, bad: Array, fault: str) -> None:
+        if bad.any():
+            raise ValueError(self.quote(column, bad) + fault)
+
+    def refuse_short_rows(self) -> None:
+        if self.short_row:
+            raise ValueError(self.short_row) from None
+
+    def require_numbers(self, column: Column, parsed: Numbers, what: str = "a number") -> Array:
+        """The values, unless a cell holds something else."""
+        bad = parsed.stray | np.isinf(parsed.values)
+        self.refuse(column, bad, f"is not {what}. Correct it, or leave the cell empty.")
+        return parsed.values
+
+
+def name_list(columns: Sequence[Column], most: int = 8) -> str:
+    return listing((column.name for column in columns), most)
+
+
+def position_matrix(columns: Sequence[Column]) -> Array:
+    return np.column_stack([column.sample.positions.values for column in columns])
