@@ -50,9 +50,8 @@ def _named_columns(table: Table, ranking: str | Sequence[str]) -> list[Column]:
         asked = [c for c in table.columns if fits(fold(c.heading.question), fold(ranking))]
         if len({column.heading.question for column in asked}) == 1 and ranking.strip():
             return asked
-    first, dots, last = ranking.partition("..")
-    if dots:
-        a, b = sorted(table.columns.index(table.find(name, _RANKING)) for name in (first, last))
+    if len(ends := ranking.split("..", 1)) == 2:
+        a, b = sorted(table.columns.index(table.find(name, _RANKING)) for name in ends)
         return [column for column in table.columns[a : b + 1] if not column.heading.is_bookkeeping]
     if "," in ranking:
         return _named_columns(table, [name.strip() for name in ranking.split(",")])
@@ -66,12 +65,10 @@ def _infer_layout(table: Table, columns: list[Column]) -> str:
     if len(columns) == n_numeric == 1:
         way_out = advice("Name a column for each item in `ranking=`, or use `layout='long'`.")
         raise ValueError(f"{name_list(columns)} holds single numbers, not rankings. " + way_out)
-    if len(columns) == 1:
-        return "text"
     if not header_positions(columns) and rank_evidence(position_matrix(columns)).is_ranks:
         return "ranks"
     if header_positions(columns) or n_numeric <= len(columns) / 2:
-        return "orders"
+        return "orders" if len(columns) > 1 else "text"
     raise ValueError(_doubt(table, columns))
 
 

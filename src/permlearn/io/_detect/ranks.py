@@ -60,7 +60,7 @@ def find_blocks(values: Array) -> list[tuple[slice, slice | None]]:
     """
     width = values.shape[1]
     if rank_evidence(values).strict >= NEARLY_ALL:
-        return [_question_edges(values, 0, width)]
+        return [_question_edges(values, 0, width, ties=False)]
     trim = width if width <= 30 else 5
     spans = [(a, b) for a in range(trim) for b in range(width, max(a + 1, width - trim), -1)]
     evidence = {(a, b): rank_evidence(values[:, a:b]) for a, b in spans}
@@ -70,7 +70,7 @@ def find_blocks(values: Array) -> list[tuple[slice, slice | None]]:
     for a, b in _disjoint(valid):
         cores = [slice(c, d) for c, d in perfect if c < b and a < d]
         if evidence[a, b].strict >= NEARLY_ALL or classify_rows(values[:, a:b])["sporting"].all():
-            blocks.append(_question_edges(values, a, b))
+            blocks.append(_question_edges(values, a, b, ties=False))
         elif cores:
             rival = slice(a, b) if len(values) < 8 and len(cores) == 1 else None
             blocks.extend((core, rival) for core in cores if (core, rival) not in blocks)
@@ -88,9 +88,7 @@ def _disjoint(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return chosen
 
 
-def _question_edges(
-    values: Array, a: int, b: int, ties: bool = False
-) -> tuple[slice, slice | None]:
+def _question_edges(values: Array, a: int, b: int, ties: bool) -> tuple[slice, slice | None]:
     """Doubt an end column that alone keeps the rows from being 1..k, or is tied in every row."""
     block = slice(a, b)
     if len(values) < 8 or b - a < 3 or rank_evidence(values[:, block]).perfect >= NEARLY_ALL:
@@ -103,10 +101,8 @@ def _question_edges(
 
 
 def _spoils_rows(own: Array, others: Array) -> bool:
-    used = np.isfinite(others).any(axis=1)
-    return bool(
-        used.any() and np.isfinite(own[used]).all() and classify_rows(others)["perfect"].all()
-    )
+    rows = np.isfinite(own[np.isfinite(others).any(axis=1)])
+    return bool(len(rows) and rows.all() and classify_rows(others)["perfect"].all())
 
 
 def _is_always_tied(own: Array, others: Array) -> bool:

@@ -37,8 +37,7 @@ def read_others(
 
 
 def _as_text(column: Column) -> Array:
-    codes, texts = column.coded
-    return np.array([text or None for text in texts], dtype=object)[codes]
+    return np.array([text or None for text in column.coded[1]], dtype=object)[column.coded[0]]
 
 
 def _as_feature(table: Table, column: Column, faults: dict[str, str]) -> Array:

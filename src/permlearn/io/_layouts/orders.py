@@ -18,9 +18,7 @@ def from_position_columns(table: Table, columns: list[Column], is_guess: bool) -
     """A cell ``a = b`` is a tie."""
     positions = column_positions(columns)
     if len(set(positions)) < len(positions):
-        raise ValueError(
-            advice("Two columns name the same position. Pick one set with `ranking=`.")
-        )
+        raise ValueError(advice("Two columns name the same position. Choose with `ranking=`."))
     mentions = Mentions.from_columns(columns, positions)
     texts = mentions.names
     if is_guess and not header_positions(columns):
