@@ -1,7 +1,7 @@
 """Machine learning with rankings.
 
-A set of rankings is a 2-D array of ranks: a row a ranking, a column an item, 1 best. Equal values
-are tied and NaN is unranked.
+A set of rankings is a 2-D array in which each row is a ranking, each column is an item, and 1 is
+the best position. Equal values are tied, and NaN is unranked.
 """
 
 from importlib import import_module
@@ -12,12 +12,13 @@ if TYPE_CHECKING:
     from permlearn.aggregation import consensus
     from permlearn.io import read_rankings, write_rankings
     from permlearn.label_ranking import LabelRanker
-    from permlearn.rankings import from_orders, from_scores, to_orders, unranked_last
+    from permlearn.rankings import SparseRankings, from_orders, from_scores, to_orders, unranked_last
 
 __version__ = "0.1.0"
 
 __all__ = [
     "LabelRanker",
+    "SparseRankings",
     "consensus",
     "from_orders",
     "from_scores",
@@ -45,7 +46,7 @@ _EXPORTS = {
     "ordering": (),
     "plot": (),
     "rank_inputs": (),
-    "rankings": ("from_orders", "from_scores", "to_orders", "unranked_last"),
+    "rankings": ("SparseRankings", "from_orders", "from_scores", "to_orders", "unranked_last"),
     "report": (),
     "stats": (),
 }

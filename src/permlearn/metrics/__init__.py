@@ -1,7 +1,8 @@
 """Distances, correlations, scores and scikit-learn scorers.
 
 Two sets of rankings are compared row by row; a single ranking is compared with every row. Frames
-are aligned by item name. Only the items that both rankings rank take part.
+are aligned by item name. Only the items that both rankings rank take part. Either side may be
+`SparseRankings`, which stay sparse except in the three weighted correlations and `regret`.
 """
 
 from permlearn.metrics._choice import regret, top_k_hit_rate

@@ -7,8 +7,8 @@ from scipy.stats import hypergeom
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_count
-from permlearn.metrics._paired import mean_where_defined, pair_up
-from permlearn.rankings import check_rankings, extract_values
+from permlearn.metrics._paired import common_items, mean_where_defined, pair_up
+from permlearn.rankings import Rankings, check_rankings, extract_values
 
 
 def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: Any = None) -> float:
@@ -40,9 +40,13 @@ def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: A
     >>> top_k_hit_rate([[1, 2, 3], [3, 1, 2]], [[1, 3, 2], [1, 2, 3]])
     0.5
     """
-    true, predicted = pair_up(y_true, y_pred, directed=True).common()
-    is_best = np.where(true.levels > 0, true.levels == 1, np.nan)
-    return 1 - mean_where_defined(_shortfall(is_best, predicted.levels, k), sample_weight)
+    k = check_count("k", k)
+
+    def missed(true: Rankings, predicted: Rankings) -> Array:
+        return _shortfall(np.where(true.levels > 0, true.levels == 1, np.nan), predicted.levels, k)
+
+    misses = pair_up(y_true, y_pred, directed=True).on_common(missed, np.nan)
+    return 1 - mean_where_defined(misses, sample_weight)
 
 
 def regret(
@@ -86,14 +90,14 @@ def regret(
     """
     values = np.atleast_2d(extract_values(scores, "scores")[0]).astype(np.float64)
     predicted = check_rankings(y_pred, directed=True, allow_single=True)
-    levels = pair_up(scores, predicted).common()[1].levels
+    pair = pair_up(check_rankings(scores, allow_single=True), predicted)
+    levels = common_items(check_rankings(pair.x), check_rankings(pair.y))[1].levels
     values = np.where(levels > 0, values if higher_is_better else -values, np.nan)
-    return mean_where_defined(_shortfall(values, levels, k), sample_weight)
+    return mean_where_defined(_shortfall(values, levels, check_count("k", k)), sample_weight)
 
 
 def _shortfall(values: Array, levels: Array, k: int) -> Array:
     """Each row's best value, less the expected best of its first k picks."""
-    k = check_count("k", k)
     table = check_rankings(np.where(levels > 0, levels, np.nan))
     _, start, size = table.spans
     sure = (levels > 0) & (start + size <= k)

@@ -1,5 +1,6 @@
 """What the metrics share: pairing two inputs, and averaging over rows."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,37 +8,82 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import warn
 from permlearn.exceptions import DataWarning
-from permlearn.rankings import Rankings, check_paired, check_rankings, check_weights
+from permlearn.metrics._entrywise import Side, classify_entries, dense_pieces
+from permlearn.rankings import (
+    Rankings,
+    SparseTable,
+    check_paired,
+    check_rankings,
+    check_sparse,
+    check_weights,
+    classify_rows,
+    is_sparse,
+)
 
 
 class Paired(NamedTuple):
-    """Two aligned tables, to be compared row by row."""
+    """Two aligned tables, dense or sparse, to be compared row by row."""
 
-    x: Rankings
-    y: Rankings
+    x: Side
+    y: Side
     single: bool
 
     def result(self, values: Array) -> Any:
         """One number for two 1-D inputs, or else one a row."""
         return values[0].item() if self.single else values
 
-    def common(self) -> tuple[Rankings, Rankings]:
-        """Both sides at full length, with only the items that both rank."""
-        both = (self.x.levels > 0) & (self.y.levels > 0)
-        return (
-            check_rankings(np.where(both, self.x.levels, np.nan)),
-            check_rankings(np.where(both, self.y.levels, np.nan)),
-        )
+    def classify(self) -> Array:
+        """For each row, its pairs: concordant, discordant, tied in x alone, in y alone, in both."""
+        if isinstance(self.x, Rankings) and isinstance(self.y, Rankings):
+            return classify_rows(self.x, self.y)
+        entries, other, swapped = self._sparse_first()
+        return classify_entries(entries, other)[[0, 1, 3, 2, 4] if swapped else slice(None)]
+
+    def on_common(self, metric: Callable[[Rankings, Rankings], Array], empty: float) -> Array:
+        """A metric's value for each row, on dense tables of the items that both sides rank."""
+        if isinstance(self.x, Rankings) and isinstance(self.y, Rankings):
+            return metric(*common_items(self.x, self.y))
+        entries, other, swapped = self._sparse_first()
+        values = np.full(len(entries), empty)
+        for rows, a, b in dense_pieces(entries, other):
+            values[rows] = metric(*common_items(*((b, a) if swapped else (a, b))))
+        return values
+
+    def _sparse_first(self) -> tuple[SparseTable, Side, bool]:
+        """The sparse side whose entries drive the work, the other, and whether they are y and x."""
+        x, y = self.x, self.y
+        swapped = isinstance(x, Rankings) or (isinstance(y, SparseTable) and len(y) > len(x))
+        entries, other = (check_sparse(y), x) if swapped else (check_sparse(x), y)
+        if len(entries) < len(other):
+            entries = entries[np.zeros(len(other), np.int64)]
+        return entries, other, swapped
 
 
 def pair_up(x: Table, y: Table, *, directed: bool = False) -> Paired:
-    first = check_rankings(x, allow_single=True, directed=directed)
-    second = check_rankings(y, allow_single=True, directed=directed)
-    second = second.align(first.names, first.n_items)
+    first, second = (
+        (check_sparse if is_sparse(side) else check_rankings)(
+            side, allow_single=True, directed=directed
+        )
+        for side in (x, y)
+    )
+    # Sparse rankings need not name the items that they never list.
+    if is_sparse(first) and (first.n_items < second.n_items or not is_sparse(second)):
+        first = first.align(second.names, second.n_items)
+    else:
+        second = second.align(first.names, first.n_items)
     single = check_paired(first, second) == 1 and all(
-        not isinstance(side, Rankings) and np.ndim(side) == 1 for side in (x, y)
+        not isinstance(side, Side) and np.ndim(side) == 1 for side in (x, y)
     )
     return Paired(first, second, single)
+
+
+def common_items(x: Rankings, y: Rankings) -> tuple[Rankings, Rankings]:
+    """Both sides at full length, with only the items that both rank."""
+    both = (x.levels > 0) & (y.levels > 0)
+    return (
+        check_rankings(np.where(both, x.levels, np.nan)),
+        check_rankings(np.where(both, y.levels, np.nan)),
+    )
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:

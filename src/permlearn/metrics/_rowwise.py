@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from permlearn._runtime.arrays import Table
+from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_number
 from permlearn.metrics._paired import pair_up, ratio
-from permlearn.rankings import classify_rows
+from permlearn.rankings import Rankings
 
 
 def kendall_tau(x: Table, y: Table) -> Any:
@@ -40,7 +40,7 @@ def kendall_tau(x: Table, y: Table) -> Any:
     0.8
     """
     pair = pair_up(x, y)
-    concordant, discordant, tied_x, tied_y, _ = classify_rows(pair.x, pair.y).astype(np.float64)
+    concordant, discordant, tied_x, tied_y, _ = pair.classify().astype(np.float64)
     strict = concordant + discordant
     scale = np.sqrt((strict + tied_x) * (strict + tied_y))
     return pair.result(ratio(concordant - discordant, scale))
@@ -75,7 +75,7 @@ def kendall_distance(x: Table, y: Table, *, tie_penalty: float = 0) -> Any:
     """
     penalty = check_number("tie_penalty", tie_penalty, 0, 1)
     pair = pair_up(x, y)
-    _, discordant, tied_x, tied_y, _ = classify_rows(pair.x, pair.y)
+    _, discordant, tied_x, tied_y, _ = pair.classify()
     return pair.result(discordant + penalty * (tied_x + tied_y) if penalty else discordant)
 
 
@@ -110,7 +110,7 @@ def tau_x(x: Table, y: Table) -> Any:
     0.6667
     """
     pair = pair_up(x, y)
-    counts = classify_rows(pair.x, pair.y)
+    counts = pair.classify()
     concordant, discordant, _, _, tied_both = counts
     return pair.result(ratio(concordant + tied_both - discordant, counts.sum(axis=0)))
 
@@ -136,5 +136,8 @@ def hamming_distance(x: Table, y: Table) -> Any:
     2
     """
     pair = pair_up(x, y)
-    a, b = (side.spans for side in pair.common())
-    return pair.result(((a.start != b.start) | (a.size != b.size)).sum(axis=1))
+    return pair.result(pair.on_common(_count_misplaced, 0))
+
+
+def _count_misplaced(x: Rankings, y: Rankings) -> Array:
+    return ((x.spans.start != y.spans.start) | (x.spans.size != y.spans.size)).sum(axis=1)

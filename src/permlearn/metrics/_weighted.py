@@ -13,7 +13,7 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.threads import blocks
 from permlearn.metrics._paired import Paired, pair_up, ratio
-from permlearn.rankings import finite_array, position_weights
+from permlearn.rankings import check_rankings, finite_array, position_weights
 
 
 def shieh_tau(x: Table, y: Table, weights: Any = "log", *, normalize: bool = True) -> Any:
@@ -150,7 +150,8 @@ def _check(x: Table, y: Table, who: str) -> Paired:
     pair = pair_up(x, y, directed=True)
     way_out = "WeightedKendallKernel takes ties and any number of items."
     check_item_count(pair.x.n_items, MAX_PAIRWISE_ITEMS, who, way_out)
-    for side in (pair.x, pair.y):
+    pair = pair._replace(x=check_rankings(pair.x), y=check_rankings(pair.y))
+    for side in map(check_rankings, pair[:2]):
         side.refuse_gaps(who)
         side.refuse_ties(who, way_out)
     return pair

@@ -9,6 +9,7 @@ from permlearn.rankings._concordance import (
 )
 from permlearn.rankings._convert import from_orders, from_scores, reverse, to_orders, unranked_last
 from permlearn.rankings._frames import extract_values, find_missing, label_columns, wrap_like
+from permlearn.rankings._graph import link_items, listed_pairs
 from permlearn.rankings._names import (
     by_name,
     check_names,
@@ -37,6 +38,8 @@ from permlearn.rankings._prefix import (
     table_shape,
 )
 from permlearn.rankings._signs import pair_matrices, pair_signs
+from permlearn.rankings._sparse import SparseRankings, check_compact, check_sparse, is_sparse
+from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._table import (
     Rankings,
     Spans,
@@ -55,6 +58,7 @@ from permlearn.rankings._weights import (
 
 # The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = [
+    "SparseRankings",
     "compose",
     "from_orders",
     "from_scores",

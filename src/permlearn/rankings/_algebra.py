@@ -1,5 +1,7 @@
 """Full rankings as permutations of 1..n."""
 
+from collections.abc import Sized
+
 import numpy as np
 
 from permlearn._runtime.arrays import Array, Table
@@ -63,7 +65,7 @@ def compose(outer: Table, inner: Table) -> Array:
     return result[0] if np.ndim(outer) == np.ndim(inner) == 1 else result
 
 
-def check_paired(first: Rankings, second: Rankings) -> int:
+def check_paired(first: Sized, second: Sized) -> int:
     """The number of pairs that two tables make row by row; a single row pairs with every row."""
     if len(first) != len(second) and 1 not in (len(first), len(second)):
         raise ValueError(

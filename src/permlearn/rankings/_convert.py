@@ -1,16 +1,17 @@
 """Converters between ranks and the other ways to write a ranking."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from itertools import groupby
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Table
-from permlearn._runtime.limits import check_array_size
 from permlearn.rankings._frames import wrap_like
-from permlearn.rankings._names import check_names, natural_key
+from permlearn.rankings._names import check_names, match_names
+from permlearn.rankings._sparse import SparseRankings, check_sparse, is_sparse
 from permlearn.rankings._table import Rankings, check_rankings
 
 
@@ -33,6 +34,7 @@ def from_orders(orders: Iterable[Any], items: Iterable[Hashable] | None = None) 
     --------
     to_orders : The way back.
     unranked_last : Read the lists as top-k lists.
+    SparseRankings.from_orders : For short lists of many items.
 
     Examples
     --------
@@ -41,48 +43,8 @@ def from_orders(orders: Iterable[Any], items: Iterable[Hashable] | None = None) 
     0  2  1  3
     1  2  2  1
     """
-    index = orders.index if isinstance(orders, pd.DataFrame) else None
-    if hasattr(orders, "columns") and hasattr(orders, "to_numpy"):
-        orders = orders.to_numpy()
-    rows = [_levels_of(order, row) for row, order in enumerate(orders)]
-    if items is None:
-        items = sorted({item for levels in rows for item in levels}, key=natural_key)
-    names = check_names(items)
-    column = {name: number for number, name in enumerate(names)}
-    check_array_size((len(rows), len(names)), "A table of ranks", "Convert fewer rows at a time.")
-    ranks = np.full((len(rows), len(names)), np.nan)
-    for row, levels in enumerate(rows):
-        for item, level in levels.items():
-            if item not in column:
-                raise ValueError(f"Row {row} names {item!r}, which is not in items. Add it there.")
-            ranks[row, column[item]] = level
-    values = ranks if np.isnan(ranks).any() else ranks.astype(np.int64)
-    return pd.DataFrame(values, index=index, columns=pd.Index(names, tupleize_cols=False))
-
-
-def _levels_of(order: Any, row: int) -> dict[Hashable, int]:
-    if isinstance(order, str | bytes | set | frozenset | Mapping) or not np.iterable(order):
-        raise ValueError(
-            f"Row {row} is {order!r}, not a list of items. Pass a list of orders, each a list, "
-            "such as [['b', 'a', 'c']]."
-        )
-    levels: dict[Hashable, int] = {}
-    for level, group in enumerate(_groups_of(order), start=1):
-        for item in group:
-            if not isinstance(item, Hashable):
-                raise ValueError(f"Row {row} holds {item!r} as an item. Write a tie as a set.")
-            if item in levels:
-                raise ValueError(f"Row {row} lists item {item!r} twice. Keep one of the two.")
-            levels[item] = level
-    return levels
-
-
-def _groups_of(order: Iterable[Any]) -> Iterator[list[Any]]:
-    for entry in order:
-        members = entry if isinstance(entry, set | frozenset) else [entry]
-        plain = (item.item() if isinstance(item, np.generic) else item for item in members)
-        if group := [item for item in plain if pd.isna(item) is not True]:
-            yield group
+    ranks = SparseRankings.from_orders(orders, items).to_frame()
+    return ranks.set_axis(orders.index) if isinstance(orders, pd.DataFrame) else ranks
 
 
 def to_orders(ranks: Table, items: Iterable[Hashable] | None = None) -> list[Any]:
@@ -109,12 +71,17 @@ def to_orders(ranks: Table, items: Iterable[Hashable] | None = None) -> list[Any
     >>> to_orders([[2, 3, 1], [None, 2, 1]], items=["a", "b", "c"])
     [['c', 'a', 'b'], ['c', 'b']]
     """
-    table = check_rankings(ranks, directed=True, allow_single=True)
+    table = check_sparse(ranks, directed=True, allow_single=True)
     names = table.item_names.tolist() if items is None else list(check_names(items))
-    table = table.align(names, len(names))
-    orders = []
-    for levels, order in zip(table.levels.tolist(), table.spans.order.tolist(), strict=True):
-        ties = [[names[i] for i in tie] for at, tie in groupby(order, levels.__getitem__) if at]
+    if not is_sparse(ranks) and table.names is not None:
+        match_names(table.names, names)
+    table, orders = table.align(names, len(names)), []
+    listed, levels = [names[item] for item in table.indices.tolist()], table.levels.tolist()
+    for (start, stop), tied_last in zip(pairwise(table.indptr), table.tied_last, strict=True):
+        places = groupby(range(start, stop), levels.__getitem__)
+        ties = [[listed[entry] for entry in tie] for _, tie in places]
+        if tied_last and stop - start < len(names):
+            ties.append([*set(names).difference(listed[start:stop])])
         orders.append([tie[0] if len(tie) == 1 else set(tie) for tie in ties])
     return orders[0] if np.ndim(ranks) == 1 else orders
 
@@ -172,6 +139,8 @@ def unranked_last(ranks: Table) -> Table:
     >>> unranked_last([[None, 1, None, 2]])
     array([[3, 1, 3, 2]])
     """
+    if is_sparse(ranks):
+        return SparseRankings(replace(check_sparse(ranks), tied_last=np.ones(len(ranks), bool)))
     table = check_rankings(ranks, directed=True, allow_single=True)
     levels = np.where(table.levels > 0, table.levels, table.n_levels[:, None] + 1)
     return wrap_like(levels.astype(np.int64), ranks)

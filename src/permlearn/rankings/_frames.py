@@ -11,6 +11,7 @@ from scipy import sparse
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn.rankings._names import check_names
+from permlearn.rankings._sparse_table import SparseTable
 
 
 class _NotANumberError(ValueError, TypeError):
@@ -26,10 +27,12 @@ def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] 
     if sparse.issparse(data):
         raise ValueError(
             f"Sparse {what} are not supported: an absent entry could be 0 or unranked. "
-            "Pass a dense array with NaN for unranked items."
+            "Pass SparseRankings, or a dense array with NaN for unranked items."
         )
     names = None
-    if isinstance(data, pd.Series):
+    if isinstance(entries := getattr(data, "_table", None), SparseTable):
+        names = entries.names
+    elif isinstance(data, pd.Series):
         names = None if isinstance(data.index, pd.RangeIndex) else check_names(data.index)
     elif isinstance(data, pd.DataFrame):
         names = check_names(data.columns)

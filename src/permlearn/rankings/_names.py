@@ -48,6 +48,15 @@ def match_names(found: Sequence[Hashable], wanted: Sequence[Hashable]) -> Array:
     return np.array([column[name] for name in wanted])
 
 
+def check_width(found: int, wanted: int) -> None:
+    """For tables that are matched by position."""
+    if found != wanted:
+        raise ValueError(
+            f"Expected rankings of {wanted} items, got {found}. "
+            "Give every item a column, with NaN where it is unranked."
+        )
+
+
 def name_array(names: Sequence[Hashable] | None, n_items: int) -> Array:
     """Names for an ``item_names_`` attribute: objects, or column numbers where there are none."""
     if names is None:
@@ -59,8 +68,10 @@ def by_name(names: Array) -> Array:
     """The columns, in the natural order of their names."""
     if names.dtype != object:
         return np.argsort(names)
-    keys = [natural_key(name) for name in names.tolist()]
-    return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+    keys = names.tolist()
+    if not all(type(name) is int for name in keys):
+        keys = [natural_key(name) for name in keys]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
 
 
 def outside_largest(label: Array, names: Array) -> list[Hashable]:

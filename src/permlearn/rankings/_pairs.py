@@ -3,31 +3,38 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.compile import jit
-from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
+from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.messages import option
 from permlearn._runtime.threads import blocks, sum_threads
-from permlearn.rankings._table import check_rankings
+from permlearn.rankings._graph import listed_pairs
+from permlearn.rankings._sparse import check_compact, check_sparse
+from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._weights import check_weights
 
 
-def pairwise_counts(ranks: Table, sample_weight: Any = None) -> Array:
+def pairwise_counts(ranks: Table, sample_weight: Any = None, *, sparse_output: bool = False) -> Any:
     """``C[i, j]``, the weight of the rows that put item i strictly ahead of item j.
 
-    A tied pair, or one with an unranked item, counts for neither side. Costs n² a row.
+    A tied pair, or one with an unranked item, counts for neither side. A row costs the square of
+    the number of items that it lists.
 
     Parameters
     ----------
-    ranks : array or frame of shape (n_rankings, n_items)
+    ranks : array, frame or SparseRankings of shape (n_rankings, n_items)
         Ties and gaps are allowed.
     sample_weight : array of shape (n_rankings,), optional
         How many voters each row stands for.
+    sparse_output : bool
+        Give a SciPy CSR array, which holds only the pairs that met and so takes any number
+        of items.
 
     Returns
     -------
-    ndarray of shape (n_items, n_items)
+    ndarray or csr_array of shape (n_items, n_items)
         The counts, in the order of the input's columns.
 
     Examples
@@ -37,7 +44,11 @@ def pairwise_counts(ranks: Table, sample_weight: Any = None) -> Array:
            [1., 0., 0.],
            [0., 0., 0.]])
     """
-    table = check_rankings(ranks, directed=True)
+    table = check_compact(ranks, directed=True)
+    weights = check_weights(sample_weight, len(table))
+    if sparse_output:
+        table = check_sparse(table)
+        return listed_pairs(table, weights)[0] + _wins_over_unlisted(table, weights)
     check_item_count(
         table.n_items,
         MAX_PAIRWISE_ITEMS,
@@ -46,11 +57,47 @@ def pairwise_counts(ranks: Table, sample_weight: Any = None) -> Array:
         + option("method", "borda", text="consensus(method='borda')")
         + ", or keep the leading items.",
     )
-    weights = check_weights(sample_weight, len(table))
+    if isinstance(table, SparseTable):
+        counts = _count_listed_wins(
+            table.indptr, table.indices, table.levels, weights, table.n_items
+        )
+        return counts + _wins_over_unlisted(table, weights) if table.tied_last.any() else counts
     return sum_threads(
         lambda rows: _count_wins(table.levels[rows], weights[rows]),
-        blocks(len(table), max(8, 2**24 / (table.n_items**2 + 256))),
+        blocks(len(table), max(8, table.n_items / 16, 2**24 / (table.n_items**2 + 256))),
     )
+
+
+def _wins_over_unlisted(table: SparseTable, weights: Array) -> sparse.csr_array:
+    """Over the top-k lists: the weight that lists i, less the weight that lists j as well."""
+    lists = np.flatnonzero(table.tied_last & (weights > 0))
+    table, shape = table[lists], (table.n_items, table.n_items)
+    items, columns = np.unique(table.indices, return_inverse=True)
+    check_array_size((len(items), shape[1]), "A table of wins", "Use fewer items.", itemsize=32)
+    ones = np.ones(len(columns))
+    listed = sparse.csr_array((ones, columns, table.indptr), (len(table), len(items))).T
+    among = sparse.csr_array((ones, table.indices, table.indptr), table.shape)
+
+    def without(each: Array) -> Array:
+        return (listed @ each)[:, None] - (listed * each @ among).toarray()
+
+    # Counting rows finds the pairs that are truly 0, where weights would leave rounding errors.
+    rows, beaten = np.nonzero(without(np.ones(len(lists))))
+    counts = np.maximum(without(weights[lists])[rows, beaten], 0)
+    return sparse.csr_array((counts, (items[rows], beaten)), shape)
+
+
+@jit
+def _count_listed_wins(
+    indptr: Array, indices: Array, levels: Array, weights: Array, n_items: int
+) -> Array:
+    counts = np.zeros((n_items, n_items))
+    for row in range(len(weights)):
+        for a in range(indptr[row], indptr[row + 1]):
+            for b in range(a + 1, indptr[row + 1]):
+                if levels[a] < levels[b]:
+                    counts[indices[a], indices[b]] += weights[row]
+    return counts
 
 
 @jit

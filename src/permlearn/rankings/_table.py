@@ -15,7 +15,8 @@ from permlearn._runtime.threads import blocks, map_threads
 from permlearn.exceptions import DataWarning
 from permlearn.rankings._frames import extract_values
 from permlearn.rankings._levels import fill_spans, to_levels
-from permlearn.rankings._names import match_names, name_array
+from permlearn.rankings._names import check_width, match_names, name_array
+from permlearn.rankings._sparse_table import SparseTable
 
 
 class Spans(NamedTuple):
@@ -39,6 +40,11 @@ class Rankings:
     def from_levels(cls, levels: Array) -> "Rankings":
         """For levels that an estimator has kept."""
         return cls(levels, levels.max(axis=1), (levels > 0).sum(axis=1, dtype=np.int32))
+
+    @classmethod
+    def from_sparse(cls, table: SparseTable) -> "Rankings":
+        counts = table.n_levels.astype(np.int32), table.n_ranked.astype(np.int32)
+        return cls(table.to_levels(), *counts, table.names)
 
     @classmethod
     def concatenate(cls, tables: Sequence["Rankings"]) -> "Rankings":
@@ -99,7 +105,7 @@ class Rankings:
             levels = self.levels[rows]
             ranks[rows] = np.where(levels > 0, levels, np.nan) if has_gaps else levels
 
-        map_threads(fill, blocks(len(self), 2**19 / self.n_items))
+        map_threads(fill, blocks(len(self), 2**19 / max(self.n_items, 1)))
         return ranks
 
     def reorder(self, columns: Array) -> "Rankings":
@@ -113,11 +119,7 @@ class Rankings:
         if names is not None and self.names is not None:
             same = tuple(names) == self.names
             return self if same else self.reorder(match_names(self.names, names))
-        if self.n_items != n_items:
-            raise ValueError(
-                f"Expected rankings of {n_items} items, got {self.n_items}. "
-                "Give every item a column, with NaN where it is unranked."
-            )
+        check_width(self.n_items, n_items)
         return self
 
     def align_fitted(self, item_names: Array) -> "Rankings":
@@ -155,6 +157,8 @@ def check_rankings(
     """
     if isinstance(ranks, Rankings):
         return ranks
+    if isinstance(entries := getattr(ranks, "_table", ranks), SparseTable) and all(entries.shape):
+        return Rankings.from_sparse(entries)
     values, names = extract_values(ranks, what)
     if values.ndim == 1 and allow_single:
         values = values[None, :]

@@ -1,6 +1,6 @@
 """Row weights, and merging equal rows into one weighted row."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice
+from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._table import Rankings
+
+Checked = TypeVar("Checked", Rankings, SparseTable)
 
 
 def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Array:
@@ -16,7 +19,7 @@ def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") 
     if sample_weight is None:
         return np.ones(n_rows)
     try:
-        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+        weights = np.ma.array(sample_weight, np.float64, copy=True).filled(np.nan)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must hold numbers, one a row.") from None
     if weights.ndim == 0:
@@ -46,7 +49,8 @@ def check_voters(weights: Array, weight_kind: str, name: str = "sample_weight") 
 
 def effective_size(weights: Array) -> float:
     """How many equal rows would estimate a mean as well (Kish)."""
-    return float(weights.sum() ** 2 / (weights @ weights))
+    shares = weights / weights.max()
+    return float(shares.sum() ** 2 / (shares @ shares))
 
 
 def sample_rows(weights: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -70,11 +74,22 @@ def group_rows(rows: Array) -> tuple[Array, Array]:
     return _group_words(np.ascontiguousarray(rows).view(np.int32))
 
 
-def merge_rows(table: Rankings, weights: Array) -> tuple[Rankings, Array]:
+def merge_rows(table: Checked, weights: Array) -> tuple[Checked, Array]:
     """The distinct rankings that have weight, and the total weight of each."""
-    first, group = group_rows(table.levels)
+    first, group = (
+        _group_sparse(table) if isinstance(table, SparseTable) else group_rows(table.levels)
+    )
     totals = np.bincount(group, weights)
     return table[first[totals > 0]], totals[totals > 0]
+
+
+def _group_sparse(table: SparseTable) -> tuple[Array, Array]:
+    leader = table.tied_last - 2  # What the empty rows keep.
+    for rows, entries in table.by_length():
+        words = table.indices[entries], table.levels[entries], table.tied_last[rows]
+        first, group = group_rows(np.column_stack(words))
+        leader[rows] = rows[first][group]
+    return group_rows(leader[:, None])
 
 
 @jit

@@ -1,0 +1,155 @@
+"""From matches, long tables, lists and tags, as users hold them, to a sparse table."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.limits import MAX_ITEMS, check_item_count
+from permlearn.rankings._frames import extract_values
+from permlearn.rankings._names import by_name, check_names, name_array
+from permlearn.rankings._sparse_table import SparseTable
+
+
+def pairs_table(first: Any, second: Any, outcome: Any, items: Any) -> SparseTable:
+    outcome = np.ones(len(first)) if outcome is None else outcome
+    _check_lengths(first=first, second=second, outcome=outcome)
+    (a, b), names = _number_items({"first": first, "second": second}, items)
+    if (same := a == b).any():
+        row = int(same.argmax())
+        raise ValueError(f"Row {row} has {names[a[row]]!r} on both sides. Remove that row.")
+    points = np.asarray(pd.to_numeric(_column(outcome), errors="coerce"), np.float64)
+    if (odd := (points != 0) & (points != 1) & (points != 0.5)).any():
+        row = int(odd.argmax())
+        raise ValueError(
+            f"outcome is {_column(outcome).tolist()[row]!r} in row {row}. Use 1 where the first "
+            "item won, 0 where the second did, and 0.5 for a draw."
+        )
+    is_draw = points == 0.5
+    swap = (points == 0) | (is_draw & (a > b))
+    indices = np.column_stack([np.where(swap, b, a), np.where(swap, a, b)]).ravel()
+    levels = np.ones(len(indices), np.int32)
+    levels[1::2] += ~is_draw
+    return SparseTable(2 * np.arange(len(a) + 1), indices, levels, np.zeros(len(a), bool), names)
+
+
+def long_table(ids: Any, items: Any, values: Any, higher_is_better: bool) -> SparseTable:
+    _check_lengths(ids=ids, items=items, values=values)
+    rows, judges = _factorize(ids, "ids")
+    (columns,), names = _number_items({"items": items}, None)
+    if (twice := pd.Index(rows * len(names) + columns).duplicated()).any():
+        line = int(twice.argmax())
+        raise ValueError(
+            f"Row {line} gives item {names[columns[line]]!r} a second value for id "
+            f"{judges.tolist()[rows[line]]!r}. Keep one of them."
+        )
+    numbers = extract_values(_column(values).to_frame("values"), "values")[0][:, 0]
+    if np.isinf(numbers).any():
+        row = int(np.isinf(numbers).argmax())
+        raise ValueError(f"values is inf in row {row}. Use a finite number, or NaN if unranked.")
+    if higher_is_better:
+        numbers = -numbers if numbers.dtype.kind == "f" else ~numbers
+    return SparseTable.from_entries(rows, columns, numbers, len(judges), names)
+
+
+def orders_table(orders: Iterable[Any], items: Any, unranked: str) -> SparseTable:
+    if hasattr(orders, "columns") and hasattr(orders, "to_numpy"):
+        orders = orders.to_numpy()
+    lists = [_levels_of(order, row) for row, order in enumerate(orders)]
+    rows = np.repeat(np.arange(len(lists)), [len(levels) for levels in lists])
+    listed = np.fromiter((item for levels in lists for item in levels), object, len(rows))
+    (columns,), names = _number_items({"orders": listed}, items, rows)
+    values = np.fromiter((at for levels in lists for at in levels.values()), np.int32, len(rows))
+    return SparseTable.from_entries(rows, columns, values, len(lists), names, unranked)
+
+
+def labels_table(indicator: Table) -> SparseTable:
+    names = None
+    if not sparse.issparse(indicator):
+        indicator, names = extract_values(indicator, "labels")
+    if indicator.ndim != 2:
+        raise ValueError(f"indicator has shape {indicator.shape}. Give each label a column.")
+    tags = sparse.csr_array(indicator).tocoo()
+    item_names = name_array(names, tags.shape[1])
+    if (odd := (tags.data != 0) & (tags.data != 1)).any():
+        at = int(odd.argmax())
+        raise ValueError(
+            f"Row {tags.row[at]} of indicator holds {tags.data[at]} for label "
+            f"{item_names.tolist()[tags.col[at]]!r}. Use 1 for a tag and 0 for none."
+        )
+    values = np.where(tags.data == 1, 1, np.nan)
+    return SparseTable.from_entries(tags.row, tags.col, values, tags.shape[0], item_names, "last")
+
+
+def _check_lengths(**columns: Any) -> None:
+    lengths = {name: len(_column(column)) for name, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        found = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
+        raise ValueError(f"The columns differ in length: {found}. Give each one value a row.")
+
+
+def _column(values: Any) -> pd.Series:
+    """One column, whose array is used as it is."""
+    kind = object if isinstance(values, np.ndarray) and values.dtype == object else None
+    return pd.Series(values, dtype=kind, copy=False)
+
+
+def _factorize(values: Any, what: str) -> tuple[Array, pd.Index]:
+    codes, distinct = pd.factorize(_column(values))
+    if (codes < 0).any():
+        raise ValueError(f"{what} has no value in row {codes.argmin()}. Fill it in or drop it.")
+    return codes, distinct
+
+
+def _number_items(
+    columns: dict[str, Any], items: Iterable[Hashable] | None, rows: Array | None = None
+) -> tuple[list[Array], Array]:
+    """Each cell's item number, and the items: as given, or those that occur, sorted naturally."""
+    factors = [_factorize(column, what) for what, column in columns.items()]
+    if items is None:
+        found = dict.fromkeys(name for _, distinct in factors for name in distinct.tolist())
+        names = name_array(check_names(found), len(found))
+        names = names[by_name(names)]
+    else:
+        given = check_names(items)
+        names = name_array(given, len(given))
+    check_item_count(len(names), MAX_ITEMS, "A ranking", "Keep the items that matter.")
+    number, numbers = {name: at for at, name in enumerate(names)}, []
+    for codes, distinct in factors:
+        cells = np.array([number.get(name, -1) for name in distinct.tolist()], np.int32)[codes]
+        if (cells < 0).any():
+            at = int(cells.argmin())
+            raise ValueError(
+                f"Row {at if rows is None else rows[at]} names {distinct.tolist()[codes[at]]!r}, "
+                "which is not in items. Add it there."
+            )
+        numbers.append(cells)
+    return numbers, names
+
+
+def _levels_of(order: Any, row: int) -> dict[Hashable, int]:
+    if isinstance(order, str | bytes | set | frozenset | Mapping) or not np.iterable(order):
+        raise ValueError(
+            f"Row {row} is {order!r}, not a list of items. Pass a list of orders, each a list, "
+            "such as [['b', 'a', 'c']]."
+        )
+    levels: dict[Hashable, int] = {}
+    for level, group in enumerate(_groups_of(order), start=1):
+        for item in group:
+            if not isinstance(item, Hashable):
+                raise ValueError(f"Row {row} holds {item!r} as an item. Write a tie as a set.")
+            if item in levels:
+                raise ValueError(f"Row {row} lists item {item!r} twice. Keep one of the two.")
+            levels[item] = level
+    return levels
+
+
+def _groups_of(order: Iterable[Any]) -> Iterator[list[Any]]:
+    for entry in order:
+        members = entry if isinstance(entry, set | frozenset) else [entry]
+        plain = (item.item() if isinstance(item, np.generic) else item for item in members)
+        if group := [item for item in plain if pd.isna(item) is not True]:
+            yield group
