@@ -133,8 +133,8 @@ class Rankings:
             item = self.item_names.tolist()[int(np.argmin(self.levels[row]))]
             raise ValueError(
                 f"{who} needs every item ranked, but row {row} leaves item {item!r} unranked "
-                f"(NaN). If unranked means last, "
-                + option("unranked", "last", text="apply unranked_last first")
+                f"(NaN). If unranked means last, use "
+                + option("unranked", "last", text="unranked_last")
                 + f". {way_out}".rstrip()
             )
 
