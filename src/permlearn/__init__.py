@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from permlearn.aggregation import consensus
     from permlearn.io import read_rankings, write_rankings
     from permlearn.label_ranking import LabelRanker
-    from permlearn.rankings import SparseRankings, from_orders, from_scores, to_orders, unranked_last
+    from permlearn.rankings import (
+        SparseRankings,
+        from_orders,
+        from_scores,
+        to_orders,
+        unranked_last,
+    )
 
 __version__ = "0.1.0"
 

@@ -174,3 +174,10 @@ def test_the_cheaper_form_is_chosen(rng):
 def test_a_masked_weight_is_refused():
     with pytest.raises(ValueError, match="nan in row 1"):
         check_weights(np.ma.array([1, 5, 2], mask=[0, 1, 0]), 3)
+
+
+def test_matches_remember_their_first_side():
+    games = SparseRankings.from_pairs([*"abcb"], [*"bcba"], [0, 0.5, 0.5, 1])
+    table = check_sparse(games[::-1]).align([*"cdba"], 4)
+    first = table.indices[table.indptr[:-1] + table.swapped]
+    assert table.item_names[first].tolist() == [*"bcba"]

@@ -33,7 +33,8 @@ def pairs_table(first: Any, second: Any, outcome: Any, items: Any) -> SparseTabl
     indices = np.column_stack([np.where(swap, b, a), np.where(swap, a, b)]).ravel()
     levels = np.ones(len(indices), np.int32)
     levels[1::2] += ~is_draw
-    return SparseTable(2 * np.arange(len(a) + 1), indices, levels, np.zeros(len(a), bool), names)
+    indptr, tied_last = 2 * np.arange(len(a) + 1), np.zeros(len(a), bool)
+    return SparseTable(indptr, indices, levels, tied_last, names, swap)
 
 
 def long_table(ids: Any, items: Any, values: Any, higher_is_better: bool) -> SparseTable:

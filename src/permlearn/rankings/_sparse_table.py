@@ -22,6 +22,8 @@ class SparseTable:
     levels: Array  #: int32: each entry's dense rank, from 1
     tied_last: Array  #: for each row, whether its unlisted items tie last, or are unknown
     item_names: Array  #: objects, or column numbers where there are no names
+    #: For matches: whether each row stores its second side first. Home ground needs to know.
+    swapped: Array | None = None
 
     @classmethod
     def from_entries(
@@ -61,7 +63,10 @@ class SparseTable:
         indptr = np.append(0, lengths.cumsum())
         at = np.repeat(first - indptr[:-1], lengths) + np.arange(indptr[-1])
         tied_last = np.array(self.tied_last[rows])
-        return SparseTable(indptr, self.indices[at], self.levels[at], tied_last, self.item_names)
+        swapped = None if self.swapped is None else self.swapped[rows]
+        return SparseTable(
+            indptr, self.indices[at], self.levels[at], tied_last, self.item_names, swapped
+        )
 
     @property
     def n_items(self) -> int:
@@ -147,7 +152,10 @@ class SparseTable:
         columns = match_names([*self.names, *(name for name in names if name not in own)], names)
         items = np.argsort(columns)[self.indices].astype(np.int32)
         order = np.lexsort((items, self.levels, self.entry_rows))
-        return replace(self, indices=items[order], item_names=name_array(names, n_items))
+        swapped = None if self.swapped is None else self.swapped ^ (order[::2] % 2 == 1)
+        return replace(
+            self, indices=items[order], item_names=name_array(names, n_items), swapped=swapped
+        )
 
     def align_fitted(self, item_names: Array) -> "SparseTable":
         """Align to an estimator's ``item_names_``, which are names only if they are objects."""
