@@ -9,6 +9,7 @@ from permlearn.metrics._choice import regret, top_k_hit_rate
 from permlearn.metrics._rowwise import hamming_distance, kendall_distance, kendall_tau, tau_x
 from permlearn.metrics._scorers import kendall_tau_scorer, make_ranking_scorer, tau_x_scorer
 from permlearn.metrics._scores import kendall_tau_score, tau_x_score
+from permlearn.metrics._top import ndcg, precision_at_k
 from permlearn.metrics._weighted import kumar_vassilvitskii_tau, shieh_tau, vigna_tau
 
 __all__ = [
@@ -19,6 +20,8 @@ __all__ = [
     "kendall_tau_scorer",
     "kumar_vassilvitskii_tau",
     "make_ranking_scorer",
+    "ndcg",
+    "precision_at_k",
     "regret",
     "shieh_tau",
     "tau_x",
