@@ -147,6 +147,14 @@ def test_predict_keeps_an_id_known_only_from_training(survey, options):
     assert pd.read_csv("out.csv")["customer"].tolist() == ["C0000", "C0001", "C0002"]
 
 
+@pytest.mark.parametrize(("sep", "typed"), [("^", "^"), ("\t", r"'\t'")])
+def test_a_given_separator(survey, sep, typed):
+    survey.to_csv("odd.txt", sep=sep, index=False)
+    assert ask(f"inspect odd.txt --sep {typed}") == ask("inspect survey.csv")
+    run("fit survey.csv -o model --regressor linear")
+    assert ask(f"predict model odd.txt -o out.csv --sep {typed}")["n_rows"] == 120
+
+
 def test_consensus():
     result = ask("consensus votes.csv --intervals --all-optima")
     assert [result[key] for key in ("order", "cost", "lower_bound", "optimal")] == [

@@ -17,6 +17,8 @@ def read_options(reading: Reading) -> dict[str, Any]:
     options = {
         name: value for name, value in asdict(reading).items() if value not in (None, [], ())
     }
+    if reading.sep == r"\t":  # A tab is hard to type in a shell.
+        options["sep"] = "\t"
     if len(options.get("ranking", ())) == 1:
         options["ranking"] = options["ranking"][0]
     return options

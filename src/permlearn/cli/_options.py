@@ -40,6 +40,7 @@ class Reading:
     header: Annotated[
         bool | None, _reading("--header/--no-header", help="Is there a header row?")
     ] = None
+    sep: Annotated[str | None, _reading(help=r"The character between cells; \t is a tab.")] = None
     decimal: Annotated[str | None, _reading(help="The decimal mark, '.' or ','.")] = None
     encoding: Annotated[str | None, _reading(help="The text encoding.")] = None
     id_column: Annotated[str | None, _reading(help="Long layout: the judge.", metavar="COLUMN")] = (

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import permlearn
 from permlearn._runtime.options import check_choice, listing
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, load, report_written
+from permlearn.cli._files import check_output, load, read_options, report_written
 from permlearn.cli._options import File, Json, Output, Reading, Scheduler
 from permlearn.cli._output import progress, say
 from permlearn.cli._scheduler import connected
@@ -84,8 +84,8 @@ def _features(model: Any, file: Path, reading: Reading, json: bool) -> _Input:
         )
     names = model.feature_names_in_.tolist()
     as_text = [names[number] for number in getattr(model, "ranker_", model).encoder_.categories_]
-    of_table = ("sheet", "header", "decimal", "encoding")
-    options = permlearn.io.Options(**{name: getattr(reading, name) for name in of_table})
+    given, of_table = read_options(reading), ("sheet", "header", "sep", "decimal", "encoding")
+    options = permlearn.io.Options(**{name: given[name] for name in of_table if name in given})
     X, ids = permlearn.io.read_features(file, names, as_text, options)
     say(f"{file.name}: {len(X):,} rows with the model's {len(names)} features.", aside=json)
     return X[names], ids, X.drop(columns=names)
