@@ -1,13 +1,12 @@
 """The figures."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from scipy.linalg import eigh
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
@@ -15,6 +14,7 @@ from permlearn._runtime.options import check_count
 from permlearn.aggregation import ConsensusResult
 from permlearn.kernels import KendallKernel
 from permlearn.ordering import check_orderable
+from permlearn.plot._drawing import INK, get_axes, heat_map, name_ticks, position_axis, shorten
 from permlearn.rankings import (
     Rankings,
     check_rankings,
@@ -26,9 +26,7 @@ from permlearn.rankings import (
 )
 from permlearn.stats import PositionIntervals
 
-_MOST_LABELS = 40
 _MOST_POINTS = 1000
-_INK = "#1f5f99"
 
 
 def pairwise_heatmap(
@@ -60,10 +58,10 @@ def pairwise_heatmap(
     table, weights, shown = _prepare(ranks, sample_weight, order)
     wins = pairwise_counts(table, weights)[np.ix_(shown, shown)]
     shares = wins / np.where(wins + wins.T > 0, wins + wins.T, np.nan)
-    ax = _axes(ax)
-    _heat(ax, shares, "Prefer the row to the column", cmap="RdBu", vmin=0, vmax=1)
-    _name_ticks(ax.yaxis, table.item_names[shown])
-    _name_ticks(ax.xaxis, table.item_names[shown], rotation=45, ha="right", rotation_mode="anchor")
+    ax = get_axes(ax)
+    heat_map(ax, shares, "Prefer the row to the column", cmap="RdBu", vmin=0, vmax=1)
+    name_ticks(ax.yaxis, table.item_names[shown])
+    name_ticks(ax.xaxis, table.item_names[shown], rotation=45, ha="right", rotation_mode="anchor")
     return ax
 
 
@@ -100,10 +98,10 @@ def position_distribution(
         )
         shares.append(np.maximum(steps.cumsum()[:-1], 0))
     # Over many positions the shares are thin, and a square-root scale keeps them visible.
-    ax, norm = _axes(ax), PowerNorm(1 if n_items <= 20 else 0.5, vmin=0)
-    _heat(ax, np.array(shares), "Share of voters", first_column=1, cmap="Blues", norm=norm)
-    _name_ticks(ax.yaxis, table.item_names[shown])
-    _position_axis(ax)
+    ax, norm = get_axes(ax), PowerNorm(1 if n_items <= 20 else 0.5, vmin=0)
+    heat_map(ax, np.array(shares), "Share of voters", first_column=1, cmap="Blues", norm=norm)
+    name_ticks(ax.yaxis, table.item_names[shown])
+    position_axis(ax)
     return ax
 
 
@@ -135,17 +133,17 @@ def consensus_intervals(
     if not isinstance(result, ConsensusResult):
         raise ValueError("result must be what consensus() returns. Pass consensus(ranks).")
     shown = np.argsort(result.ranks)[: None if top is None else check_count("top", top)]
-    ax, rows = _axes(ax), np.arange(len(shown))
+    ax, rows = get_axes(ax), np.arange(len(shown))
     if intervals is not None:
         at = match_names(intervals.item_names.tolist(), result.item_names.tolist())[shown]
         widths = intervals.upper[at] - intervals.lower[at] + 0.6
         ax.barh(rows, widths, 0.6, intervals.lower[at] - 0.3, color="#bcd7ee")
-    ax.plot(result.ranks[shown], rows, "o", color=_INK, markersize=6 if len(rows) <= 40 else 2)
+    ax.plot(result.ranks[shown], rows, "o", color=INK, markersize=6 if len(rows) <= 40 else 2)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_xlim(left=0.5)
     ax.spines[["top", "right"]].set_visible(False)
-    _name_ticks(ax.yaxis, result.item_names[shown])
-    _position_axis(ax)
+    name_ticks(ax.yaxis, result.item_names[shown])
+    position_axis(ax)
     return ax
 
 
@@ -190,7 +188,7 @@ def kernel_map(
         raise ValueError(f"groups has shape {labels.shape}; give one label a row, {len(table)}.")
     codes, names = pd.factorize(labels, sort=True, use_na_sentinel=False)
     first, dot = group_rows(np.column_stack([table.levels, codes]).astype(np.int32))
-    totals, ax = np.bincount(dot, weights), _axes(ax)
+    totals, ax = np.bincount(dot, weights), get_axes(ax)
     if (n_dots := np.count_nonzero(totals)) > _MOST_POINTS:
         ax.set_title(f"A sample of {_MOST_POINTS:,} of {n_dots:,} dots", fontsize="small")
     rng = make_generator(random_state)
@@ -205,7 +203,7 @@ def kernel_map(
         keys = [ax.plot([], [], "o", color=f"C{code}")[0] for code in range(len(names))]
         legend = ax.legend(
             keys,
-            [_shorten(name) for name in names],
+            [shorten(name) for name in names],
             frameon=False,
             loc="upper left",
             bbox_to_anchor=(1, 1),
@@ -235,11 +233,11 @@ def position_weights(model: Any, *, ax: Axes | None = None) -> Axes:
     values = np.asarray(getattr(model, "position_weights_", getattr(model, "quantiles_", model)))
     if values.dtype.kind not in "iuf" or values.ndim not in (1, 2) or len(set(values.shape)) > 1:
         raise ValueError("Give a fitted WeightedKendall or Suquan estimator, or a square matrix.")
-    ax = _axes(ax)
+    ax = get_axes(ax)
     if values.ndim == 1:
-        ax.plot(np.arange(1, len(values) + 1), values, color=_INK)
+        ax.plot(np.arange(1, len(values) + 1), values, color=INK)
         ax.set_ylabel("Learned quantile")
-        _position_axis(ax)
+        position_axis(ax)
         return ax
     upper = np.where(np.tri(len(values), dtype=bool), np.nan, values)
     reach = np.abs(values).max() or 1
@@ -248,7 +246,7 @@ def position_weights(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(image, ax=ax, label="Weight")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_ylabel("Position of the better item")
-    _position_axis(ax, "Position of the worse item")
+    position_axis(ax, "Position of the worse item")
     return ax
 
 
@@ -271,50 +269,3 @@ def _principal_components(gram: Array, shares: Array) -> Array:
     )
     points = (vectors * np.sqrt(np.maximum(spectrum, 0)) / root[:, None])[:, ::-1]
     return np.pad(points, ((0, 0), (0, 2 - count)))
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot  # Only here, since it picks a window system.
-
-    return pyplot.subplots(layout="constrained")[1]
-
-
-def _heat(ax: Axes, shares: Array, label: str, first_column: int = 0, **style: Any) -> None:
-    n_rows, n_columns = shares.shape
-    extent = (first_column - 0.5, first_column + n_columns - 0.5, n_rows - 0.5, -0.5)
-    image = ax.imshow(shares, aspect="auto", extent=extent, interpolation="nearest", **style)
-    ax.figure.colorbar(image, ax=ax, label=label, format=PercentFormatter(1, 0))
-    if n_columns <= 12:
-        for row, column in np.argwhere(~np.isnan(shares)):
-            is_dark = np.mean(image.to_rgba(shares[row, column])[:3]) < 0.55
-            text, colour = f"{shares[row, column]:.0%}", "white" if is_dark else "black"
-            ax.text(
-                column + first_column,
-                row,
-                text,
-                ha="center",
-                va="center",
-                color=colour,
-                size="small",
-            )
-
-
-def _name_ticks(axis: Any, names: Iterable[Any], **style: Any) -> None:
-    labels = [_shorten(name) for name in names]
-    step = -(-len(labels) // _MOST_LABELS)
-    size = "medium" if len(labels) <= 20 else "x-small"
-    axis.set_ticks(
-        range(0, len(labels), step), labels[::step], parse_math=False, size=size, **style
-    )
-
-
-def _shorten(name: Any) -> str:
-    text = "".join(c if c.isprintable() else " " for c in str(name))
-    return text if len(text) <= 30 else text[:29] + "…"
-
-
-def _position_axis(ax: Axes, label: str = "Position (1 is best)") -> None:
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set_xlabel(label)
