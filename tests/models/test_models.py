@@ -229,3 +229,20 @@ def test_weights_and_targets_in_a_pipeline(rng, model):
         assert model.bic(ranks, weights) == model.bic(ranks, sample_weight=weights)
     assert len(caught) == 3
     assert model.fit(ranks, y=y).score(ranks, y=y) == model.fit(ranks).score(ranks)
+
+
+@pytest.mark.filterwarnings("ignore:With unranked items")
+@pytest.mark.parametrize("tie", [lambda r: (r + 1) // 2, lambda r: np.minimum(r, 3)])
+def test_mallows_is_unbiased_with_both_ties_and_gaps(tie):
+    every = all_ranks(5)
+    chances = np.exp(mallows().score_samples(every)).repeat(32)
+    is_ranked = np.tile(np.arange(32)[:, None] >> np.arange(5) & 1, (120, 1))
+    gapped = np.where(is_ranked, every.repeat(32, axis=0), np.nan)
+    closed_up = np.where(is_ranked, gapped.argsort().argsort() + 1, np.nan)
+    for ranks, n_voters, error in [
+        (gapped, 1e6, 1e-6),
+        (closed_up, 1e6, 1e-6),
+        (closed_up, 9, 0.02),
+    ]:
+        fit = Mallows().fit(tie(ranks), sample_weight=n_voters * chances)
+        assert fit.dispersion_ == pytest.approx(0.7, abs=error)

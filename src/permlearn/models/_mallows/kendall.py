@@ -17,7 +17,7 @@ from permlearn.exceptions import ApproximationWarning
 from permlearn.metrics import kendall_distance
 from permlearn.models._mallows.distance import MAX_DISPERSION, Distance
 from permlearn.ordering import improve, quantise
-from permlearn.rankings import Rankings, order_to_ranks, pairwise_counts
+from permlearn.rankings import Rankings, check_rankings, order_to_ranks, pairwise_counts
 
 
 class Kendall(Distance):
@@ -42,21 +42,26 @@ class Kendall(Distance):
 
     def excess(self, table: Rankings, weights: Array, center: Array) -> Callable[[float], float]:
         n_items, gapped = table.n_items, table.gapped
-        by_size, by_distance = np.zeros(n_items + 1), np.zeros(n_items)
-        by_size[n_items] = weights[~gapped].sum()
-        if (tied := table.tied & ~gapped).any():
-            size = table.spans.size[tied]
-            by_size -= np.bincount(size.ravel(), (weights[tied, None] / size).ravel(), n_items + 1)
-        if weights[gapped].any():
-            wins = pairwise_counts(table[gapped], weights[gapped])
-            by_distance += np.bincount(np.abs(center[:, None] - center).ravel(), wins.ravel())
-        observed = weights @ kendall_distance(table, center)
+        by_size, by_distance = -_count_ties(table[~gapped], weights[~gapped]), np.zeros(n_items)
+        by_size[n_items] += weights[~gapped].sum()
+        distances = kendall_distance(table, center)
+        rows = gapped & (table.n_levels > 1)
+        if (rows & table.tied).any() and _is_settled(table[rows], weights[rows], center):
+            sizes, distances[rows] = _within_runs(table[rows], weights[rows], center)
+            by_size, rows = by_size + sizes, np.zeros_like(rows)
+        ranked = (table.levels[rows] > 0).astype(np.float64)
+        met = (ranked.T * weights[rows]) @ ranked / 2
+        by_distance += np.bincount(np.abs(center[:, None] - center).ravel(), met.ravel())
+        tied, tied_weights = table[rows & table.tied], weights[rows & table.tied]
+        observed = weights @ distances
 
         def excess(dispersion: float) -> float:
-            means = kendall_tables(dispersion, n_items)[1]
-            return float(
-                by_size @ means + by_distance @ swap_chances(dispersion, n_items) - observed
-            )
+            expected = by_size @ kendall_tables(dispersion, n_items)[1]
+            expected += by_distance @ swap_chances(dispersion, n_items)
+            if len(tied):  # The disagreements within a tie are not seen.
+                means = kendall_tables(_induced_dispersions(tied, center, dispersion), n_items)[1]
+                expected -= tied_weights @ _sum_over_ties(means, tied)
+            return float(max(expected, 0) - observed)
 
         return excess
 
@@ -70,8 +75,7 @@ class Kendall(Distance):
             values[rows] = -spread * kendall_distance(part, center)
             values[rows] -= np.take_along_axis(log_z, part.n_ranked[:, None], axis=1)[:, 0]
             if part.tied.any():
-                shares = np.take_along_axis(log_z, part.spans.size, axis=1) / part.spans.size
-                values[rows] += shares.sum(axis=1, where=part.levels > 0)
+                values[rows] += _sum_over_ties(log_z, part)
         return values
 
     def sample(self, dispersion: float, shape: tuple[int, int], rng: np.random.Generator) -> Array:
@@ -93,7 +97,44 @@ def kendall_tables(dispersion: float | Array, n_items: int) -> tuple[Array, Arra
 
 def swap_chances(dispersion: float, n_items: int) -> Array:
     """The chance that two items come out reversed, by how far apart the centre has them."""
-    return np.append(0.0, np.diff(kendall_tables(dispersion, n_items)[1], 2))
+    return np.append(0.0, np.diff(kendall_tables(dispersion, n_items)[1], 2).clip(0))
+
+
+def _sum_over_ties(by_size: Array, table: Rankings) -> Array:
+    """For each row, the sum over its ties of the value that ``by_size`` has for that size."""
+    shares = np.take_along_axis(by_size, table.spans.size, axis=1) / table.spans.size
+    return shares.sum(axis=1, where=table.levels > 0)
+
+
+def _count_ties(table: Rankings, weights: Array) -> Array:
+    """The weight of the ties of each size, from 0 to n."""
+    tied, weights = table[table.tied], weights[table.tied]
+    shares = weights[:, None] * (tied.levels > 0) / tied.spans.size
+    return np.bincount(tied.spans.size.ravel(), shares.ravel(), table.n_items + 1).astype(float)
+
+
+def _within_runs(table: Rankings, weights: Array, center: Array) -> tuple[Array, Array]:
+    """Cut the rows into runs of ranked items that are neighbours in the centre.
+
+    Given the places that a run holds, its order follows a Mallows model exactly, however the ties
+    and gaps arose. Returns the runs less the ties by size, and each row's distance within runs.
+    """
+    levels = table.levels[:, np.argsort(center)]
+    run = np.where(levels > 0, np.cumsum(levels == 0, axis=1), np.nan)
+    runs, cut = check_rankings(run), check_rankings(run * table.n_items + levels)
+    sizes = _count_ties(runs, weights) - _count_ties(cut, weights)
+    return sizes, kendall_distance(cut, np.sort(center))
+
+
+def _is_settled(table: Rankings, weights: Array, center: Array) -> bool:
+    """Whether the centre's neighbours are, on average, ten standard errors apart.
+
+    With less evidence the runs are too noisy, and flatter a centre that was fitted to them.
+    """
+    order = np.argsort(center)
+    wins, neighbours = pairwise_counts(table, weights), (order[:-1], order[1:])
+    ahead, behind = wins[neighbours].mean(), wins.T[neighbours].mean()
+    return bool(ahead - behind > 10 * np.sqrt(ahead + behind))
 
 
 def _induced_dispersions(table: Rankings, center: Array, dispersion: float) -> Array:
