@@ -1,30 +1,77 @@
-"""Training rows for self-tuning: equal rows become one, so that no fold can leak into another."""
+"""Training rows for self-tuning: neither equal rows nor related ones leak from fold to fold."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
 from permlearn.rankings import group_rows
 
 
+def check_groups(groups: Any, weights: Array) -> Array | None:
+    """A number for each row's group, which does not depend on the order of the rows."""
+    if groups is None:
+        return None
+    name = option("groups", text="groups")
+    labels = np.ma.filled(np.ma.asarray(groups, dtype=object), np.nan)
+    if labels.shape not in (weights.shape, (len(weights), 1)):
+        raise ValueError(
+            name + f" has shape {labels.shape}; give one label for each of the {len(weights)} rows."
+        )
+    codes = pd.factorize(labels.ravel(), sort=True)[0]
+    if (codes < 0).any():
+        raise ValueError(
+            name + f" has no label in row {np.argmin(codes)}. Give that row a label of its own."
+        )
+    if np.ptp(codes[weights > 0]) == 0:
+        raise ValueError(
+            "Every row is in the same group, so none can be held out for tuning. Give "
+            + name
+            + " two labels or more, or leave it out."
+        )
+    return codes
+
+
 def merge_equal(
-    rows: Array, weights: Array, rng: np.random.Generator
+    rows: Array, weights: Array, rng: np.random.Generator, groups: Array | None = None
 ) -> tuple[Array, sparse.csr_array]:
     """One representative for each distinct row with weight, and the matrix that sums into them.
 
     The result is shuffled, so any run of it is a random sample. It does not depend on the order of
-    the input, so repeating a row is exactly the same as weighting it.
+    the input, so repeating a row is exactly the same as weighting it. With ``groups``, rows merge
+    only within a group, and the groups are shuffled whole.
     """
     used = np.flatnonzero(weights)
-    first, group = group_rows(rows[used])
+    if groups is not None:
+        rows = np.column_stack([rows, groups.astype(rows.dtype)])
+    first, merged = group_rows(rows[used])
     order = np.lexsort(rows[used[first]].T)[rng.permutation(len(first))]
+    if groups is not None:
+        present, group = np.unique(groups[used[first[order]]], return_inverse=True)
+        order = order[np.argsort(rng.permutation(len(present))[group], kind="stable")]
     place = np.argsort(order)
-    summing = sparse.csr_array((weights[used], (place[group], used)), (len(first), len(rows)))
+    summing = sparse.csr_array((weights[used], (place[merged], used)), (len(first), len(rows)))
     return used[first[order]], summing
 
 
-def make_folds(n_rows: int, n_folds: int = 5) -> list[Array]:
-    """The held-out rows of each fold: all rows in turn, or for many rows one tenth of them."""
+def whole_groups(count: int, groups: Array | None) -> int:
+    """Move a cut among merged rows on to the start of a group; the last group's, at the latest."""
+    if groups is None or count >= len(groups):
+        return count
+    starts = np.flatnonzero(np.diff(groups)) + 1
+    return int(starts[min(np.searchsorted(starts, count), len(starts) - 1)])
+
+
+def make_folds(n_rows: int, n_folds: int = 5, groups: Array | None = None) -> list[Array]:
+    """The held-out rows of each fold: all rows in turn, or for many rows one tenth of them.
+
+    ``groups`` are those of merged rows, two or more, and no fold splits one.
+    """
     if n_rows > 4000:
-        return [np.arange(min(n_rows // 10, 10_000))]
-    return np.array_split(np.arange(n_rows), min(n_folds, n_rows))
+        return [np.arange(whole_groups(min(n_rows // 10, 10_000), groups))]
+    even = np.array_split(np.arange(n_rows), min(n_folds, n_rows))
+    cuts = {whole_groups(int(fold[0]), groups) for fold in even[1:]}
+    return np.split(np.arange(n_rows), sorted(cuts))
