@@ -47,6 +47,25 @@ def test_leave_one_out_equals_refitting(rng, form):
     assert_allclose((X @ X.T if form == "dual" else X) @ coef + intercept, design @ refit(weights))
 
 
+@pytest.mark.parametrize("n_checked", [None, 30, 22])
+def test_leaving_out_groups_equals_refitting(rng, n_checked):
+    X, targets, weights = rng.normal(size=(30, 3)), rng.normal(size=(30, 2)), rng.random(30) + 0.1
+    groups = rng.permutation(np.repeat([0, 2, 3, 4, 5, 6, 7, 9], [1, 1, 2, 2, 3, 3, 7, 11]))
+    if n_checked is None:
+        path = RidgePath.from_gram(X @ X.T, targets, weights, groups)
+    else:
+        path = RidgePath.from_features(
+            X.__getitem__, targets, weights, np.arange(n_checked), groups=groups
+        )
+    design = np.column_stack([X, np.ones(30)])
+
+    def refit(w):
+        return np.linalg.solve(design.T * w @ design + 0.3 * np.eye(4), design.T * w @ targets)
+
+    twin = [design[row] @ refit(weights * (groups != groups[row])) for row in range(30)]
+    assert_allclose(path.held_out(0.3), twin[:n_checked])
+
+
 @pytest.mark.parametrize(
     ("kernel", "max_support", "solver"),
     [

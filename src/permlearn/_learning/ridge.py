@@ -1,6 +1,7 @@
 """Weighted ridge regression with leave-one-out errors for every penalty, from one decomposition."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -12,21 +13,33 @@ from permlearn._runtime.threads import blocks, sum_threads
 PENALTIES = np.logspace(4, -5, 19)
 
 
+class _Checked(NamedTuple):
+    """The rows on which errors are measured, with their features in the path's eigenbasis."""
+
+    scores: Array
+    targets: Array
+    weights: Array
+    #: Groups that are left out through their rows: a (groups, size) table of rows for each size.
+    small_groups: list[Array] | None = None
+    #: Groups that are left out through their moments: the checked rows, and the two moments.
+    large_groups: Sequence[tuple[Array, Array, Array]] = ()
+
+
 class RidgePath:
     """The fits for all penalties. Build one with `from_gram` or `from_features`.
 
-    Targets should be centred; a constant feature absorbs what is left of the mean.
+    Targets should be centred; a constant feature absorbs what is left of the mean. With ``groups``,
+    a number for each row, a row is always left out together with the rest of its group.
     """
 
-    def __init__(
-        self, spectrum: Array, projected: Array, basis: Array, scores: Array, checked: tuple
-    ) -> None:
+    def __init__(self, spectrum: Array, projected: Array, basis: Array, checked: _Checked) -> None:
         self._spectrum, self._projected = np.maximum(spectrum, 0), projected
-        self._basis, self._scores = basis, scores
-        self._targets, self._weights = checked
+        self._basis, self._checked = basis, checked
 
     @classmethod
-    def from_gram(cls, gram: Array, targets: Array, weights: Array) -> "RidgePath":
+    def from_gram(
+        cls, gram: Array, targets: Array, weights: Array, groups: Array | None = None
+    ) -> "RidgePath":
         """The dual form: one coefficient a row, and every row checked."""
         root = np.sqrt(weights)[:, None]
         spectrum, vectors = np.linalg.eigh(root * (gram + 1) * root.T)
@@ -35,7 +48,9 @@ class RidgePath:
         projected = lengths[:, None] * (vectors.T @ (root * targets))
         basis = root * vectors / lengths
         basis = np.vstack([basis, basis.sum(axis=0)])
-        return cls(spectrum, projected, basis, vectors * lengths / root, (targets, weights))
+        tables = None if groups is None else _rows_by_size(groups, np.arange(len(groups)))
+        checked = _Checked(vectors * lengths / root, targets, weights, tables)
+        return cls(spectrum, projected, basis, checked)
 
     @classmethod
     def from_features(
@@ -45,24 +60,39 @@ class RidgePath:
         weights: Array,
         checked: Array,
         n_jobs: int | None = None,
+        groups: Array | None = None,
     ) -> "RidgePath":
-        """The primal form, in blocks. ``features(rows)`` computes those rows' features."""
+        """The primal form, in blocks. ``features(rows)`` computes those rows' features.
+
+        Each group that ``checked`` holds only a part of costs a square matrix of the features.
+        """
 
         def padded(rows: Array) -> Array:
             return np.column_stack([features(rows), np.ones(len(rows))])
 
-        def moments(rows: Array) -> Array:
+        def block_moments(rows: Array) -> Array:
             root = np.sqrt(weights[rows])[:, None]
             scaled = padded(rows) * root
             return np.hstack([scaled.T @ scaled, scaled.T @ (targets[rows] * root)])
 
-        used, sample = np.flatnonzero(weights), padded(checked)
+        def moments(rows: Array) -> list[Array]:
+            tasks = [rows[part] for part in blocks(len(rows), min(2**14, 2**22 / width))]
+            return np.hsplit(sum_threads(block_moments, tasks, n_jobs), [width])
+
+        sample = padded(checked)
         width = sample.shape[1]
-        tasks = [used[part] for part in blocks(len(used), min(2**14, 2**22 / width))]
-        sums = sum_threads(moments, tasks, n_jobs)
-        spectrum, basis = np.linalg.eigh(sums[:, :width])
-        projected = basis.T @ sums[:, width:]
-        return cls(spectrum, projected, basis, sample @ basis, (targets[checked], weights[checked]))
+        squares, products = moments(np.flatnonzero(weights))
+        spectrum, basis = np.linalg.eigh(squares)
+        tables, large = None, []
+        if groups is not None:
+            own, sizes = groups[checked], np.bincount(groups)
+            is_large = (sizes > width) | (sizes > np.bincount(own, minlength=len(sizes)))
+            tables = _rows_by_size(own, np.flatnonzero(~is_large[own]))
+            for group in np.unique(own[is_large[own]]):
+                square, product = moments(np.flatnonzero(groups == group))
+                large.append((own == group, basis.T @ square @ basis, basis.T @ product))
+        rows = _Checked(sample @ basis, targets[checked], weights[checked], tables, large)
+        return cls(spectrum, basis.T @ products, basis, rows)
 
     def coefficients(self, penalty: float) -> tuple[Array, Array]:
         """The coefficients and the intercept."""
@@ -70,17 +100,36 @@ class RidgePath:
         return stacked[:-1], stacked[-1]
 
     def held_out(self, penalty: float, columns: slice = slice(None)) -> Array:
-        """For each checked row, the prediction of the fit without it."""
-        scaled = self._scores / (self._spectrum + penalty)
-        leverage = self._weights * np.einsum("ij,ij->i", scaled, self._scores)
-        residuals = self._targets[:, columns] - scaled @ self._projected[:, columns]
-        return self._targets[:, columns] - residuals / np.maximum(1 - leverage, 1e-12)[:, None]
+        """For each checked row, the prediction of the fit without it, or without its group."""
+        scores, targets, weights, small_groups, large_groups = self._checked
+        targets, projected = targets[:, columns], self._projected[:, columns]
+        scaled = scores / (self._spectrum + penalty)
+        residuals = targets - scaled @ projected
+        if small_groups is None:
+            leverage = weights * np.einsum("ij,ij->i", scaled, scores)
+            return targets - residuals / np.maximum(1 - leverage, 1e-12)[:, None]
+        for rows in small_groups:
+            hat = scaled[rows] @ scores[rows].mT * weights[rows][:, None]
+            residuals[rows] = np.linalg.solve(np.eye(rows.shape[1]) - hat, residuals[rows])
+        for rows, square, product in large_groups:
+            rest = np.diag(self._spectrum + penalty) - square
+            refitted = np.linalg.solve(rest, projected - product[:, columns])
+            residuals[rows] = targets[rows] - scores[rows] @ refitted
+        return targets - residuals
 
     def errors(self) -> Array:
-        """The weighted squared leave-one-out error for each of `PENALTIES`."""
-        columns = slice(None, None, self._targets.shape[1] // 128 + 1)
-        residuals = (self.held_out(p, columns) - self._targets[:, columns] for p in PENALTIES)
-        return np.array([self._weights @ (residual**2).sum(axis=1) for residual in residuals])
+        """The weighted squared held-out error for each of `PENALTIES`."""
+        targets, weights = self._checked.targets, self._checked.weights
+        columns = slice(None, None, targets.shape[1] // 128 + 1)
+        residuals = (self.held_out(p, columns) - targets[:, columns] for p in PENALTIES)
+        return np.array([weights @ (residual**2).sum(axis=1) for residual in residuals])
+
+
+def _rows_by_size(groups: Array, rows: Array) -> list[Array]:
+    """These rows in tables, one for each size of group, with one line for each group."""
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    sizes = np.bincount(groups)[groups[rows]]
+    return [rows[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
 def whitening(gram: Array) -> Array:
