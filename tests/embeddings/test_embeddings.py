@@ -4,7 +4,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from twins import KINDS, all_ranks, expected, random_ranks, signs
 
-from permlearn.embeddings import HammingEmbedding, KemenyEmbedding, LehmerEmbedding, RankTransformer
+from permlearn.embeddings import (
+    HammingEmbedding,
+    KemenyEmbedding,
+    LehmerEmbedding,
+    RankTransformer,
+    order_by_score,
+)
 from permlearn.metrics import hamming_distance, kendall_distance
 
 TWINS = {
@@ -87,3 +93,41 @@ def test_lehmer_is_inconsistent():
     voters, law = np.array([[1, 2, 3], [3, 2, 1]]), np.array([0.6, 0.4])
     ideal = LehmerEmbedding().inverse_transform([law @ LehmerEmbedding().transform(voters)])[0]
     assert law @ kendall_distance(voters, ideal) > law @ kendall_distance(voters, voters[0])
+
+
+def tied_votes(rng, n_rows):
+    """Pairs of voters over six exchangeable items, whose mean has many equally near rankings."""
+    return [pd.DataFrame(random_ranks(rng, n_rows, 6), columns=list("abcdef")) for _ in range(2)]
+
+
+@pytest.mark.parametrize("embedding", [KemenyEmbedding, HammingEmbedding])
+def test_exact_ties_favour_no_column(rng, embedding):
+    vectors = sum(embedding().transform(votes) for votes in tied_votes(rng, 4000)) / 2
+    ranks = embedding().inverse_transform(vectors)
+    assert_allclose(ranks.mean(axis=0), 3.5, atol=0.09)
+    best = (vectors @ embedding().transform(all_ranks(6)).T).max(axis=1)
+    assert_array_equal((vectors * embedding().transform(ranks)).sum(axis=1), best)
+    assert_array_equal(embedding().inverse_transform(vectors[::-7]), ranks[::-7])
+
+
+@pytest.mark.parametrize("embedding", [KemenyEmbedding, HammingEmbedding])
+def test_named_items_get_one_answer_in_any_column_order(rng, embedding):
+    first, second = tied_votes(rng, 300)
+    second[:20], first[20:40] = 7 - first[:20], second[20:40].clip(upper=3)
+
+    def decode(columns):
+        fitted = embedding().fit(first[columns])
+        ranks = fitted.inverse_transform(fitted.transform(first) + fitted.transform(second))
+        return pd.DataFrame(ranks, columns=columns)[list("abcdef")]
+
+    assert_array_equal(decode(list("dafbce")), decode(list("abcdef")))
+
+
+def test_items_that_always_tie_take_turns(rng):
+    scores = rng.normal(size=(2000, 3))[:, [0, 0, 1, 2]]
+    i, j = np.triu_indices(4, 1)
+    ranks = KemenyEmbedding().inverse_transform(scores[:, i] - scores[:, j])
+    assert (ranks[:, 0] < ranks[:, 1]).mean() == pytest.approx(0.5, abs=0.04)
+    orders = order_by_score(scores)
+    assert (np.diff(np.take_along_axis(scores, orders, axis=1)) <= 0).all()
+    assert np.mean([list(o).index(0) < list(o).index(1) for o in orders]) == pytest.approx(0.5, 0.1)

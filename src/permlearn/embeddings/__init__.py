@@ -1,10 +1,11 @@
 """Rankings as vectors, and back: transformers whose ``inverse_transform`` is the pre-image."""
 
 from permlearn.embeddings._base import Embedding
-from permlearn.embeddings._hamming import HammingEmbedding, assign_positions
+from permlearn.embeddings._hamming import HammingEmbedding
 from permlearn.embeddings._kemeny import KemenyEmbedding
 from permlearn.embeddings._lehmer import LehmerEmbedding, lehmer_codes
 from permlearn.embeddings._scores import RankTransformer
+from permlearn.embeddings._ties import assign_positions, order_by_score, order_pairs
 
 # The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = ["HammingEmbedding", "KemenyEmbedding", "LehmerEmbedding", "RankTransformer"]

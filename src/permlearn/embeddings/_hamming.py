@@ -3,12 +3,12 @@
 import math
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.state import saved_as
 from permlearn.embeddings._base import Embedding
+from permlearn.embeddings._ties import assign_positions
 from permlearn.rankings import Rankings
 
 
@@ -45,6 +45,9 @@ class HammingEmbedding(Embedding):
     def inverse_transform(self, X: Table) -> Array:
         """Find the ranking whose embedding is nearest to each row.
 
+        Among equally near rankings, the choice follows from the row's values and the items' names.
+        It favours no column, and does not depend on the other rows.
+
         Parameters
         ----------
         X : array-like of shape (rows, n²)
@@ -61,7 +64,8 @@ class HammingEmbedding(Embedding):
             raise ValueError(
                 f"A row must be a flat n × n matrix, but has {vectors.shape[1]} values."
             )
-        return assign_positions(vectors.reshape(len(vectors), n_items, n_items))
+        gains = vectors.reshape(len(vectors), n_items, n_items)
+        return assign_positions(gains, getattr(self, "item_names_", None))
 
     def _embed(self, table: Rankings) -> Array:
         shape = (len(table), table.n_items**2)
@@ -75,11 +79,3 @@ class HammingEmbedding(Embedding):
 
     def _name_coordinates(self, items: list[str]) -> list[str]:
         return [f"{item}@{position + 1}" for item in items for position in range(len(items))]
-
-
-def assign_positions(gains: Array) -> Array:
-    """For each item × position matrix, the ranks with the largest total gain."""
-    ranks = np.empty(gains.shape[:2], np.int64)
-    for row, matrix in enumerate(gains):
-        ranks[row] = linear_sum_assignment(matrix, maximize=True)[1] + 1
-    return ranks

@@ -6,7 +6,8 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import saved_as
 from permlearn.embeddings._base import Embedding
-from permlearn.ordering import solve_orderings
+from permlearn.embeddings._ties import order_pairs
+from permlearn.ordering import BatchSolver
 from permlearn.rankings import Rankings, pair_signs
 
 
@@ -61,6 +62,9 @@ class KemenyEmbedding(Embedding):
     def inverse_transform(self, X: Table) -> Array:
         """Find the ranking whose embedding is nearest to each row.
 
+        Among equally near rankings, the choice follows from the row's values and the items' names.
+        It favours no column, and does not depend on the other rows.
+
         Parameters
         ----------
         X : array-like of shape (rows, n(n - 1)/2)
@@ -71,7 +75,8 @@ class KemenyEmbedding(Embedding):
         ndarray of shape (rows, n)
             Full rankings, with 1 for the best item.
         """
-        return solve_orderings(self._check_vectors(X), self.time_limit, self.n_jobs).ranks
+        with BatchSolver(self.time_limit, self.n_jobs) as solver:
+            return order_pairs(self._check_vectors(X), solver, getattr(self, "item_names_", None))
 
     def _embed(self, table: Rankings) -> Array:
         unranked = check_choice("unranked", self.unranked, ("expected", "nan"))

@@ -3,7 +3,7 @@
 One solver serves the Kemeny pre-image, the Kemeny consensus and the centre of a Mallows model.
 """
 
-from permlearn.ordering._batch import BatchSolver, OrderingBatch, solve_orderings
+from permlearn.ordering._batch import BatchSolver, OrderingBatch, count_items, solve_orderings
 from permlearn.ordering._components import order_matrix
 from permlearn.ordering._insertion import improve, quantise, walk_plateau
 from permlearn.ordering._optima import all_optimal_orders
