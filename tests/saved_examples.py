@@ -49,6 +49,7 @@ EXAMPLES = {
     "ranker-ridge-tied": _ranker("kemeny", "ridge"),
     "ranker-forest-tied": _ranker("kemeny", "forest"),
     "ranker-constant": _ranker(),
+    "ranker-repeats": _ranker("kemeny", "linear"),
     "ranker-neural": _ranker("kemeny", "neural"),
     "ranker-hamming": _ranker("hamming", "knn"),
     "ranker-lehmer": _ranker("lehmer", "linear"),
@@ -88,6 +89,8 @@ def fit(name):
     (X, ranks), model = _data(), EXAMPLES[name]
     if name == "ranker-constant":
         return model.fit(X[["x"]] * 0, ranks)
+    if name == "ranker-repeats":
+        return model.fit(X[["kind"]], ranks)
     if _takes_features(model):
         return model.fit(
             X, ranks.clip(upper=2).mask(np.eye(24, 3) > 0) if "tied" in name else ranks

@@ -1,6 +1,6 @@
 """Feature tables as users bring them, turned into the numbers that regressors need."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import narwhals as nw
@@ -10,13 +10,17 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.extmath import randomized_svd
 
+from permlearn._learning.dates import encode_times, find_cycles, is_time
+from permlearn._learning.effects import fit_effects
+from permlearn._learning.scaling import fit_scaling
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn.exceptions import ApproximationWarning, DataWarning
 
-MAX_CATEGORIES = 200
+# Past this many categories in a column, the rarer ones get effects in place of indicators.
+MAX_INDICATORS = 200
 MAX_DENSE_COLUMNS = 2000
 _PROJECTED_COLUMNS = 300
 # Standardised values grow only logarithmically past this, so that outliers keep their order alone.
@@ -37,8 +41,10 @@ def as_table(X: Table) -> Any:
         return X
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, dtype=object)  # Or the numbers would become text too.
+    if np.ma.isMaskedArray(X) and X.ndim == 2:
+        return as_table(pd.DataFrame(X.data).mask(np.ma.getmaskarray(X)))
     X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
-    return pd.DataFrame(X) if X.dtype.kind in "OUS" else X
+    return pd.DataFrame(X) if X.dtype.kind in "OUSMm" else X
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -54,80 +60,130 @@ def is_categorical(column: pd.Series) -> bool:
 
 @saved_as("part.FeatureEncoder")
 class FeatureEncoder:
-    """One indicator a category; with ``standardise``, scaled numbers and no missing values."""
+    """Indicators for categories and numbers for dates.
+
+    With ``standardise``, the numbers are scaled, a missing or stray value moves to a column of its
+    own, and `fit_transform` gives effects to the categories that are too many for indicators.
+    """
 
     _state = {
         "categories_": dict[int, list[str]],
+        "rare_": dict[int, list[str]],
+        "effects_": "f8 r c",
+        "cycles_": dict[int, list[int]],
         "axes_": ("f8 F a", None),
         "centre_": "f8 e",
         "scale_": "f8? e",
+        "bounds_": "f8? 2 e",
         "flagged_": "i8 k",
     }
+
+    effects_: Array
 
     def __init__(self, standardise: bool) -> None:
         self.standardise = standardise
 
     def fit(self, X: Any, weights: Array) -> "FeatureEncoder":
-        if not weights.all():
-            X, weights = X[weights > 0], weights[weights > 0]
-        self.categories_: dict[int, list[str]] = {}
-        self.axes_: Array | None = None
-        if isinstance(X, pd.DataFrame):
-            for number, (name, column) in enumerate(X.items()):
-                if is_categorical(column):
-                    self.categories_[number] = _list_categories(name, column, weights)
-        elif sparse.issparse(X) and X.shape[1] > MAX_DENSE_COLUMNS and self.standardise:
-            self.axes_ = _principal_axes(X)
-        if self.standardise:
-            self._fit_scaling(self._numbers(X), weights)
-        return self
+        """Fit without targets, and so with an indicator for as many categories as can have one."""
+        return self._fit(X, weights, with_effects=False)
+
+    def fit_transform(
+        self, X: Any, weights: Array, groups: Array | None, targets: Callable[[], Array]
+    ) -> tuple[Array, Array]:
+        """The encoded rows; and the same to train on, with effects that have not seen their row.
+
+        ``targets`` is called only if there are rare categories, for the vectors that they affect.
+        """
+        encoded = self._fit(X, weights, with_effects=self.standardise).transform(X)
+        if not self.rare_:
+            return encoded, encoded
+        codes, count = self._rare_codes(X), len(self.effects_) - 1
+        effects, held_out = fit_effects(encoded, codes, targets(), weights, groups, count)
+        # A trace of its number, too faint to learn from, keeps categories with equal effects apart.
+        self.effects_ = np.column_stack([effects, 1e-20 * np.sqrt(np.arange(count + 1))])
+        seen = self.effects_[codes].sum(axis=1)
+        return np.hstack([encoded, seen]), np.column_stack([encoded, held_out, seen[:, -1]])
 
     def transform(self, X: Any, first_row: int = 0) -> Array:
         numbers = self._numbers(X, first_row)
-        if self.standardise:
-            missing = np.isnan(numbers)
-            z = np.where(missing, 0, (numbers - self.centre_) / self.scale_)
-            if (far := np.abs(z) > _TAIL).any():
-                z[far] = np.sign(z[far]) * (_TAIL + np.log1p(np.abs(z[far]) - _TAIL))
-            numbers = np.hstack([z, missing[:, self.flagged_]])
-        return np.ascontiguousarray(np.hstack([numbers, *self._indicators(X)]))
+        parts = [*(self._scale(numbers) if self.standardise else [numbers]), *self._indicators(X)]
+        if self.rare_:
+            parts.append(self.effects_[self._rare_codes(X)].sum(axis=1))
+        return np.ascontiguousarray(np.hstack(parts))
 
     def report_unseen(self, X: Any) -> None:
-        """Warn of categories that the training rows did not have."""
+        """Warn of categories that the training rows did not have, in columns that have few."""
         for number, known in self.categories_.items():
             column = pd.DataFrame(X).iloc[:, number]
             unseen = sorted(set(_labels(column.dropna().drop_duplicates())) - set(known))
-            if unseen and len(known) < MAX_CATEGORIES:
+            if unseen and len(known) < MAX_INDICATORS and number not in self.rare_:
                 warn(
                     f"Column {column.name!r} holds {listing(unseen)}, not seen in training; such "
                     "rows are treated as in none of the known categories.",
                     DataWarning,
                 )
 
-    def _fit_scaling(self, numbers: Array, weights: Array) -> None:
-        known = ~np.isnan(numbers)
-        mass = np.maximum(weights @ known, 1e-300)
-        centre = weights @ np.where(known, numbers, 0) / mass
-        scale = np.sqrt(weights @ np.where(known, numbers - centre, 0) ** 2 / mass)
-        if self.axes_ is not None:  # Principal components keep their relative sizes.
-            scale[:] = np.sqrt(np.mean(scale**2))
-        scale[scale <= 1e-12 * np.abs(centre)] = np.inf
-        # Rounded, so that the order of summation cannot reach the trees and the networks.
-        fraction, exponent = np.frexp(scale)
-        self.scale_ = np.ldexp(fraction.astype(np.float32).astype(np.float64), exponent)
-        grain = np.where(np.isfinite(scale), self.scale_ / 2**20, 1)
-        self.centre_ = np.round(centre / grain) * grain
-        self.flagged_ = np.flatnonzero(~known.all(axis=0))
+    def _fit(self, X: Any, weights: Array, with_effects: bool) -> "FeatureEncoder":
+        if not weights.all():
+            X, weights = X[weights > 0], weights[weights > 0]
+        self.categories_: dict[int, list[str]] = {}
+        self.rare_: dict[int, list[str]] = {}
+        self.cycles_: dict[int, list[int]] = {}
+        self.axes_: Array | None = None
+        if isinstance(X, pd.DataFrame):
+            for number, (name, column) in enumerate(X.items()):
+                if is_time(column):
+                    self.cycles_[number] = find_cycles(column)
+                elif is_categorical(column):
+                    self.categories_[number], rare = _list_categories(
+                        name, column, weights, with_effects
+                    )
+                    self.rare_ |= {number: rare} if rare else {}
+        elif sparse.issparse(X) and X.shape[1] > MAX_DENSE_COLUMNS and self.standardise:
+            self.axes_ = _principal_axes(X)
+        self.effects_ = np.zeros((1 + sum(map(len, self.rare_.values())), 0))
+        if self.standardise:
+            numbers = self._numbers(X)
+            self.centre_, self.scale_, self.bounds_ = fit_scaling(
+                numbers, weights, together=self.axes_ is not None
+            )
+            self.flagged_ = np.flatnonzero(np.isnan(numbers).any(axis=0))
+        return self
+
+    def _scale(self, numbers: Array) -> list[Array]:
+        """The standardised numbers, the marks of missing ones, and the sizes of stray ones."""
+        missing, stray = (
+            np.isnan(numbers),
+            (numbers < self.bounds_[0]) | (numbers > self.bounds_[1]),
+        )
+        z = np.where(missing, 0, (numbers - self.centre_) / self.scale_)
+        bounded = np.isfinite(self.bounds_[0])
+        strays = np.where(stray[:, bounded], z[:, bounded], 0)
+        z[stray] = 0
+        if (far := np.abs(z) > _TAIL).any():
+            z[far] = np.sign(z[far]) * (_TAIL + np.log1p(np.abs(z[far]) - _TAIL))
+        return [z, missing[:, self.flagged_], np.arcsinh(strays) / _TAIL]
 
     def _numbers(self, X: Any, first_row: int = 0) -> Array:
         numeric = [number for number in range(X.shape[1]) if number not in self.categories_]
         names = [getattr(X, "columns", range(X.shape[1]))[number] for number in numeric]
+        if self.cycles_:
+            X = pd.DataFrame(X)
         if isinstance(X, pd.DataFrame):
             X = X.iloc[:, numeric] if self.categories_ else X
-            if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes):
+            if not self.cycles_ and all(
+                isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes
+            ):
                 X = X.to_numpy(np.float64)
             else:
-                X = np.column_stack([_to_numbers(*column) for column in X.items()])
+                parts = [
+                    encode_times(column, self.cycles_[number])
+                    if number in self.cycles_
+                    else _to_numbers(name, column)[:, None]
+                    for number, (name, column) in zip(numeric, X.items(), strict=True)
+                ]
+                names = [name for name, part in zip(names, parts, strict=True) for _ in part.T]
+                X = np.hstack(parts)
         elif self.categories_:
             X = X[:, numeric]
         if self.axes_ is not None:
@@ -144,13 +200,29 @@ class FeatureEncoder:
 
     def _indicators(self, X: Any) -> Iterator[Array]:
         for number, known in self.categories_.items():
-            codes = pd.Index(known).get_indexer(_labels(pd.DataFrame(X).iloc[:, number]))
-            yield codes[:, None] == np.arange(len(known))
+            check_array_size(
+                (X.shape[0], len(known)), "A table of indicators", "Use fewer categories."
+            )
+            yield _find(X, number, known)[:, None] == np.arange(len(known))
+
+    def _rare_codes(self, X: Any) -> Array:
+        """For each column with rare categories, each row's line of ``effects_``; 0 for none."""
+        codes = np.transpose([_find(X, number, known) for number, known in self.rare_.items()])
+        starts = np.cumsum([1, *map(len, self.rare_.values())])[:-1]
+        return np.where(codes < 0, 0, starts + codes)
 
     def _state_lengths(self) -> Lengths:
-        n_numbers = len(self.centre_)
-        require(within(self.flagged_, n_numbers), "flagged_ is out of range")
-        return {"D": n_numbers + len(self.flagged_) + sum(map(len, self.categories_.values()))}
+        require(within(self.flagged_, len(self.centre_)), "flagged_ is out of range")
+        n_numbers = len(self.centre_) + len(self.flagged_) + int(np.isfinite(self.bounds_[0]).sum())
+        n_effects = self.effects_.shape[1] if self.rare_ else 0
+        return {
+            "D": n_numbers + sum(map(len, self.categories_.values())) + n_effects,
+            "r": 1 + sum(map(len, self.rare_.values())),
+        }
+
+
+def _find(X: Any, number: int, known: list[str]) -> Array:
+    return pd.Index(known, dtype=object).get_indexer(_labels(pd.DataFrame(X).iloc[:, number]))
 
 
 def _labels(column: pd.Series) -> Array:
@@ -160,15 +232,21 @@ def _labels(column: pd.Series) -> Array:
     return np.array([*text, ""], dtype=object)[codes]
 
 
-def _list_categories(name: Hashable, column: pd.Series, weights: Array) -> list[str]:
+def _list_categories(
+    name: Hashable, column: pd.Series, weights: Array, with_effects: bool
+) -> tuple[list[str], list[str]]:
+    """The categories that get indicators, and those that get effects."""
     totals = pd.Series(weights).groupby(_labels(column)).sum()
-    if len(totals) > MAX_CATEGORIES:
+    if with_effects and len(totals) > MAX_INDICATORS:
+        is_common = totals > 2 * totals.sum() / MAX_INDICATORS
+        return sorted(totals.index[is_common]), sorted(totals.index[~is_common])
+    if len(totals) > MAX_DENSE_COLUMNS:
         warn(
-            f"Column {name!r} has {len(totals):,} categories, and only the {MAX_CATEGORIES} most "
-            "frequent are told apart. If it is an id or free text, drop it.",
+            f"Column {name!r} has {len(totals):,} categories, and only the {MAX_DENSE_COLUMNS:,} "
+            "most frequent are told apart. If it is an id or free text, drop it.",
             DataWarning,
         )
-    return sorted(totals.nlargest(MAX_CATEGORIES).index)
+    return sorted(totals.nlargest(MAX_DENSE_COLUMNS).index), []
 
 
 def _to_numbers(name: Hashable, column: pd.Series) -> Array:

@@ -16,7 +16,7 @@ def check_groups(groups: Any, weights: Array) -> Array | None:
     if groups is None:
         return None
     name = option("groups", text="groups")
-    labels = np.ma.filled(np.ma.asarray(groups, dtype=object), np.nan)
+    labels: Array = np.ma.filled(np.ma.asarray(groups, dtype=object), np.nan)
     if labels.shape not in (weights.shape, (len(weights), 1)):
         raise ValueError(
             name + f" has shape {labels.shape}; give one label for each of the {len(weights)} rows."
@@ -62,7 +62,7 @@ def whole_groups(count: int, groups: Array | None) -> int:
     if groups is None or count >= len(groups):
         return count
     starts = np.flatnonzero(np.diff(groups)) + 1
-    return int(starts[min(np.searchsorted(starts, count), len(starts) - 1)])
+    return int(starts[np.searchsorted(starts[:-1], count)])
 
 
 def make_folds(n_rows: int, n_folds: int = 5, groups: Array | None = None) -> list[Array]:

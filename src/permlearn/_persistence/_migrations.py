@@ -3,14 +3,39 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 State = dict[str, Any]
 
 FORMAT_VERSION = 2
+
+
+def _encoder_1(state: State) -> None:
+    """No rare categories, dates or stray values."""
+    bounds = np.outer([-np.inf, np.inf], np.ones(len(state["centre_"])))
+    state.update(rare_={}, effects_=np.zeros((1, 0)), cycles_={}, bounds_=bounds)
+
+
+def _ranker_1(**added: Any) -> Callable[[State], None]:
+    def step(state: State) -> None:
+        """A fitted ranker works on the items in the order of the columns."""
+        if "item_names_" in state:
+            state.update(added, item_order_=np.arange(len(state["item_names_"]), dtype=np.int64))
+
+    return step
+
+
 #: For each older version, and each tag whose state changed in the next: a function that updates
 #: the state in place. Its parts are already up to date. A new argument needs no entry, as long as
 #: its default keeps the old behaviour.
 MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
-    1: {},
+    1: {
+        "ConformalRanker": _ranker_1(),
+        "LabelRanker": _ranker_1(ties_="by column", seen_calibration_=None),
+        "LabelwiseRanker": _ranker_1(ties_="by column"),
+        "NeighborsLabelRanker": _ranker_1(ties_="by column"),
+        "part.FeatureEncoder": _encoder_1,
+    },
 }
 
 

@@ -1,6 +1,7 @@
 """What the label rankers share: reading X and the rankings, and predicting in blocks."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
 from typing import Any, Self
 
@@ -17,7 +18,9 @@ from permlearn._learning.features import (
     as_table,
     column_names,
     is_categorical,
+    is_time,
 )
+from permlearn._learning.rows import check_groups
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import check_choice, listing, warn
@@ -25,11 +28,13 @@ from permlearn._runtime.state import ABSENT, Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
 from permlearn.aggregation import label_components
 from permlearn.exceptions import DataWarning
+from permlearn.label_ranking._decoding import DECODERS, Decoders
 from permlearn.label_ranking._regressors.external import External
 from permlearn.label_ranking._regressors.fitting import BUILT_IN, Problem
 from permlearn.metrics import kendall_tau_score
 from permlearn.rankings import (
     Rankings,
+    by_name,
     check_rankings,
     check_weights,
     label_columns,
@@ -44,27 +49,34 @@ class RankingsOutput(BaseEstimator):
 
     _state: dict[str, Any] = {
         "item_names_": "any N",
+        "item_order_": "i8 N",
         "_sklearn_output_config": (dict[str, str], ABSENT),
     }
 
-    def fit(self, X: Table, y: Table, sample_weight: Any = None) -> Self:
+    __metadata_request__fit = {"groups": True}  # As scikit-learn's splitters ask for them.
+
+    def fit(self, X: Table, y: Table, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn to predict rankings from features.
 
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (rows, features)
-            The features, which may be numbers, text or categories, and may be missing.
+            The features, which may be numbers, dates, text or categories, and may be missing.
         y : array-like or data frame of shape (rows, n)
             Each item's position in each row: 1 is best, equal values tie, and NaN is unranked.
         sample_weight : array-like of shape (rows,), optional
-            How many times each row counts.
+            How many times each row counts. Whole weights are the same as repeated rows. If any
+            weight is fractional, each row is taken to be one voter, as in a survey.
+        groups : array-like of shape (rows,), optional
+            A label for each row. Related rows, such as those of one person, share a label and are
+            held out together wherever the ranker tunes or calibrates itself.
 
         Returns
         -------
         self
             The fitted ranker.
         """
-        self._fit(X, y, sample_weight)
+        self._fit(X, y, sample_weight, groups)
         return self
 
     def predict(self, X: Table) -> Any:
@@ -128,7 +140,7 @@ class RankingsOutput(BaseEstimator):
             y, label_columns(self.predict(X), self.item_names_), sample_weight=sample_weight
         )
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
+    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         raise NotImplementedError
 
     def _predict(self, X: Table) -> Array:
@@ -160,7 +172,17 @@ class RankingsOutput(BaseEstimator):
                 "No row ranks two items. y needs a column for each item, holding its position."
             )
         self.item_names_ = table.item_names
+        self.item_order_ = self._order_items().astype(np.int64)
         return table, weights
+
+    def _order_items(self) -> Array:
+        """The order in which the items are worked on, so that their columns do not matter."""
+        return by_name(self.item_names_)
+
+    def _state_lengths(self) -> Lengths:
+        is_order = np.array_equal(np.sort(self.item_order_), range(len(self.item_order_)))
+        require(is_order, "item_order_ is out of range")
+        return {}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -177,18 +199,27 @@ class RegressionRanker(RankingsOutput):
 
     _state = {
         "item_groups_": "i8 N",
+        "ties_": str,
         "n_features_in_": int,
         "feature_names_in_": ("O F", ABSENT),
         "encoder_": FeatureEncoder,
     }
 
     def _start(
-        self, X: Table, y: Table, sample_weight: Any, regressor: Any, effort: float = 1.0
+        self,
+        X: Table,
+        y: Table,
+        sample_weight: Any,
+        groups: Any,
+        regressor: Any,
+        effort: float = 1.0,
     ) -> tuple[Problem, Rankings]:
+        """Check the data and encode the features. The table's columns are in ``item_order_``."""
         if isinstance(regressor, str) or not hasattr(regressor, "fit"):
             check_choice("regressor", regressor, BUILT_IN)
         features = as_table(X)
         table, weights = self._learn_rankings(features.shape[0], y, sample_weight)
+        groups = check_groups(groups, weights)
         self.item_groups_ = _link_items(table, weights)
         if self.item_groups_.any():
             apart = listing(outside_largest(self.item_groups_, self.item_names_))
@@ -201,15 +232,22 @@ class RegressionRanker(RankingsOutput):
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(features):
             self.feature_names_in_ = np.array(names, dtype=object)
-        self.encoder_ = None
+        table, self.ties_ = table.reorder(self.item_order_), "fair"
+        self.encoder_, training = None, features
         if isinstance(regressor, str) or _needs_encoding(regressor, features):
-            self.encoder_ = FeatureEncoder(isinstance(regressor, str)).fit(features, weights)
-            features = self.encoder_.transform(features)
+            self.encoder_ = FeatureEncoder(isinstance(regressor, str))
+            features, training = self.encoder_.fit_transform(
+                features, weights, groups, partial(_centred_positions, table)
+            )
         rng, seeded = make_generator(self.random_state), self.random_state is not None
-        problem = Problem(
-            features, weights, sample_weight is not None, rng, seeded, effort, self.n_jobs
-        )
-        return problem, table
+        weighted = sample_weight is not None
+        return Problem(
+            features, training, weights, groups, weighted, rng, seeded, effort, self.n_jobs
+        ), table
+
+    @property
+    def _decoders(self) -> Decoders:
+        return DECODERS[self.ties_]
 
     def _check_features(self, X: Table) -> Any:
         check_is_fitted(self)
@@ -266,8 +304,9 @@ class RegressionRanker(RankingsOutput):
             shape, "The result", "Predict fewer rows at a time.", np.dtype(dtype).itemsize
         )
         result: Array = np.empty(shape, dtype)
+        columns = np.ix_(*[self.item_order_] * n_axes)
         for rows, predictions in self._regress(X, regressors, n_items**2):
-            result[rows] = answer(*predictions)
+            result[rows][:, *columns] = answer(*predictions)
         return result
 
     def __sklearn_tags__(self) -> Any:
@@ -281,7 +320,8 @@ class RegressionRanker(RankingsOutput):
         return {"F": self.n_features_in_}
 
     def _check_state(self, lengths: Lengths) -> None:
-        predicted = self._predict(pd.DataFrame(np.zeros((1, lengths["F"]))))
+        require(self.ties_ in DECODERS, "ties_ is unknown")
+        predicted = self._predict(pd.DataFrame(np.full((1, lengths["F"]), np.nan)))
         require(predicted.shape == (1, lengths["N"]), "its predictions do not match its items")
 
 
@@ -293,8 +333,16 @@ def _link_items(table: Rankings, weights: Array) -> Array:
     return label_components(ranked.T @ ranked, "weak").astype(np.int64)
 
 
+def _centred_positions(table: Rankings) -> Array:
+    """Each item's mid-rank among those that its row ranks, from -1/2 to 1/2; 0 if unranked."""
+    middles = (table.spans.start + table.spans.size / 2) / np.maximum(table.n_ranked, 1)[:, None]
+    return np.where(table.levels > 0, middles - 0.5, 0)
+
+
 def _needs_encoding(regressor: Any, X: Any) -> bool:
-    """A pipeline is trusted with its own columns; any other regressor gets categories encoded."""
+    """A pipeline is trusted with its own columns; for any other, text and dates are encoded."""
     if isinstance(getattr(regressor, "estimator", regressor), Pipeline) or sparse.issparse(X):
         return False
-    return isinstance(X, pd.DataFrame) and any(is_categorical(column) for _, column in X.items())
+    return isinstance(X, pd.DataFrame) and any(
+        is_categorical(column) or is_time(column) for _, column in X.items()
+    )

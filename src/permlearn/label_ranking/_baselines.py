@@ -12,15 +12,13 @@ from scipy.stats import hypergeom
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.state import Lengths, require, saved_as, within
-from permlearn._runtime.threads import serial_blas
-from permlearn.embeddings import assign_positions
 from permlearn.label_ranking._base import RegressionRanker
 from permlearn.label_ranking._regressors.base import Regressor
-from permlearn.label_ranking._regressors.fitting import Constant
+from permlearn.label_ranking._regressors.fitting import for_new_inputs
 from permlearn.label_ranking._regressors.neighbors import Neighbors, closeness, neighbor_finder
 from permlearn.models import WEAK_PRIOR, likelihood, maximise
 from permlearn.ordering import BatchSolver
-from permlearn.rankings import Rankings, check_levels, order_to_ranks, pair_signs
+from permlearn.rankings import Rankings, check_levels, pair_matrices, pair_signs
 
 
 @saved_as("NeighborsLabelRanker")
@@ -35,7 +33,8 @@ class NeighborsLabelRanker(RegressionRanker):
         Sort by the local worths, under a weak prior; or take the local Kemeny consensus.
     n_neighbors : int, optional
         By default it is chosen, like the weighting by distance, by leave-one-out error on the
-        pairwise preferences. Rows with equal features count as one neighbour.
+        pairwise preferences. Rows with equal features count as one neighbour, and features
+        that were seen in training are answered by their own voters too.
     n_jobs : int, optional
         The number of threads; every core by default. The result does not depend on it.
     random_state : int or generator, optional
@@ -81,26 +80,30 @@ class NeighborsLabelRanker(RegressionRanker):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
+    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         """Keep the training rows, and choose how many neighbours to ask."""
         check_choice("model", self.model, ("plackett_luce", "mallows"))
         count = None if self.n_neighbors is None else check_count("n_neighbors", self.n_neighbors)
-        problem, table = self._start(X, y, sample_weight, "knn")
-        data, summing = problem.merge(pair_signs(table, mask_gaps=True, dtype=np.float32))
-        regressor = Neighbors(count=count) if len(data) > 1 else Constant()
-        with serial_blas():
-            regressor.fit(data, problem.rng)
-        self.n_neighbors_ = getattr(regressor, "count_", 1)
-        self.regressor_: Regressor = regressor
+        problem, table = self._start(X, y, sample_weight, groups, "knn")
+        signs = pair_signs(table, mask_gaps=True, dtype=np.float32)
+        tuned = problem.tune(Neighbors(count=count), signs)
+        self.n_neighbors_ = getattr(tuned.regressor, "count_", 1)
         if self.model == "plackett_luce":
-            options = self.n_neighbors_, getattr(regressor, "power_", 0)
-            self.regressor_ = LocalWorths().keep(data.X, table.levels, summing, *options)
+            options = self.n_neighbors_, getattr(tuned.regressor, "power_", 0)
+            worths = LocalWorths().keep(tuned.data.X, table.levels, tuned.summing, *options)
+            tuned = tuned._replace(regressor=worths)
+            if tuned.repeats:  # Net margins stand in for the worths at a seen input.
+                net = pair_matrices(tuned.repeats.means, table.n_items).sum(axis=2)
+                tuned = tuned._replace(repeats=tuned.repeats._replace(means=net))
+        self.regressor_ = tuned.shrunk()
 
     def _predict(self, X: Table) -> Array:
-        if isinstance(self.regressor_, LocalWorths):
-            return self._collect(X, [self.regressor_], _rank_worths)
+        if isinstance(for_new_inputs(self.regressor_), LocalWorths):
+            return self._collect(
+                X, [self.regressor_], lambda worths: self._decoders.scores(worths.round(9))
+            )
         with BatchSolver(30, self.n_jobs) as solver:
-            return self._collect(X, [self.regressor_], lambda signs: solver.solve(signs).ranks)
+            return self._collect(X, [self.regressor_], partial(self._decoders.pairs, solver=solver))
 
     def _state_lengths(self) -> Lengths:
         return {"T": math.comb(len(self.item_names_), 2)}
@@ -149,10 +152,6 @@ class LocalWorths(Regressor):
         require(1 <= self.count_ <= lengths["m"] == lengths["s"] - 1, "count_ is out of range")
         is_inside = within(self.starts_, lengths["k"] + 1) and within(self.rows_, lengths["r"])
         require(is_inside, "rows_ is out of range")
-
-
-def _rank_worths(log_worths: Array) -> Array:
-    return order_to_ranks(np.argsort(-log_worths.round(9), axis=1, kind="stable"))
 
 
 @saved_as("LabelwiseRanker")
@@ -204,17 +203,17 @@ class LabelwiseRanker(RegressionRanker):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
+    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         """Fit one regressor for each item."""
-        problem, table = self._start(X, y, sample_weight, self.regressor)
+        problem, table = self._start(X, y, sample_weight, groups, self.regressor)
         laws = (position_law(table, item) for item in range(table.n_items))
-        self.regressors_ = [problem.fit(self.regressor, law)[0] for law in laws]
+        self.regressors_ = [problem.fit(self.regressor, law) for law in laws]
 
     def _predict(self, X: Table) -> Array:
         def assign(*laws: Array) -> Array:
             # One step further back costs P(position ≤ a) - P(position > a) in displacement.
             steps = np.pad(2 * np.stack(laws, axis=1) - 1, ((0, 0), (0, 0), (1, 0)))
-            return assign_positions(-steps.cumsum(axis=2))
+            return self._decoders.positions(-steps.cumsum(axis=2))
 
         return self._collect(X, self.regressors_, assign)
 

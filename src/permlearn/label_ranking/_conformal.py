@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._learning.features import as_table
+from permlearn._learning.rows import check_groups
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_number, warn
@@ -21,6 +22,7 @@ from permlearn.exceptions import ApproximationWarning
 from permlearn.label_ranking._base import RankingsOutput
 from permlearn.label_ranking._ranker import LabelRanker
 from permlearn.label_ranking._regressors.external import make_fitter, seed_unseeded
+from permlearn.label_ranking._splits import find_units, split_units
 from permlearn.rankings import effective_size, label_columns, order_to_ranks
 
 
@@ -32,8 +34,8 @@ class ConformalRanker(RankingsOutput):
     expected ones, in units of the predicted spread. The rate holds on average over new rows that
     are drawn like the training rows. An interval always holds the predicted position, so where that
     alone is right more often than asked, the coverage is higher. A true tie is broken at random.
-    Rows are held out whole, so with uneven weights the rate is approximate: it is corrected for the
-    effective number of rows.
+    Groups and exact repeats are held out whole, and so are rows whatever their weight. Where these
+    differ in size the rate is approximate: it is corrected for their effective number.
 
     Parameters
     ----------
@@ -97,33 +99,31 @@ class ConformalRanker(RankingsOutput):
         self.joint = joint
         self.calibration_size = calibration_size
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
+    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         """Fit the ranker on some rows and calibrate on the others."""
         coverage = check_number("coverage", self.coverage, 0, 1, strict=True)
         share = check_number("calibration_size", self.calibration_size, 0, 1, strict=True)
         X, rng = as_table(X), make_generator(self.random_state)
         table, weights = self._learn_rankings(X.shape[0], y, sample_weight)
-        complete = rng.permutation(np.flatnonzero(~table.gapped & (weights > 0)))
-        if len(complete) < 2:
+        groups, is_complete = check_groups(groups, weights), ~table.gapped & (weights > 0)
+        if is_complete.sum() < 2:
             raise ValueError(
-                f"Calibration needs complete rankings, and y has {len(complete)} sample(s) without "
-                "a gap. If unranked means last, use "
+                f"Calibration needs complete rankings, and y has {is_complete.sum()} sample(s) "
+                "without a gap. If unranked means last, use "
                 + option("unranked", "last", text="unranked_last")
                 + "."
             )
-        held = complete[: max(1, int(share * len(complete)))]
-        rest = np.setdiff1d(np.arange(len(table)), held)
+        units = find_units(X, table, weights, groups)
+        held, rest = split_units(units, is_complete, share, rng)
         self.seed_ = int(rng.integers(2**31))
         ranker = seed_unseeded(
             clone(LabelRanker() if self.ranker is None else self.ranker), self.seed_
         )
-        fit = make_fitter(ranker, sample_weight=None if sample_weight is None else weights)
+        fit = make_fitter(ranker, None if sample_weight is None else weights, groups)
         ranks = label_columns(table[rest].to_ranks(), self.item_names_)
         self.ranker_ = fit(X, ranks, rest)
 
-        true = order_to_ranks(
-            np.argsort(table.levels[held] + rng.random((len(held), table.n_items)))
-        )
+        true = order_to_ranks(np.argsort(table.levels[held] + self._noise(rng, len(held))))
         predicted, centre, spread = self._locate(_safe_indexing(X, held), rng)
         # The least reach at which the interval takes in the true position.
         scores = np.where(
@@ -131,7 +131,7 @@ class ConformalRanker(RankingsOutput):
         )
         if self.joint:
             scores = scores.max(axis=1, keepdims=True)
-        size = effective_size(weights[held])
+        size = effective_size(np.bincount(units[held], weights[held]))
         level = coverage * (1 + 1 / size) - 1e-12
         if level > 1:
             warn(
@@ -198,6 +198,10 @@ class ConformalRanker(RankingsOutput):
         upper = np.clip(np.floor(centre + self.reach_ * spread), predicted, predicted.shape[1])
         return np.stack([lower, upper], axis=2).astype(np.int64)
 
+    def _noise(self, rng: np.random.Generator, n_rows: int) -> Array:
+        """Uniform numbers that follow the items' names, whatever their columns."""
+        return rng.random((n_rows, len(self.item_names_)))[:, np.argsort(self.item_order_)]
+
     def _locate(self, X: Any, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """The predicted positions, and a continuous centre and spread for each.
 
@@ -205,7 +209,7 @@ class ConformalRanker(RankingsOutput):
         """
         ranker, X = _last_step(self.ranker_, X)
         predicted = np.asarray(ranker.predict(X))
-        noise, spread = rng.uniform(-0.5, 0.5, predicted.shape), np.ones(predicted.shape)
+        noise, spread = self._noise(rng, len(predicted)) - 0.5, np.ones(predicted.shape)
         if not isinstance(getattr(ranker, "embedding_", None), KemenyEmbedding):
             return predicted, predicted + noise, spread
         centre, n_items = 1e-6 * noise, predicted.shape[1]

@@ -6,18 +6,17 @@ from scipy.special import expit
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
-from permlearn.label_ranking._regressors.base import Training
 
 #: The calibration that changes nothing.
 IDENTITY = (1.0, 0.0)
 
 
-def fit_calibration(held_out: Array, data: Training) -> Array:
+def fit_calibration(held_out: Array, targets: Array, weights: Array) -> Array:
     """Two non-negative slopes for `calibrate`, by the log loss of held-out predictions."""
     rows, every = slice(len(held_out)), slice(None, None, held_out.size // 500_000 | 1)
     terms = _terms(held_out.ravel()[every])
-    chances = (1 + data.targets[rows].ravel()[every]) / 2
-    weights = np.broadcast_to(data.weights[rows], held_out.shape).ravel()[every]
+    chances = (1 + targets[rows].ravel()[every]) / 2
+    weights = np.broadcast_to(weights[rows], held_out.shape).ravel()[every]
 
     def objective(slopes: Array) -> tuple[float, Array]:
         odds, shift = terms @ slopes, slopes - IDENTITY

@@ -1,6 +1,7 @@
 """Label ranking by embedding, regression and pre-image (Korba, Garcia and d'Alché-Buc 2018)."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,26 @@ from sklearn.utils.validation import check_is_fitted
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_number, warn
-from permlearn._runtime.state import Lengths, saved_as
-from permlearn.embeddings import Embedding, HammingEmbedding, KemenyEmbedding, LehmerEmbedding
+from permlearn._runtime.state import Lengths, require, saved_as
+from permlearn.embeddings import (
+    Embedding,
+    HammingEmbedding,
+    KemenyEmbedding,
+    LehmerEmbedding,
+)
 from permlearn.exceptions import NotOptimalWarning
 from permlearn.label_ranking import _pairwise
 from permlearn.label_ranking._base import RegressionRanker
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.blend import MEMBERS, Blend
-from permlearn.label_ranking._regressors.fitting import EFFORTS
+from permlearn.label_ranking._regressors.fitting import (
+    BUILT_IN,
+    EFFORTS,
+    IsSeen,
+    Shrunk,
+    Tuned,
+    for_new_inputs,
+)
 from permlearn.ordering import MAX_EXACT_TIED_ITEMS, BatchSolver, check_time_limit, tie_rankings
 from permlearn.rankings import Rankings, check_rankings, label_columns, pair_matrices, pair_signs
 
@@ -86,6 +99,7 @@ class LabelRanker(RegressionRanker):
         "tie_regressor_": (Regressor, None),
         "calibrated_": bool,
         "calibration_": "f8 2",
+        "seen_calibration_": ("f8 2", None),
     }
 
     def __init__(
@@ -105,35 +119,37 @@ class LabelRanker(RegressionRanker):
         self.effort = effort
         self.time_limit = time_limit
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any) -> None:
+    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]
         check_time_limit(self.time_limit)
-        embedding = self._make_embedding()
-        problem, table = self._start(X, y, sample_weight, self.regressor, effort)
-        self.embedding_, is_kemeny = embedding, isinstance(embedding, KemenyEmbedding)
-        n_items = table.n_items if is_kemeny else 0
-        self.regressor_, data, held_out = problem.fit(self.regressor, self._embed(table), n_items)
-        self.calibrated_ = is_kemeny and len(held_out) > 0
-        self.calibration_ = np.array(_pairwise.IDENTITY)
-        if self.calibrated_ and data is not None:
-            self.calibration_ = _pairwise.fit_calibration(held_out, data)
+        self.embedding_ = self._make_embedding()
+        problem, table = self._start(X, y, sample_weight, groups, self.regressor, effort)
+        targets, is_kemeny = self._embed(table), isinstance(self.embedding_, KemenyEmbedding)
+        self.calibrated_, self.calibration_ = False, np.array(_pairwise.IDENTITY)
+        self.seen_calibration_: Array | None = None
+        if is_kemeny and isinstance(self.regressor, str):
+            tuned = problem.tune(BUILT_IN[self.regressor](), targets, table.n_items)
+            self.regressor_: Any = tuned.shrunk()
+            self._calibrate(tuned)
+        else:
+            self.regressor_ = problem.fit(self.regressor, targets)
         self.tie_regressor_ = None
         if is_kemeny and problem.weights[table.tied].any():
             is_tied = 1 - np.abs(pair_signs(table, mask_gaps=True, dtype=np.float32))
-            self.tie_regressor_ = problem.fit(self.regressor, is_tied)[0]
+            self.tie_regressor_ = problem.fit(self.regressor, is_tied)
 
     @property
     def blend_weights_(self) -> dict[str, float]:
         """The share of each member of the blend."""
-        if not isinstance(self.regressor_, Blend):
+        if not isinstance(blend := for_new_inputs(self.regressor_), Blend):
             raise AttributeError("blend_weights_ needs " + option("regressor", "auto") + ".")
-        return dict(zip(MEMBERS, self.regressor_.weights_.tolist(), strict=True))
+        return dict(zip(MEMBERS, blend.weights_.tolist(), strict=True))
 
     def _predict(self, X: Table) -> Array:
         if type(self.embedding_) is not KemenyEmbedding:
             return self._collect(X, [self.regressor_], self._decode)
         with self._solver() as solver:
-            return self._collect(X, [self.regressor_], lambda signs: solver.solve(signs).ranks)
+            return self._collect(X, [self.regressor_], partial(self._decoders.pairs, solver=solver))
 
     def predict_pairwise(self, X: Table) -> Array:
         """Predict the probability that each item is strictly ahead of each other item.
@@ -173,7 +189,9 @@ class LabelRanker(RegressionRanker):
 
         def answer(*predictions: Array) -> Array:
             margins, ties = self._margins(*predictions)
-            ranks, proved = tie_rankings(solver.solve(margins).ranks, margins, ties, self.n_jobs)
+            ranks, proved = tie_rankings(
+                self._decoders.pairs(margins, solver), margins, ties, self.n_jobs
+            )
             exact.extend(proved.tolist())
             return ranks
 
@@ -209,7 +227,7 @@ class LabelRanker(RegressionRanker):
         level, regressors = check_number("confidence", confidence, 0.5, 1), self._pair_regressors()
 
         def answer(*predictions: Array) -> Array:
-            orders = np.argsort(solver.solve(predictions[0]).ranks, axis=1)
+            orders = np.argsort(self._decoders.pairs(predictions[0], solver), axis=1)
             return _pairwise.keep_transitive(self._chances(*predictions) >= level, orders)
 
         with self._solver() as solver:
@@ -220,11 +238,29 @@ class LabelRanker(RegressionRanker):
     ) -> Iterator[tuple[slice, list[Array]]]:
         """Pairs that no chain of comparisons links are even, whatever a model's utilities say."""
         i, j = np.triu_indices(len(self.item_groups_), 1)
-        is_linked = self.item_groups_[i] == self.item_groups_[j]
+        labels = self.item_groups_[self.item_order_]
+        is_linked = labels[i] == labels[j]
         for rows, predictions in super()._regress(X, regressors, width):
             if isinstance(self.embedding_, KemenyEmbedding) and not is_linked.all():
                 predictions[0] = predictions[0] * is_linked
             yield rows, predictions
+
+    def _order_items(self) -> Array:
+        if type(self.embedding_) in (KemenyEmbedding, HammingEmbedding):
+            return super()._order_items()
+        return np.arange(len(self.item_names_))  # Other embeddings may give the columns a meaning.
+
+    def _calibrate(self, tuned: Tuned) -> None:
+        """One map for new inputs and one for seen inputs, each from its held-out predictions."""
+        self.calibrated_ = len(tuned.held_out) > 0
+        if self.calibrated_:
+            self.calibration_ = _pairwise.fit_calibration(
+                tuned.held_out, tuned.data.targets, tuned.data.weights
+            )
+        if seen := tuned.repeats:
+            self.seen_calibration_ = _pairwise.fit_calibration(
+                seen.held_out, seen.targets, seen.weights
+            )
 
     def _make_embedding(self) -> Any:
         if hasattr(self.embedding, "inverse_transform"):
@@ -239,7 +275,7 @@ class LabelRanker(RegressionRanker):
             return pair_signs(table, mask_gaps=True, dtype=np.float32)
         ranks = table.to_ranks()
         if isinstance(self.embedding, str):  # So that a refusal can name the item.
-            ranks = label_columns(ranks, self.item_names_)
+            ranks = label_columns(ranks, self.item_names_[self.item_order_])
         self.embedding_.fit(ranks)
         targets = np.asarray(self.embedding_.transform(ranks), dtype=np.float32)
         if targets.ndim != 2 or len(targets) != len(table) or np.isinf(targets).any():
@@ -250,6 +286,10 @@ class LabelRanker(RegressionRanker):
         return targets
 
     def _decode(self, vectors: Array) -> Array:
+        if type(self.embedding_) is HammingEmbedding:
+            return self._decoders.positions(
+                vectors.reshape(len(vectors), *self.item_names_.shape * 2)
+            )
         decoded = check_rankings(self.embedding_.inverse_transform(vectors), what="pre-images")
         decoded.refuse_gaps("The embedding's pre-image")
         return decoded.align(None, len(self.item_names_)).levels
@@ -266,11 +306,15 @@ class LabelRanker(RegressionRanker):
                 + option("embedding", "kemeny")
                 + ". Refit with that."
             )
-        return [self.regressor_, *([self.tie_regressor_] if self.tie_regressor_ else [])]
+        is_seen = None if self.seen_calibration_ is None else IsSeen(self.regressor_.seen_)
+        return [part for part in (self.regressor_, is_seen, self.tie_regressor_) if part]
 
-    def _margins(self, signs: Array, ties: Array | float = 0.0) -> tuple[Array, Array]:
-        """For each pair i < j: P(i ahead) - P(j ahead), and P(tie)."""
+    def _margins(self, signs: Array, *others: Array) -> tuple[Array, Array]:
+        """From what `_pair_regressors` predict: P(i ahead) - P(j ahead), and P(tie), for i < j."""
         margins = _pairwise.calibrate(signs, self.calibration_)
+        if self.seen_calibration_ is not None:
+            margins[others[0]] = _pairwise.calibrate(signs[others[0]], self.seen_calibration_)
+        ties = others[-1] if self.tie_regressor_ else 0.0
         return margins, np.clip(ties, 0, 1 - np.abs(margins))
 
     def _chances(self, *predictions: Array) -> Array:
@@ -282,3 +326,7 @@ class LabelRanker(RegressionRanker):
 
     def _state_lengths(self) -> Lengths:
         return {"T": self.embedding_._width(len(self.item_names_))}
+
+    def _check_state(self, lengths: Lengths) -> None:
+        has_seen = self.seen_calibration_ is None or isinstance(self.regressor_, Shrunk)
+        require(has_seen, "seen_calibration_ has no inputs to apply to")

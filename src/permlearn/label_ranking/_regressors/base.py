@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from permlearn._learning.rows import make_folds
+from permlearn._learning.rows import make_folds, whole_groups
 from permlearn._runtime.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Distinct rows in random order, with scaled features and embedded rankings."""
+    """Distinct rows in random order, with scaled features and embedded targets."""
 
     X: Array
     targets: Array  #: float32, and 0 where unobserved
@@ -20,12 +20,20 @@ class Training:
     n_items: int  #: the number of items if the targets are pair signs, and 0 if not
     effort: float
     n_jobs: int | None
+    groups: Array | None = None  #: rows that are held out together, which are adjacent
 
     def __len__(self) -> int:
         return len(self.X)
 
     def take(self, rows: slice | Array) -> "Training":
-        return replace(self, X=self.X[rows], targets=self.targets[rows], weights=self.weights[rows])
+        names = ["X", "targets", "weights", *([] if self.groups is None else ["groups"])]
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    @cached_property
+    def shuffled(self) -> Array:
+        """The rows in an order of which any run is a random sample, even with groups."""
+        rows = np.arange(len(self))
+        return rows if self.groups is None else np.random.default_rng(0).permutation(rows)
 
     @property
     def is_masked(self) -> bool:
@@ -43,8 +51,9 @@ class Training:
     @cached_property
     def folds(self) -> list[Array]:
         """Held-out rows. Together they are the first `n_checked`."""
-        most = max(200, 2**22 // self.targets.shape[1])
-        return [fold[fold < most] for fold in make_folds(len(self)) if fold[0] < most]
+        most = whole_groups(max(200, 2**22 // self.targets.shape[1]), self.groups)
+        folds = make_folds(len(self), groups=self.groups)
+        return [fold[fold < most] for fold in folds if fold[0] < most]
 
     @property
     def n_checked(self) -> int:
@@ -60,7 +69,7 @@ class Regressor:
     """A self-tuning regressor whose fitted state is plain arrays."""
 
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
-        """Fit, and predict each of the first ``data.n_checked`` rows without having seen it."""
+        """Fit, and predict each of the first ``data.n_checked`` rows without seeing its group."""
         raise NotImplementedError
 
     def predict(self, X: Array) -> Array:

@@ -61,6 +61,8 @@ def blend_weights(held_out: list[Array], data: Training) -> Array:
     products /= products.diagonal().min() + 1e-9 * products.diagonal().max() + 1e-300
     # An accurate member errs on few rows, and only those say anything about the weights.
     by_row = (errors[products.diagonal().argmin()] ** 2).reshape(data.n_checked, -1).sum(axis=1)
+    if data.groups is not None:
+        by_row = np.bincount(data.groups[rows], by_row)
     n_effective = max(1.0, by_row.sum() ** 2 / (by_row @ by_row + 1e-300))
     products += np.eye(count) * _SHRINKAGE / n_effective
     # Minimising w' P w with sum(w) = 1 is, up to scale, minimising w' P w - 2 sum(w).

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from inspect import Parameter, signature
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context, get_config
@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import map_threads
@@ -22,12 +23,18 @@ class External:
         self.estimator = estimator
 
     def fit(
-        self, X: Any, targets: Array, weights: Array | None, seed: int | None, n_jobs: int | None
-    ) -> None:
+        self,
+        X: Any,
+        targets: Array,
+        weights: Array | None,
+        groups: Array | None,
+        seed: int | None,
+        n_jobs: int | None,
+    ) -> Self:
         template, observed = clone(self.estimator), ~np.isnan(targets)
         if seed is not None:
             seed_unseeded(template, seed)
-        fit = make_fitter(template, sample_weight=weights)
+        fit = make_fitter(template, weights, groups)
 
         def fit_columns(columns: int | slice) -> Any:
             rows = np.flatnonzero(observed[:, columns].reshape(len(targets), -1)[:, 0])
@@ -38,6 +45,7 @@ class External:
         tasks: list[int | slice] = [slice(None)] if together else [*range(width)]
         # Other people's code may not be safe on threads, so they are used only on request.
         self.estimators_ = map_threads(fit_columns, tasks, n_jobs or 1)
+        return self
 
     def predictor(self) -> Callable[[Any], Array]:
         return lambda X: np.column_stack(
@@ -51,38 +59,43 @@ def seed_unseeded(estimator: Any, seed: int) -> Any:
     return estimator.set_params(**{key: seed for key in unset if key.endswith("random_state")})
 
 
-def make_fitter(template: Any, sample_weight: Array | None) -> Callable[[Any, Any, Array], Any]:
+def make_fitter(
+    template: Any, sample_weight: Array | None, groups: Array | None
+) -> Callable[[Any, Any, Array], Any]:
     """A function of X, some rows' targets and those rows, which fits a clone to them.
 
-    Under metadata routing the weights go to the steps that ask for them. If none does, they go to
-    the last step, as they do without routing.
+    Under metadata routing, weights and groups go to the steps that ask for them. Otherwise, or if
+    no step asks for the weights, they go to the last step: the groups only if it can use them.
     """
+    given = {"sample_weight": sample_weight, "groups": groups}
+    metadata = {name: value for name, value in given.items() if value is not None}
     routed = get_config()["enable_metadata_routing"]
-    keyword = "sample_weight"
-    if sample_weight is not None and not (
-        routed and get_routing_for_object(template).consumes("fit", [keyword])
-    ):
-        routed, keyword = False, _weight_keyword(template)
+    routed = routed and (sample_weight is None or _asks_for(template, "sample_weight"))
+    step, prefix = template, ""
+    while not routed and isinstance(step, Pipeline):
+        step, prefix = step[-1], f"{prefix}{step.steps[-1][0]}__"
+    if groups is not None and not (has_fit_parameter(step, "groups") or _asks_for(step, "groups")):
+        del metadata["groups"]
+    if sample_weight is not None:
+        _check_takes_weights(step)
 
     def fit(X: Any, y: Any, rows: Array) -> Any:
-        options = {} if sample_weight is None else {keyword: sample_weight[rows]}
+        options = {prefix + name: value[rows] for name, value in metadata.items()}
+        X = X if len(rows) == X.shape[0] else _safe_indexing(X, rows)
         with config_context(enable_metadata_routing=routed):
-            return clone(template).fit(
-                X if len(rows) == X.shape[0] else _safe_indexing(X, rows), y, **options
-            )
+            return clone(template).fit(X, y, **options)
 
     return fit
 
 
-def _weight_keyword(estimator: Any) -> str:
-    """The name under which an estimator's ``fit`` takes weights."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weight_keyword(last)}"
+def _asks_for(estimator: Any, name: str) -> bool:
+    return bool(get_routing_for_object(estimator).consumes("fit", [name]))
+
+
+def _check_takes_weights(estimator: Any) -> None:
     parameters = signature(estimator.fit).parameters.values()
     if not any(p.name == "sample_weight" or p.kind is Parameter.VAR_KEYWORD for p in parameters):
         raise ValueError(
             f"{type(estimator).__name__} takes no sample_weight. Use a regressor that does, such "
             "as any built-in one, or repeat the rows."
         )
-    return "sample_weight"

@@ -20,6 +20,7 @@ _LEAF_SIZES = (1, 3, 8, 20)
 # A leaf with more rows than this is pure, so that keeping more would add nothing.
 _MOST_LEAF_ROWS = 64
 _MOST_SPLIT_TARGETS = 32
+_MOST_TREE_ROWS = 50_000
 
 
 @saved_as("part.Trees")
@@ -65,13 +66,10 @@ class Forest(Regressor):
         self.targets_, self.weights_, self.mean_ = data.targets, data.weights, data.mean
         X, split_targets = data.X.astype(np.float32), _split_targets(data)
         n_trees = max(20, int(data.effort * np.clip(8e5 / len(X), 60, 300)))
-        n_seen = min(max(1, int(0.85 * len(X))), 50_000)
         seeds = rng.integers(2**31, size=n_trees)
 
         def grow_tree(seed: int, leaf_size: int) -> tuple[Trees, Array]:
-            rows = np.random.default_rng(seed).permutation(len(X))[:n_seen]
-            unseen = np.ones(len(X), bool)
-            unseen[rows] = False
+            rows, unseen = _draw_bag(data, np.random.default_rng(seed))
             tree = _grow(X[rows], split_targets[rows], data.row_weights[rows], leaf_size, seed)
             members = rows[tree.members].astype(np.int32)
             return tree._replace(members=members), unseen[: data.n_checked]
@@ -99,6 +97,16 @@ class Forest(Regressor):
 
     def _check_state(self, lengths: Lengths) -> None:
         require(within(self.trees_.members, lengths["m"]), "a tree index is out of range")
+
+
+def _draw_bag(data: Training, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The rows that a tree sees, from most of the groups; and which rows are out of its bag."""
+    units = np.arange(len(data)) if data.groups is None else np.unique(data.groups)
+    drawn = rng.permutation(units)[: max(1, int(0.85 * len(units)))]
+    if data.groups is not None:
+        in_bag = np.isin(data.groups, drawn)
+        return rng.permutation(np.flatnonzero(in_bag))[:_MOST_TREE_ROWS], ~in_bag
+    return drawn[:_MOST_TREE_ROWS], ~np.isin(units, drawn[:_MOST_TREE_ROWS], kind="table")
 
 
 def _split_targets(data: Training) -> Array:

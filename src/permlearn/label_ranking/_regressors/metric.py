@@ -18,7 +18,8 @@ def squared_distances(A: Array, B: Array) -> Array:
 def learn_scales(data: Training) -> Array:
     """For each fold, feature scales that were learned without that fold's rows."""
     most = data.n_checked + int(8000 * data.effort**0.5)
-    pools = [data.take(np.setdiff1d(np.arange(min(most, len(data))), fold)) for fold in data.folds]
+    rows = data.shuffled[:most]
+    pools = [data.take(rows[~np.isin(rows, fold)]) for fold in data.folds]
     return np.array(map_threads(_learn_scales, pools, data.n_jobs))
 
 
@@ -27,13 +28,15 @@ def average_scales(scales: Array) -> Array:
 
 
 def _learn_scales(pool: Training) -> Array:
-    """One factor a feature, minimising the leave-one-out error of a Gaussian-weighted mean.
+    """A factor for each feature, to minimise the held-out error of a Gaussian-weighted mean.
 
     A weak penalty towards equal factors keeps many features from fitting the noise of few rows.
     """
-    if len(pool) < 3:
+    groups = np.arange(len(pool)) if pool.groups is None else pool.groups
+    if len(pool) < 3 or np.ptp(groups) == 0:
         return np.ones(pool.X.shape[1])
     n_probes = min(len(pool), int((1000 if len(pool) > 3500 else 400) * pool.effort**0.5))
+    related = np.flatnonzero(groups[:n_probes, None] == groups)
     columns = slice(None, None, pool.targets.shape[1] // 64 + 1)
     weights = np.broadcast_to(pool.weights, pool.targets.shape)[:, columns].copy()
     centred = (pool.targets - pool.mean).astype(np.float32)[:, columns]
@@ -45,10 +48,10 @@ def _learn_scales(pool: Training) -> Array:
         checkpoint()
         Z = X * np.exp(logs).astype(np.float32)
         squares = squared_distances(Z[:n_probes], Z)
-        np.fill_diagonal(squares, np.inf)
+        squares.put(related, np.inf)
         np.subtract(squares.min(axis=1, keepdims=True), squares, out=squares)
         near = np.exp(np.maximum(squares, -30, out=squares), out=squares)
-        np.fill_diagonal(near, 0)
+        near.put(related, 0)
         mass = near @ weights + 1e-9
         predicted = near @ sums / mass
         residual = weights[:n_probes] * (predicted - centred[:n_probes])

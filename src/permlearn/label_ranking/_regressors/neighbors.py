@@ -72,16 +72,22 @@ class Neighbors(Regressor):
         self.scales_ = average_scales(scales)
         self.X_, self.mean_ = data.X * self.scales_, data.mean
         self.targets_, self.weights_ = data.targets, data.weights
-        most = min(self.count or _COUNTS[-1], len(data) - 1)
+        most_held = 1 if data.groups is None else max(map(len, data.folds))
+        most = min(self.count or _COUNTS[-1], len(data) - most_held)
 
         def search(number: int) -> tuple[Array, Array]:
-            X = data.X * scales[number]
-            return neighbor_finder(X, most + 1)(X[data.folds[number]])
+            """The nearest rows but the row itself; with groups, the nearest outside its fold."""
+            X, fold = data.X * scales[number], data.folds[number]
+            if data.groups is not None:
+                outside = np.setdiff1d(np.arange(len(X)), fold)
+                distances, rows = neighbor_finder(X[outside], most)(X[fold])
+                return distances, outside[rows]
+            distances, rows = neighbor_finder(X, most + 1)(X[fold])
+            others = np.argsort(rows == fold[:, None], axis=1, kind="stable")[:, :most]
+            return np.take_along_axis(distances, others, 1), np.take_along_axis(rows, others, 1)
 
         found = map_threads(search, range(len(scales)), data.n_jobs)
         distances, rows = (np.concatenate(part) for part in zip(*found, strict=True))
-        others = np.argsort(rows == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :most]
-        distances, rows = (np.take_along_axis(part, others, 1) for part in (distances, rows))
 
         def held_out(count: int, power: int) -> Array:
             return self._average(distances[:, :count], rows[:, :count], power)

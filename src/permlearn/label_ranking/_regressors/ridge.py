@@ -34,21 +34,21 @@ class KernelRidge(Regressor):
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
         X = self._rescale(data.X)
         spread = max(2 * X.var(axis=0).sum(), 1e-12)
-        sample = data.take(slice(int(1000 * data.effort**0.25)))
-        squares = squared_distances(X[: len(sample)], X[: len(sample)]) / spread
-        groups = _column_groups(sample)
-        groups = groups[:: len(groups) // 7 + 1]
+        rows = data.shuffled[: int(1000 * data.effort**0.25)]
+        sample, squares = data.take(rows), squared_distances(X[rows], X[rows]) / spread
+        runs = _column_runs(sample)
+        runs = runs[:: len(runs) // 7 + 1]
 
         @cache
         def errors(level: int) -> Array:
             gram = np.exp(-(2.0**level) * squares)
-            paths = map_threads(lambda at: _dual_path(gram, sample, at)[0], groups, data.n_jobs)
+            paths = map_threads(lambda at: _dual_path(gram, sample, at)[0], runs, data.n_jobs)
             return np.sum([path.errors() for path in paths], axis=0)
 
         level = local_search(lambda level: errors(level).min(), 0, -8, 10)
         self.gamma_ = 2.0**level / spread
         # Each masked target is a problem of its own, which leaves less for each.
-        share = data.effort / len(_column_groups(data))
+        share = data.effort / len(_column_runs(data))
         if len(data) <= 2500 * min(data.effort, 10 * share) ** (1 / 3):
             penalty = PENALTIES[errors(level).argmin()] if data.is_masked else None
             return self._fit_exact(X, data, penalty)
@@ -75,7 +75,7 @@ class KernelRidge(Regressor):
         held_out = self._start(X, data)
         gram = self._kernel(X)
 
-        def fit_group(columns: slice) -> None:
+        def fit_run(columns: slice) -> None:
             path, rows = _dual_path(gram, data, columns)
             chosen = penalty or PENALTIES[path.errors().argmin()]
             self.coef_[rows, columns], shift = path.coefficients(chosen)
@@ -83,19 +83,20 @@ class KernelRidge(Regressor):
             checked = rows < len(held_out)
             held_out[rows[checked], columns] += path.held_out(chosen)[checked]
 
-        map_threads(fit_group, _column_groups(data), data.n_jobs)
+        map_threads(fit_run, _column_runs(data), data.n_jobs)
         return held_out
 
     def _fit_landmarks(self, X: Array, data: Training, n_landmarks: int) -> Array:
-        held_out = self._start(X[-n_landmarks:], data)
+        held_out = self._start(X[data.shuffled[-n_landmarks:]], data)
         whiten = whitening(self._kernel(self.centres_))
-        for columns in _column_groups(data):
+        for columns in _column_runs(data):
             path = RidgePath.from_features(
                 lambda rows: self._kernel(X[rows]) @ whiten,
                 data.targets[:, columns] - data.mean[columns].astype(np.float32),
                 data.weights[:, columns.start].astype(np.float64),
                 np.arange(len(held_out)),
                 data.n_jobs,
+                data.groups,
             )
             penalty = PENALTIES[path.errors().argmin()]
             coefficients, shift = path.coefficients(penalty)
@@ -105,7 +106,7 @@ class KernelRidge(Regressor):
         return held_out
 
 
-def _column_groups(data: Training) -> list[slice]:
+def _column_runs(data: Training) -> list[slice]:
     """Runs of targets that share their row weights."""
     return blocks(data.targets.shape[1], 1 if data.is_masked else data.targets.shape[1])
 
@@ -114,4 +115,5 @@ def _dual_path(gram: Array, data: Training, columns: slice) -> tuple[RidgePath, 
     weights = data.weights[:, columns.start].astype(np.float64)
     rows = np.flatnonzero(weights)
     targets = data.targets[rows, columns] - data.mean[columns]
-    return RidgePath.from_gram(gram[np.ix_(rows, rows)], targets, weights[rows]), rows
+    groups = None if data.groups is None else data.groups[rows]
+    return RidgePath.from_gram(gram[np.ix_(rows, rows)], targets, weights[rows], groups), rows
