@@ -157,7 +157,7 @@ def simulate(rng, n_rows, kinds, noise=0.5, copies=1, jitter=0, survey=False):
 
 
 def one_hot(X):
-    """Indicators for the training rows' categories, days for dates, and means for missing values."""
+    """Indicators for the categories in training, days for dates, and means for missing values."""
     X = X.apply(lambda c: (c - c.min()).dt.days if c.dtype.kind == "M" else c)
     X = pd.get_dummies(X.rename(columns=str)).astype(float)
     X = X.loc[:, X[:-N_TEST].any()]

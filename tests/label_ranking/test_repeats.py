@@ -98,6 +98,12 @@ def test_confidence_is_accuracy_on_categories(rng, signal, survey):
     assert np.maximum(ahead, 1 - ahead).mean() == pytest.approx(accuracy, abs=0.035)
 
 
+def test_a_table_copied_whole_has_no_more_voters(rng):
+    X, ranks = rng.integers(30, size=(90, 1)), random_ranks(rng, 90, 4)
+    once, often = (quick(regressor="knn").fit(X, ranks, n).predict_pairwise(X) for n in (1, 4))
+    assert_allclose(once, often)
+
+
 def test_copies_say_nothing_of_new_inputs(rng):
     X, ranks = rng.normal(size=(60, 3)), random_ranks(rng, 60, 4)
     once, often = (quick().fit(X, ranks, count).predict_pairwise(X + 0.1) for count in (1, 5))

@@ -18,10 +18,12 @@ from scipy import sparse
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import Lengths, require, saved_as
-from permlearn.rankings import sample_rows
+from permlearn.rankings import group_rows, sample_rows
 
 #: How many voters the held-out prediction may count as.
 STRENGTHS = np.logspace(-3, 6, 37)
+# With this many inputs whose voters disagree, a factor common to all counts is no accident.
+_ENOUGH_DISAGREEING = 10
 
 
 class Repeats(NamedTuple):
@@ -50,7 +52,9 @@ def shrink_repeats(
     rows, sizes = summing.indices, np.diff(summing.indptr)
     owner = np.repeat(np.arange(len(sizes)), sizes)
     counted = not (weights[rows] % 1).any()
-    weights = weights if counted else weights / weights[rows].mean()
+    weights = weights / (
+        _copies(owner, targets[rows], weights[rows]) if counted else weights[rows].mean()
+    )
     repeated = (np.bincount(owner, weights[rows]) if counted else sizes) > 1
     if not repeated[: len(held_out)].any():
         return None
@@ -77,6 +81,18 @@ def shrink_repeats(
     strength = min(STRENGTHS[::-1], key=error)
     means = (strength * prior + sums) / (strength + totals)
     return Repeats(inputs, means, base + excess / (strength + rest), own, shares)
+
+
+def _copies(owner: Array, targets: Array, counts: Array) -> int:
+    """How many times over the whole table was copied: copies are not further voters."""
+    first, answer = group_rows(np.column_stack([owner.astype(targets.dtype), targets]))
+    counts = np.bincount(answer, counts)
+    if (
+        np.count_nonzero(np.bincount(owner[first]) > 1) < _ENOUGH_DISAGREEING
+        or counts.max() > 2**53
+    ):
+        return 1
+    return int(np.gcd.reduce(counts.astype(np.int64)))
 
 
 @saved_as("part.SeenInputs")

@@ -304,9 +304,9 @@ class RegressionRanker(RankingsOutput):
             shape, "The result", "Predict fewer rows at a time.", np.dtype(dtype).itemsize
         )
         result: Array = np.empty(shape, dtype)
-        columns = np.ix_(*[self.item_order_] * n_axes)
+        columns: Any = np.ix_(*[self.item_order_] * n_axes)
         for rows, predictions in self._regress(X, regressors, n_items**2):
-            result[rows][:, *columns] = answer(*predictions)
+            result[rows, *columns] = answer(*predictions)
         return result
 
     def __sklearn_tags__(self) -> Any:

@@ -8,14 +8,13 @@ from scipy.optimize import linear_sum_assignment
 
 from permlearn._runtime.arrays import Array
 from permlearn.embeddings import assign_positions, order_by_score, order_pairs
-from permlearn.ordering import BatchSolver
 from permlearn.rankings import order_to_ranks
 
 
 class Decoders(NamedTuple):
     """Ranks from pair margins, from item × position gains, and from a score for each item."""
 
-    pairs: Callable[[Array, BatchSolver], Array]
+    pairs: Callable[..., Array]  #: of the margins and a `BatchSolver`
     positions: Callable[[Array], Array]
     scores: Callable[[Array], Array]
 
