@@ -100,14 +100,6 @@ def test_the_machine_picks_the_kernel_that_can_see_the_signal(rng):
     assert fixed.kernel_.gamma == 0.123
 
 
-def test_repeated_rows_do_not_fool_the_tuning(rng):
-    ranks, noise = random_ranks(rng, 80, 9), rng.normal(size=80)
-    model = learners.RankingRegressor().fit(ranks.repeat(5, axis=0), noise.repeat(5))
-    assert model.score(ranks, noise) == learners.RankingRegressor().fit(ranks, noise).score(
-        ranks, noise
-    )
-
-
 def test_swapping_the_factors_inverts_the_ranking(rng):
     ranks = random_ranks(rng, 20, 6)
     B = np.triu(rng.normal(size=(6, 6)), 1)
@@ -144,7 +136,8 @@ def test_the_objective_never_rises(rng, model):
 @pytest.mark.parametrize("method", ["alternating", "spectral"])
 def test_planted_positions_are_recovered(rng, method):
     ranks, score = top_three(rng, 2400, 7)
-    y = score > np.median(score)
+    distinct = np.sort(np.unique(ranks, axis=0, return_index=True)[1])  # So that recall is no help.
+    ranks, y = ranks[distinct], (score > np.median(score))[distinct]
     model = learners.WeightedKendallClassifier(method).fit(ranks[:1200], y[:1200])
     plain = learners.RankingClassifier(kernels.KendallKernel()).fit(ranks[:1200], y[:1200])
     to_beat = plain.score(ranks[1200:], y[1200:]) + (0.25 if method == "alternating" else 0.1)

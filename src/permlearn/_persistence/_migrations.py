@@ -25,6 +25,12 @@ def _ranker_1(**added: Any) -> Callable[[State], None]:
     return step
 
 
+def _learner_1(state: State) -> None:
+    """A model of rankings as input kept nothing for the rankings that it had seen."""
+    if "item_names_" in state:
+        state["seen_"] = None
+
+
 #: For each older version, and each tag whose state changed in the next: a function that updates
 #: the state in place. Its parts are already up to date. A new argument needs no entry, as long as
 #: its default keeps the old behaviour.
@@ -34,6 +40,12 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "LabelRanker": _ranker_1(ties_="by column", seen_calibration_=None),
         "LabelwiseRanker": _ranker_1(ties_="by column"),
         "NeighborsLabelRanker": _ranker_1(ties_="by column"),
+        "RankingClassifier": _learner_1,
+        "RankingRegressor": _learner_1,
+        "SuquanClassifier": _learner_1,
+        "SuquanRegressor": _learner_1,
+        "WeightedKendallClassifier": _learner_1,
+        "WeightedKendallRegressor": _learner_1,
         "part.FeatureEncoder": _encoder_1,
     },
 }

@@ -57,6 +57,9 @@ class Bilinear(Supervised):
         """For the item weights of one output."""
         raise NotImplementedError
 
+    def _tunes_itself(self) -> bool:
+        return self.alpha is None
+
     def _alternates(self) -> bool:
         return True
 
@@ -86,14 +89,14 @@ class Bilinear(Supervised):
 
     def _cross_validate(self, data: Examples) -> tuple[float, int | None]:
         """The penalty, and the number of rounds if more of them did worse on held-out rows."""
-        sample = data.take(slice(max(1000, 2**23 // self._cost_of_row())))
+        sample = data.sample(max(1000, 2**23 // self._cost_of_row()))
         n_rows = len(sample.table)
         features = self._item_features(sample.table[:500], self._start(sample))
         variance = features.var(axis=0).sum() or 1.0
         if n_rows < 6:
             return variance / 10, None
         tasks = []
-        for fold in make_folds(n_rows, 3):
+        for fold in make_folds(n_rows, 3, sample.groups):
             train = sample.take(np.setdiff1d(np.arange(n_rows), fold))
             tasks.append((train, self._start(train), sample.take(fold)))
         best, misses = (np.inf, variance, 0), 0

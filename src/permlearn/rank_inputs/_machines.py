@@ -14,10 +14,14 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn.kernels import KendallKernel, MallowsKernel, RankingKernel, typical_distance
-from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor, Supervised
+from permlearn.rank_inputs._supervised import (
+    MOST_CHECKED,
+    Classifier,
+    Examples,
+    Regressor,
+    Supervised,
+)
 from permlearn.rankings import Rankings, check_levels
-
-_MOST_CHECKED = 10_000
 
 
 class _Fit(NamedTuple):
@@ -75,14 +79,15 @@ class _KernelMachine(Supervised):
         if len(table) <= self.max_support:
             gram = kernel._gram(table, None)
             solver, back = "exact", np.array(1 / _spread(gram))
-            path = RidgePath.from_gram(gram * back, centred, data.weights)
+            path = RidgePath.from_gram(gram * back, centred, data.weights, data.groups)
         else:
-            checked = np.arange(min(len(table), _MOST_CHECKED))
+            checked = np.arange(min(len(table), MOST_CHECKED))
             if kernel._n_features(table.n_items) <= self.max_support:
                 solver, support = "features", table[:0]
                 back = np.array(_spread(kernel._gram(table[:256], None)) ** -0.5)
             else:
-                solver, support = "nystroem", table[-self.max_support // 2 :]
+                landmarks = data.take(slice(None, None, -1)).sample(-(-self.max_support // 2))
+                solver, support = "nystroem", landmarks.table
                 gram = kernel._gram(support, None)
                 back = whitening(gram) / _spread(gram) ** 0.5
             path = RidgePath.from_features(
@@ -90,6 +95,7 @@ class _KernelMachine(Supervised):
                 centred,
                 data.weights,
                 checked,
+                groups=data.groups,
             )
         errors = path.errors()
         coef, intercept = path.coefficients(penalty := PENALTIES[errors.argmin()])
@@ -126,7 +132,7 @@ def _tune(kernel: RankingKernel, data: Examples) -> RankingKernel:
     """Choose a Mallows kernel's gamma, on at most a thousand rows."""
     if not isinstance(kernel, MallowsKernel) or kernel.hyperparameter_gamma.fixed:
         return kernel
-    sample = data.take(slice(1000))
+    sample = data.sample(1000)
     centred = sample.targets - np.average(sample.targets, axis=0, weights=sample.weights)
     unit = 1 / typical_distance(sample.table, sample.weights)
     decayed = MallowsKernel(unit)._gram(sample.table, None)
@@ -137,7 +143,8 @@ def _tune(kernel: RankingKernel, data: Examples) -> RankingKernel:
     @cache
     def error(level: int) -> float:
         gram = decayed ** (gamma(level) / unit)
-        return RidgePath.from_gram(gram / _spread(gram), centred, sample.weights).errors().min()
+        path = RidgePath.from_gram(gram / _spread(gram), centred, sample.weights, sample.groups)
+        return path.errors().min()
 
     return kernel.set_params(gamma=gamma(local_search(error, 0, -3, 5)))
 
@@ -169,6 +176,9 @@ class RankingClassifier(Classifier, _KernelMachine):
         How the model was fitted. Only ``"nystroem"`` is an approximation.
     classes_ : ndarray
         The classes, in sorted order.
+    seen_ : object or None
+        Where repeats of a ranking show more than the model has learned, the predictions for the
+        rankings seen in `fit`, each moved towards the mean of its own rows.
     item_names_ : ndarray of shape (n,)
         The items seen in `fit`, in the order of their columns.
 
@@ -229,6 +239,9 @@ class RankingRegressor(Regressor, _KernelMachine):
         The kernel that was chosen, with its tuned options.
     solver_ : {"exact", "features", "nystroem"}
         How the model was fitted. Only ``"nystroem"`` is an approximation.
+    seen_ : object or None
+        Where repeats of a ranking show more than the model has learned, the predictions for the
+        rankings seen in `fit`, each moved towards the mean of its own rows.
     item_names_ : ndarray of shape (n,)
         The items seen in `fit`, in the order of their columns.
 

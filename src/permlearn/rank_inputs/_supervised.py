@@ -3,28 +3,48 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+from scipy import sparse
+from scipy.special import expit, log_softmax, logit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from permlearn._learning.estimator import RankingsInput
-from permlearn._learning.rows import merge_equal
+from permlearn._learning.repeats import SeenInputs, shrink_repeats
+from permlearn._learning.rows import check_groups, merge_equal
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.state import Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
 from permlearn.rankings import Rankings, check_weights, find_missing
 
+#: The most rankings on which a fit is tested.
+MOST_CHECKED = 10_000
+# The model stands alone unless repeats move its predictions by this mean square,
+_LEAST_GAIN = 1e-3
+# and by more than chance would. Evidence is about twice a squared z-score.
+_LEAST_EVIDENCE = 16
+
 
 class Examples(NamedTuple):
-    """Distinct rankings in random order, each with its mean target and a weight of mean 1."""
+    """Distinct rankings in random order, each with its mean target and a weight of mean 1.
+
+    With groups, rankings are distinct only within a group, and each group's rows are adjacent.
+    """
 
     table: Rankings
     targets: Array
     weights: Array
+    groups: Array | None
 
     def take(self, rows: slice | Array) -> "Examples":
-        return Examples(self.table[rows], self.targets[rows], self.weights[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return Examples(self.table[rows], self.targets[rows], self.weights[rows], groups)
+
+    def sample(self, count: int) -> "Examples":
+        """At most so many random rows, spread over the groups."""
+        if self.groups is None or count >= len(self.groups):
+            return self.take(slice(count))
+        return self.take(np.linspace(0, len(self.groups) - 1, count).astype(np.int64))
 
 
 class Supervised(RankingsInput):
@@ -32,9 +52,10 @@ class Supervised(RankingsInput):
 
     random_state: Seed
 
-    _state = {"intercept_": "f8 o"}
+    _state = {"intercept_": "f8 o", "seen_": (SeenInputs, None)}
+    __metadata_request__fit = {"groups": True}
 
-    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn to predict y from the rankings X.
 
         Parameters
@@ -45,6 +66,9 @@ class Supervised(RankingsInput):
             The class or the number to predict for each row.
         sample_weight : array-like of shape (rows,), optional
             How many times each row counts. A whole weight is the same as repeating the row.
+        groups : array-like of shape (rows,), optional
+            A label that related rows share, such as the samples of one patient. Tuning and
+            calibration hold out each group whole, so they aim at groups that were never seen.
 
         Returns
         -------
@@ -71,13 +95,41 @@ class Supervised(RankingsInput):
         targets = self._encode(y, weights)
         if table.n_items < 2:
             raise ValueError("X has 1 feature(s), and a ranking needs at least two items.")
-        first, summing = merge_equal(table.levels, weights, make_generator(self.random_state))
+        groups, rng = check_groups(groups, weights), make_generator(self.random_state)
+        first, summing = merge_equal(table.levels, weights, rng, groups)
         totals = summing.sum(axis=1)
+        means, own = summing @ targets / totals[:, None], None if groups is None else groups[first]
+        data = Examples(table[first], means, totals / totals.mean(), own)
         with serial_blas():
-            self._learn(
-                Examples(table[first], summing @ targets / totals[:, None], totals / totals.mean())
-            )
+            self._learn(data)
+        self.seen_: SeenInputs | None = None
+        has_repeats = len(first) < summing.nnz or weights.max() > 1
+        if has_repeats and groups is None and self._tunes_itself():
+            self._learn_repeats(data, summing, weights, targets)
         return self
+
+    def _learn_repeats(
+        self, data: Examples, summing: sparse.csr_array, weights: Array, targets: Array
+    ) -> None:
+        """Move each seen ranking's prediction towards the mean of its own voters.
+
+        The model was tuned on whole rankings held out, so it has smoothed away what no other
+        ranking shares. Its fit has seen each voter, so the amount errs on the side of the model.
+        """
+
+        def predict(rows: slice | Array) -> Array:
+            return self._to_means(self._predict_outputs(data.table[rows]))
+
+        fitted = predict(slice(MOST_CHECKED))
+        if (repeats := shrink_repeats(summing, weights, targets, fitted, predict)) is None:
+            return
+        moves = ((repeats.means[: len(fitted)] - fitted) ** 2).mean(axis=1)
+        gain = np.average(moves, weights=data.weights[: len(fitted)])
+        noise = np.average((repeats.held_out - repeats.targets) ** 2, weights=repeats.weights)
+        evidence = gain * repeats.weights[:, 0].sum()
+        if gain * fitted.shape[1] > _LEAST_GAIN and evidence > _LEAST_EVIDENCE * (gain + noise):
+            outputs = self._to_outputs(repeats.means)
+            self.seen_ = SeenInputs().keep(data.table.levels[repeats.inputs], outputs)
 
     def _check_rows(self, X: Table) -> Rankings:
         check_is_fitted(self)
@@ -87,9 +139,23 @@ class Supervised(RankingsInput):
 
     def _evaluate(self, X: Table) -> Array:
         table = self._check_rows(X)
+        outputs = self._predict_outputs(table)
+        return self.seen_.overwrite(table.levels, outputs) if self.seen_ else outputs
+
+    def _predict_outputs(self, table: Rankings) -> Array:
         parts = blocks(len(table), 2**21 / self._cost_of_row())
         with serial_blas():
             return np.concatenate(map_threads(lambda rows: self._outputs(table[rows]), parts))
+
+    def _tunes_itself(self) -> bool:
+        return True
+
+    def _to_means(self, outputs: Array) -> Array:
+        """The expected targets."""
+        return outputs
+
+    def _to_outputs(self, means: Array) -> Array:
+        return means
 
     def _is_directed(self) -> bool:
         return True
@@ -178,6 +244,14 @@ class Classifier(ClassifierMixin, Supervised):
         if len(self.classes_) < 2:
             raise ValueError(f"y holds one class, {self.classes_[0]}. Give rows of two or more.")
         return (y[:, None] == self.classes_[int(len(self.classes_) == 2) :]).astype(np.float64)
+
+    def _to_means(self, outputs: Array) -> Array:
+        return expit(outputs) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
+
+    def _to_outputs(self, means: Array) -> Array:
+        means = means.clip(1e-12, 1 - 1e-12)
+        logs = np.log(means)
+        return logit(means) if means.shape[1] == 1 else logs - logs.mean(axis=1, keepdims=True)
 
     def _loss(self, outputs: Array, data: Examples) -> tuple[float, Array]:
         shares = (data.weights / data.weights.sum())[:, None]

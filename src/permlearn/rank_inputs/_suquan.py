@@ -157,7 +157,7 @@ class SuquanClassifier(Classifier, _Suquan):
     ----------
     monotone : bool
         Keep the quantiles falling from the best position to the worst. Otherwise they are free at
-        one position for every ten rows, and at least twelve, and interpolated between.
+        one position for every ten distinct rows, and at least twelve, and interpolated between.
     alpha : float, optional
         The penalty on half the squared norm of the item weights. By default cross-validation
         chooses it, and also stops the alternation early where further rounds overfit.
@@ -182,6 +182,9 @@ class SuquanClassifier(Classifier, _Suquan):
         The number of rounds that were run.
     classes_ : ndarray
         The classes, in sorted order.
+    seen_ : object or None
+        Where repeats of a ranking show more than the model has learned, the predictions for the
+        rankings seen in `fit`, each moved towards the mean of its own rows.
     item_names_ : ndarray of shape (n,)
         The items seen in `fit`, in the order of their columns.
 
@@ -215,7 +218,7 @@ class SuquanRegressor(Regressor, _Suquan):
     ----------
     monotone : bool
         Keep the quantiles falling from the best position to the worst. Otherwise they are free at
-        one position for every ten rows, and at least twelve, and interpolated between.
+        one position for every ten distinct rows, and at least twelve, and interpolated between.
     alpha : float, optional
         The penalty on half the squared norm of the item weights. By default cross-validation
         chooses it, and also stops the alternation early where further rounds overfit.
@@ -238,6 +241,9 @@ class SuquanRegressor(Regressor, _Suquan):
         The penalty that was used.
     n_iter_ : int
         The number of rounds that were run.
+    seen_ : object or None
+        Where repeats of a ranking show more than the model has learned, the predictions for the
+        rankings seen in `fit`, each moved towards the mean of its own rows.
     item_names_ : ndarray of shape (n,)
         The items seen in `fit`, in the order of their columns.
 

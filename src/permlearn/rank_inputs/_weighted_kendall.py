@@ -121,6 +121,9 @@ class WeightedKendallClassifier(Classifier, _WeightedKendall):
         The number of rounds that were run.
     classes_ : ndarray
         The classes, in sorted order.
+    seen_ : object or None
+        Where repeats of a ranking show more than the model has learned, the predictions for the
+        rankings seen in `fit`, each moved towards the mean of its own rows.
     item_names_ : ndarray of shape (n,)
         The items seen in `fit`, in the order of their columns.
 
@@ -178,6 +181,9 @@ class WeightedKendallRegressor(Regressor, _WeightedKendall):
         The penalty that was used.
     n_iter_ : int
         The number of rounds that were run.
+    seen_ : object or None
+        Where repeats of a ranking show more than the model has learned, the predictions for the
+        rankings seen in `fit`, each moved towards the mean of its own rows.
     item_names_ : ndarray of shape (n,)
         The items seen in `fit`, in the order of their columns.
 
