@@ -1,6 +1,7 @@
 """Rankings as vectors, and back: transformers whose ``inverse_transform`` is the pre-image."""
 
 from permlearn.embeddings._base import Embedding
+from permlearn.embeddings._completions import count_choices, draw_completions, list_completions
 from permlearn.embeddings._hamming import HammingEmbedding
 from permlearn.embeddings._kemeny import KemenyEmbedding
 from permlearn.embeddings._lehmer import LehmerEmbedding, lehmer_codes

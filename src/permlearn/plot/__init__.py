@@ -17,6 +17,7 @@ from permlearn.plot._figures import (  # noqa: E402
     position_distribution,
     position_weights,
 )
+from permlearn.plot._spectral import spectral_effects  # noqa: E402
 
 __all__ = [
     "consensus_intervals",
@@ -24,6 +25,7 @@ __all__ = [
     "pairwise_heatmap",
     "position_distribution",
     "position_weights",
+    "spectral_effects",
     "write_report",
 ]
 
