@@ -75,6 +75,7 @@ EXAMPLES = {
     "mallows": models.Mallows(),
     "plackett-luce": models.PlackettLuce(),
     "mixture": models.Mixture(models.Mallows("hamming"), random_state=0),
+    "density": models.RankingDensity(),
     "kemeny-embedding": embeddings.KemenyEmbedding(time_limit=np.inf),
     "rank-transformer": embeddings.RankTransformer(),
     "kendall-kernel": kernels.KendallKernel(normalize=True),

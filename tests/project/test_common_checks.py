@@ -57,6 +57,7 @@ ESTIMATORS = [
     models.Mallows(),
     models.PlackettLuce(),
     models.Mixture(n_init=2, tol=1e-3),
+    models.RankingDensity(),
     *(getattr(rank_inputs, name)() for name in ("RankingClassifier", "RankingRegressor")),
     *(
         getattr(rank_inputs, name)(alpha=0.1)

@@ -20,7 +20,9 @@ PAGES = {
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, request):
+    if any("PERMLEARN_DATA" in code for _, code in PAGES[page]):
+        request.getfixturevalue("data_dir")
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
     names = {}
