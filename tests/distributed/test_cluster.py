@@ -76,10 +76,16 @@ def test_consensus(client, votes, method):
     assert (found.order, found.cost) == (local.order, local.cost)
 
 
-def test_plackett_luce(client, votes):
+@pytest.mark.parametrize("ties", ["half", "davidson"])
+@pytest.mark.filterwarnings("ignore:.*in which all items tie")
+def test_plackett_luce(client, votes, ties):
     frame, folder = votes
-    local = PlackettLuce(weight_kind="survey").fit(frame[ITEMS], sample_weight=frame["count"])
-    found = distributed.plackett_luce(folder, PlackettLuce(weight_kind="survey"), weights="count")
+    local = PlackettLuce(weight_kind="survey", ties=ties).fit(
+        frame[ITEMS], sample_weight=frame["count"]
+    )
+    found = distributed.plackett_luce(
+        folder, PlackettLuce(weight_kind="survey", ties=ties), weights="count"
+    )
     assert_allclose(found.log_worth_, local.log_worth_)
     assert_allclose(found.standard_errors_, local.standard_errors_)
     with pytest.raises(ValueError, match="'count' the weights or an item"):
@@ -106,6 +112,7 @@ def test_the_command_line(client, votes, tmp_path, rng):
     assert (tmp_path / "here.csv").read_text() == (tmp_path / "there.csv").read_text()
 
 
+@pytest.mark.filterwarnings("ignore:.*in which all items tie")
 @pytest.mark.parametrize("job", ["consensus", "plackett_luce", "gram_matrix"])
 def test_a_worker_that_stops_midway(client, votes, tmp_path, job):
     (frame, folder), marker = votes, tmp_path / "stopped"
@@ -122,8 +129,9 @@ def test_a_worker_that_stops_midway(client, votes, tmp_path, job):
             distributed.consensus(source).ranks, permlearn.consensus(frame[ITEMS]).ranks
         )
     elif job == "plackett_luce":
-        local = PlackettLuce().fit(frame[ITEMS])
-        assert_allclose(distributed.plackett_luce(source).log_worth_, local.log_worth_)
+        local = PlackettLuce(ties="half").fit(frame[ITEMS])
+        found = distributed.plackett_luce(source, PlackettLuce(ties="half"))
+        assert_allclose(found.log_worth_, local.log_worth_)
     else:
         found = distributed.gram_matrix(MallowsKernel(), source).compute()
         assert_allclose(found, MallowsKernel()(frame[ITEMS]))

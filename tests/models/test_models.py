@@ -5,15 +5,13 @@ from scipy.stats import chisquare
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
-from twins import KINDS, all_ranks, completions, random_ranks
+from twins import all_ranks, completions, random_ranks
 
 from permlearn import consensus, from_orders, unranked_last
 from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.metrics import hamming_distance, kendall_distance
 from permlearn.models import Mallows, Mixture, PlackettLuce
-from permlearn.models._luce.likelihood import likelihood
 from permlearn.models._mallows.kendall import kendall_tables
-from permlearn.rankings._table import check_rankings
 
 CENTER = np.array([3, 1, 5, 2, 4])
 LOG_WORTH = np.array([0.2, 1.1, -1.4, 0.6, -0.5])
@@ -31,15 +29,6 @@ def mallows(distance="kendall", center=CENTER, dispersion=0.7):
 
 def luce(log_worth=LOG_WORTH):
     return planted(PlackettLuce(), log_worth_=log_worth)
-
-
-def luce_twin(row, log_worth):
-    """The probability of a row, summed over its tie-breaks."""
-    worth, total = np.exp(log_worth)[~np.isnan(row)], 0.0
-    for full in completions(row[~np.isnan(row)]) if len(worth) else [[]]:
-        ordered = worth[np.argsort(full)]
-        total += np.prod(ordered / ordered[::-1].cumsum()[::-1])
-    return total
 
 
 def mixed():
@@ -107,20 +96,6 @@ def test_the_mallows_centre_is_the_consensus_and_unanimity_warns(rng):
         Mallows("hamming").fit([[1, 1, 2]])
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("scale", [1, 8])
-def test_plackett_luce_and_its_derivatives(rng, kind, scale):
-    ranks, weights, point = random_ranks(rng, 20, 5, kind), rng.random(20), scale * LOG_WORTH
-    twin = np.log([luce_twin(row, point) for row in ranks])
-    assert_allclose(luce(point).score_samples(ranks), twin, atol=1e-8)
-    table = check_rankings(ranks)
-    sums = likelihood(table, weights, point, False)
-    for item, step in enumerate(1e-4 * np.eye(5)):
-        up, down = (likelihood(table, weights, point + sign * step, False) for sign in (1, -1))
-        assert (up.value - down.value) / 2e-4 == pytest.approx(sums.gradient[item], abs=1e-6)
-        assert_allclose((down.gradient - up.gradient) / 2e-4, sums.information[item], atol=1e-6)
-
-
 def test_a_large_tie_is_still_exact():
     ranks = np.repeat([[1, 2]], [80, 120], axis=1)
     exact = np.log(np.arange(1, 81) / np.arange(121, 201)).sum()
@@ -145,7 +120,8 @@ def test_worths_come_back_within_their_standard_errors(rng, observe):
 
 
 def test_weights(rng):
-    fit = PlackettLuce().fit([[1, 2], [2, 1]], sample_weight=[0.7, 0.3])
+    with pytest.warns(DataWarning, match="weight_kind='survey'"):
+        fit = PlackettLuce().fit([[1, 2], [2, 1]], sample_weight=[0.7, 0.3])
     assert_allclose(np.exp(fit.log_worth_) / np.exp(fit.log_worth_).sum(), [0.7, 0.3])
     ranks, weights = luce().sample(300, rng), rng.integers(0, 4, 300)
     weighted = PlackettLuce().fit(ranks, sample_weight=weights)

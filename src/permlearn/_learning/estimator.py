@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.state import ABSENT, Lengths
-from permlearn.rankings import Rankings, check_rankings
+from permlearn.rankings import check_compact, check_rankings
 
 
 class RankingsInput(BaseEstimator):
@@ -22,8 +22,11 @@ class RankingsInput(BaseEstimator):
         "_sklearn_output_config": (dict[str, str], ABSENT),
     }
 
-    def _learn_items(self, X: Table, *, directed: bool, what: str = "ranks") -> Rankings:
-        table = check_rankings(X, directed=directed, what=what)
+    def _check_table(self, X: Table, **options: Any) -> Any:
+        return (check_compact if self._takes_sparse() else check_rankings)(X, **options)
+
+    def _learn_items(self, X: Table, *, directed: bool, what: str = "ranks") -> Any:
+        table = self._check_table(X, directed=directed, what=what)
         self.item_names_ = table.item_names
         self.n_features_in_ = table.n_items
         self.__dict__.pop("feature_names_in_", None)
@@ -31,8 +34,8 @@ class RankingsInput(BaseEstimator):
             self.feature_names_in_ = np.array(table.names, dtype=object)
         return table
 
-    def _match_items(self, X: Table, *, directed: bool, what: str = "ranks") -> Rankings:
-        table = check_rankings(X, directed=directed, what=what)
+    def _match_items(self, X: Table, *, directed: bool, what: str = "ranks") -> Any:
+        table = self._check_table(X, directed=directed, what=what)
         if not hasattr(self, "item_names_"):
             return table
         if table.names is None and table.n_items != self.n_features_in_:
@@ -46,6 +49,10 @@ class RankingsInput(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._takes_gaps()
         return tags
+
+    def _takes_sparse(self) -> bool:
+        """Whether the estimator may be handed a `SparseTable` instead of `Rankings`."""
+        return False
 
     def _takes_gaps(self) -> bool:
         return False

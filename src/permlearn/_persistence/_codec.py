@@ -82,7 +82,7 @@ def _build(kind: type, state: State) -> Any:
     """The constructor fills in the arguments that the file lacks."""
     instance = kind(**{name: state.pop(name) for name in arguments_of(kind) if name in state})
     for name, value in state.items():
-        if hasattr(kind, name):
+        if hasattr(kind, name) and name not in fields_of(kind):
             raise ValueError(f"it sets {TAGS[kind]}.{name}, which is not data")
         setattr(instance, name, value)
     return instance

@@ -16,7 +16,7 @@ from permlearn._runtime.threads import blocks, run_alone
 from permlearn.aggregation import METHODS, ConsensusResult, apply_rule, tally_votes
 from permlearn.distributed._parquet import open_parts
 from permlearn.io import WEIGHT_NAMES, names_bookkeeping
-from permlearn.models import PlackettLuce, likelihood
+from permlearn.models import PlackettLuce
 from permlearn.ordering import check_orderable, check_time_limit
 from permlearn.rankings import Rankings, check_rankings, check_weights, unranked_last
 
@@ -110,9 +110,7 @@ def plackett_luce(
         raise ValueError(f"model must be a PlackettLuce, not {model!r}.")
     parts, model = _Partitions(source, items, weights, unranked), model or PlackettLuce()
     model._validate(model._learn_items(parts.blank, directed=False))
-    step = partial(likelihood, scatter=model.weight_kind == "survey")
-    wins = parts.add_up(partial(tally_votes, method="kemeny")).wins
-    model._fit_sums(lambda point: parts.add_up(partial(step, log_worth=point)), wins)
+    model._fit_parts(parts.add_up)
     return model
 
 

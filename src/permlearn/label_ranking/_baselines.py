@@ -16,7 +16,7 @@ from permlearn.label_ranking._base import RegressionRanker
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.fitting import for_new_inputs
 from permlearn.label_ranking._regressors.neighbors import Neighbors, closeness, neighbor_finder
-from permlearn.models import WEAK_PRIOR, likelihood, maximise
+from permlearn.models import fit_log_worths
 from permlearn.ordering import BatchSolver
 from permlearn.rankings import Rankings, check_levels, pair_matrices, pair_signs
 
@@ -138,8 +138,7 @@ class LocalWorths(Regressor):
             weights = self.weights_[at] * np.repeat(
                 nearness, self.starts_[points + 1] - self.starts_[points]
             )
-            evaluate = partial(likelihood, table[self.rows_[at]], weights, scatter=False)
-            return maximise(evaluate, np.zeros(table.n_items), WEAK_PRIOR, 100)[0]
+            return fit_log_worths(table[self.rows_[at]], weights)
 
         def predict(X: Array) -> Array:
             distances, points = find(X)

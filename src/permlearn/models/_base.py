@@ -16,8 +16,9 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, warn
 from permlearn._runtime.state import Lengths, require
 from permlearn.exceptions import ApproximationWarning, DataWarning
-from permlearn.rankings import Rankings, check_weights
+from permlearn.rankings import Rankings, SparseTable, check_weights
 
+Checked = Rankings | SparseTable
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -50,7 +51,7 @@ class RankingModel(DensityMixin, RankingsInput):
 
         Parameters
         ----------
-        ranks : array-like or DataFrame of shape (n_rows, n_items)
+        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The position of each item, 1 being best, with NaN where it is unranked.
         y : None
             Ignored. A second positional argument alone is read as the weights, with a warning.
@@ -72,7 +73,7 @@ class RankingModel(DensityMixin, RankingsInput):
 
         Parameters
         ----------
-        ranks : array-like or DataFrame of shape (n_rows, n_items)
+        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The position of each item, 1 being best, with NaN where it is unranked.
 
         Returns
@@ -88,7 +89,7 @@ class RankingModel(DensityMixin, RankingsInput):
 
         Parameters
         ----------
-        ranks : array-like or DataFrame of shape (n_rows, n_items)
+        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The position of each item, 1 being best, with NaN where it is unranked.
         y : None
             Ignored. A second positional argument alone is read as the weights, with a warning.
@@ -109,7 +110,7 @@ class RankingModel(DensityMixin, RankingsInput):
 
         Parameters
         ----------
-        ranks : array-like or DataFrame of shape (n_rows, n_items)
+        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The position of each item, 1 being best, with NaN where it is unranked.
         y : None
             Ignored. A second positional argument alone is read as the weights, with a warning.
@@ -145,7 +146,7 @@ class RankingModel(DensityMixin, RankingsInput):
         check_array_size(shape, "A sample", "Draw fewer rankings at a time.")
         return self._sample(n_samples, make_generator(random_state))
 
-    def _check_rows(self, ranks: Table) -> Rankings:
+    def _check_rows(self, ranks: Table) -> Checked:
         check_is_fitted(self)
         table = self._match_items(ranks, directed=True)
         self._validate(table)
@@ -158,17 +159,24 @@ class RankingModel(DensityMixin, RankingsInput):
     def _takes_gaps(self) -> bool:
         return True
 
-    def _validate(self, table: Rankings) -> None:
+    def _validate(self, table: Any) -> None:
         """Raise ``ValueError`` for bad options, or rankings that the model does not take."""
 
-    def _fit(self, table: Rankings, weights: Array) -> None:
+    def _fit(self, table: Any, weights: Array) -> None:
         raise NotImplementedError
 
-    def _improve(self, table: Rankings, weights: Array, *, final: bool = False) -> None:
+    def _warn_as_component(self, table: Any, weights: Array) -> None:
+        """Give, once for a whole mixture, the warnings about the rows that `_improve` does not."""
+
+    def _encode(self, table: Any) -> Any:
+        """The rows in the form that `_improve` takes, and `_log_probability` is quickest on."""
+        return table
+
+    def _improve(self, table: Any, weights: Array, *, final: bool = False) -> None:
         """As a mixture's component: take a cheap step towards the fit, or finish it."""
         raise NotImplementedError
 
-    def _log_probability(self, table: Rankings) -> Array:
+    def _log_probability(self, table: Any) -> Array:
         raise NotImplementedError
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:

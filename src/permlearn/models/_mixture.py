@@ -1,8 +1,10 @@
 """Mixtures of ranking models."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import logsumexp, softmax
 from sklearn.base import clone
 from sklearn.utils.metadata_routing import UNUSED
@@ -12,7 +14,7 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, check_number
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import checkpoint
-from permlearn.models._base import RankingModel
+from permlearn.models._base import Checked, RankingModel
 from permlearn.models._luce.model import PlackettLuce
 from permlearn.models._mallows.model import Mallows
 from permlearn.rankings import Rankings, effective_size, merge_rows
@@ -32,7 +34,7 @@ class _Run:
     n_iter: int = 0
     converged: bool = False
 
-    def step(self, table: Rankings, weights: Array, *, final: bool = False) -> None:
+    def step(self, table: Any, weights: Array, *, final: bool = False) -> None:
         checkpoint()
         votes = weights[:, None] * (self.membership + 1e-12)
         self.shares = votes.sum(axis=0) / votes.sum()
@@ -43,7 +45,7 @@ class _Run:
         self.membership = np.exp(joint - total[:, None])
         self.value = float(np.average(total, weights=weights))
 
-    def advance(self, table: Rankings, weights: Array, until: int, tol: float) -> "_Run":
+    def advance(self, table: Any, weights: Array, until: int, tol: float) -> "_Run":
         while self.n_iter < until and not self.converged:
             before = self.value
             self.step(table, weights)
@@ -142,7 +144,7 @@ class Mixture(RankingModel):
 
         Parameters
         ----------
-        ranks : array-like or DataFrame of shape (n_rows, n_items)
+        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The rankings to assign.
 
         Returns
@@ -158,7 +160,7 @@ class Mixture(RankingModel):
 
         Parameters
         ----------
-        ranks : array-like or DataFrame of shape (n_rows, n_items)
+        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The rankings to assign.
 
         Returns
@@ -168,18 +170,25 @@ class Mixture(RankingModel):
         """
         return self.predict_proba(ranks).argmax(axis=1)
 
-    def _validate(self, table: Rankings) -> None:
+    def _takes_sparse(self) -> bool:
+        return not isinstance(self.model, Mallows)
+
+    def _validate(self, table: Any) -> None:
         if not isinstance(self.model, Mallows | PlackettLuce | None):
             raise ValueError(f"model must be Mallows() or PlackettLuce(), not {self.model!r}.")
         (self.model or PlackettLuce())._validate(table)
 
-    def _fit(self, table: Rankings, weights: Array) -> None:
+    def _fit(self, table: Any, weights: Array) -> None:
         rng = make_generator(self.random_state)
-        if getattr(self.model, "weight_kind", "count") == "survey":
-            weights = weights * effective_size(weights) / weights.sum()
+        model = self.model or PlackettLuce()
+        model._warn_as_component(table, weights)
+        if getattr(model, "weight_kind", "count") == "survey":
+            weights = weights / weights.max()
+            weights *= effective_size(weights) / weights.sum()
         table, weights = merge_rows(table, weights)
-        order = np.lexsort(table.levels.T)  # So that the starts do not depend on the rows' order.
+        order = _sort_rows(table)  # So that the starts do not depend on the rows' order.
         table, weights = table[order], weights[order]
+        rows = model._encode(table)
         if self.n_components == "auto":
             most = check_count("max_components", self.max_components)
             counts = range(1, min(most, len(table)) + 1)
@@ -193,7 +202,7 @@ class Mixture(RankingModel):
             counts = range(count, count + 1)
         self.bic_ = np.inf
         for count in counts:
-            run = self._best_run(table, weights, count, rng)
+            run = self._best_run(table, rows, weights, count, rng)
             n_parameters = count * (run.components[0]._count_parameters() + 1) - 1
             bic = n_parameters * np.log(weights.sum()) - 2 * weights.sum() * run.value
             if bic >= self.bic_:
@@ -206,33 +215,36 @@ class Mixture(RankingModel):
             self._warn_unconverged(self.max_iter)
 
     def _best_run(
-        self, table: Rankings, weights: Array, count: int, rng: np.random.Generator
+        self, table: Checked, rows: Any, weights: Array, count: int, rng: np.random.Generator
     ) -> _Run:
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
         starts = (
             self._start(table, weights, count, rng)
             for _ in range(check_count("n_init", self.n_init) if count > 1 else 1)
         )
-        trials = (run.advance(table, weights, min(_TRIAL_STEPS, max_iter), tol) for run in starts)
-        best = max(trials, key=lambda run: run.value).advance(table, weights, max_iter, tol)
-        best.step(table, weights, final=True)
+        trials = (run.advance(rows, weights, min(_TRIAL_STEPS, max_iter), tol) for run in starts)
+        best = max(trials, key=lambda run: run.value).advance(rows, weights, max_iter, tol)
+        best.step(rows, weights, final=True)
         return best
 
-    def _start(self, table: Rankings, weights: Array, count: int, rng: np.random.Generator) -> _Run:
+    def _start(self, table: Checked, weights: Array, count: int, rng: np.random.Generator) -> _Run:
         """Seed the clusters far apart, as k-means++ does, and lean each row towards the nearest."""
-        points = table.centred()
-        distances = np.empty((len(points), 0))
+        points = _centred(table)
+        squares, distances = (points * points).sum(axis=1), np.empty((len(table), 0))
         for _ in range(count):
             chances = weights * (distances.min(axis=1) + 1e-9 if distances.size else 1)
-            seed = points[rng.choice(len(points), p=chances / chances.sum())]
-            distances = np.column_stack([distances, ((points - seed) ** 2).sum(axis=1)])
+            seed = rng.choice(len(table), p=chances / chances.sum())
+            overlap = points @ (np.eye(1, len(table), seed)[0] @ points)
+            distances = np.column_stack(
+                [distances, (squares + squares[seed] - 2 * overlap).clip(0)]
+            )
         components = [clone(self.model or PlackettLuce()) for _ in range(count)]
         for component in components:
             component._learn_items(table, directed=False)
         lean = softmax(-2 * distances / (distances.std() + 1e-9), axis=1)
         return _Run(components, lean, np.full(count, 1 / count))
 
-    def _log_probability(self, table: Rankings) -> Array:
+    def _log_probability(self, table: Checked) -> Array:
         return logsumexp(_log_joint(self.components_, self.weights_, table), axis=1)
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
@@ -246,5 +258,23 @@ class Mixture(RankingModel):
         return {"k": len(self.components_)}
 
 
-def _log_joint(components: list[RankingModel], shares: Array, table: Rankings) -> Array:
-    return np.column_stack([part._log_probability(table) for part in components]) + np.log(shares)
+def _log_joint(components: list[RankingModel], shares: Array, table: Any) -> Array:
+    rows = components[0]._encode(table)
+    return np.column_stack([part._log_probability(rows) for part in components]) + np.log(shares)
+
+
+def _centred(table: Checked) -> Any:
+    """A point for each row, with a coordinate for each item that rises with its place."""
+    if isinstance(table, Rankings):
+        return table.centred()
+    (start, size), lengths = table.spans, table.lengths[table.entry_rows]
+    is_list = table.tied_last[table.entry_rows]  # Then the listed items all stand above 0.
+    lead = (lengths - 2.0 * start - size) / (lengths + 1) + 2 * is_list
+    return sparse.csr_array((lead, table.indices, table.indptr), table.shape, copy=True)
+
+
+def _sort_rows(table: Checked) -> Array:
+    if isinstance(table, Rankings):
+        return np.lexsort(table.levels.T)
+    keys = np.random.default_rng(0).random(table.n_items)[table.indices] / table.levels
+    return np.lexsort((table.tied_last, np.bincount(table.entry_rows, keys, len(table))))

@@ -1,197 +1,271 @@
-"""The Plackett-Luce log-likelihood and its derivatives in the log-worths.
+"""The Plackett-Luce log-likelihood and its derivatives, from a utility for each entry of each row.
 
-A row is a sequence of stages, each a single item or a tie, that finish before all the rest. A
-stage's probability depends only on ``z[i] = log(worth[i] / total worth of the rest)``, so running
-sums give the gradient in n steps and the information matrix in n²/2.
+A row is a sequence of stages, each a single entry or a tie, that finish before all the rest. A
+stage's probability depends only on ``worth / total worth of the rest``, so running sums give the
+gradient in linear time.
+
+The information matrix, which is minus the Hessian, is the Laplacian of a graph on each row's
+entries. The edge from an entry a to a later entry b weighs ``factor[a] * worth[b]``, so products
+with it take linear time too. Only the edges within a tie, other than the last, are stored.
 """
 
-from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
-from permlearn._runtime.threads import blocks, map_threads, sum_threads
-from permlearn.rankings import Rankings, Spans
+from permlearn.models._luce.ties import integrate_tie
+
+# Utilities this far from the middle of their range still give worths whose sums are finite.
+_REACH = 690
 
 
-@dataclass(frozen=True, eq=False)
-class Likelihood:
-    """Sums over rows, which add up over parts of the data."""
+class _Graph(NamedTuple):
+    """The rows, and the edges between their entries."""
 
-    value: float
-    gradient: Array
-    information: Array
-    scatter: Array  #: the sum of each row's weighted gradient times its transpose, or empty
-
-    def __add__(self, other: "Likelihood") -> "Likelihood":
-        return Likelihood(*(value + getattr(other, name) for name, value in vars(self).items()))
-
-
-def log_probabilities(table: Rankings, log_worth: Array) -> Array:
-    worth, nothing = _to_worth(log_worth), np.zeros((0, 0))
-
-    def part(rows: slice) -> Array:
-        ranked = table.n_ranked[rows]
-        return _sum_stages(
-            _spans(table, rows), ranked, np.ones(len(ranked)), worth, nothing, False
-        )[0]
-
-    return np.concatenate(map_threads(part, blocks(len(table), 2**17 / table.n_items)))
+    indptr: Array
+    columns: Array  #: each entry's place among the worths
+    worth: Array
+    weights: Array
+    factor: Array
+    joined: Array  #: whether an entry and the next are in one tie whose edges are stored
+    tie_ends: Array  #: the two columns of each stored edge
+    tie_edges: Array
 
 
-def likelihood(table: Rankings, weights: Array, log_worth: Array, scatter: bool) -> Likelihood:
-    worth, n_items = _to_worth(log_worth), table.n_items
+class EntryLikelihood:
+    """The weighted log-likelihood of rows, with its derivatives in ``utilities``.
 
-    def part(rows: slice) -> Likelihood:
-        half = np.zeros((n_items, n_items))
-        values, gradients = _sum_stages(
-            _spans(table, rows), table.n_ranked[rows], weights[rows], worth, half, scatter
+    ``indptr`` and ``levels`` are as in a `SparseTable`. There is one utility (log-worth) for each
+    entry, unless ``columns`` says which one each entry takes. A last tie is a top-k list, so one
+    last entry with the ``logsumexp`` of their utilities can stand for any number of unlisted
+    items. Without ``curvature``, only the value and the gradients are available.
+    """
+
+    def __init__(
+        self,
+        indptr: Array,
+        levels: Array,
+        utilities: Array,
+        weights: Array,
+        *,
+        columns: Array | None = None,
+        curvature: bool = True,
+    ) -> None:
+        n_entries, self.size = len(levels), len(utilities)
+        if columns is None:
+            columns = np.arange(n_entries, dtype=np.int32)
+            if n_entries and np.ptp(utilities) > _REACH:
+                utilities = _centre_rows(indptr, utilities)
+        n_edges = _count_tie_edges(indptr, levels) if curvature else 0
+        self._graph = _Graph(
+            indptr,
+            columns.view(np.uint32),
+            to_worth(utilities)[0],
+            np.ascontiguousarray(weights),
+            np.empty(n_entries),
+            np.zeros(n_entries, bool),
+            np.empty((n_edges, 2), np.uint32),
+            np.empty(n_edges),
         )
-        information = half + half.T
-        information[np.diag_indices(n_items)] = -information.sum(axis=1)
-        squares = gradients.T @ gradients if scatter else np.zeros(0)
-        return Likelihood(values.sum(), np.einsum("ij->j", gradients), information, squares)
+        self._by_entry, self.gradient = np.empty(n_entries), np.zeros(self.size)
+        #: Of each row, without its weight.
+        self.log_probabilities = _differentiate(self._graph, levels, self._by_entry, self.gradient)
+        self.value = float(np.einsum("i,i", weights, self.log_probabilities))
 
-    table.spans  # noqa: B018  Cached here, once, rather than by each thread.
-    size = max(2**24 / (n_items**2 + 64 * n_items), 32)
-    return sum_threads(part, blocks(len(table), size))
+    @cached_property
+    def diagonal(self) -> Array:
+        """The diagonal of the information matrix."""
+        return _sum_neighbours(self._graph, np.ones(self.size))
+
+    def product(self, vector: Array) -> Array:
+        """The information matrix times a vector."""
+        return self.diagonal * vector - _sum_neighbours(self._graph, np.ascontiguousarray(vector))
+
+    def row_gradients(self) -> sparse.csr_array:
+        """The weighted gradient of each row."""
+        graph = self._graph
+        cells = self._by_entry, graph.columns.astype(np.int32), graph.indptr
+        return sparse.csr_array(cells, (len(graph.weights), self.size), copy=True)
+
+    def sparse_information(self) -> sparse.csr_array:
+        """The information matrix, in which a row of k entries fills k² cells."""
+        graph, entries = self._graph, np.arange(len(self._by_entry))
+        lengths, stage_ends = np.diff(graph.indptr), np.flatnonzero(~graph.joined) + 1
+        after = np.repeat(stage_ends, np.diff(stage_ends, prepend=0))
+        n_later = np.repeat(graph.indptr[1:], lengths) - after
+        a = np.repeat(entries, n_later)
+        b = graph.columns[np.arange(len(a)) + (after + n_later - n_later.cumsum())[a]]
+        edges = graph.factor[a] * graph.worth[b] * np.repeat(graph.weights, lengths)[a]
+        ends = np.vstack([np.column_stack([graph.columns[a], b]), graph.tie_ends]).T
+        half = sparse.csr_array((np.append(edges, graph.tie_edges), ends), (self.size,) * 2)
+        return sparse.csr_array(sparse.diags_array(self.diagonal) - half - half.T)
+
+    def information(self) -> Array | sparse.csr_array:
+        """The information matrix, in whichever form is the cheaper to build."""
+        lengths = np.diff(self._graph.indptr)
+        if self.size > 512 and 16 * (lengths @ lengths) < self.size**2:
+            return self.sparse_information()
+        return _dense_laplacian(self._graph)
 
 
-def _spans(table: Rankings, rows: slice) -> Spans:
-    return Spans(*(part[rows] for part in table.spans))
+def to_worth(utilities: Array) -> tuple[Array, float]:
+    """Worths that neither overflow nor vanish, and what was taken off their logarithms."""
+    low, high = (utilities.min(), utilities.max()) if len(utilities) else (0, 0)
+    middle = (low + high) / 2
+    return np.exp(np.clip(utilities - middle, -_REACH, _REACH)), middle
 
 
-def _to_worth(log_worth: Array) -> Array:
-    return np.exp(np.clip(log_worth - (log_worth.max() + log_worth.min()) / 2, -690, 690))
+def _centre_rows(indptr: Array, utilities: Array) -> Array:
+    lengths = np.diff(indptr)
+    starts = indptr[:-1][lengths > 0]
+    middles = (np.minimum.reduceat(utilities, starts) + np.maximum.reduceat(utilities, starts)) / 2
+    return utilities - np.repeat(middles, lengths[lengths > 0])
 
 
 @jit
-def _sum_stages(
-    spans: Spans, n_ranked: Array, weights: Array, worth: Array, half: Array, by_row: bool
-) -> tuple[Array, Array]:
-    """Each row's weighted log-probability and gradient; adds each pair's information to ``half``.
+def _count_tie_edges(indptr: Array, levels: Array) -> int:
+    count = 0
+    for row in range(len(indptr) - 1):
+        run, end = 0, indptr[row + 1]
+        if end - indptr[row] > 2 and levels[end - 1] < end - indptr[row]:
+            for at in range(indptr[row] + 1, end):
+                run = run + 1 if levels[at] == levels[at - 1] != levels[end - 1] else 0
+                count += run
+    return count
 
-    The gradients are summed unless ``by_row``. With ``half`` empty, there are no derivatives.
-    """
-    n_items, derive = len(worth), len(half) > 0
-    values, gradients = np.zeros(len(weights)), np.zeros((len(weights) if by_row else 1, n_items))
-    own, tail = np.empty(n_items), np.empty(n_items + 1)
-    score, hessian = np.zeros(n_items), np.zeros(n_items)
-    # Without ties a pair's entry is worth[i] · worth[j] times the lesser of two running sums, which
-    # vectorises. The sums hold 1 / worth², so this needs worths of a moderate range.
-    moderate = derive and worth.max() < 1e60
-    running, lesser = np.zeros(n_items), np.zeros((n_items * moderate, n_items))
+
+@jit
+def _differentiate(graph: _Graph, levels: Array, by_entry: Array, gradient: Array) -> Array:
+    """Each row's log-probability. Fills in the gradients and the graph's edges."""
+    indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
+    values, edge = np.zeros(len(weights)), 0
+    own, tail = np.empty(len(levels)), np.empty(len(levels) + 1)
     for row in range(len(weights)):
-        order, count, weight = spans.order[row], n_ranked[row], weights[row]
-        tail[count], is_plain = 0.0, moderate and count == n_items
-        for position in range(count - 1, -1, -1):
-            own[position] = worth[order[position]]
-            tail[position] = tail[position + 1] + own[position]
-            is_plain &= spans.size[row, position] == 1
-        # What the earlier stages add to the derivatives of the items left, per share of the worth.
+        begin, count, weight = indptr[row], indptr[row + 1] - indptr[row], weights[row]
+        total = tail[count] = 0.0
+        for place in range(count - 1, -1, -1):
+            own[place] = worth[columns[begin + place]]
+            total += own[place]
+            tail[place] = total
+        # What the earlier stages add to the derivatives of the entries left, per share of worth.
         first_order = second_order = 0.0
         first, product = 0, 1.0
-        while first < count and weight > 0:
-            stop = first + spans.size[row, order[first]]
-            inverse, rest = 1 / tail[first], tail[stop]
-            if stop == count:  # The last stage is certain.
-                score[first:stop], hessian[first:stop] = 0.0, 0.0
-            elif stop == first + 1:
-                chance = own[first] * inverse
-                score[first], hessian[first] = rest * inverse, -chance * rest * inverse
-                if product * chance < 1e-250:
-                    values[row] += weight * (np.log(product) + np.log(own[first]) + np.log(inverse))
-                    product = chance = 1.0
-                product *= chance
-            else:
-                tie = slice(first, stop)
-                values[row] += weight * _tie(
-                    own[tie] / rest, order[tie], weight, score[tie], hessian[tie], half
-                )
-            if derive:
-                total_score = total_hessian = 0.0
-                for at in range(first, stop):
-                    item, share = np.uint32(order[at]), own[at] * inverse
-                    gradients[row if by_row else 0, item] += weight * (
-                        score[at] - share * first_order
-                    )
-                    factor = weight * share * second_order * inverse
-                    for other in range(at + 1, stop):
-                        half[item, order[other]] -= factor * own[other]
-                    if stop < count:
-                        factor -= weight * hessian[at] / rest
-                    running[item] = factor / own[at] if is_plain else 0.0
-                    for later in range(np.uint64(count if is_plain else stop), np.uint64(count)):
-                        half[item, np.uint32(order[later])] -= factor * own[later]
-                    total_score += score[at]
-                    total_hessian += hessian[at]
-                first_order = first_order * rest * inverse + total_score
-                second_order = second_order * (rest * inverse) ** 2 + total_hessian + total_score
-            first = stop
-        values[row] += weight * np.log(product)
-        for i in range(n_items if is_plain and weight > 0 else 0):
-            level = running[i]
-            # Whole vectors; the excess is unused.
-            for j in range(min((i + 15) // 16 * 16, n_items)):
-                lesser[i, j] += level if level < running[j] else running[j]
-    for i in range(len(lesser)):
-        for j in range(i):
-            half[i, j] -= lesser[i, j] * worth[i] * worth[j]
-    return values, gradients
+        while first < count:
+            at, size, inverse = begin + first, 1, 1 / tail[first]
+            while first + size < count and levels[at + size] == levels[at]:
+                size += 1
+            rest = tail[first + size]
+            kept = rest * inverse
+            if size == 1:
+                share = own[first] * inverse
+                if product * share < 1e-250:
+                    values[row] += np.log(product) + np.log(own[first]) + np.log(inverse)
+                    product = 1.0
+                else:
+                    product *= share
+                by_entry[at] = weight * (kept - share * first_order)
+                gradient[columns[at]] += by_entry[at]
+                factor[at] = share * (second_order + 1) * inverse
+                first_order = (first_order + 1) * kept
+                second_order = (second_order + 1) * kept**2
+                first += 1
+                continue
+            is_last = first + size == count  # Then the stage is certain.
+            if not is_last:
+                mixed = tie_edges[edge : edge + size * (size - 1) // 2]
+                odds = np.empty(size)
+                for i in range(size):
+                    odds[i], joined[at + i] = own[first + i] / rest, i + 1 < size
+                tie = slice(at, at + size)
+                values[row] += integrate_tie(odds, by_entry[tie], factor[tie], mixed)
+            total_score = total_hessian = 0.0
+            for i in range(size):
+                score, hessian = (0.0, 0.0) if is_last else (by_entry[at + i], factor[at + i])
+                share = own[first + i] * inverse
+                by_entry[at + i] = weight * (score - share * first_order)
+                gradient[columns[at + i]] += by_entry[at + i]
+                earlier = share * second_order * inverse
+                factor[at + i] = earlier if is_last else earlier - hessian / rest
+                for j in range(i if len(tie_edges) and not is_last else 0):
+                    tie_ends[edge, 0], tie_ends[edge, 1] = columns[at + i], columns[at + j]
+                    tie_edges[edge] = weight * (tie_edges[edge] + earlier * own[first + j])
+                    edge += 1
+                total_score += score
+                total_hessian += hessian
+            first_order = first_order * kept + total_score
+            second_order = second_order * kept**2 + total_hessian + total_score
+            first += size
+        values[row] += np.log(product)
+    return values
 
 
 @jit
-def _tie(
-    odds: Array, items: Array, weight: float, score: Array, hessian: Array, half: Array
-) -> float:
-    """The log-probability that all these items finish before the rest, in any order.
+def _sum_neighbours(graph: _Graph, vector: Array) -> Array:
+    """The graph's adjacency matrix times a vector."""
+    indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
+    sums = np.zeros(len(vector))
+    for row in range(len(weights)):
+        begin, end, weight = indptr[row], indptr[row + 1], weights[row]
+        if end - begin == 2:
+            a, b = columns[begin], columns[begin + 1]
+            edge = weight * (factor[begin] * worth[b])
+            sums[a] += edge * vector[b]
+            sums[b] += edge * vector[a]
+            continue
+        earlier = total = 0.0
+        for at in range(begin, end):
+            sums[columns[at]] += weight * (worth[columns[at]] * earlier)
+            total += factor[at] * vector[columns[at]]
+            earlier = earlier if joined[at] else total
+        later = total = 0.0
+        for at in range(end - 1, begin - 1, -1):
+            later = later if joined[at] else total
+            sums[columns[at]] += weight * (factor[at] * later)
+            total += worth[columns[at]] * vector[columns[at]]
+    for tie in range(len(tie_edges)):
+        sums[tie_ends[tie, 0]] += tie_edges[tie] * vector[tie_ends[tie, 1]]
+        sums[tie_ends[tie, 1]] += tie_edges[tie] * vector[tie_ends[tie, 0]]
+    return sums
 
-    That is ``∫ exp(-t) Π (1 - exp(-odds[i] t)) dt``. In ``log t`` the integrand is one smooth
-    log-concave bump, on which the trapezoid rule is accurate to about 1e-10. Fills in the first
-    derivatives in ``log(odds)`` and the row sums of the second.
-    """
-    size = len(odds)
-    peak = 1.0 + size / 2
-    for _ in range(8):  # Newton's method on t = 1 + Σ x / (exp(x) - 1), with x = odds · t.
-        total = curvature = 0.0
-        for i in range(size):
-            x = min(max(odds[i] * peak, 1e-300), 700.0)
-            ratio = x / np.expm1(x)
-            total += ratio
-            curvature += ratio * (x + ratio - 1)
-        peak = max(1.0, peak + (1 + total - peak) / (1 + curvature / peak))
-    step = min(0.3, 0.6 / np.sqrt(peak + curvature))
-    ratios, moments = np.empty(size), np.zeros((size, size if len(half) else 0))
-    score[:] = 0.0
-    mass, top = 0.0, np.nan
-    for direction in (1, -1):
-        node = min(direction, 0)
-        while True:
-            t = peak * np.exp(node * step)
-            height = np.log(t) - t
+
+@jit
+def _dense_laplacian(graph: _Graph) -> Array:
+    indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
+    size = len(worth)
+    matrix, in_order, by_column = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
+    for row in range(len(weights)):
+        begin, end, weight = indptr[row], indptr[row + 1], weights[row]
+        is_plain = 2 * (end - begin) > size > 16
+        for at in range(begin, end):
+            is_plain &= not joined[at]
+        if is_plain:
+            # factor / worth rises along the row, so an edge is the lesser of its two products.
+            # That needs no order of the entries, and vectorises.
+            by_column[:] = 0.0
+            for at in range(begin, end):
+                by_column[columns[at]] = factor[at]
             for i in range(size):
-                x = min(max(odds[i] * t, 1e-300), 700.0)
-                done = -np.expm1(-x)
-                height += np.log(done)
-                ratios[i] = x * (1 - done) / done
-            top = height if node == 0 else top
-            if not height > top - 30:
-                break
-            density = np.exp(height - top)
-            mass += density
-            for i in range(size if len(half) else 0):
-                score[i] += density * ratios[i]
-                moments[i, i] += density * ratios[i] * (1 - min(odds[i] * t, 700.0))
-                for j in range(i):
-                    moments[i, j] += density * ratios[i] * ratios[j]
-            node += direction
-    for i in range(size if len(half) else 0):
-        score[i] /= mass
-        hessian[i] = moments[i, i] / mass - score[i] ** 2
+                own_factor, own_worth = by_column[i], worth[i]
+                for j in range(min((i + 15) // 16 * 16, size)):  # The excess is unused.
+                    one, other = own_factor * worth[j], own_worth * by_column[j]
+                    in_order[i, j] += weight * (one if one < other else other)
+            continue
+        after = end
+        for at in range(end - 1, begin - 1, -1):
+            after = after if joined[at] else at + 1
+            line, own_factor = matrix[columns[at]], factor[at]
+            for later in range(np.uint64(after), np.uint64(end)):
+                line[columns[later]] += weight * (own_factor * worth[columns[later]])
+    for tie in range(len(tie_edges)):
+        matrix[tie_ends[tie, 0], tie_ends[tie, 1]] += tie_edges[tie]
+    for i in range(size):
         for j in range(i):
-            second = moments[i, j] / mass - score[i] * score[j]
-            hessian[i] += second
-            hessian[j] += second
-            half[items[i], items[j]] -= weight * second
-    return top + np.log(mass * step)
+            edge = matrix[i, j] + matrix[j, i] + in_order[i, j]
+            matrix[i, j] = matrix[j, i] = -edge
+            matrix[i, i] += edge
+            matrix[j, j] += edge
+    return matrix

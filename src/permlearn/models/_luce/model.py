@@ -1,24 +1,25 @@
 """The Plackett-Luce model."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
+from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_count, check_number, listing, warn
-from permlearn._runtime.state import saved_as
-from permlearn._runtime.threads import serial_blas
-from permlearn.aggregation import label_components
-from permlearn.exceptions import ApproximationWarning
-from permlearn.models._base import RankingModel
-from permlearn.models._luce.likelihood import Likelihood, likelihood, log_probabilities
-from permlearn.rankings import Rankings, order_to_ranks, outside_largest, pairwise_counts
+from permlearn._runtime.state import ABSENT, saved_as
+from permlearn.exceptions import ApproximationWarning, DataWarning
+from permlearn.models._base import Checked, RankingModel
+from permlearn.models._luce.choices import Choices, Likelihood, log_odds, to_array
+from permlearn.models._luce.covariance import approximate_variances, covariance_matrix
+from permlearn.models._luce.evidence import Census, Pairs, link_by_wins, warn_never_meet
+from permlearn.models._luce.newton import WEAK_PRIOR, Prior, maximise
+from permlearn.rankings import merge_rows, order_to_ranks, outside_largest
 
-#: The precision of the weak prior: log-worths with a standard deviation of 5.
-WEAK_PRIOR = 1 / 25
+TIES = ("unrecorded", "half", "davidson")
 
 
 @saved_as("PlackettLuce")
@@ -27,7 +28,8 @@ class PlackettLuce(RankingModel):
 
     Unranked items are left out of their row, so subsets and single comparisons need nothing more.
     **A tie means that its order was not recorded**: its probability is the exact sum over all the
-    orders that agree with it. A last tie is thus a top-k list. Newton's method costs n² a row.
+    orders that agree with it. A last tie is thus a top-k list. On rows of two items this is the
+    Bradley-Terry model. With `SparseRankings`, the cost follows the entries.
 
     Parameters
     ----------
@@ -39,13 +41,22 @@ class PlackettLuce(RankingModel):
         Whether weights count voters, or are sampling weights, which get sandwich standard errors.
     max_iter : int, default=100
         The most Newton steps.
+    ties : {"unrecorded", "half", "davidson"}, default="unrecorded"
+        What a draw means, which is a row of two items that tie. By default it says nothing, and
+        earns a warning. It can instead be half a win for each side, or Davidson's third outcome,
+        whose chance is proportional to ``delta_`` times the geometric mean of the two worths. The
+        ties of longer rows are always unrecorded orders.
 
     Attributes
     ----------
     log_worth_ : ndarray of shape (n_items,)
         The log-worth of each item, with mean 0.
     standard_errors_ : ndarray of shape (n_items,)
-        The standard error of each log-worth.
+        The standard error of each log-worth. Past 5,000 items it is approximate, with a warning.
+    covariance_ : ndarray of shape (n_items, n_items)
+        The covariance of the log-worths, for up to 5,000 items.
+    delta_ : float
+        With ``ties="davidson"``, the odds of a draw against one side's win, between equal items.
     alpha_ : float
         The precision of the prior that was used.
     converged_ : bool
@@ -57,6 +68,7 @@ class PlackettLuce(RankingModel):
     --------
     Mallows : A model with a central ranking.
     Mixture : Several models, one for each cluster of voters.
+    permlearn.leaderboard : Ratings with intervals, as a table.
 
     References
     ----------
@@ -64,115 +76,194 @@ class PlackettLuce(RankingModel):
 
     Plackett (1975). The analysis of permutations. Applied Statistics 24.
 
+    Davidson (1970). On extending the Bradley-Terry model to accommodate ties. JASA 65.
+
     Hunter (2004). MM algorithms for generalized Bradley-Terry models. Annals of Statistics 32.
 
     Examples
     --------
-    >>> model = PlackettLuce().fit([[1, 2], [2, 1]], sample_weight=[0.7, 0.3])
+    >>> model = PlackettLuce().fit([[1, 2], [2, 1]], sample_weight=[7, 3])
     >>> np.exp(model.score_samples([[1, 2]])).round(6)
     array([0.7])
     """
 
-    _state = {"log_worth_": "f8 N", "standard_errors_": "f8 N", "alpha_": float, "converged_": bool}
+    _state = {
+        "log_worth_": "f8 N",
+        "standard_errors_": "f8 N",
+        "covariance_": ("f8 N N", ABSENT),
+        "delta_": (float, ABSENT),
+        "alpha_": float,
+        "converged_": bool,
+    }
 
     def __init__(
-        self, alpha: float | None = None, weight_kind: str = "count", max_iter: int = 100
+        self,
+        alpha: float | None = None,
+        weight_kind: str = "count",
+        max_iter: int = 100,
+        *,
+        ties: str = "unrecorded",
     ) -> None:
         self.alpha = alpha
         self.weight_kind = weight_kind
         self.max_iter = max_iter
+        self.ties = ties
 
-    def _validate(self, table: Rankings) -> None:
+    # With many items these two cost far more than the fit, so they wait until they are asked for.
+    @cached_property
+    def covariance_(self) -> Array:
+        """The covariance of the log-worths."""
+        if not hasattr(self, "_errors") or self.n_features_in_ > MAX_PAIRWISE_ITEMS:
+            raise AttributeError(
+                f"covariance_ needs a fit to at most {MAX_PAIRWISE_ITEMS:,} items."
+            )
+        items = slice(self.n_features_in_)
+        return np.ascontiguousarray(self._errors()[items, items])
+
+    @cached_property
+    def standard_errors_(self) -> Array:
+        """The standard error of each log-worth."""
+        is_exact = len(self.log_worth_) <= MAX_PAIRWISE_ITEMS
+        variances = self.covariance_.diagonal() if is_exact else self._errors()
+        return np.sqrt(variances[: len(self.log_worth_)].clip(0))
+
+    def _takes_sparse(self) -> bool:
+        return True
+
+    def _validate(self, table: Checked) -> None:
         check_choice("weight_kind", self.weight_kind, ("count", "survey"))
+        check_choice("ties", self.ties, TIES)
         check_count("max_iter", self.max_iter)
         if self.alpha is not None:
             check_number("alpha", self.alpha)
-        check_item_count(
-            table.n_items, MAX_PAIRWISE_ITEMS, "PlackettLuce", "Keep the leading items."
-        )
 
-    def _fit(self, table: Rankings, weights: Array) -> None:
-        evaluate = partial(likelihood, table, weights, scatter=self.weight_kind == "survey")
-        self._fit_sums(evaluate, pairwise_counts(table, weights))
+    def _fit(self, table: Any, weights: Array) -> None:
+        census, is_survey = Census.take(table, weights), self.weight_kind == "survey"
+        if is_survey:
+            weights = census.to_effective(weights)
+        else:
+            table, weights = merge_rows(table, weights)
+        ties, prior = self._choose_prior(table, weights, census)
+        choices = Choices(table, ties)
+        start = log_odds(choices.count_places(weights), choices.n_parameters)
+        self._finish(choices, weights, start, prior, is_sandwich=is_survey)
 
-    def _fit_sums(self, evaluate: Callable[[Array], Likelihood], wins: Array) -> None:
-        """Fit from sums over the rows, wherever those are."""
-        alpha = self.alpha or 0.0
-        if not alpha and (label := label_components(wins, "strong")).any():
-            apart = listing(outside_largest(label, self.item_names_))
-            fault = (
-                f"No finite estimate exists: chains of wins do not link {apart} with the other "
-                "items in both directions."
+    def _fit_parts(self, add_up: Callable[[Callable[[Checked, Array], Any]], Any]) -> None:
+        """Fit to rows that are elsewhere: ``add_up`` sums a function of rows and their weights."""
+
+        def summarise(table: Checked, weights: Array) -> Array:
+            places = Choices(table, self.ties).count_places(weights)
+            sums = Census.take(table, weights), Pairs.count(table, weights), places
+            return np.fromiter(sums, object)
+
+        census, pairs, places = add_up(summarise)
+        table, weights = pairs.to_rows(self.item_names_)
+        ties, prior = self._choose_prior(table, weights, census)
+        is_survey = self.weight_kind == "survey"
+        rescale = census.to_effective if is_survey else np.asarray
+
+        def evaluate(point: Array, table: Checked, weights: Array) -> Likelihood:
+            sums = Choices(table, ties).evaluate(rescale(weights), point)
+            return Likelihood(sums.value, sums.gradient, to_array(sums.information))
+
+        def scatter(point: Array, table: Checked, weights: Array) -> Array:
+            return Choices(table, ties).gradients(rescale(weights), point).scatter()
+
+        start = log_odds(places, len(prior.precision))
+        point, sums = self._maximise(lambda point: add_up(partial(evaluate, point)), start, prior)
+        squares = add_up(partial(scatter, point)) if is_survey else None
+        self._errors = partial(covariance_matrix, sums.information, prior, squares)
+
+    def _choose_prior(self, table: Checked, weights: Array, census: Census) -> tuple[str, Prior]:
+        """Say what the rows leave open. Gives the treatment of ties, and a prior to settle it."""
+        census.warn_of_ties(self.ties)
+        if census.is_fractional and self.weight_kind == "count":
+            warn(
+                "The weights are not whole numbers, but the standard errors take them as counts "
+                "of voters. For survey weights, pass " + option("weight_kind", "survey") + ".",
+                DataWarning,
             )
+        ties, alpha = self.ties if census.draws else "unrecorded", self.alpha or 0.0
+        labels = link_by_wins(table, weights, ties != "unrecorded")
+        fault = None
+        if labels.any():
+            apart = listing(outside_largest(labels, self.item_names_))
+            fault = f"chains of wins do not link {apart} with the other items in both directions"
+            warn_never_meet(table, weights)
+        elif ties == "davidson" and link_by_wins(table, weights, False).max() + 1 == len(labels):
+            fault = "no chain of wins leads back to its start, so the draws could explain any gap"
+        if fault and not alpha:
             if self.alpha is not None:
-                positive = option("alpha", text="alpha")
-                raise ValueError(f"{fault} Use a positive " + positive + ", or leave it unset.")
-            warn(f"{fault} A weak prior keeps their worths finite.", ApproximationWarning)
+                way_out = "Use a positive " + option("alpha", text="alpha") + ", or leave it unset."
+                raise ValueError(f"No finite estimate exists: {fault}. " + way_out)
+            message = f"No finite estimate exists: {fault}. A weak prior keeps their worths finite."
+            warn(message, ApproximationWarning)
             alpha = WEAK_PRIOR
-        start = np.log(wins.sum(axis=1) + 1e-9 + alpha) - np.log(wins.sum(axis=0) + 1e-9 + alpha)
-        self._finish(evaluate, np.clip(start, -5, 5), alpha)
+        return ties, self._prior(alpha, ties)
 
-    def _finish(self, evaluate: Callable[[Array], Likelihood], start: Array, alpha: float) -> None:
-        self.alpha_ = alpha
-        self.log_worth_, sums, self.converged_ = maximise(evaluate, start, alpha, self.max_iter)
+    def _prior(self, alpha: float, ties: str) -> Prior:
+        precision = np.full(self.n_features_in_ + (ties == "davidson"), float(alpha))
+        precision[self.n_features_in_ :] = min(alpha, WEAK_PRIOR)
+        return Prior(precision, self.n_features_in_)
+
+    def _maximise(
+        self, evaluate: Callable[[Array], Likelihood], start: Array, prior: Prior
+    ) -> tuple[Array, Likelihood]:
+        point, sums, self.converged_ = maximise(evaluate, start, prior, self.max_iter)
         if not self.converged_:
             self._warn_unconverged(self.max_iter)
-        covariance = np.linalg.inv(_curvature(sums, alpha))
-        covariance -= covariance.mean(axis=0)
-        if sums.scatter.size:
-            covariance = covariance @ (sums.scatter + alpha * np.eye(len(start))) @ covariance
-        self.standard_errors_ = np.sqrt(np.maximum(covariance.diagonal(), 0))
+        self.alpha_ = float(prior.precision[0])
+        self._set_parameters(point)
+        return point, sums
 
-    def _improve(self, table: Rankings, weights: Array, *, final: bool = False) -> None:
-        # A small cluster is often unanimous on some item, so components always have a prior.
-        alpha = self.alpha or WEAK_PRIOR
-        start = getattr(self, "log_worth_", np.zeros(table.n_items))
-        evaluate = partial(likelihood, table, weights, scatter=False)
-        if final:
-            self._finish(evaluate, start, alpha)
+    def _finish(
+        self, choices: Choices, weights: Array, start: Array, prior: Prior, *, is_sandwich: bool
+    ) -> None:
+        point, sums = self._maximise(partial(choices.evaluate, weights), start, prior)
+        if choices.n_items <= MAX_PAIRWISE_ITEMS:
+            scatter = choices.gradients(weights, point).scatter() if is_sandwich else None
+            self._errors = partial(covariance_matrix, sums.information, prior, scatter)
         else:
-            self.log_worth_ = maximise(evaluate, start, alpha, 1)[0]
+            noise = choices.gradients(weights if is_sandwich else np.sqrt(weights), point)
+            self._errors = partial(
+                approximate_variances, sums.information, prior, noise, is_sandwich
+            )
 
-    def _log_probability(self, table: Rankings) -> Array:
-        return log_probabilities(table, self.log_worth_)
+    def _set_parameters(self, point: Array) -> None:
+        for stale in ("covariance_", "standard_errors_", "delta_"):
+            self.__dict__.pop(stale, None)
+        self.log_worth_, log_delta = np.split(point, [self.n_features_in_])
+        if self.ties == "davidson":  # It is 0 if there were no draws.
+            self.delta_ = float(np.exp(log_delta).sum())
+
+    def _get_parameters(self) -> Array:
+        if self.ties == "davidson":
+            return np.append(self.log_worth_, np.log(max(self.delta_, 1e-150)))
+        return self.log_worth_
+
+    def _warn_as_component(self, table: Checked, weights: Array) -> None:
+        Census.take(table, weights).warn_of_ties(self.ties)
+        warn_never_meet(table, weights)
+
+    def _encode(self, table: Checked | Choices) -> Choices:
+        return table if isinstance(table, Choices) else Choices(table, self.ties)
+
+    def _improve(self, table: Choices, weights: Array, *, final: bool = False) -> None:
+        # A small cluster is often unanimous on some item, so components always have a prior.
+        prior = self._prior(self.alpha or WEAK_PRIOR, self.ties)
+        is_started = hasattr(self, "log_worth_")
+        start = self._get_parameters() if is_started else np.zeros(table.n_parameters)
+        if final:
+            self._finish(table, weights, start, prior, is_sandwich=False)
+        else:
+            self._set_parameters(maximise(partial(table.evaluate, weights), start, prior, 1)[0])
+
+    def _log_probability(self, table: Checked | Choices) -> Array:
+        return self._encode(table).log_probabilities(self._get_parameters())
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         utilities = rng.gumbel(self.log_worth_, size=(n_samples, len(self.log_worth_)))
         return order_to_ranks(np.argsort(-utilities, axis=1))
 
     def _count_parameters(self) -> int:
-        return len(self.log_worth_) - 1
-
-
-def maximise(
-    evaluate: Callable[[Array], Likelihood], start: Array, alpha: float, max_iter: int
-) -> tuple[Array, Likelihood, bool]:
-    """Newton's method with step halving: the log-worths, the sums there, and if it converged."""
-    with serial_blas():
-        point = start - start.mean()
-        sums = evaluate(point)
-        for _ in range(max_iter):
-            step = np.linalg.solve(_curvature(sums, alpha), sums.gradient - alpha * point)
-            step -= step.mean()
-            length = np.abs(step).max()
-            if length < 1e-6:  # Convergence is quadratic, so this last step needs no check.
-                return point + step, sums, True
-            step *= min(1, (5 + np.abs(point).max()) / length)
-            reached = sums.value - alpha * point @ point / 2
-            for _ in range(40):
-                moved = point + step
-                trial = evaluate(moved)
-                if trial.value - alpha * moved @ moved / 2 >= reached - 1e-10 * abs(reached):
-                    break
-                step /= 2
-            else:
-                break
-            point, sums = moved, trial
-    return point, sums, False
-
-
-def _curvature(sums: Likelihood, alpha: float) -> Array:
-    """The information, made invertible along the direction that shifts all log-worths alike."""
-    n_items = len(sums.gradient)
-    shift = (np.trace(sums.information) or 1.0) / n_items**2
-    return sums.information + alpha * np.eye(n_items) + shift
+        return len(self._get_parameters()) - 1

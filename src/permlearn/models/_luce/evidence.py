@@ -1,0 +1,119 @@
+"""What the rankings can and cannot tell a Plackett-Luce model, before it is fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import listing, warn
+from permlearn.exceptions import ApproximationWarning, DataWarning
+from permlearn.models._luce.design import find_draws, split_draws, to_entries
+from permlearn.rankings import Rankings, SparseTable, link_items, pairwise_counts
+
+
+@dataclass(frozen=True)
+class Census:
+    """Totals of the rows' weights, which add up over parts of the data."""
+
+    total: float
+    norm: float
+    is_fractional: bool
+    draws: float
+    all_tied: float  #: of the longer rows that are one tie
+
+    @classmethod
+    def take(cls, table: Rankings | SparseTable, weights: Array) -> "Census":
+        is_tie, n_ranked = table.n_levels == 1, table.n_ranked
+        draws, all_tied = (weights[is_tie & rows].sum() for rows in (n_ranked == 2, n_ranked > 2))
+        is_fractional = bool((weights != np.floor(weights)).any())
+        return cls(weights.sum(), linalg.norm(weights), is_fractional, draws, all_tied)
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(
+            self.total + other.total,
+            np.hypot(self.norm, other.norm),
+            self.is_fractional or other.is_fractional,
+            self.draws + other.draws,
+            self.all_tied + other.all_tied,
+        )
+
+    def to_effective(self, weights: Array) -> Array:
+        """Survey weights, scaled to add up to their effective sample size."""
+        return weights / self.norm * (self.total / self.norm)
+
+    def warn_of_ties(self, ties: str) -> None:
+        if self.draws and ties == "unrecorded":
+            warn(
+                f"The {self.draws:,.10g} draw(s) told the model nothing, because a tie is read as "
+                "an order that was not recorded. To count them, pass "
+                + option("ties", "half")
+                + " or "
+                + option("ties", "davidson")
+                + ".",
+                DataWarning,
+            )
+        if self.all_tied:
+            rows = f"The {self.all_tied:,.10g} ranking(s) in which all items tie"
+            warn(f"{rows} told the model nothing.", DataWarning)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The wins and draws between items, which link them just as the rows do, and add up."""
+
+    wins: sparse.csr_array
+    draws: sparse.csr_array
+
+    @classmethod
+    def count(cls, table: Rankings | SparseTable, weights: Array) -> "Pairs":
+        is_draw = find_draws(table)
+        ends = to_entries(table[is_draw]).indices.reshape(-1, 2).T
+        draws = sparse.csr_array((weights[is_draw], ends), (table.n_items,) * 2)
+        return cls(sparse.csr_array(pairwise_counts(table, weights)), draws)
+
+    def __add__(self, other: "Pairs") -> "Pairs":
+        return Pairs(self.wins + other.wins, self.draws + other.draws)
+
+    def to_rows(self, item_names: Array) -> tuple[SparseTable, Array]:
+        """A weighted row for each pair and outcome."""
+        wins, draws = self.wins.tocoo(), self.draws.tocoo()
+        indices = np.hstack([wins.coords, draws.coords]).T.ravel().astype(np.int32)
+        levels = np.repeat(np.array([[1, 2], [1, 1]], np.int32), [wins.nnz, draws.nnz], axis=0)
+        indptr, tied_last = 2 * np.arange(len(levels) + 1), np.zeros(len(levels), bool)
+        table = SparseTable(indptr, indices, levels.ravel(), tied_last, item_names)
+        return table, np.append(wins.data, draws.data)
+
+
+def link_by_wins(table: Rankings | SparseTable, weights: Array, count_draws: bool) -> Array:
+    """Label the groups in which a chain of wins leads from every item to every other.
+
+    A finite maximum of the likelihood exists just when there is one group (Ford 1957).
+    """
+
+    def label(part: Rankings | SparseTable, weights: Array) -> Array:
+        entries = to_entries(part)
+        if count_draws:
+            entries, rows, _ = split_draws(entries)
+            weights = weights[rows]
+        return link_items(entries, weights, "strong") if weights.any() else np.arange(part.n_items)
+
+    # Some dozens of entries for each item are usually enough to show that there is one group.
+    step = min(table.levels.size // (64 * table.n_items), len(table) // 32)
+    if step > 4 and not (labels := label(table[::step], weights[::step])).any():
+        return labels
+    if isinstance(table, Rankings) and len(table) > table.n_items:
+        return label(*Pairs.count(table, weights).to_rows(table.item_names))
+    return label(table, weights)
+
+
+def warn_never_meet(table: Rankings | SparseTable, weights: Array) -> None:
+    """Warn if the rows leave the items that they rank in separate groups."""
+    if weights.any() and table.gapped[weights > 0].all():
+        entries = to_entries(table[weights > 0])
+        is_seen = np.bincount(entries.indices, minlength=table.n_items) > 0
+        labels = link_items(entries, np.ones(len(entries)), "weak")
+        if len(found := np.unique(labels[is_seen])) > 1:
+            groups = "; ".join(listing(table.item_names[labels == own]) for own in found[:3])
+            warn(f"The items fall into groups that never meet ({groups}).", ApproximationWarning)
