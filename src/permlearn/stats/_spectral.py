@@ -48,8 +48,10 @@ class SpectralAnalysis:
     second_order : DataFrame of shape (n_pairs, n_pairs)
         How many more voters put each pair of items at each pair of positions, in either order,
         than the first order explains.
-    first_order_error, second_order_error : float
-        The typical standard error of a cell of each table.
+    first_order_error : float
+        The typical standard error of a cell of the first table.
+    second_order_error : float
+        The same for the second table.
     total_weight : float
         The number of voters, or the sum of the survey weights.
     """
