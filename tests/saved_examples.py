@@ -77,6 +77,8 @@ EXAMPLES = {
     "mixture": models.Mixture(models.Mallows("hamming"), random_state=0),
     "density": models.RankingDensity(),
     "kemeny-embedding": embeddings.KemenyEmbedding(time_limit=np.inf),
+    "fourier-embedding": embeddings.FourierEmbedding(standardize=True),
+    "ranker-weighted": _ranker(embeddings.WeightedKendallEmbedding(kernels.TopK(2)), "knn"),
     "rank-transformer": embeddings.RankTransformer(),
     "kendall-kernel": kernels.KendallKernel(normalize=True),
 }

@@ -43,6 +43,7 @@ _EXPORTS = {
     "distributed": (),
     "embeddings": (),
     "exceptions": (),
+    "inspection": (),
     "io": ("load_model", "read_rankings", "save_model", "write_rankings"),
     "kernels": (),
     "label_ranking": ("LabelRanker",),

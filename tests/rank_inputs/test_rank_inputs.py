@@ -7,8 +7,8 @@ from twins import all_ranks, expected, random_ranks
 from permlearn import kernels
 from permlearn import rank_inputs as learners
 from permlearn._learning.ridge import RidgePath
+from permlearn.embeddings import item_pair_features, position_pair_features
 from permlearn.exceptions import ApproximationWarning
-from permlearn.kernels._position_features import item_pair_features, position_pair_features
 from permlearn.rankings import inverse
 from permlearn.rankings._table import check_rankings
 

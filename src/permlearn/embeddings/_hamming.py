@@ -70,12 +70,17 @@ class HammingEmbedding(Embedding):
     def _embed(self, table: Rankings) -> Array:
         shape = (len(table), table.n_items**2)
         check_array_size(shape, "A Hamming embedding", "Use fewer rows or items at a time.")
-        offset = np.arange(table.n_items) - table.spans.start[:, :, None]
-        size = table.spans.size[:, :, None]
-        return (((offset >= 0) & (offset < size)) / size).reshape(shape)
+        return position_shares(table).reshape(shape)
 
     def _width(self, n_items: int) -> int:
         return n_items**2
 
     def _name_coordinates(self, items: list[str]) -> list[str]:
         return [f"{item}@{position + 1}" for item in items for position in range(len(items))]
+
+
+def position_shares(table: Rankings) -> Array:
+    """For each row, the item × position matrix, with a tie spread evenly over its positions."""
+    offset = np.arange(table.n_items) - table.spans.start[:, :, None]
+    size = table.spans.size[:, :, None]
+    return ((offset >= 0) & (offset < size)) / size

@@ -4,7 +4,6 @@ from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._diffusion import DiffusionKernel
 from permlearn.kernels._higher_order import HigherOrderKendallKernel
 from permlearn.kernels._kendall import KendallKernel, MallowsKernel, typical_distance
-from permlearn.kernels._position_features import item_pair_features, position_pair_features
 from permlearn.kernels._position_kernel import PositionKernel
 from permlearn.kernels._spearman import SpearmanKernel
 from permlearn.kernels._weighted import WeightedKendallKernel

@@ -5,9 +5,9 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.state import saved_as
+from permlearn.embeddings import item_pair_features
 from permlearn.kernels import _weighted_loops as loops
 from permlearn.kernels._base import RankingKernel
-from permlearn.kernels._position_features import item_pair_features
 from permlearn.kernels._position_kernel import PositionKernel
 from permlearn.kernels._tiles import Plan, feature_plan, loop_plan
 from permlearn.rankings import (

@@ -17,11 +17,13 @@ from permlearn.plot._figures import (  # noqa: E402
     position_distribution,
     position_weights,
 )
+from permlearn.plot._pairs import pair_importance  # noqa: E402
 from permlearn.plot._spectral import spectral_effects  # noqa: E402
 
 __all__ = [
     "consensus_intervals",
     "kernel_map",
+    "pair_importance",
     "pairwise_heatmap",
     "position_distribution",
     "position_weights",

@@ -176,6 +176,11 @@ class RankingClassifier(Classifier, _KernelMachine):
         How the model was fitted. Only ``"nystroem"`` is an approximation.
     classes_ : ndarray
         The classes, in sorted order.
+    support_ : ndarray of shape (support rows, n)
+        The training rankings that predictions are compared with; none for ``"features"``.
+    coef_ : ndarray of shape (support rows or features, outputs)
+        The weight of each support row or, if there are none, of each of the kernel's features.
+        For weights that mean the same under every solver, use `inspection.pair_importance`.
     seen_ : object or None
         Where repeats of a ranking show more than the model has learned, the predictions for the
         rankings seen in `fit`, each moved towards the mean of its own rows.
@@ -239,6 +244,11 @@ class RankingRegressor(Regressor, _KernelMachine):
         The kernel that was chosen, with its tuned options.
     solver_ : {"exact", "features", "nystroem"}
         How the model was fitted. Only ``"nystroem"`` is an approximation.
+    support_ : ndarray of shape (support rows, n)
+        The training rankings that predictions are compared with; none for ``"features"``.
+    coef_ : ndarray of shape (support rows or features, outputs)
+        The weight of each support row or, if there are none, of each of the kernel's features.
+        For weights that mean the same under every solver, use `inspection.pair_importance`.
     seen_ : object or None
         Where repeats of a ranking show more than the model has learned, the predictions for the
         rankings seen in `fit`, each moved towards the mean of its own rows.

@@ -7,7 +7,7 @@ from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
-from permlearn.kernels import item_pair_features, position_pair_features
+from permlearn.embeddings import item_pair_features, position_pair_features
 from permlearn.rank_inputs._bilinear import Bilinear
 from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor
 from permlearn.rankings import Rankings, pair_matrices
