@@ -10,11 +10,11 @@ from twins import KINDS, random_ranks
 
 from permlearn import read_rankings, write_rankings
 from permlearn.exceptions import DataWarning
-from permlearn.io._data import LAYOUTS
 from permlearn.rankings._table import check_rankings
 
 pytestmark = pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarning")
 
+LAYOUTS = ("ranks", "orders", "text", "scores", "long")
 NAMES = ["=1+1", "007", "NA", 'say "x", y; z', "thé 緑", "a>b", "'@x", "-2", "tab\there", "back\\"]
 TABLES = [
     (suffix, layout) for suffix in (".csv", ".tsv.gz", ".xlsx", ".parquet") for layout in LAYOUTS
@@ -32,7 +32,8 @@ def test_round_trips(tmp_path, kind, suffix, layout):
     rng = np.random.default_rng([KINDS.index(kind), len(suffix), len(layout or "")])
     ranks, path = sample(rng, kind), tmp_path / f"out{suffix}"
     ranks = ranks[~pd.DataFrame(check_rankings(ranks).levels).duplicated()]
-    weights = rng.integers(0, 9, len(ranks)) / (4 if layout else 1)
+    ranks = ranks if layout else ranks.dropna(how="all")
+    weights = rng.integers(0, 9, len(ranks)) / 4 if layout else rng.integers(1, 9, len(ranks))
     features = (
         pd.DataFrame({"x": rng.normal(size=len(ranks)).round(3), "@kind": "=cmd"})
         if layout
@@ -67,8 +68,9 @@ def test_rows_that_rank_nothing_and_merged_orders(tmp_path):
     ranks = [[2, 1], [np.nan, np.nan], [2, 1]]
     write_rankings(ranks, tmp_path / "out.csv")
     assert_array_equal(read_rankings(tmp_path / "out.csv").ranks, ranks)
-    write_rankings(ranks, tmp_path / "out.soi")
-    assert read_rankings(tmp_path / "out.soi").weights.tolist() == [2, 1]
+    with pytest.warns(DataWarning, match="2 such row"):
+        write_rankings([*ranks, [1, 2]], tmp_path / "out.soi", weights=[1, 1, 1, 0])
+    assert read_rankings(tmp_path / "out.soi").weights.tolist() == [2]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from permlearn._runtime.options import check_choice, listing, warn
 from permlearn.exceptions import DataWarning
 from permlearn.io._data import LAYOUTS, Options, RankingData, advice
 from permlearn.io._detect.roles import is_weight
-from permlearn.io._formats import arff, binary, delimited, preflib
+from permlearn.io._formats import arff, blt, delimited, parquet, preflib, workbook
 from permlearn.io._formats.source import WORKBOOK_MARKS, file_suffix, read_bytes, unpack
 from permlearn.io._layouts.features import read_others
 from permlearn.io._layouts.interpret import interpret
@@ -22,6 +22,7 @@ from permlearn.io._table.columns import Table
 from permlearn.rankings import unranked_last
 
 T = TypeVar("T")
+_BALLOT_FORMATS = (("PrefLib", preflib.is_preflib, preflib.read), ("BLT", blt.is_blt, blt.read))
 _Use = Callable[[Table], T]
 
 
@@ -42,8 +43,11 @@ def read_rankings(
     value_column: str | None = None,
     higher_is_better: bool | None = None,
     sep: str | None = None,
+    transpose: bool = False,
+    outcome: str | Sequence[str] | None = None,
+    wins: str | Sequence[str] | None = None,
 ) -> RankingData:
-    """Read CSV, TSV, xlsx, Parquet, a survey export, PrefLib, KEBI or xarff.
+    """Read CSV, TSV, xlsx, Parquet, a survey export, PrefLib, BLT, KEBI or ARFF.
 
     Most files need no options. Where one is ambiguous, a ``ValueError`` names the option that
     settles it; what the reader decided for itself comes as a `DataWarning`.
@@ -54,12 +58,15 @@ def read_rankings(
         The file. A text file may be gzipped.
     ranking : str or list of str, optional
         Where the rankings are: a column, a list of columns, a range ``"first..last"``, or the name
-        of a survey question.
-    layout : {"ranks", "orders", "text", "scores", "long"}, optional
+        of a survey question. For pairs these are the two sides, and for best and worst the items
+        shown.
+    layout : {"ranks", "orders", "text", "scores", "long", "pairs", "best_worst"}, optional
         How they are written. With ``"ranks"`` each column is an item and holds its position; with
         ``"orders"`` each column is a position and holds an item; with ``"text"`` one cell holds
         ``b > a = c``; with ``"scores"``, which is never guessed, each column is an item and larger
-        is better; and with ``"long"`` there is a line for each judge and item.
+        is better; with ``"long"`` there is a line for each judge and item; with ``"pairs"`` each
+        row is a match of two sides; and with ``"best_worst"`` each row shows a few items and picks
+        the best and the worst of them.
     unranked : {"unknown", "last"}
         What it means that a row leaves an item out.
     weights : str, optional
@@ -75,11 +82,20 @@ def read_rankings(
     encoding : str, optional
         The encoding of a text file; by default UTF-8, UTF-16, UTF-32 or Windows-1252, as detected.
     id_column, item_column, value_column : str, optional
-        The columns of the long layout.
+        The columns of the long layout. In a transposed table, ``item_column`` names the items.
     higher_is_better : bool, optional
-        The direction of the long layout's values; for scores, True by default.
+        The direction of the long layout's values; for scores and the outcomes of pairs, True by
+        default.
     sep : str, optional
         The character between the cells of a text file; by default the one that fits the header.
+    transpose : bool
+        Whether each column is a ranking: a task that scores the items in the rows, or a list.
+    outcome : str or list of str, optional
+        For pairs, the column that says who won, or the two columns of the sides' scores. For best
+        and worst, the two columns that pick them.
+    wins : list of str, optional
+        For pairs, the columns that count the first side's wins, the second's, and perhaps the
+        draws. The counts become weights.
 
     Returns
     -------
@@ -116,12 +132,15 @@ def read_rankings(
         value_column=value_column,
         higher_is_better=higher_is_better,
         sep=sep,
+        transpose=transpose,
+        outcome=outcome,
+        wins=wins,
     )
     with _naming(path):
         data = parse_rankings(read_bytes(Path(path)), file_suffix(Path(path)), options)
     for note in data.notes:
         warn(note, DataWarning)
-    return replace(data, ranks=unranked_last(data.ranks)) if unranked == "last" else data
+    return data._with(unranked_last(data._rankings)) if unranked == "last" else data
 
 
 def read_features(
@@ -153,9 +172,10 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def parse_rankings(content: bytes, suffix: str, options: Options) -> RankingData:
     source, notes = unpack(content, options.encoding)
-    if isinstance(source, str) and preflib.is_preflib(source, suffix):
-        options.refuse("PrefLib has no columns", *sorted(vars(options).keys() - {"encoding"}))
-        return preflib.read(source, notes)
+    for kind, fits, read in _BALLOT_FORMATS:
+        if isinstance(source, str) and fits(source, suffix):
+            options.refuse(f"{kind} has no columns", *sorted(vars(options).keys() - {"encoding"}))
+            return read(source, notes)
     return _use_table(source, notes, options, lambda table: interpret(table, options))
 
 
@@ -166,20 +186,20 @@ def _use_table(source: str | bytes, notes: list[str], options: Options, use: _Us
             return _use_one_sheet(source, options, use)
     options.refuse("The file is not a workbook", "sheet")
     if isinstance(source, bytes):
-        return use(binary.read_parquet(source))
+        return use(parquet.read(source))
     table = arff.read(source) if arff.is_arff(source) else delimited.read(source, options)
     return use(replace(table, notes=notes + table.notes))
 
 
 def _use_one_sheet(content: bytes, options: Options, use: _Use[T]) -> T:
     """The one sheet that can be read. If none can, the complaint is about the largest."""
-    grids = binary.read_workbook(content, options)
+    sheets = workbook.read_workbook(content, options)
     results, errors = {}, {}
-    for name, grid in grids.items():
+    for name, sheet in sheets.items():
         try:
-            table = binary.sheet_table(name, grid, options)
+            table = workbook.sheet_table(name, sheet, options)
             note = f"Read the sheet {name!r}; " + advice("`sheet=` chooses another.")
-            table.notes += [note] if len(grids) > 1 else []
+            table.notes += [note] if len(sheets) > 1 else []
             results[name] = use(table)
         except ValueError as error:
             errors[name] = error
@@ -187,5 +207,5 @@ def _use_one_sheet(content: bytes, options: Options, use: _Use[T]) -> T:
         way_out = advice("Choose one with `sheet=`.")
         raise ValueError(f"Several sheets hold rankings: {listing(results)}. " + way_out)
     if not results:
-        raise errors[max(grids, key=lambda name: len(grids[name]) * len(grids[name][0]))]
+        raise errors[max(sheets, key=lambda name: sum(map(len, sheets[name].grid)))]
     return results.popitem()[1]

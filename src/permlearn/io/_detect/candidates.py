@@ -9,7 +9,15 @@ import numpy as np
 
 from permlearn._runtime.messages import option
 from permlearn.io._detect.ranks import NEARLY_ALL, find_blocks, rank_evidence
-from permlearn.io._table.cells import fold, is_date, list_items, plain_words, worded_position
+from permlearn.io._table.cells import (
+    fold,
+    is_date,
+    list_items,
+    mentioned_position,
+    plain_words,
+    without_positions,
+    worded_position,
+)
 from permlearn.io._table.columns import Column, position_matrix
 
 
@@ -18,6 +26,9 @@ class Candidate(NamedTuple):
     layout: str
     is_strong: bool = True
     rival: list[Column] | None = None
+    outcome: Sequence[Column] = ()  #: the columns that pick among the items
+    counts_wins: bool = False  #: whether those count wins and draws
+    doubt: str = ""  #: what must be asked before it can be read
 
     def describe(self) -> str:
         first, last = self.columns[0], self.columns[-1]
@@ -32,8 +43,12 @@ class Candidate(NamedTuple):
 def header_position(column: Column) -> int | None:
     """The position that a header names, as ``1st``, ``Rank 1`` and ``Q1[1]`` do."""
     label = column.heading.label
-    is_numbered = column.name.endswith("]") and re.fullmatch(r"[0-9]{1,7}", label)
-    return int(label) if is_numbered else worded_position(label)
+    if column.heading.is_item and column.holds_numbers:
+        return None
+    if column.name.endswith("]") and re.fullmatch(r"[0-9]{1,7}", label):
+        # LimeSurvey's code has no space. In "Designs [1]" over numbers, 1 may be an item.
+        return None if " [" in column.name and column.holds_numbers else int(label)
+    return worded_position(label)
 
 
 def header_positions(columns: Sequence[Column]) -> list[int] | None:
@@ -54,7 +69,7 @@ def runs(columns: Sequence[Column], holds: Callable[[Column], Any]) -> Iterator[
 def find_candidates(columns: Sequence[Column], free: set[Column]) -> list[Candidate]:
     """``columns`` gives the adjacency; only the ``free`` ones can take part."""
     found: list[Candidate] = []
-    for finder in (_position_headers, _list_columns, _rank_blocks, _name_blocks):
+    for finder in (_position_headers, _contests, _list_columns, _rank_blocks, name_blocks):
         found += finder(columns, free)
         free = free.difference(*(candidate.columns for candidate in found if candidate.is_strong))
     return sorted(found, key=lambda candidate: columns.index(candidate.columns[0]))
@@ -70,11 +85,33 @@ def _position_headers(columns: Sequence[Column], free: set[Column]) -> Iterator[
     return (Candidate(run, "orders") for run in runs(columns, is_position) if header_positions(run))
 
 
+def _contests(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+    """Names under headers such as ``Mayor Choice 1 (12)``, which differ only in their numbers."""
+
+    def contest(column: Column) -> str | None:
+        is_choice = column in free and mentioned_position(column.name)
+        return without_positions(column.name) if is_choice else None
+
+    for name, group in groupby(columns, contest):
+        run = list(group)
+        positions = [] if name is None else sorted(mentioned_position(c.name) or 0 for c in run)
+        is_whole = positions == [*range(1, len(run) + 1)]
+        if is_whole and not run[0].holds_numbers and share_names(run):
+            yield Candidate(run, "orders")
+
+
+def share_names(columns: Sequence[Column]) -> bool:
+    """Whether the first column holds many of the names that the others do."""
+    first, *others = ({*map(fold, column.examples)} for column in columns)
+    return len(first & set().union(*others)) > 0.2 * len(first)
+
+
 def _list_columns(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
     for column in [column for column in columns if column in free and not column.is_numeric]:
         cells, is_named = column.examples, fold(column.name) in ("ranking", "rankings")
         if not cells or (column.holds_numbers and not is_named) or is_date(cells[0]):
             continue
+        cells = [re.sub(r"<[^<>]*>", "", cell) for cell in cells]  # A tag parts no items.
         arrows = [cell for cell in cells if re.search(r"[^\s>]\s*>\s*[^\s>=]", cell)]
         lists = [items for items in map(list_items, cells) if len(items) > 1]
         mentions = [item for items in lists for item in items]
@@ -108,7 +145,7 @@ def _could_be_item(column: Column, width: int) -> bool:
     return column.holds_numbers and fitting.mean() >= 0.5 and not column.is_flag
 
 
-def _name_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+def name_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
     """Adjacent columns that draw on the same names, with no name twice in a row."""
     for run in runs(columns, lambda column: column in free and not column.holds_numbers):
         names = [set(map(fold, column.examples)) for column in run]

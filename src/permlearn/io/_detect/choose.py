@@ -1,63 +1,84 @@
 """Decide which columns hold the rankings and in which layout, or say what would settle it."""
 
-import re
 from collections.abc import Sequence
-
-import numpy as np
 
 from permlearn._runtime.messages import option
 from permlearn.io._data import Options, advice, joined
+from permlearn.io._detect.best_worst import as_maxdiff, find_best_worst
 from permlearn.io._detect.candidates import Candidate, find_candidates, header_positions, runs
-from permlearn.io._detect.positions import gather_positions
-from permlearn.io._detect.ranks import NEARLY_ALL, classify_rows, rank_evidence
+from permlearn.io._detect.doubts import (
+    doubt_names,
+    doubt_numbers,
+    other_shape,
+    refuse_numbered_headers,
+)
+from permlearn.io._detect.long import is_long, long_columns
+from permlearn.io._detect.pairs import find_pairs
+from permlearn.io._detect.positions import are_plainly_orders, gather_positions
+from permlearn.io._detect.ranks import NEARLY_ALL, rank_evidence
 from permlearn.io._detect.roles import is_bookkeeping, is_weight
-from permlearn.io._table.cells import fold, plain_words
+from permlearn.io._table.cells import lone_number
 from permlearn.io._table.columns import Column, Table, name_list, position_matrix
 
-_RANKING = option("ranking")
 _SEVERAL = "Several sets of columns could be the rankings. Choose one: "
 
 
-def choose(table: Table, options: Options, reserved: Sequence[Column]) -> Candidate:
-    """``reserved`` are the columns that the options have given another use."""
-    layout = options.layout
-    if options.ranking is not None:
-        columns = _named_columns(table, options.ranking)
-        chosen = Candidate(columns, layout or _infer_layout(table, columns))
-    elif table.ranking and layout in (None, table.layout):
+def choose(table: Table, options: Options) -> Candidate:
+    if is_long(table, options):
+        options.refuse("The layout is 'long'", "outcome", "wins")
+        return Candidate(long_columns(table, options), "long")
+    reserved = [table.find(name, option("features")) for name in options.features]
+    if options.weights is not None:
+        reserved.append(table.find(options.weights, option("weights")))
+    named = None if options.ranking is None else table.select(options.ranking, "ranking")
+    if table.ranking and not named and options.layout in (None, table.layout):
         return Candidate(table.ranking, table.layout or "")
-    else:
-        chosen = _search(table, layout, reserved)
-        if chosen.layout == "orders":
-            chosen = chosen._replace(columns=gather_positions(table, chosen.columns, reserved))
-    if (chosen.layout == "text") != (len(chosen.columns) == 1):
-        fault = f" does not fit {name_list(chosen.columns)}. Only 'text' takes a single column."
-        raise ValueError(option("layout", chosen.layout) + fault)
-    if layout is None and chosen.layout == "ranks" and _says_nothing(chosen.columns):
-        _require_same_readings(chosen.columns)
+    picked = _find_picks(table, options, named)
+    if picked and not picked.doubt:
+        return picked
+    try:
+        chosen = _find_rankings(table, options, named, reserved)
+    except ValueError:
+        if not picked:
+            raise
+        chosen = picked
+    # A doubt stands unless the rankings are plainly somewhere else.
+    if picked and (options.layout or {*picked.columns} & {*chosen.columns} or not chosen.is_strong):
+        raise ValueError(picked.doubt)
     return chosen
 
 
-def _named_columns(table: Table, ranking: str | Sequence[str]) -> list[Column]:
-    if not isinstance(ranking, str):
-        columns = [table.find(name, _RANKING) for name in ranking]
-        if len(set(columns)) < max(len(columns), 1):
-            raise ValueError(_RANKING + " must name at least one column, and each only once.")
-        return columns
-    if table.matches(ranking):
-        return [table.find(ranking, _RANKING)]
-    for fits in (str.__eq__, str.startswith):
-        asked = [c for c in table.columns if fits(fold(c.heading.question), fold(ranking))]
-        if len({column.heading.question for column in asked}) == 1 and ranking.strip():
-            return asked
-    if len(ends := ranking.split("..", 1)) == 2:
-        a, b = sorted(table.columns.index(table.find(name, _RANKING)) for name in ends)
-        return [column for column in table.columns[a : b + 1] if not column.heading.is_bookkeeping]
-    if "," in ranking:
-        return _named_columns(table, [name.strip() for name in ranking.split(",")])
-    known, names = find_candidates(table.columns, set(table.columns)), name_list(table.columns, 20)
-    way_out = "Try " + _choices(known) if known else f"The columns are {names}."
-    raise ValueError(_RANKING + f" names {ranking!r}, which is no column or question. " + way_out)
+def _find_picks(table: Table, options: Options, named: list[Column] | None) -> Candidate | None:
+    """The layouts in which some columns name items, and others pick among them."""
+    layout, columns = options.layout, [c for c in table.columns if not c.heading.is_bookkeeping]
+    if layout not in (None, "pairs", "best_worst"):
+        options.refuse(f"The layout is {layout!r}", "outcome", "wins")
+        return None
+    is_pairs = layout == "pairs" or options.wins
+    found = None if is_pairs else find_best_worst(table, options, columns, named)
+    return found or (None if layout == "best_worst" else find_pairs(table, options, columns, named))
+
+
+def _find_rankings(
+    table: Table, options: Options, named: list[Column] | None, reserved: Sequence[Column]
+) -> Candidate:
+    """The layouts in which the chosen columns hold the whole ranking."""
+    is_maxdiff = options.layout == "best_worst"
+    layout = "ranks" if is_maxdiff else options.layout
+    if named:
+        chosen = Candidate(named, layout or _infer_layout(table, named))
+    elif (chosen := _search(table, layout, reserved)).layout == "orders":
+        chosen = chosen._replace(columns=gather_positions(table, chosen.columns, reserved))
+        if not (layout or are_plainly_orders(chosen.columns)):
+            raise ValueError(doubt_names(table, chosen.columns))
+    if (chosen.layout == "text") != (len(chosen.columns) == 1):
+        fault = f" does not fit {name_list(chosen.columns)}. Only 'text' takes a single column."
+        raise ValueError(option("layout", chosen.layout) + fault)
+    if chosen.layout == "ranks" and options.layout != "ranks":
+        chosen = as_maxdiff(table, chosen, is_maxdiff)
+    if layout is None and chosen.layout == "ranks":
+        refuse_numbered_headers(chosen.columns)
+    return chosen
 
 
 def _infer_layout(table: Table, columns: list[Column]) -> str:
@@ -69,7 +90,7 @@ def _infer_layout(table: Table, columns: list[Column]) -> str:
         return "ranks"
     if header_positions(columns) or n_numeric <= len(columns) / 2:
         return "orders" if len(columns) > 1 else "text"
-    raise ValueError(_doubt(table, columns))
+    raise ValueError(doubt_numbers(table, columns))
 
 
 def _search(table: Table, layout: str | None, reserved: Sequence[Column]) -> Candidate:
@@ -82,9 +103,7 @@ def _search(table: Table, layout: str | None, reserved: Sequence[Column]) -> Can
     found = [] if layout == "scores" else find_candidates(columns, free)
     if layout:
         same = [candidate for candidate in found if candidate.layout == layout]
-        numeric = [
-            c for c in found if layout != "text" and all(own.holds_numbers for own in c.columns)
-        ]
+        numeric = [c for c in found if layout != "text" and all(map(_is_numbered, c.columns))]
         found = same or [candidate._replace(layout=layout) for candidate in numeric]
     found = [candidate for candidate in found if candidate.is_strong] or found
     if len(found) > 1:
@@ -100,6 +119,10 @@ def _search(table: Table, layout: str | None, reserved: Sequence[Column]) -> Can
         doubt = "never change their order, so they may be ticked boxes rather than rankings"
         table.notes.append(f"The lists in {name_list(chosen.columns)} {doubt}.")
     return chosen
+
+
+def _is_numbered(column: Column) -> bool:
+    return column.holds_numbers or all(map(lone_number, column.examples))
 
 
 def _refuse_items_named_otherwise(columns: list[Column], free: set[Column]) -> None:
@@ -137,53 +160,14 @@ def _fall_back(table: Table, layout: str, columns: list[Column], free: set[Colum
         return Candidate(options[0], layout)
     if layout and options:
         raise ValueError(_SEVERAL + _choices([Candidate(columns, layout) for columns in options]))
+    if not layout and (way_out := other_shape(table)):
+        raise ValueError(way_out)
     if options:
-        raise ValueError(_doubt(table, max(options, key=len)))
+        raise ValueError(doubt_numbers(table, max(options, key=len)))
     raise ValueError(
         f"No rankings were found among the columns {name_list(table.columns)}. Name them with "
-        + advice("`ranking=`, and their form with `layout=` (ranks, orders, text, scores or long).")
+        + advice("`ranking=`, and their form with `layout=` (such as orders, pairs or long).")
     )
-
-
-def _doubt(table: Table, columns: list[Column]) -> str:
-    for column in columns:
-        table.require_numbers(column, column.positions, "a number or a position")
-    values = np.column_stack([column.positions.values[:1000] for column in columns])
-    rows = classify_rows(values)
-    row = int(np.argmin(rows["valid"] if not rows["valid"].all() else rows["strict"]))
-    shown = ", ".join(f"{value:g}" for value in values[row, :8])
-    return (
-        f"The columns {name_list(columns, 5)} hold numbers that could be scores or ranks "
-        f"({table.place(row)} has {shown}). "
-        + advice("If larger is better, give `layout='scores'`; if they are positions with 1 best, ")
-        + advice("`layout='ranks'`; if they are item codes, `layout='orders'`. ")
-        + ("If 0 means unranked, empty those cells. " if (values == 0).any() else "")
-        + advice("`ranking=` picks the columns, and `layout='long'` reads a line for each item.")
-    )
-
-
-def _require_same_readings(columns: list[Column]) -> None:
-    """Read as ranks or as orders, a row agrees with itself only if it is its own inverse."""
-    values = np.column_stack([column.positions.values for column in columns])
-    has_ties = classify_rows(values)["strict"].mean() < 0.5  # And no order repeats an item.
-    at = np.clip(np.nan_to_num(values, nan=1), 1, len(columns)).astype(int) - 1
-    back = np.take_along_axis(values, at, axis=1)
-    if not has_ties and not ((back == np.arange(1, len(columns) + 1)) | np.isnan(values)).all():
-        raise ValueError(
-            f"The headers {name_list(columns, 5)} do not say what the numbers are. If each column "
-            + advice("is an item and holds its position, give `layout='ranks'`; if each is a ")
-            + advice("position and holds an item, `layout='orders'`.")
-        )
-
-
-def _says_nothing(columns: Sequence[Column]) -> bool:
-    """Whether the headers, like ``1, 2, 3`` or ``V1..V5``, could be items or positions."""
-    pattern = r"(?:v|x|c|r|p|col|column|var|field|unnamed|q ?\d+)? ?(\d{1,7})"
-    found = [re.fullmatch(pattern, plain_words(column.heading.label)) for column in columns]
-    numbers = [int(match[1]) for match in found if match]
-    if not numbers or numbers != [*range(numbers[0], numbers[0] + len(columns))]:
-        return False
-    return not columns[0].heading.label.isdigit() or numbers[-1] < 2 * len(columns)
 
 
 def _choices(candidates: Sequence[Candidate]) -> str:

@@ -1,5 +1,6 @@
 """Which place in an order each column of names stands for."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from permlearn.io._data import advice
@@ -36,6 +37,16 @@ def gather_positions(table: Table, found: list[Column], reserved: Sequence[Colum
         fault = f"The headers {name_list(columns)} do not run plainly from first place to last. "
         raise ValueError(fault + advice("List the columns best first in `ranking=`."))
     return columns
+
+
+def are_plainly_orders(columns: list[Column]) -> bool:
+    """Whether a header names a place, or the rows order the same few items."""
+    if any(map(_position, columns)) or scale_end(columns[0].heading.label) > 0:
+        return True
+    cells = (text for column in columns for text in column.examples)
+    counts = Counter(fold(name) for text in cells for name in text.split(" = "))
+    usual = sum(count for _, count in counts.most_common(len(columns)))
+    return usual >= NEARLY_ALL * counts.total()
 
 
 def _continues(found: list[Column], rows: list[set[str]], column: Column) -> bool:

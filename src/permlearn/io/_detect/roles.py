@@ -19,6 +19,7 @@ _BOOKKEEPING = re.compile(
     r"distribution channel|(user|start) ?language|last ?page|recipient .*|external reference|"
     r"location (latitude|longitude)|custom data( \d+)?|"
 )
+_SUMMARY = re.compile(r"(grand )?totals?|sum|(average|avg|mean|median)( rank| score)?")
 # These are ids only if no value repeats.
 _PEOPLE = re.compile(
     r"no|number|seed|(respondent|participant|voter|judge|subject|ballot)( no| number)?"
@@ -31,6 +32,10 @@ def is_weight(column: Column) -> bool:
 
 def names_bookkeeping(name: str) -> bool:
     return bool((words := plain_words(name)) and _BOOKKEEPING.fullmatch(words))
+
+
+def names_summary(name: str) -> bool:
+    return bool(_SUMMARY.fullmatch(plain_words(name)))
 
 
 def is_bookkeeping(column: Column) -> bool:

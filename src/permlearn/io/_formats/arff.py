@@ -1,4 +1,4 @@
-"""WEKA-LR's xarff: ARFF with an attribute of type RANKING."""
+"""ARFF, and WEKA-LR's xarff, which adds an attribute of type RANKING."""
 
 import re
 
@@ -34,19 +34,19 @@ def read(text: str) -> Table:
             attributes.append((_unquote(found[1]), found[2].lower()))
         elif not (in_data := line.lower().startswith("@data")):
             raise ValueError(f"Line {number} should start with @attribute or @data: {line[:40]!r}.")
-    if len(declared) != 1 or not rows:
+    if len(declared) > 1 or not rows:
         raise ValueError(
-            f"The file has {len(declared)} RANKING attributes and {len(rows)} rows. It needs one, "
-            "such as '@attribute L RANKING {L1,L2}', and rows after '@data'."
+            f"The file has {len(declared)} RANKING attributes and {len(rows)} rows. It needs at "
+            "most one, and rows after '@data'."
         )
-    [(at, items)] = declared.items()
-    table = Table([], lambda row: f"Line {list(rows)[row]}", [], None, "text", items)
+    table = Table([], lambda row: f"Line {list(rows)[row]}")
     for (name, kind), cells in zip(attributes, zip(*rows.values(), strict=True), strict=True):
         column = Column(Heading(name, name), pd.Series(cells), is_nominal=kind.startswith("{"))
         table.columns.append(column)
         if kind.startswith(("numeric", "real", "integer")):
             table.require_numbers(column, column.numbers)
-    table.ranking = [table.columns[at]]
+    for at, items in declared.items():
+        table.ranking, table.layout, table.items = [table.columns[at]], "text", items
     return table
 
 

@@ -13,7 +13,8 @@ import pandas as pd
 
 from permlearn._runtime.limits import check_array_size
 from permlearn.io._data import Options
-from permlearn.io._formats.headers import Header, Rows, assemble, find_header_row, read_header
+from permlearn.io._formats.headers import Header, assemble, find_header_row, read_header
+from permlearn.io._formats.surveys import Rows
 from permlearn.io._table.cells import fold, guess_decimal, is_code, tidy, unprotect
 from permlearn.io._table.columns import Column, Table
 
@@ -100,12 +101,14 @@ def _check_widths(records: _Records, header: Header, width: int, separator: str)
     for line, _, row in islice(records, header.first_row, None):
         is_long = len(row) > width or any(map(tidy, row[n_cells:]))
         if any(map(tidy, row)) and (is_long or (len(row) <= last and not short_row)):
-            short_row = (
-                f"Line {line} has {len(row)} cells, but the header has {n_cells}. Give every "
-                f"column a cell, and put quotes around any text that holds {separator!r}."
-            )
+            fault = f"Line {line} has {len(row)} cells, but the header has {n_cells}."
             if is_long:
-                raise ValueError(short_row)
+                raise ValueError(f"{fault} Put quotes around any text that holds {separator!r}.")
+            short_row = (
+                f"{fault} If the file is a table, add the cells that are missing. A tool's own "
+                "form is not read: rewrite it with a header, and a row such as 'b > a > c' for "
+                "each ranking."
+            )
     return short_row
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import chain, groupby, islice, takewhile, zip_longest
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,10 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn.io._data import advice
+from permlearn.io._formats import surveys
+from permlearn.io._formats.surveys import Rows
 from permlearn.io._table.cells import list_items, to_number, worded_position
 from permlearn.io._table.columns import Column, Heading, Table
-
-Rows = list[list[str]]
 
 _KEBI_TYPES = {"DOUBLE", "NUMERIC", "INTEGER", "NOMINAL", "STRING"}
 
@@ -23,7 +23,7 @@ class Header(NamedTuple):
     headings: list[Heading]
     first_row: int  #: where the data begin
     notes: list[str]
-    blank_code: int | None = None  #: a number that stands for no answer
+    is_qualtrics: bool = False
     ranks: tuple[int, ...] = ()  #: the columns that the format declares to be ranks
 
 
@@ -41,7 +41,7 @@ def find_header_row(rows: Rows) -> int:
         if row[0].startswith("# "):
             continue
         named = sum(bool(cell) or column == 0 for column, cell in enumerate(row) if column in used)
-        if named > 0.7 * len(used) or _starts_two_rows(rows, number):
+        if named > 0.7 * len(used) or surveys.starts_two_rows(rows, number):
             return number
     return filled[0]
 
@@ -56,34 +56,6 @@ def _single_column_header(rows: Rows, filled: list[int]) -> int:
         if any(seen[item] > 1 for item in line) or ">" in "".join(rows[filled[number]]):
             return filled[max(number - 1, 0)]
     return filled[0]
-
-
-def _starts_two_rows(rows: Rows, number: int) -> bool:
-    """SurveyMonkey: a question over its first column only, and the items in the row below."""
-    if number + 1 >= len(rows) or len(rows[number]) != len(rows[number + 1]):
-        return False
-    top, below, *data = rows[number:]
-    while len(top) > 1 and not (top[-1] or below[-1]):  # Trailing separators.
-        top, below = top[:-1], below[:-1]
-    return (
-        bool(top[0])
-        and sum(map(bool, top)) > 1
-        and any(b and not a for a, b in zip(top, below, strict=True))
-        and (not below[0] or not all(top))
-        and all(a or b for a, b in zip(top, below, strict=True))
-        and not all(below)
-        and all(to_number(cell) is None for cell in below if cell)
-        and (_names_numbers(top, below, data) or not {*filter(None, below)} & {*chain(*data)})
-    )
-
-
-def _names_numbers(top: list[str], below: list[str], data: Rows) -> bool:
-    """Whether the second row alone names a column of numbers, as no row of data would."""
-    columns = ([*filter(None, cells)] for cells in zip_longest(*data))
-    return any(
-        name and not question and cells and all(to_number(cell) is not None for cell in cells)
-        for question, name, cells in zip(top, below, columns, strict=False)
-    )
 
 
 def looks_like_data(row: list[str], body: Rows) -> bool:
@@ -115,11 +87,10 @@ def read_header(rows: Rows, header: bool | None) -> Header:
         return Header([Heading(name, name) for name in names], at, notes)
     if header is None:
         _refuse_numbers(top)
-    has_ids = len(below) > 1 and any('"ImportId"' in cell for cell in below[1])
-    if has_ids or (below and top[:1] + below[0][:1] == ["StartDate", "Start Date"]):
-        return Header(_qualtrics(top, below[0]), at + 2 + has_ids, notes, blank_code=-99)
-    if _starts_two_rows(rows, at):
-        return Header(_survey_monkey(top, below[0]), at + 2, notes)
+    if qualtrics := surveys.qualtrics_header(rows[at : at + 3]):
+        return Header(qualtrics[0], at + qualtrics[1], notes, is_qualtrics=True)
+    if surveys.starts_two_rows(rows, at):
+        return Header(surveys.survey_monkey(top, below[0]), at + 2, notes)
     headings = [plain_heading(cell) for cell in top]
     if below and any(below[0]) and set(filter(None, below[0])) <= _KEBI_TYPES:
         pairs = enumerate(map(" ".join, zip(top, below[0], strict=False)))
@@ -147,44 +118,13 @@ def plain_heading(cell: str) -> Heading:
     return Heading(cell, cell)
 
 
-def _qualtrics(keys: list[str], texts: list[str]) -> list[Heading]:
-    def question(pair: tuple[str, str]) -> str:
-        return found[1] if (found := re.fullmatch(r"(.+)_\d+(?:_TEXT|_RANK)?", pair[0])) else ""
-
-    headings = []
-    for name, group in groupby(zip(keys, [*texts, *[""] * len(keys)], strict=False), question):
-        pairs = list(group)
-        parts = [text.split(" - ")[:-1] for key, text in pairs if not key.endswith("_TEXT")]
-        shared = takewhile(lambda same: len(set(same)) == 1, zip(*parts, strict=False))
-        start = sum(len(same[0]) + 3 for same in shared)  # Past the question that all begin with.
-        for key, text in pairs:
-            is_aside = bool(re.search(r"_TEXT$|_DO(_|$)|^Status$", key))
-            label = text[start:].strip() if name else ""
-            headings.append(Heading(key, label or key, "" if is_aside else name, is_aside))
-    return headings
-
-
-def _survey_monkey(questions: list[str], items: list[str]) -> list[Heading]:
-    headings, question = [], ""
-    for number, (top, item) in enumerate(zip(questions, items, strict=True)):
-        question = top or question
-        goes_on = any(items[number + 1 : number + 2]) and not questions[number + 1]
-        if (top and not goes_on) or not (top or item):
-            headings.append(Heading(top, top))
-        else:
-            headings.append(Heading(f"{question} [{item}]", item, question))
-    return headings
-
-
 def assemble(columns: list[Column], header: Header, place: Callable[[int], str]) -> Table:
     """Leave out the empty rows, and the columns that have neither a name nor a value."""
     table = Table(columns, place, header.notes)
     if len(empty := table.rows_where(lambda cells, _: _is_blank(cells))) == len(table):
         raise ValueError("The file has a header but no rows. Add a row for each ranking.")
     table = table.take(np.delete(np.arange(len(table)), empty)) if len(empty) else table
-    if code := header.blank_code:
-        blanks = [code, str(code)]
-        table.columns = [c.transform(lambda v: v.mask(v.isin(blanks))) for c in table.columns]
+    table = surveys.clean_qualtrics(table) if header.is_qualtrics else table
     if header.ranks:
         table.ranking, table.layout = [table.columns[number] for number in header.ranks], "ranks"
     for number, column in enumerate(list(table.columns)):

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_co
 from permlearn._runtime.options import listing
 from permlearn.io._data import RankingData
 from permlearn.io._table.cells import tidy
-from permlearn.rankings import check_rankings
+from permlearn.rankings import SparseRankings, SparseTable, name_array
 
 SUFFIXES = (".soc", ".soi", ".toc", ".toi")
 
@@ -19,6 +20,12 @@ _ID = r"\s*[0-9]{1,18}\s*"
 _ENTRY = re.compile(rf"(?:({_ID})|\s*\{{((?:{_ID},)*(?:{_ID})?)\s*\}}\s*|\s*)(?:,|$)")
 _Line = tuple[int, str]
 _HEADER = re.compile(r"^#\s*(?:NUMBER ALTERNATIVES|ALTERNATIVE NAME \d+)\s*:", re.M)
+
+
+class Vote(NamedTuple):
+    line: int
+    weight: float
+    entries: Iterable[tuple[int, int, int]]  #: each item's level, its id and its column in the line
 
 
 def is_preflib(text: str, suffix: str) -> bool:
@@ -31,28 +38,48 @@ def read(text: str, notes: list[str]) -> RankingData:
         raise ValueError("The file is empty. It needs a header and a line for each order.")
     is_current = lines[0][1].startswith("#")
     names, votes, claimed = _current_header(lines) if is_current else _legacy_header(lines)
-    if not votes or not names:
-        raise ValueError("The file has a header but no orders. Add a line such as '3: 1,2'.")
-    check_array_size((len(votes), len(names)), "A table of ranks", "Split the file.")
+    data = count_votes(names, (_vote(*line, is_current) for line in votes), "preflib", notes)
+    if claimed not in (None, total := data.weights.sum()):
+        note = f"The header counts {claimed:,} voters, but the orders sum to {total:,.0f}."
+        return data._with(data.sparse, note)
+    return data
+
+
+def _vote(number: int, line: str, is_current: bool) -> Vote:
+    count, mark, order = line.partition(":" if is_current else ",")
+    if not re.fullmatch(_ID, count) or (is_current and not mark):
+        raise _fault(number, 1, f"expected a count of voters, got {line[:30]!r}.")
+    return Vote(number, int(count), _parse_order(order, number, len(count) + 2))
+
+
+def count_votes(
+    names: dict[int, str], votes: Iterable[Vote], layout: str, notes: list[str]
+) -> RankingData:
+    """Gather orders of the ids that ``names`` declares."""
     column = {item: number for number, item in enumerate(names)}
-    ranks, weights = np.full((len(votes), len(names)), np.nan), np.empty(len(votes))
-    for row, (number, line) in enumerate(votes):
-        count, mark, order = line.partition(":" if is_current else ",")
-        if not re.fullmatch(_ID, count) or (is_current and not mark):
-            raise _fault(number, 1, f"expected a count of voters, got {line[:30]!r}.")
-        weights[row], seen = int(count), {}
-        for level, item, at in _parse_order(order, number, len(count) + 2):
+    weights, lengths, items, levels = [], [], [], []
+    for line, weight, entries in votes:
+        seen = set()
+        for level, item, at in entries:
             if item not in column:
-                raise _fault(number, at, f"item {item} is undeclared. Correct the line.")
+                raise _fault(line, at, f"item {item} is undeclared. Correct the line.")
             if item in seen:
-                raise _fault(number, at, f"item {item} ({names[item]!r}) is in the order twice.")
-            seen[item] = level
-        ranks[row, [column[item] for item in seen]] = list(seen.values())
-    if claimed not in (None, total := weights.sum()):
-        notes.append(f"The header counts {claimed:,} voters, but the orders sum to {total:,.0f}.")
-    frame = pd.DataFrame(check_rankings(ranks).to_ranks(), columns=_distinct(names, notes))
-    nothing = pd.DataFrame(index=frame.index)
-    return RankingData(frame, nothing, weights, nothing.copy(), "preflib", (), tuple(notes))
+                raise _fault(line, at, f"item {item} ({names[item]!r}) is in the order twice.")
+            seen.add(item)
+            items.append(column[item])
+            levels.append(level)
+        weights.append(weight)
+        lengths.append(len(seen))
+    if not weights or not names:
+        raise ValueError("The file has a header but no orders. Add a line for each.")
+    rows, labels = np.arange(len(weights)).repeat(lengths), _distinct(names, notes)
+    table = SparseTable.from_entries(
+        rows, np.array(items, int), np.array(levels), len(weights), name_array(labels, len(names))
+    )
+    nothing, counts = pd.DataFrame(index=range(len(table))), np.array(weights, float)
+    return RankingData(
+        SparseRankings(table), nothing, counts, nothing.copy(), layout, (), (*notes,)
+    )
 
 
 def _fault(line: int, column: int, fault: str) -> ValueError:
@@ -60,7 +87,6 @@ def _fault(line: int, column: int, fault: str) -> ValueError:
 
 
 def _parse_order(order: str, line: int, offset: int) -> Iterator[tuple[int, int, int]]:
-    """Each item's level, its id, and its column in the line."""
     at = level = 0
     while at < len(order):
         if not (found := _ENTRY.match(order, at)):
@@ -109,7 +135,7 @@ def _current_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], in
             raise ValueError(f"Line {line[0]}:{value} data are not orders. Use a .toi file.")
     names = _declare(declarations, votes)
     if not names:
-        check_array_size((len(votes) + 32, n_items), "A table of ranks", "Correct the header.")
+        check_array_size((n_items,), "A list of names", "Correct the header.", itemsize=256)
     return names or {item: str(item) for item in range(1, n_items + 1)}, votes, claimed
 
 

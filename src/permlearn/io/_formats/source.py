@@ -3,6 +3,8 @@
 import gzip
 import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import chardet
@@ -13,9 +15,7 @@ from permlearn.io._data import advice
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOT_UTF8 = advice("The file is not UTF-8 and was read as Windows-1252; `encoding=` changes that.")
 _ENCODINGS = ["ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# chardet tells UTF-16 without a mark by its letters, and a table of ranks has few. This says which
-# of the first two bytes are zero.
-_UNMARKED = {(True, False): "utf-16-be", (False, True): "utf-16-le"}
+_WAY_OUT = advice("Save it as UTF-8 or xlsx; or give `encoding=`, such as utf-16-le or utf-16-be.")
 
 
 def file_suffix(path: Path) -> str:
@@ -43,7 +43,7 @@ def unpack(content: bytes, encoding: str | None) -> tuple[str | bytes, list[str]
     notes: list[str] = []
     if content.startswith(WORKBOOK_MARKS) or (content[:4] == b"PAR1" and b"\0" in content):
         return content, notes
-    if not (encoding := encoding or _UNMARKED.get((content[:1] == b"\0", content[1:2] == b"\0"))):
+    if not encoding:
         found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=_ENCODINGS)
         encoding = found["encoding"] or "utf-8"
         notes += [_NOT_UTF8] if encoding == "Windows-1252" else []
@@ -53,11 +53,21 @@ def unpack(content: bytes, encoding: str | None) -> tuple[str | bytes, list[str]
         raise ValueError(advice("`encoding=` is unknown. Try 'utf-8' or 'cp1252'.")) from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        way_out = advice("Save it as UTF-8, or give `encoding=`.")
-        raise ValueError(f"Line {line} is not {encoding} text. " + way_out) from None
+        raise ValueError(f"Line {line} is not {encoding} text. " + _WAY_OUT) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise ValueError(f"Line {line} holds binary data. Save the file as CSV, xlsx or Parquet.")
+        raise ValueError(f"Line {line} holds binary data. " + _WAY_OUT)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.lstrip("\ufeff").removesuffix("\x1a"), notes
+
+
+@contextmanager
+def reading(kind: str) -> Iterator[None]:
+    """The parsers raise many types for a damaged file, a Rust panic among them."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error) is ValueError or isinstance(error, KeyboardInterrupt | MemoryError):
+            raise
+        raise ValueError(f"The {kind} is damaged or locked ({error}). Save it again.") from None

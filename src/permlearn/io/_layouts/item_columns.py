@@ -8,10 +8,20 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn.io._data import Options, advice
 from permlearn.io._detect.candidates import Candidate
-from permlearn.io._table.cells import fold, labelled_number, plain_words, scale_end
+from permlearn.io._detect.doubts import refuse_summary_rows, row_labels
+from permlearn.io._detect.long import names_items
+from permlearn.io._layouts.mentions import Parsed
+from permlearn.io._table.cells import (
+    labelled_number,
+    lone_number,
+    plain_words,
+    scale_end,
+    to_position,
+    to_score,
+)
 from permlearn.io._table.columns import Column, Table, name_list
+from permlearn.rankings import check_rankings
 
-_SUMMARY = re.compile(r"(grand )?totals?|sum|(average|avg|mean|median)( rank| score)?")
 _SCORED = re.compile(
     r"^(?!.*rank).*\b(scores?|points|ratings?|stars)\b"
     r"|\b(1 *(=|is) *(worst|least|lowest)|([2-9]|[1-9][0-9]) *(=|is) *(best|most|highest))\b"
@@ -19,42 +29,36 @@ _SCORED = re.compile(
 _TRAITS = {"age", "sex", "gender", "year", "wave", "group", "total", "sum", "average", "mean"}
 
 
-def from_item_columns(table: Table, chosen: Candidate, options: Options) -> pd.DataFrame:
-    """Values that are lower when better."""
+def from_item_columns(table: Table, chosen: Candidate, options: Options) -> Parsed:
     columns, is_ranks = chosen.columns, chosen.layout == "ranks"
     one_question = len({column.heading.question for column in columns}) == 1
     names = [column.heading.label if one_question else column.name for column in columns]
     is_guess, what = options.layout is None, "a position" if is_ranks else "a number"
-    parsed = ((column, column.positions if is_ranks else column.parse()) for column in columns)
+    read = to_position if is_guess else _to_stated_position if is_ranks else to_score
+    parsed = ((column, column.parse(read)) for column in columns)
     values = np.array([table.require_numbers(*pair, what) for pair in parsed]).T
     values = values if is_ranks or options.higher_is_better is False else -values
     for column in columns if is_ranks else ():
         _check_positions(table, column, len(columns), is_guess)
+    refuse_summary_rows(table, columns, options)
     if is_guess and (beyond := (values > len(columns)).sum(axis=1) > len(columns) / 2).any():
         fault = f"holds no ranking: its numbers are past the {len(columns)} items"
         raise ValueError(f"{table.place(beyond.argmax())} {fault}. If it is a total, remove it.")
-    _refuse_summary_rows(table, columns, options)
     if is_guess:
         _refuse_reversed_scale(table, columns)
     if is_ranks and options.layout and (values == 0).any():
         table.notes.append("0 was read as first place. If it means unranked, empty its cells.")
     if options.ranking is None and not table.ranking and not columns[0].heading.question:
         _note_odd_items(table, columns, values[:: -(-len(values) // 500)], is_ranks)
-    return pd.DataFrame(values, columns=names, copy=False)
+    if not is_ranks and (label := row_labels(table)) and names_items(label):
+        note = f"Each column was read as an item. If the items are in {label.name!r}, add "
+        table.notes.append(note + advice("`transpose=True`."))
+    return Parsed(check_rankings(pd.DataFrame(values, columns=names, copy=False)), table)
 
 
-def _refuse_summary_rows(table: Table, columns: list[Column], options: Options) -> None:
-    """A row labelled ``Average`` at the foot of a column of labels is no voter."""
-    first = table.columns[0]
-    if first.is_numeric or first in columns or fold(first.name) in map(fold, options.features):
-        return
-    for row in range(max(2, len(table) - 3), len(table)):
-        label = str(first.cells.iloc[row])
-        if _SUMMARY.fullmatch(plain_words(label)) and first.cells.dropna().is_unique:
-            raise ValueError(
-                f"{table.at(row, first)}: {label!r} looks like a summary of the rows above. Remove "
-                + advice("it; or, if it is a row like the others, name that column in `features=`.")
-            )
+def _to_stated_position(text: str, decimal: str) -> float | None:
+    """Once the user has said that the cells are positions, any word may stand by the number."""
+    return position if (position := to_position(text, decimal)) is not None else lone_number(text)
 
 
 def _refuse_reversed_scale(table: Table, columns: list[Column]) -> None:

@@ -1,19 +1,39 @@
 """What the layouts that write names share: gather the mentions of items into rankings."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing
 from permlearn.io._data import advice
 from permlearn.io._table.cells import fold
-from permlearn.io._table.columns import Column, Table
-from permlearn.rankings import natural_key
+from permlearn.io._table.columns import Column, Numbers, Table
+from permlearn.rankings import (
+    Rankings,
+    SparseTable,
+    check_names,
+    check_rankings,
+    name_array,
+    natural_key,
+)
+
+# What a cast vote record puts where a voter marked nobody, or more than one.
+_BALLOT_MARK = re.compile(r"\$?(under ?vote|over ?vote|skipped|no ranking)")
+_NO_RESULT = re.compile(r"nc|dq|dsq|dnf|dns|dnq|dnp|wd|ret|retired|cut|disqualified|withdrawn")
+
+
+class Parsed(NamedTuple):
+    """What a layout makes of a table."""
+
+    ranks: Rankings | SparseTable
+    table: Table  #: a row for each ranking, with the columns that may be features
+    counts: Array | float = 1.0  #: how many rankings each row stands for
 
 
 class Mentions(NamedTuple):
@@ -25,13 +45,15 @@ class Mentions(NamedTuple):
     names: list[str]
 
     @classmethod
-    def from_columns(cls, columns: Sequence[Column], levels: Sequence[int]) -> "Mentions":
+    def from_columns(cls, columns: Sequence[Column], levels: Any) -> "Mentions":
         """Each cell is a mention at its column's level. A name may repeat, or be blank."""
         names: list[str] = []
         codes = np.empty((len(columns[0].cells), len(columns)), np.int32)
         for target, (own, texts) in zip(codes.T, (c.coded for c in columns), strict=True):
             target[:] = np.arange(len(names), len(names) + len(texts))[own]
             names += texts
+        if all(re.fullmatch(r"([0-9]+(\.0+)?)?", name) for name in names):  # Codes, as floats.
+            names = [name.partition(".")[0] for name in names]
         rows = np.arange(len(codes), dtype=np.int32).repeat(len(columns))
         return cls(rows, codes.ravel(), np.tile(np.array(levels, np.int32), len(codes)), names)
 
@@ -46,7 +68,7 @@ class Mentions(NamedTuple):
         return Mentions(self.rows.repeat(counts), codes, self.levels.repeat(counts), names.tolist())
 
 
-def _unify_spellings(table: Table, mentions: Mentions) -> Mentions:
+def unify_spellings(table: Table, mentions: Mentions) -> Mentions:
     """Typings that differ in case or spacing are one item, unless rows rank them side by side."""
     groups = defaultdict(list)
     for code, name in enumerate(mentions.names):
@@ -68,28 +90,78 @@ def _unify_spellings(table: Table, mentions: Mentions) -> Mentions:
 
 
 def tabulate(
-    table: Table, mentions: Mentions, n_rows: int, place: Callable[[int, int], str]
-) -> pd.DataFrame:
-    """A table of levels. ``place(row, level)`` says where a mention is in the file."""
-    rows, codes, levels, names = _unify_spellings(table, mentions)
+    table: Table,
+    mentions: Mentions,
+    n_rows: int,
+    place: Callable[[int, int], str],
+    values: Array | None = None,
+) -> Rankings | SparseTable:
+    """The rankings, which are dense only if the rows list a good share of the items.
+
+    ``place(row, level)`` says where a mention is in the file. With ``values``, a level is a place
+    in that array, where lower is better and NaN is unranked.
+    """
+    mentions = unify_spellings(table, mentions)
+    if not table.items:
+        mentions = _drop_ballot_marks(table, mentions, values)
+    rows, codes, levels, names = mentions
     if not (items := table.items or sorted(names, key=natural_key)):
         raise ValueError("The rankings name no items. " + advice("Choose others with `ranking=`."))
-    way_out = advice("Check that `ranking=` names the right column.")
-    check_array_size((n_rows, len(items)), "A table of ranks", way_out)
-    columns = pd.Index(list(dict.fromkeys(items))).get_indexer(names)[codes]
-    values = np.full((n_rows, len(items)), np.nan)
-    values[rows, columns] = levels
-    if (columns < 0).any() or np.isfinite(values).sum() < len(rows):
-        at = np.argmax((columns < 0) | pd.Index(rows * np.int64(len(items)) + columns).duplicated())
+    item_names = name_array(check_names(items), len(items))
+    columns = pd.Index(item_names).get_indexer(names)[codes]
+    cells = rows * np.int64(len(items)) + columns
+    if (columns < 0).any() or not np.diff(np.sort(cells)).all():
+        at = np.argmax((columns < 0) | pd.Index(cells).duplicated())
         twice, unknown = "is listed twice. Keep one", "is not declared. Add it to the header"
         fault = unknown if columns[at] < 0 else twice
         raise ValueError(f"{place(rows[at], levels[at])}: item {names[codes[at]]!r} {fault}.")
-    counts, ending = np.bincount(columns, minlength=len(items)), columns[rows == n_rows - 1]
+    _note_rare_items(table, items, columns, columns[rows == n_rows - 1], n_rows)
+    levels = levels if values is None else values[levels]
+    if len(cells) < n_rows * len(items) / 4:
+        return SparseTable.from_entries(rows, columns, levels, n_rows, item_names)
+    dense = np.full(n_rows * len(items), np.nan)
+    dense[cells] = levels
+    return replace(check_rankings(dense.reshape(n_rows, -1)), names=tuple(items))
+
+
+def _drop_ballot_marks(table: Table, mentions: Mentions, values: Array | None) -> Mentions:
+    """Marks such as ``undervote`` show a cast vote record, where voters also repeat names."""
+    if not (marks := [name for name in mentions.names if _BALLOT_MARK.fullmatch(fold(name))]):
+        return mentions
+    parts = [[] if name in marks else [name] for name in mentions.names]
+    rows, codes, levels, names = mentions.expand(parts)
+    n_marks = len(mentions.rows) - len(rows)
+    table.notes.append(f"Passed over {n_marks:,} mark(s) that name nobody: {listing(marks)}.")
+    order = np.argsort(levels if values is None else values[levels], kind="stable")
+    kept = order[~pd.Index((rows * np.int64(len(names)) + codes)[order]).duplicated()]
+    if n_repeats := len(rows) - len(kept):
+        table.notes.append(f"Passed over {n_repeats:,} repeat(s); a name keeps its first place.")
+    return Mentions(rows[kept], codes[kept], levels[kept], names)
+
+
+def _note_rare_items(
+    table: Table, items: list[str], named: Array, last: Array, n_rows: int
+) -> None:
+    """``named`` is the item of every mention, and ``last`` of those in the last row."""
+    counts = np.bincount(named, minlength=len(items))
     common = counts >= 0.8 * n_rows
     if n_rows >= 5 and common.sum() > 1 and (common | (counts == 1)).all() and not common.all():
         rare = listing(items[item] for item in np.flatnonzero(counts == 1))
         table.notes.append(f"Only one row names {rare}. Check for a typing mistake.")
-    elif len(ending) == 1 and counts[ending[0]] == 1 < counts.max():
-        remark = items[ending[0]]
+    elif len(last) == 1 and counts[last[0]] == 1 < counts.max():
+        remark = items[last[0]]
         table.notes.append(f"Only the last row names {remark!r}. If that is a remark, remove it.")
-    return pd.DataFrame(values, columns=items, copy=False)
+
+
+def read_results(table: Table, column: Column) -> Array:
+    """Positions or scores, and NaN for a word such as ``DNF``."""
+    values, stray = column.positions
+    if stray.any():
+        codes, texts = column.coded
+        is_word = np.array([bool(_NO_RESULT.fullmatch(fold(text))) for text in texts])
+        if (unplaced := is_word[codes]).any():
+            words = listing(np.array(texts, object)[is_word])
+            note = f"In {column.name!r}, {unplaced.sum():,} cell(s) such as {words} are unranked; "
+            table.notes.append(note + advice("`unranked=` says whether that is unknown or last."))
+        stray = stray & ~unplaced
+    return table.require_numbers(column, Numbers(values, stray))

@@ -7,8 +7,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from permlearn.io._data import advice
-from permlearn.io._layouts.mentions import Mentions, tabulate
+from permlearn.io._data import Options, advice
+from permlearn.io._detect.candidates import Candidate
+from permlearn.io._layouts.mentions import Mentions, Parsed, tabulate
 from permlearn.io._table.cells import tidy
 from permlearn.io._table.columns import Column, Table
 
@@ -22,8 +23,9 @@ def escape(name: str) -> str:
     return re.sub(r"[\\>=|<;,]", r"\\\g<0>", name)
 
 
-def from_text_column(table: Table, column: Column, is_guess: bool) -> pd.DataFrame:
+def from_text_column(table: Table, chosen: Candidate, options: Options) -> Parsed:
     """Read ``b > a = c``, or a list such as ``B;A;C;``."""
+    [column], is_guess = chosen.columns, options.layout is None
     text, separator = _settle_marks(_join_cells(column), bool(table.items))
 
     def refuse(pattern: str, fault: str) -> None:
@@ -55,7 +57,8 @@ def from_text_column(table: Table, column: Column, is_guess: bool) -> pd.DataFra
         table.notes.append(f"The numbers in {column.name!r} were read as items, listed best first.")
     restore = {ord(stand_in): escaped[1] for escaped, stand_in in _ESCAPES.items()}
     mentions = mentions._replace(names=[name.translate(restore) for name in mentions.names])
-    return tabulate(table, mentions, len(table), lambda row, _: table.at(row, column))
+    ranks = tabulate(table, mentions, len(table), lambda row, _: table.at(row, column))
+    return Parsed(ranks, table)
 
 
 def _join_cells(column: Column) -> str:

@@ -10,7 +10,10 @@ from permlearn.io._data import advice
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "<na>", "-", "–", "—", "?", "."}
 _WORDS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _ORDINALS = {word: number for number, word in enumerate(_WORDS.split(), start=1)}
-_NOUN = r"(?:rank(?:ing)?|choice|pos(?:ition)?|place|pref(?:erence)?|priority|pick|top)"
+_NOUN = (
+    r"(?:rank(?:ing)?|choice|pos(?:ition)?|place|pref(?:erence)?|priority|pick|top|platz|rang|wahl"
+    r"|choix|classement|puesto|lugar|posici[oó]n|posizione|scelta|plaats|keuze)"
+)
 _POSITION = re.compile(
     rf"(?P<before>{_NOUN}[ _.#-]*|#)?(?P<number>[0-9]{{1,7}}|{'|'.join(_ORDINALS)})"
     rf"(?P<ending>st|nd|rd|th|\.|º|°|=)?(?P<after>[ _-]*{_NOUN})?(?: *\(.*\))?"
@@ -53,6 +56,11 @@ def cell_text(cell: object) -> str:
 def plain_words(name: str) -> str:
     """``ResponseId`` and ``response_id`` both become ``response id``."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+
+
+def header_words(name: str) -> tuple[str, ...]:
+    """Like `plain_words`, but ``player1`` is two words."""
+    return tuple(re.findall(r"\d+|[^\d ]+", plain_words(name)))
 
 
 def fold(text: str) -> str:
@@ -110,6 +118,16 @@ def mentioned_position(text: str) -> int | None:
     """The one position that a longer text mentions, as ``Your 3rd pick`` does."""
     found = ["".join(groups) for groups in _ORDINAL.findall(text.casefold())]
     return _count(found[0]) if len(found) == 1 else None
+
+
+def without_positions(text: str) -> str:
+    return re.sub("[0-9]+", "", _ORDINAL.sub("", text.casefold()))
+
+
+def lone_number(text: str) -> int | None:
+    """The number beside a word in any language, as in ``Sija 4``."""
+    found = re.fullmatch(r"\D+ ([0-9]{1,7})|([0-9]{1,7})\.? ?\D+", text)
+    return int(found[1] or found[2]) if found else None
 
 
 def scale_end(text: str) -> int:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
-from permlearn.io._table.cells import cell_text, fold, to_number, to_position, to_score, unprotect
+from permlearn.io._table.cells import cell_text, fold, to_number, to_position, unprotect
 
 
 class Heading(NamedTuple):
@@ -20,6 +21,8 @@ class Heading(NamedTuple):
     label: str
     question: str = ""
     is_bookkeeping: bool = False
+    is_item: bool = False  #: whether its tool gives positions under it, whatever the label is
+    asks_for_worst: bool = False  #: whether the question is for the best and the worst
 
 
 class Numbers(NamedTuple):
@@ -94,11 +97,14 @@ class Column:
     def is_flag(self) -> bool:
         return set(self.example_numbers) in ({0}, {0, 1})
 
-    def parse(self, read: Callable[[str, str], float | None] = to_score) -> Numbers:
+    def parse(self, read: Callable[[str, str], float | None]) -> Numbers:
         """The numbers that ``read(text, decimal)`` finds in the cells."""
         if self.is_numeric:
             values = self.cells.to_numpy(np.int64 if self.cells.dtype.kind == "i" else np.float64)
             return Numbers(values, np.zeros(len(values), bool))
+        return self.parse_texts(read)
+
+    def parse_texts(self, read: Callable[[str, str], float | None]) -> Numbers:
         codes, texts = self.coded
         parsed = [read(text, self.decimal) for text in texts]
         stray = np.array([value is None for value in parsed])
@@ -143,6 +149,24 @@ class Table:
             raise ValueError(asker + f" names {name!r}, and several columns do. Rename one.")
         known = name_list(self.columns, 20)
         raise ValueError(asker + f" names {name!r}, which is no column. The columns are {known}.")
+
+    def select(self, names: str | Sequence[str], role: str) -> list[Column]:
+        """The columns that an option names: one, a list, a range ``a..f``, or a question."""
+        asker = option(role)
+        if not isinstance(names, str):
+            columns = [self.find(name, asker) for name in names]
+            if len(set(columns)) < max(len(columns), 1):
+                raise ValueError(asker + " must name at least one column, and each only once.")
+            return columns
+        for fits in () if self.matches(names) else (str.__eq__, str.startswith):
+            asked = [c for c in self.columns if fits(fold(c.heading.question), fold(names))]
+            if len({column.heading.question for column in asked}) == 1 and names.strip():
+                return asked
+        if not self.matches(names) and len(ends := names.split("..", 1)) == 2:
+            a, b = sorted(self.columns.index(self.find(name, asker)) for name in ends)
+            return [c for c in self.columns[a : b + 1] if not c.heading.is_bookkeeping]
+        listed = [names] if self.matches(names) else [name.strip() for name in names.split(",")]
+        return self.select(listed, role)
 
     def at(self, row: int, column: Column) -> str:
         return f"{self.place(int(row))}, column {column.name!r}"

@@ -1,0 +1,197 @@
+"""Recognise matches: two columns that name the sides, and those that say how it ended."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from permlearn._runtime.messages import option
+from permlearn.io._data import Options, advice, joined
+from permlearn.io._detect.candidates import Candidate, header_positions, name_blocks, share_names
+from permlearn.io._table.cells import header_words
+from permlearn.io._table.columns import Column, Table, name_list
+from permlearn.io._table.picks import DRAW, is_draw, item_keys, read_winners
+
+# The word for the first side, that for the second, and any that would make them part of a list.
+_DECIDED = (
+    "winner loser second, winning losing, chosen rejected, preferred other, better worse middle, "
+    "top bottom middle"
+)
+_UNDECIDED = (
+    "home away, home visitor, left right middle, white black, red blue, team opponent, "
+    "player opponent, a b c, i j k, 0 1 2, 1 2 0 3, one two three, first second third"
+)
+_WHO = r"((team|player|model|item|system|option|candidate|object|stimulus|fighter|club|p) ?)?"
+_SCORE = re.compile(r"((final|full time|ft) )?(scores?|goals?|points?|pts|runs|sets|games|votes)")
+_WINS = re.compile(r"(n )?(wins?|won|winner|w)")
+_OUTCOME = re.compile(
+    r"((match|game|final|overall|human|is) )?(winner|loser|result|outcome|preferred|preference|"
+    r"choice|chosen|selected|vote|label|verdict|win|wins|won|better|judge?ment|decision|ftr|score)"
+    r"( (name|id|side|team|player|model|item))?"
+)
+_WAYS = advice(
+    "Name the column of the winner, or the two of the scores, in `outcome=`; or the two that count "
+    "each side's wins in `wins=`."
+)
+
+
+class Twins(NamedTuple):
+    """Two columns whose headers differ in one word, as ``home_team`` and ``away_team`` do."""
+
+    columns: list[Column]
+    marks: tuple[str, ...]  #: the words that differ
+    stem: str  #: the rest
+
+
+def find_twins(columns: Sequence[Column], marks: str) -> Iterator[Twins]:
+    """``marks`` lists the pairs of words, each followed by any that must not occur instead."""
+    headers = {header_words(column.name): column for column in columns}
+    for first, second, *others in map(str.split, marks.split(", ")):
+        for words, column in headers.items():
+            if first in words:
+                before, after = words[: words.index(first)], words[words.index(first) + 1 :]
+                twin, *more = (headers.get((*before, word, *after)) for word in (second, *others))
+                if twin and not any(more):
+                    yield Twins([column, twin], (first, second), " ".join(before + after))
+
+
+def find_pairs(
+    table: Table, options: Options, columns: list[Column], named: list[Column] | None
+) -> Candidate | None:
+    """The matches among ``columns``, perhaps with a doubt. ``named`` are the sides, if given."""
+    is_asked = options.layout == "pairs" or bool(options.outcome or options.wins)
+    found = [named] if named else _find_sides(columns, is_asked)
+    if not found or len(found[0]) != 2:
+        if is_asked:
+            raise ValueError(advice("Name the two sides of the matches in `ranking=`."))
+        return None
+    decided = next(find_twins(found[0], _DECIDED), None)
+    sides = decided.columns if decided else found[0]
+    others = [column for column in columns if column not in sides]
+    if options.outcome or options.wins:
+        chosen = _given_outcome(table, options, sides)
+    elif decided:
+        draws = [c for c in others if _names_draws(c) and _fits(c, sides)]
+        chosen = Candidate(sides, "pairs", outcome=draws[:1])
+    elif not (guessed := _find_outcome(sides, others)):
+        if is_asked:
+            table.notes.append(f"The side in {sides[0].name!r} was taken as the winner. " + _WAYS)
+            return Candidate(sides, "pairs")
+        if named or header_positions(sides) or sides[0].is_numeric or not share_names(sides):
+            return None
+        doubt = f"{name_list(sides)} look like two sides, but nothing says who won. " + _WAYS
+        chosen = Candidate(sides, "pairs", doubt=doubt + _if_first_wins(sides))
+    else:
+        chosen = guessed
+    if len(found) > 1:
+        choices = joined("; ", [option("ranking", [c.name for c in own]) for own in found])
+        return chosen._replace(doubt="Several columns could be the sides. Choose one: " + choices)
+    return chosen
+
+
+def _if_first_wins(sides: list[Column]) -> str:
+    return f" If {sides[0].name!r} always won, give " + option("layout", "orders") + "."
+
+
+def _find_sides(columns: list[Column], is_asked: bool) -> list[list[Column]]:
+    """The likeliest: names before ids, and those before anything else that differs by side."""
+    found: dict[int, list[list[Column]]] = {}
+    for twins in find_twins(columns, f"{_DECIDED}, {_UNDECIDED}"):
+        kinds = (f"{_WHO}(name)?", f"{_WHO}(id|no|number|code)", ".*")
+        kind = next(at for at, pattern in enumerate(kinds) if re.fullmatch(pattern, twins.stem))
+        first, second = (item_keys(column.sample) for column in twins.columns)
+        if twins.columns[0].holds_numbers:  # Codes of items, rather than their ranks or scores.
+            numbers = np.concatenate([column.example_numbers for column in twins.columns])
+            is_marked = twins.stem or twins.marks[0] not in ("top", "better")
+            fits = kind < 2 and is_marked and len(set(numbers)) > 2 and (numbers % 1 == 0).all()
+        else:
+            fits = kind < 2 or share_names(twins.columns)
+        if (fits or (is_asked and kind < 2)) and (first == second).mean() <= 0.25:
+            found.setdefault(kind, []).append(twins.columns)
+    blocks = [block.columns for block in name_blocks(columns, set(columns))]
+    return found[min(found)] if found else [block for block in blocks if len(block) == 2][:1]
+
+
+def _given_outcome(table: Table, options: Options, sides: list[Column]) -> Candidate:
+    role, counts = ("wins", (2, 3)) if options.wins else ("outcome", (1, 2))
+    if options.wins:
+        options.refuse("The wins are counted", "outcome", "higher_is_better")
+    columns = table.select(getattr(options, role), role)
+    if len(columns) not in counts or {*columns} & {*sides}:
+        raise ValueError(option(role) + " takes {} or {} columns, not the sides.".format(*counts))
+    return Candidate(sides, "pairs", outcome=columns, counts_wins=role == "wins")
+
+
+def _find_outcome(sides: list[Column], others: list[Column]) -> Candidate | None:
+    """A column that names the winner, or else two that count wins, or else two of scores."""
+    shared, marks = _split_headers(sides)
+    fitting = [column for column in others if _fits(column, sides)]
+    twins = list(find_twins([c for c in others if c.holds_numbers], _marks_to_seek(marks)))
+
+    def says(words: Sequence[str], pattern: re.Pattern[str]) -> bool:
+        rest = [word for word in words if word not in shared and word not in marks]
+        return any(pattern.fullmatch(" ".join(own)) for own in (words, rest))
+
+    paired = {column for own in twins for column in own.columns}
+    winners = [c for c in fitting if c not in paired and says(header_words(c.name), _OUTCOME)]
+    clear = [[column] for column in winners if _is_clear(column, sides, marks)]
+    wins, scores = ([t.columns for t in twins if says(t.stem.split(), p)] for p in (_WINS, _SCORE))
+    draws = [column for column in others if column.holds_numbers and _names_draws(column)][:1]
+    if len(clear) == 1 or (not clear and not wins and len(scores) == 1):
+        return Candidate(sides, "pairs", outcome=(clear or scores)[0])
+    if not clear and len(wins) == 1:
+        return Candidate(sides, "pairs", outcome=wins[0] + draws, counts_wins=True)
+    by_cells = [column for column in fitting if not column.holds_numbers and _is_worded(column)]
+    if doubtful := clear or scores or [[column] for column in winners or by_cells]:
+        names = [[c.name for c in own] if len(own) > 1 else own[0].name for own in doubtful]
+        doubt = f"{name_list(sides)} look like two sides. To say who won, give "
+        doubt += joined(" or ", [option("outcome", own) for own in names])
+        if doubtful[0][0].holds_numbers:
+            doubt += f". A larger number is then a win for {sides[0].name!r}; if not, add "
+            doubt += option("higher_is_better", False)
+        return Candidate(sides, "pairs", doubt=doubt + ".")
+    return None
+
+
+def _split_headers(sides: list[Column]) -> tuple[set[str], list[str]]:
+    """The words that the sides' headers share, and those that tell them apart."""
+    first, second = (header_words(side.name) for side in sides)
+    shared = {*first} & {*second}
+    return shared, [word for word in first + second if word not in shared]
+
+
+def _marks_to_seek(marks: list[str]) -> str:
+    """Sides ``i`` and ``j`` also go with ``w_ij`` and ``w_ji``."""
+    if len(marks) != 2:
+        return _UNDECIDED
+    return "{0} {1}, {0}{1} {1}{0}".format(*marks)
+
+
+def _names_draws(column: Column) -> bool:
+    words = header_words(column.name)
+    return words == ("t", "ij") or any(len(word) > 1 and is_draw(word) for word in words)
+
+
+def _fits(column: Column, sides: list[Column]) -> bool:
+    """Whether most cells could say who won. The others are then errors."""
+    values, stray = read_winners(column.sample, [side.sample for side in sides])
+    return bool(stray.sum() < (~np.isnan(values)).sum() / 2)
+
+
+def _is_worded(column: Column) -> bool:
+    return len(set(column.examples)) > 1 and not _is_truth(column)
+
+
+def _is_truth(column: Column) -> bool:
+    return set(item_keys(column.sample)) <= {"true", "false", "yes", "no", ""}
+
+
+def _is_clear(column: Column, sides: list[Column], marks: list[str]) -> bool:
+    """0 and 1 may count the first side's points or the sides, and so may -1 and 1."""
+    numbers = set(column.example_numbers)
+    if {*header_words(column.name)} & {*marks, "win", "won"} or not (numbers or _is_truth(column)):
+        return True
+    picked = item_keys(column.sample)
+    is_named = np.any([picked == item_keys(side.sample) for side in sides], axis=0)
+    return DRAW in numbers or numbers == {1, 2} or marks == ["0", "1"] or is_named.mean() > 0.6

@@ -1,0 +1,110 @@
+"""The headers that survey tools write, which take more than one row."""
+
+import re
+from itertools import chain, groupby, takewhile, zip_longest
+
+import numpy as np
+
+from permlearn.io._table.cells import fold, to_number, worded_position
+from permlearn.io._table.columns import Heading, Table
+
+Rows = list[list[str]]
+
+# Qualtrics' words and codes for the responses that no respondent gave.
+_NO_RESPONDENT = re.compile(r".*(preview|spam|survey test).*|1|2|8|9|12|17")
+
+
+def qualtrics_header(rows: Rows) -> tuple[list[Heading], int] | None:
+    """The headings and the number of rows that they take, if Qualtrics wrote these rows."""
+    if len(rows) < 2:
+        return None
+    keys, texts = rows[:2]
+    ids = "".join(chain(*rows[2:3]))
+    if '"ImportId"' in ids or keys[:1] + texts[:1] == ["StartDate", "Start Date"]:
+        return _qualtrics(keys, texts, " - "), 2 + ("ImportId" in ids)
+    if "'ImportId'" in ids or keys[:1] + texts[:1] == ["V1", "ResponseID"]:  # The older forms.
+        headings = _qualtrics(keys, texts, "-")
+        for at, (key, text) in enumerate(zip(keys, texts, strict=False)):
+            if re.fullmatch(r"V\d+", key):
+                headings[at] = Heading(text, text, is_bookkeeping=True)
+        return headings, 2 + ("ImportId" in ids)
+    return None
+
+
+def _qualtrics(keys: list[str], texts: list[str], dash: str) -> list[Heading]:
+    def question(pair: tuple[str, str]) -> str:
+        return found[1] if (found := re.fullmatch(r"(.+)_\d+(?:_TEXT|_RANK)?", pair[0])) else ""
+
+    headings = []
+    for name, group in groupby(zip(keys, [*texts, *[""] * len(keys)], strict=False), question):
+        pairs = list(group)
+        parts = [text.split(dash)[:-1] for key, text in pairs if not key.endswith("_TEXT")]
+        shared = takewhile(lambda same: len(set(same)) == 1, zip(*parts, strict=False))
+        wording = "".join(same[0] + dash for same in shared)  # What all of them begin with.
+        asks_for_worst = bool(re.search(r"\bbest\b.{1,12}\bworst\b|maxdiff", fold(wording)))
+        for key, text in pairs:
+            label = text[len(wording) :].strip() or key
+            if re.search(r"_TEXT$|_DO(_|$)|^DO-|^Status$|^LocationAccuracy$", key):
+                headings.append(Heading(key, key, is_bookkeeping=True))
+            elif name:
+                is_item = label.startswith("Choice ") or not worded_position(label)
+                headings.append(Heading(key, label, name, False, is_item, asks_for_worst))
+            else:
+                headings.append(Heading(key, key))
+    return headings
+
+
+def clean_qualtrics(table: Table) -> Table:
+    """Blank the code for a question that was seen but not answered, and drop the previews."""
+    table.columns = [c.transform(lambda v: v.mask(v.isin([-99, "-99"]))) for c in table.columns]
+    for status in table.matches("Status")[:1]:
+        codes, texts = status.coded
+        is_void = np.array([bool(_NO_RESPONDENT.fullmatch(fold(text))) for text in texts])[codes]
+        if is_void.all():
+            table.notes.append("Every response is a preview, a test or spam. They were all kept.")
+        elif is_void.any():
+            fault = f"is no respondent. Left out {is_void.sum():,} preview, test or spam row(s)."
+            table.notes.append(table.quote(status, is_void) + fault)
+            return table.take(np.flatnonzero(~is_void))
+    return table
+
+
+def starts_two_rows(rows: Rows, number: int) -> bool:
+    """SurveyMonkey: a question over its first column only, and the items in the row below."""
+    if number + 1 >= len(rows) or len(rows[number]) != len(rows[number + 1]):
+        return False
+    top, below, *data = rows[number:]
+    while len(top) > 1 and not (top[-1] or below[-1]):  # Trailing separators.
+        top, below = top[:-1], below[:-1]
+    return (
+        bool(top[0])
+        and sum(map(bool, top)) > 1
+        and any(b and not a for a, b in zip(top, below, strict=True))
+        and (not below[0] or not all(top))
+        and all(a or b for a, b in zip(top, below, strict=True))
+        and not all(below)
+        and all(to_number(cell) is None for cell in below if cell)
+        and (_names_numbers(top, below, data) or not {*filter(None, below)} & {*chain(*data)})
+    )
+
+
+def _names_numbers(top: list[str], below: list[str], data: Rows) -> bool:
+    """Whether the second row alone names a column of numbers, as no row of data would."""
+    columns = ([*filter(None, cells)] for cells in zip_longest(*data))
+    return any(
+        name and not question and cells and all(to_number(cell) is not None for cell in cells)
+        for question, name, cells in zip(top, below, columns, strict=False)
+    )
+
+
+def survey_monkey(questions: list[str], items: list[str]) -> list[Heading]:
+    headings, question = [], ""
+    for number, (top, item) in enumerate(zip(questions, items, strict=True)):
+        question = top or question
+        goes_on = any(items[number + 1 : number + 2]) and not questions[number + 1]
+        if (top and not goes_on) or not (top or item):
+            headings.append(Heading(top, top))
+        else:
+            is_item = not (item.isdigit() or worded_position(item))
+            headings.append(Heading(f"{question} [{item}]", item, question, is_item=is_item))
+    return headings

@@ -1,0 +1,101 @@
+"""What a cell says when it picks one of a row's items: a winner, or the best or the worst."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array
+from permlearn.io._table.cells import fold, header_words, to_number
+from permlearn.io._table.columns import Column, Numbers
+
+DRAW = 0.5
+is_draw = re.compile(
+    r"(is )?(ties?|tied|draws?|drawn|equal|same|both|neither|no preference)\b.*|[dtx=]"
+    r"|(1[/⁄]2|0\.5)( ?- ?(1[/⁄]2|0\.5))?"
+).fullmatch
+# Unless the headers give them another meaning, these speak for the first side or for the second.
+_FIRST = "1 a first left w win won true yes"
+_SECOND = "2 b second right l loss lose lost false no"
+_POINTS = dict.fromkeys(_FIRST.split(), 1.0) | dict.fromkeys(_SECOND.split(), 0.0)
+
+
+def read_winners(column: Column, sides: Sequence[Column]) -> Numbers:
+    """1 where the first side won, 0 where the second did, and `DRAW`."""
+    first, second = (set(header_words(side.name)) for side in sides)
+    header, numbers = set(header_words(column.name)), column.example_numbers
+    if is_draw(" ".join(header_words(column.name))):  # A flag beside a winner and a loser.
+        flags = {"0": 1.0, "false": 1.0, "no": 1.0, "1": DRAW, "true": DRAW, "yes": DRAW}
+        return _read_words(column, flags.get, blank=1.0)
+    words = _POINTS | ({} if 2 in numbers else {"0": 0.0}) | _side_words(sides, (1.0, 0.0))
+
+    def read(text: str) -> float | None:
+        if (numbers < 0).any() and (margin := to_number(text, column.decimal)) is not None:
+            return float(np.sign(margin) + 1) / 2
+        if score := re.fullmatch(r"(\d{1,4}) ?[-–:] ?(\d{1,4})", text):
+            return float(np.sign(int(score[1]) - int(score[2])) + 1) / 2
+        plain = re.sub(r" (wins?|won|(is )?better)$", "", " ".join(header_words(text)))
+        return DRAW if is_draw(text.replace(",", ".")) else words.get(plain)
+
+    values, stray = _read_picks(column, sides, (1.0, 0.0), read)
+    speaks_of_second = header & (second - first) and not header & (first - second)
+    return Numbers(1 - values if speaks_of_second or "loser" in header else values, stray)
+
+
+def read_choices(column: Column, shown: Sequence[Column]) -> Numbers:
+    """Which of the ``shown`` columns each cell picks, from 0: by name, letter, number or header."""
+    places = range(len(shown))
+    words = {word: float(at) for at in places for word in (chr(97 + at), str(at + 1))}
+    words |= _side_words(shown, places)
+    return _read_picks(column, shown, places, lambda text: words.get(" ".join(header_words(text))))
+
+
+def _side_words(shown: Sequence[Column], values: Sequence[float]) -> dict[str, float]:
+    """``home_team`` is also called ``home`` and ``H``."""
+    headers = [header_words(column.name) for column in shown]
+    marks = [
+        " ".join(w for w in own if not all(w in other for other in headers)) for own in headers
+    ]
+    words: dict[str, float] = {}
+    for names in ([mark[:1] for mark in marks], marks, [" ".join(own) for own in headers]):
+        if len(set(names)) == len(shown):
+            words |= dict(zip(names, values, strict=True))
+    return words
+
+
+def _read_picks(
+    column: Column,
+    shown: Sequence[Column],
+    values: Sequence[float],
+    read: Callable[[str], float | None],
+) -> Numbers:
+    """A whole column goes by name or by word, since an item may be called ``A`` or ``1``."""
+    by_word, by_name = _read_words(column, read), np.full(len(column.cells), np.nan)
+    picked = item_keys(column)
+    for side, value in zip(shown, values, strict=True):
+        by_name[(picked == item_keys(side)) & (picked != "")] = value
+    is_named, is_side = ~np.isnan(by_name), np.isin(by_word.values, values)
+    if is_named.sum() < is_side.sum():
+        return by_word
+    stray = ~is_named & (by_word.stray | is_side)
+    return Numbers(np.where(is_named | stray, by_name, by_word.values), stray)
+
+
+def _read_words(
+    column: Column, read: Callable[[str], float | None], blank: float = math.nan
+) -> Numbers:
+    def parse(text: str, decimal: str) -> float | None:
+        return blank if math.isnan(to_number(text, decimal) or 0) else read(_key(text))
+
+    return column.parse_texts(parse)
+
+
+def item_keys(column: Column) -> Array:
+    """For each row, the form in which two typings of one item agree."""
+    codes, texts = column.coded
+    return np.array([*map(_key, texts)], dtype=object)[codes]
+
+
+def _key(text: str) -> str:
+    return fold(text).removesuffix(".0")
