@@ -39,6 +39,11 @@ class RankingData:
         The columns that held them.
     notes : tuple of str
         What the reader decided that you should know. Each is also given as a warning.
+    scores : DataFrame or None
+        The measured values behind ``ranks``, with NaN where there is none: for the scores layout,
+        and for a long file of scores that holds at least a quarter of all judges and items.
+    higher_is_better : bool or None
+        The direction of ``scores``.
     """
 
     ranks: pd.DataFrame
@@ -50,6 +55,8 @@ class RankingData:
     notes: tuple[str, ...] = ()
     #: For each column of numbers that a stray cell turned into text, where that cell is.
     _faults: dict[str, str] = field(default_factory=dict, repr=False)
+    scores: pd.DataFrame | None = None
+    higher_is_better: bool | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.ranks, SparseRankings):

@@ -18,7 +18,7 @@ def convert(
     output: Output,
     reading: Reading,
     to: Annotated[
-        str | None, Option(help="The layout: ranks (the default), orders, text, scores or long.")
+        str | None, Option(help="The layout: ranks, orders, text, scores, long or pairs.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -27,4 +27,4 @@ def convert(
     data = load(file, reading, json)
     with reporting(context, layout="to"):
         permlearn.write_rankings(data, output, to)
-    report_written(output, f"{len(data.ranks):,} rankings", json, n_rankings=len(data.ranks))
+    report_written(output, f"{len(data.weights):,} rankings", json, n_rankings=len(data.weights))

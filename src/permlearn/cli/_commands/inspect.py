@@ -12,8 +12,8 @@ from permlearn.cli._output import in_words, print_json, print_table, say
 def inspect(file: File, reading: Reading, json: Json = False) -> None:
     """Show how a file is understood."""
     data = load(file, reading, json)
-    table = permlearn.rankings.check_rankings(data.ranks)
-    orders = permlearn.to_orders(data.ranks.head())
+    table = permlearn.rankings.check_sparse(data.sparse)
+    orders, items = permlearn.to_orders(data.sparse[:5]), table.item_names.tolist()
     kinds = {
         name: "number" if cells.dtype.kind in "iuf" else "category"
         for name, cells in data.features.items()
@@ -25,7 +25,7 @@ def inspect(file: File, reading: Reading, json: Json = False) -> None:
                 "columns": data.columns,
                 "n_rankings": len(table),
                 "total_weight": data.weights.sum(),
-                "items": list(data.ranks),
+                "items": items,
                 "rows_with_ties": table.tied.sum(),
                 "rows_with_gaps": table.gapped.sum(),
                 "features": kinds,
@@ -37,7 +37,7 @@ def inspect(file: File, reading: Reading, json: Json = False) -> None:
         return
     facts = {
         "Layout": data.layout + (f", from {listing(data.columns, 6)}" if data.columns else ""),
-        "Items": listing(data.ranks, 30),
+        "Items": listing(items, 30),
         "Rows with ties": f"{table.tied.sum():,}",
         "Rows with gaps": f"{table.gapped.sum():,}",
         "Numeric features": listing([n for n in kinds if kinds[n] == "number"], 30) or "none",

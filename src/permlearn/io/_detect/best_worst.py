@@ -12,6 +12,11 @@ from permlearn.io._table.cells import header_words, scale_end
 from permlearn.io._table.columns import Column, Table, position_matrix
 from permlearn.io._table.picks import item_keys, read_choices
 
+_NOT_FOUND = advice(
+    "No best and worst were found. Name the columns of the items shown in `ranking=`, and the two "
+    "that pick the best and the worst in `outcome=`."
+)
+
 
 def find_best_worst(
     table: Table, options: Options, columns: list[Column], named: list[Column] | None
@@ -38,6 +43,9 @@ def find_best_worst(
         ]
         doubt = "There are several sets of best and worst. Choose one: " + joined("; ", choices)
         return found[0]._replace(doubt=doubt + ".")
+    may_be_marks = any({1, 2} & set(column.example_numbers) for column in named or columns)
+    if is_asked and not found and (options.outcome or not may_be_marks):
+        raise ValueError(_NOT_FOUND)
     return found[0] if found else None
 
 
@@ -75,8 +83,5 @@ def as_maxdiff(table: Table, chosen: Candidate, is_asked: bool) -> Candidate:
     if is_marked and (is_asked or is_partial or chosen.columns[0].heading.asks_for_worst):
         return Candidate(chosen.columns, "best_worst", outcome=order[:1])
     if is_asked:
-        raise ValueError(
-            advice("No best and worst were found. Name the columns of the items shown in ")
-            + advice("`ranking=`, and the two that pick the best and the worst in `outcome=`.")
-        )
+        raise ValueError(_NOT_FOUND)
     return chosen

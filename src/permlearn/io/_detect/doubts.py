@@ -7,7 +7,7 @@ import numpy as np
 
 from permlearn._runtime.messages import option
 from permlearn.io._data import Options, advice
-from permlearn.io._detect.candidates import runs, share_names
+from permlearn.io._detect.candidates import share_names
 from permlearn.io._detect.long import names_items, suggest_long
 from permlearn.io._detect.ranks import classify_rows, rank_evidence
 from permlearn.io._detect.roles import names_summary
@@ -22,10 +22,11 @@ def other_shape(table: Table) -> str | None:
     """The advice for a table whose rows are not rankings at all."""
     if way_out := suggest_long(table):
         return "No row holds a whole ranking. " + way_out
-    for run in runs(table.columns, lambda c: not c.holds_numbers and c.cells.dropna().is_unique):
-        if len(table) > len(run) and share_names(run):
-            fault = f"The columns {name_list(run)} share their names, and none repeats one. "
-            return fault + advice("If each column is a list, best first, give `transpose=True`.")
+    texts = [column for column in table.columns if not column.holds_numbers]
+    are_lists = 1 < len(texts) < len(table) and all(c.cells.dropna().is_unique for c in texts)
+    if are_lists and share_names(texts):
+        fault = f"The columns {name_list(texts)} share their names, and none repeats one. "
+        return fault + advice("If each column is a list, best first, give `transpose=True`.")
     return None
 
 

@@ -71,21 +71,26 @@ def suggest_long(table: Table) -> str | None:
     """The options to give, if the headers and the first lines have the marks of a long table."""
     numeric = [column for column in table.columns if column.holds_numbers]
     values = [c for kind in (_POSITION, _LOWER, _HIGHER) for c in numeric if _is_named(c, kind)]
-    if not (value := next(iter(values or numeric[::-1]), None)) or len(table.columns) > 50:
+    if not (value := next(iter(values or numeric[::-1]), None)) or len(table.columns) > 30:
         return None
-    head = {c: c.cells.iloc[:2000].reset_index(drop=True) for c in table.columns if c is not value}
-    keys = [c for c, cells in head.items() if 1 < cells.nunique() <= 0.75 * len(cells)]
-    keys.sort(key=lambda column: (not names_items(column), column.holds_numbers))
-    for item, judge in permutations(keys, 2):
-        is_marked = names_items(item) or names_positions(value) or len(table.columns) == 3
-        by = value.cells.iloc[:2000].reset_index(drop=True) if names_positions(value) else None
-        lines = [
-            pd.concat([head[judge], own], axis=1) for own in (head[item], by) if own is not None
-        ]
-        if is_marked and all(own.duplicated().mean() <= 0.25 for own in lines):
-            break
-    else:
+    head = pd.DataFrame({at: c.cells.to_numpy()[:2000] for at, c in enumerate(table.columns)})
+    number = table.columns.index
+    keys = [c for c in table.columns if 1 < head[number(c)].nunique() <= 0.75 * len(head)]
+
+    def repeats(judge: Column, item: Column) -> float:
+        """A judge gives an item one line, and seldom gives one position twice."""
+        once = (item, value) if names_positions(value) else (item,)
+        return max(head.duplicated([number(judge), number(column)]).mean() for column in once)
+
+    found = [
+        ((not names_items(item), item.holds_numbers, share, judge.holds_numbers), judge, item)
+        for judge, item in permutations([column for column in keys if column is not value], 2)
+        if names_items(item) or names_positions(value) or len(table.columns) == 3
+        if (share := repeats(judge, item)) <= 0.25
+    ]
+    if not found:
         return None
+    _, judge, item = min(found, key=lambda own: own[0])
     named = [option(role, c.name) for role, c in zip(_USUAL, (judge, item, value), strict=True)]
     way_out = "If each line gives one item's result, give " + joined(", ", named) + ", "
     if names_positions(value) or _is_named(value, _LOWER):

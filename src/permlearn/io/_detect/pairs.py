@@ -9,7 +9,7 @@ import numpy as np
 from permlearn._runtime.messages import option
 from permlearn.io._data import Options, advice, joined
 from permlearn.io._detect.candidates import Candidate, header_positions, name_blocks, share_names
-from permlearn.io._table.cells import header_words
+from permlearn.io._table.cells import header_words, plain_words
 from permlearn.io._table.columns import Column, Table, name_list
 from permlearn.io._table.picks import DRAW, is_draw, item_keys, read_winners
 
@@ -23,6 +23,7 @@ _UNDECIDED = (
     "player opponent, a b c, i j k, 0 1 2, 1 2 0 3, one two three, first second third"
 )
 _WHO = r"((team|player|model|item|system|option|candidate|object|stimulus|fighter|club|p) ?)?"
+_NAMES, _IDS = f"{_WHO}(name)?", f"{_WHO}(id|no|number|code)"
 _SCORE = re.compile(r"((final|full time|ft) )?(scores?|goals?|points?|pts|runs|sets|games|votes)")
 _WINS = re.compile(r"(n )?(wins?|won|winner|w)")
 _OUTCOME = re.compile(
@@ -78,7 +79,9 @@ def find_pairs(
         if is_asked:
             table.notes.append(f"The side in {sides[0].name!r} was taken as the winner. " + _WAYS)
             return Candidate(sides, "pairs")
-        if named or header_positions(sides) or sides[0].is_numeric or not share_names(sides):
+        twins = next(find_twins(sides, _UNDECIDED), None)
+        is_marked = twins and re.fullmatch(_NAMES, twins.stem) and not header_positions(sides)
+        if named or not is_marked or sides[0].is_numeric or not share_names(sides):
             return None
         doubt = f"{name_list(sides)} look like two sides, but nothing says who won. " + _WAYS
         chosen = Candidate(sides, "pairs", doubt=doubt + _if_first_wins(sides))
@@ -98,8 +101,9 @@ def _find_sides(columns: list[Column], is_asked: bool) -> list[list[Column]]:
     """The likeliest: names before ids, and those before anything else that differs by side."""
     found: dict[int, list[list[Column]]] = {}
     for twins in find_twins(columns, f"{_DECIDED}, {_UNDECIDED}"):
-        kinds = (f"{_WHO}(name)?", f"{_WHO}(id|no|number|code)", ".*")
-        kind = next(at for at, pattern in enumerate(kinds) if re.fullmatch(pattern, twins.stem))
+        kind = next(
+            at for at, own in enumerate((_NAMES, _IDS, ".*")) if re.fullmatch(own, twins.stem)
+        )
         first, second = (item_keys(column.sample) for column in twins.columns)
         if twins.columns[0].holds_numbers:  # Codes of items, rather than their ranks or scores.
             numbers = np.concatenate([column.example_numbers for column in twins.columns])
@@ -109,7 +113,8 @@ def _find_sides(columns: list[Column], is_asked: bool) -> list[list[Column]]:
             fits = kind < 2 or share_names(twins.columns)
         if (fits or (is_asked and kind < 2)) and (first == second).mean() <= 0.25:
             found.setdefault(kind, []).append(twins.columns)
-    blocks = [block.columns for block in name_blocks(columns, set(columns))]
+    free = {c for c in columns if not _OUTCOME.fullmatch(plain_words(c.name))}
+    blocks = [block.columns for block in name_blocks(columns, free)]
     return found[min(found)] if found else [block for block in blocks if len(block) == 2][:1]
 
 

@@ -41,7 +41,7 @@ def from_best_worst(table: Table, chosen: Candidate, options: Options) -> Parsed
     def place(row: int, cell: int) -> str:
         return table.at(row, shown[cell % len(shown)])
 
-    return Parsed(tabulate(table, mentions, len(table), place, levels.ravel()), table)
+    return tabulate(table, mentions, len(table), place, levels.ravel())
 
 
 def _from_marks(table: Table, chosen: Candidate) -> SparseTable:

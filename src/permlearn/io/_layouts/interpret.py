@@ -1,5 +1,7 @@
 """From a table to rankings, features and weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from permlearn.io._data import Options, RankingData, advice
 from permlearn.io._detect.candidates import Candidate
 from permlearn.io._detect.choose import choose
 from permlearn.io._detect.doubts import refuse_summary_rows
+from permlearn.io._detect.long import names_positions
 from permlearn.io._detect.roles import find_weights
 from permlearn.io._layouts.best_worst import from_best_worst
 from permlearn.io._layouts.features import read_others, read_weights
@@ -54,7 +57,7 @@ def interpret(table: Table, options: Options) -> RankingData:
 
 
 def _complete(parsed: Parsed, chosen: Candidate, options: Options) -> RankingData:
-    ranks, table, counts = parsed
+    ranks, table, counts, values = parsed
     headings = dict.fromkeys(column.heading for column in (*chosen.columns, *chosen.outcome))
     used = {column for column in table.columns if column.heading in headings}
     kept = [table.find(name, option("features")) for name in options.features]
@@ -76,4 +79,10 @@ def _complete(parsed: Parsed, chosen: Candidate, options: Options) -> RankingDat
         table.notes.append(f"{len(empty):,} row(s) rank nothing (first: {table.place(empty[0])}).")
     counts = counts * (read_weights(table, weights) if weights else np.ones(len(table)))
     names, notes = tuple(heading.name for heading in headings), tuple(table.notes)
-    return RankingData(rankings, features, counts, ids, chosen.layout, names, notes, faults)
+    data = RankingData(rankings, features, counts, ids, chosen.layout, names, notes, faults)
+    is_measured = chosen.layout == "long" and not names_positions(chosen.columns[-1])
+    if values is None or not (is_measured or chosen.layout == "scores"):
+        return data
+    higher = options.higher_is_better is not False
+    scores = pd.DataFrame(0.0 - values if higher else 1.0 * values, columns=data.ranks.columns)
+    return replace(data, scores=scores, higher_is_better=higher)

@@ -53,7 +53,8 @@ def from_item_columns(table: Table, chosen: Candidate, options: Options) -> Pars
     if not is_ranks and (label := row_labels(table)) and names_items(label):
         note = f"Each column was read as an item. If the items are in {label.name!r}, add "
         table.notes.append(note + advice("`transpose=True`."))
-    return Parsed(check_rankings(pd.DataFrame(values, columns=names, copy=False)), table)
+    ranks = check_rankings(pd.DataFrame(values, columns=names, copy=False))
+    return Parsed(ranks, table, values=values)
 
 
 def _to_stated_position(text: str, decimal: str) -> float | None:

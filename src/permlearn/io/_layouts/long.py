@@ -28,7 +28,7 @@ def from_long(table: Table, chosen: Candidate, options: Options) -> Parsed:
         raise ValueError(f"Say whether a larger {value.name!r} is better: " + choice)
     mentions = Mentions(rows, codes, np.arange(len(table)), names.tolist())
     values = -values if higher else values
-    ranks = tabulate(table, mentions, len(first), lambda _, line: table.at(line, item), values)
+    parsed = tabulate(table, mentions, len(first), lambda _, line: table.at(line, item), values)
 
     others = [column for column in table.columns if column not in (item, value)]
     varying = [c for c in others if (c.texts != c.texts[first][rows]).any()]
@@ -38,7 +38,7 @@ def from_long(table: Table, chosen: Candidate, options: Options) -> Parsed:
         table.notes.append(f"Left out {name_list(varying)}, which vary within one {judge.name!r}.")
     judges = replace(table, columns=[c for c in others if c not in varying]).take(first)
     judges.find(judge.name, "The id").heading = judge.heading._replace(is_bookkeeping=True)
-    return Parsed(ranks, judges)
+    return parsed._replace(table=judges)
 
 
 def _are_scores(rows: Array, values: Array, n_items: int) -> bool:

@@ -34,6 +34,7 @@ class Parsed(NamedTuple):
     ranks: Rankings | SparseTable
     table: Table  #: a row for each ranking, with the columns that may be features
     counts: Array | float = 1.0  #: how many rankings each row stands for
+    values: Array | None = None  #: the numbers behind dense ranks, lower when better
 
 
 class Mentions(NamedTuple):
@@ -95,7 +96,7 @@ def tabulate(
     n_rows: int,
     place: Callable[[int, int], str],
     values: Array | None = None,
-) -> Rankings | SparseTable:
+) -> Parsed:
     """The rankings, which are dense only if the rows list a good share of the items.
 
     ``place(row, level)`` says where a mention is in the file. With ``values``, a level is a place
@@ -118,10 +119,10 @@ def tabulate(
     _note_rare_items(table, items, columns, columns[rows == n_rows - 1], n_rows)
     levels = levels if values is None else values[levels]
     if len(cells) < n_rows * len(items) / 4:
-        return SparseTable.from_entries(rows, columns, levels, n_rows, item_names)
-    dense = np.full(n_rows * len(items), np.nan)
-    dense[cells] = levels
-    return replace(check_rankings(dense.reshape(n_rows, -1)), names=tuple(items))
+        return Parsed(SparseTable.from_entries(rows, columns, levels, n_rows, item_names), table)
+    dense = np.full((n_rows, len(items)), np.nan)
+    dense.reshape(-1)[cells] = levels
+    return Parsed(replace(check_rankings(dense), names=tuple(items)), table, values=dense)
 
 
 def _drop_ballot_marks(table: Table, mentions: Mentions, values: Array | None) -> Mentions:

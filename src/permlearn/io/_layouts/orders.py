@@ -21,8 +21,7 @@ def from_position_columns(table: Table, chosen: Candidate, options: Options) -> 
         _refuse_worded_places(columns, [text for text in mentions.names if text])
     mentions = split_ties(table, mentions, len(table))
     at = dict(zip(positions, columns, strict=True))
-    ranks = tabulate(table, mentions, len(table), lambda row, level: table.at(row, at[level]))
-    return Parsed(ranks, table)
+    return tabulate(table, mentions, len(table), lambda row, level: table.at(row, at[level]))
 
 
 def split_ties(table: Table, mentions: Mentions, n_rows: int) -> Mentions:

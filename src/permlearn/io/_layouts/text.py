@@ -57,8 +57,7 @@ def from_text_column(table: Table, chosen: Candidate, options: Options) -> Parse
         table.notes.append(f"The numbers in {column.name!r} were read as items, listed best first.")
     restore = {ord(stand_in): escaped[1] for escaped, stand_in in _ESCAPES.items()}
     mentions = mentions._replace(names=[name.translate(restore) for name in mentions.names])
-    ranks = tabulate(table, mentions, len(table), lambda row, _: table.at(row, column))
-    return Parsed(ranks, table)
+    return tabulate(table, mentions, len(table), lambda row, _: table.at(row, column))
 
 
 def _join_cells(column: Column) -> str:

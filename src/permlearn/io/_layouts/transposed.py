@@ -15,7 +15,6 @@ from permlearn.io._detect.roles import names_bookkeeping, names_summary
 from permlearn.io._layouts.mentions import Mentions, Parsed, read_results, tabulate
 from permlearn.io._layouts.orders import split_ties
 from permlearn.io._table.columns import Column, Heading, Table, name_list
-from permlearn.rankings import Rankings, SparseTable
 
 
 def read_transposed(table: Table, options: Options) -> tuple[Parsed, Candidate]:
@@ -31,17 +30,18 @@ def read_transposed(table: Table, options: Options) -> tuple[Parsed, Candidate]:
     if options.layout == "orders" or not (options.layout or numeric):
         options.refuse("The columns are lists", "item_column", "higher_is_better")
         chosen, used = Candidate(free, "orders"), free
-        ranks = _from_lists(table, free)
+        parsed = _from_lists(table, free)
     else:
         label = _item_column(table, options)
         columns = [column for column in named or numeric if column is not label]
         chosen, used = Candidate(columns, options.layout or "ranks"), [label, *columns]
-        ranks = _from_numbers(table, label, columns, options)
+        parsed = _from_numbers(table, label, columns, options)
     if not named and (others := name_list([c for c in table.columns if c not in used])):
         table.notes.append(f"Left out {others}. " + advice("`ranking=` picks the columns."))
     names = pd.Series([column.name for column in chosen.columns], dtype=object)
     ids = [Column(Heading("column", "column", is_bookkeeping=True), names)]
-    return Parsed(ranks, Table(ids, lambda row: f"Column {names[row]!r}", table.notes)), chosen
+    headers = Table(ids, lambda row: f"Column {names[row]!r}", table.notes)
+    return parsed._replace(table=headers), chosen
 
 
 def _is_aside(column: Column) -> bool:
@@ -62,16 +62,14 @@ def _item_column(table: Table, options: Options) -> Column:
     raise ValueError(advice("No column of text names the items. Choose one with `item_column=`."))
 
 
-def _from_lists(table: Table, columns: list[Column]) -> Rankings | SparseTable:
+def _from_lists(table: Table, columns: list[Column]) -> Parsed:
     _require_some(columns)
     lines, codes, rows, names = Mentions.from_columns(columns, range(len(columns)))
     mentions = split_ties(table, Mentions(rows, codes, lines + 1, names), len(columns))
     return tabulate(table, mentions, len(columns), lambda at, line: table.at(line - 1, columns[at]))
 
 
-def _from_numbers(
-    table: Table, label: Column, columns: list[Column], options: Options
-) -> Rankings | SparseTable:
+def _from_numbers(table: Table, label: Column, columns: list[Column], options: Options) -> Parsed:
     _require_some(columns)
     table.refuse_short_rows()
     refuse_summary_rows(table, (), options)
