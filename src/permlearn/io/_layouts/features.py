@@ -23,7 +23,8 @@ def read_others(
     table: Table, columns: Sequence[Column], kept: Sequence[Column]
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
     """The features, the ids, and the faults in columns of numbers. ``kept`` are never ids."""
-    if aside := [c for c in columns if c not in kept and (is_bookkeeping(c) or holds_ids(c))]:
+    aside = [c for c in columns if c not in kept and (is_bookkeeping(c) or holds_ids(c))]
+    if any(column.is_in_file for column in aside):
         table.notes.append(
             f"Not taken as features, being ids, timestamps or bookkeeping: {name_list(aside, 12)}. "
             + advice("To keep one, name it in `features=`.")

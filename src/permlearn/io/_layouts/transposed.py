@@ -39,7 +39,7 @@ def read_transposed(table: Table, options: Options) -> tuple[Parsed, Candidate]:
     if not named and (others := name_list([c for c in table.columns if c not in used])):
         table.notes.append(f"Left out {others}. " + advice("`ranking=` picks the columns."))
     names = pd.Series([column.name for column in chosen.columns], dtype=object)
-    ids = [Column(Heading("column", "column", is_bookkeeping=True), names)]
+    ids = [Column(Heading("column", "column", is_bookkeeping=True), names, is_in_file=False)]
     headers = Table(ids, lambda row: f"Column {names[row]!r}", table.notes)
     return parsed._replace(table=headers), chosen
 

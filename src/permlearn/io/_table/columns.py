@@ -41,6 +41,7 @@ class Column:
     decimal: str = "."
     is_protected: bool = False  #: whether a leading quote guards against formulas
     is_nominal: bool = False  #: whether the format declares it a category, however it looks
+    is_in_file: bool = True  #: or else the reader made it
 
     @property
     def name(self) -> str:
