@@ -38,8 +38,9 @@ def test_reports_of_awkward_sizes(tmp_path, rng, n_rows, n_items, kind):
     assert (tmp_path / "page.html").read_text(encoding="utf-8").count("<tr><td>") == n_items
 
 
-def test_the_page_shows_adjusted_pvalues(tmp_path):
-    ranks = [[1, 2, 3], [2, 3, 1], [3, 1, 2]]
+def test_the_page_names_only_the_group_that_differs(tmp_path):
+    ranks = [[1, 2, 3], [2, 3, 1], [1, 2, 3]]
     report.write_report(ranks, tmp_path / "page.html", sample_weight=[30] * 3, by=list("abc"))
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert re.findall(r"p = ([0-9.]+)", page) == ["0.003"] * 3
+    verdicts = re.findall(r"\n<td>([^<]*)</td></tr>", page)
+    assert verdicts == ["b", "Every other group (p &lt; 0.001)", "b"]

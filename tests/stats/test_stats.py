@@ -12,7 +12,7 @@ from permlearn.stats import position_intervals, two_sample_test
 
 @pytest.mark.parametrize("size", [30, 900])
 def test_the_statistic_is_the_mean_discrepancy(rng, size):
-    a, b = random_ranks(rng, size, 8, "both"), random_ranks(rng, size + 9, 8)
+    a, b = random_ranks(rng, size, 8, "both"), random_ranks(rng, size + 9, 8, "both")
     kernel = MallowsKernel(0.2)
     twin = kernel(a).mean() + kernel(b).mean() - 2 * kernel(a, b).mean()
     assert two_sample_test(a, b, gamma=0.2, n_permutations=3).statistic == pytest.approx(twin)
@@ -33,7 +33,10 @@ def test_size_under_the_null(rng, kind):
 
 def test_it_sees_a_difference_that_mean_positions_hide():
     a, b = [[1, 2, 3, 4], [4, 3, 2, 1]], [[2, 4, 1, 3], [3, 1, 4, 2]]
-    assert two_sample_test(a, b, weights_a=[15, 15], weights_b=[15, 15]).pvalue == 0.001
+    assert (
+        two_sample_test(a, b, weights_a=[15, 15], weights_b=[15, 15], random_state=0).pvalue
+        == 0.001
+    )
 
 
 def test_counts_equal_repeats_and_frames_align(rng):

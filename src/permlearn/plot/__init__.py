@@ -13,15 +13,17 @@ require_extra("Plotting", "plot", "matplotlib")
 from permlearn.plot._figures import (  # noqa: E402
     consensus_intervals,
     kernel_map,
-    pairwise_heatmap,
-    position_distribution,
     position_weights,
 )
+from permlearn.plot._findings import first_choice_fit, group_differences  # noqa: E402
 from permlearn.plot._pairs import pair_importance  # noqa: E402
+from permlearn.plot._shares import pairwise_heatmap, position_distribution  # noqa: E402
 from permlearn.plot._spectral import spectral_effects  # noqa: E402
 
 __all__ = [
     "consensus_intervals",
+    "first_choice_fit",
+    "group_differences",
     "kernel_map",
     "pair_importance",
     "pairwise_heatmap",

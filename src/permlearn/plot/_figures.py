@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 from scipy.linalg import eigh
 
@@ -13,96 +12,17 @@ from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count
 from permlearn.aggregation import ConsensusResult
 from permlearn.kernels import KendallKernel
-from permlearn.ordering import check_orderable
-from permlearn.plot._drawing import INK, get_axes, heat_map, name_ticks, position_axis, shorten
+from permlearn.plot._drawing import INK, get_axes, name_ticks, position_axis, shorten
 from permlearn.rankings import (
-    Rankings,
     check_rankings,
     check_weights,
     group_rows,
     match_names,
-    pairwise_counts,
     sample_rows,
 )
 from permlearn.stats import PositionIntervals
 
 _MOST_POINTS = 1000
-
-
-def pairwise_heatmap(
-    ranks: Table, sample_weight: Any = None, *, order: Any = None, ax: Axes | None = None
-) -> Axes:
-    """Draw the share of voters with a preference who put each item ahead of each other one.
-
-    Parameters
-    ----------
-    ranks : array or frame of shape (n_rows, n_items)
-        The rankings, which may have ties and gaps.
-    sample_weight : array of shape (n_rows,), optional
-        The weight of each row.
-    order : list, optional
-        The items to show, first to last. By default all are shown, by mean position.
-    ax : matplotlib Axes, optional
-        Where to draw. By default a new figure is made.
-
-    Returns
-    -------
-    matplotlib Axes
-        The axes that were drawn on.
-
-    Examples
-    --------
-    >>> from matplotlib.figure import Figure
-    >>> ax = pairwise_heatmap([[1, 2, 3], [2, 3, 1]], ax=Figure().add_subplot())
-    """
-    table, weights, shown = _prepare(ranks, sample_weight, order)
-    wins = pairwise_counts(table, weights)[np.ix_(shown, shown)]
-    shares = wins / np.where(wins + wins.T > 0, wins + wins.T, np.nan)
-    ax = get_axes(ax)
-    heat_map(ax, shares, "Prefer the row to the column", cmap="RdBu", vmin=0, vmax=1)
-    name_ticks(ax.yaxis, table.item_names[shown])
-    name_ticks(ax.xaxis, table.item_names[shown], rotation=45, ha="right", rotation_mode="anchor")
-    return ax
-
-
-def position_distribution(
-    ranks: Table, sample_weight: Any = None, *, order: Any = None, ax: Axes | None = None
-) -> Axes:
-    """Draw, for each item, the share of voters who put it at each position.
-
-    A tie spreads over its positions. A row of the figure adds up to the share who rank the item.
-
-    Parameters
-    ----------
-    ranks : array or frame of shape (n_rows, n_items)
-        The rankings, which may have ties and gaps.
-    sample_weight : array of shape (n_rows,), optional
-        The weight of each row.
-    order : list, optional
-        The items to show, first to last. By default all are shown, by mean position.
-    ax : matplotlib Axes, optional
-        Where to draw. By default a new figure is made.
-
-    Returns
-    -------
-    matplotlib Axes
-        The axes that were drawn on.
-    """
-    table, weights, shown = _prepare(ranks, sample_weight, order)
-    n_items, shares = table.n_items, []
-    for item in shown:
-        start, size = table.spans.start[:, item], table.spans.size[:, item]
-        height = weights * (table.levels[:, item] > 0) / size / weights.sum()
-        steps = np.bincount(start, height, n_items + 1) - np.bincount(
-            start + size, height, n_items + 1
-        )
-        shares.append(np.maximum(steps.cumsum()[:-1], 0))
-    # Over many positions the shares are thin, and a square-root scale keeps them visible.
-    ax, norm = get_axes(ax), PowerNorm(1 if n_items <= 20 else 0.5, vmin=0)
-    heat_map(ax, np.array(shares), "Share of voters", first_column=1, cmap="Blues", norm=norm)
-    name_ticks(ax.yaxis, table.item_names[shown])
-    position_axis(ax)
-    return ax
 
 
 def consensus_intervals(
@@ -248,17 +168,6 @@ def position_weights(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.set_ylabel("Position of the better item")
     position_axis(ax, "Position of the worse item")
     return ax
-
-
-def _prepare(ranks: Table, sample_weight: Any, order: Any) -> tuple[Rankings, Array, Array]:
-    table = check_rankings(ranks, directed=True)
-    check_orderable(table.n_items)
-    weights = check_weights(sample_weight, len(table))
-    if order is None:
-        return table, weights, np.argsort(-weights @ table.centred(), kind="stable")
-    names, shown = table.item_names.tolist(), list(order)
-    rest = [name for name in names if name not in set(shown)]
-    return table, weights, match_names(names, shown + rest)[: len(shown)]
 
 
 def _principal_components(gram: Array, shares: Array) -> Array:

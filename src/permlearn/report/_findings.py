@@ -12,7 +12,7 @@ from permlearn.aggregation import consensus
 from permlearn.models import Mixture
 from permlearn.rank_inputs import WeightedKendallClassifier
 from permlearn.rankings import Rankings, check_rankings, natural_key, sample_rows
-from permlearn.stats import compare_with_rest
+from permlearn.stats import compare_groups
 
 MOST_CLUSTERS = 4
 MOST_GROUPS = 10
@@ -27,6 +27,7 @@ class Part(NamedTuple):
     share: float
     order: list[Hashable]
     pvalue: float | None = None
+    differs_from: list[str] | None = None
 
 
 def leading_items(table: Rankings, ranks: Array) -> Rankings:
@@ -75,13 +76,14 @@ def check_groups(by: Any, weights: Array) -> Array:
 def describe_groups(
     table: Rankings, weights: Array, labels: Array, weight_kind: str, rng: np.random.Generator
 ) -> list[Part]:
-    """Each group's share and Borda order, and whether it differs from the rest."""
+    """Each group's share and Borda order, and the groups that it differs from."""
     names = sorted(set(labels[weights > 0]), key=natural_key)
     members = [labels == name for name in names]
-    pvalues = compare_with_rest(table, weights, members, weight_kind, MOST_ROWS, rng)
+    found = compare_groups(table, labels, weights, weight_kind=weight_kind, random_state=rng)
+    tests = found.groups.loc[names]
     orders = [consensus(table[own], "borda", weights[own]).order for own in members]
     shares = [weights[own].sum() / weights.sum() for own in members]
-    return list(map(Part, names, shares, orders, pvalues))
+    return list(map(Part, names, shares, orders, tests["pvalue"], tests["differs_from"]))
 
 
 def learn_positions(

@@ -1,39 +1,249 @@
-"""Which of several groups rank differently from the rest?"""
+"""Which items do several groups place differently, and by how much?"""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtr
 
-from permlearn._runtime.arrays import Array
-from permlearn.rankings import Rankings, sample_rows
-from permlearn.stats._two_sample import two_sample_test
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
+from permlearn._runtime.options import check_number, warn
+from permlearn._runtime.threads import blocks
+from permlearn.exceptions import DataWarning
+from permlearn.rankings import check_rankings, check_voters, check_weights, natural_key, sample_rows
+from permlearn.stats._gaps import has_harmless_gaps, make_comparable
+from permlearn.stats._means import Means, bonferroni_bound, contrast, stretched_positions
+from permlearn.stats._sample import Sample
+
+#: The work grows with the square of this.
+MAX_GROUPS = 50
+_N_DRAWS = 10_000
+# The correlations between items are estimated from this many rows.
+_MOST_ROWS = 2_000
 
 
-def adjust_holm(pvalues: Any) -> Array:
-    """P-values that hold for a whole family of tests, by Holm's step-down method (1979)."""
-    rising = np.argsort(pvalues)
-    adjusted = np.maximum.accumulate(np.sort(pvalues) * np.arange(len(pvalues), 0, -1))
-    return np.minimum(adjusted[np.argsort(rising)], 1)
+@dataclass(frozen=True, eq=False)
+class GroupComparison:
+    """The answer of `compare_groups`. Its p-values and intervals allow for all the comparisons.
 
-
-def compare_with_rest(
-    table: Rankings,
-    weights: Array,
-    members: list[Array],
-    weight_kind: str,
-    most_rows: int,
-    rng: np.random.Generator,
-) -> Array:
-    """The adjusted p-value of each group, given as a mask of rows, against all the other rows.
-
-    Two groups make one test, which needs no adjustment. Each side is sampled down to ``most_rows``.
+    Attributes
+    ----------
+    pvalue : float
+        How often some item would differ so clearly between some two groups, if all ranked alike.
+    table : DataFrame
+        A row for each item, the clearest difference first. It holds each group's mean position, as
+        ``position_<group>``, and the row of ``differences`` for the two groups that differ most
+        clearly on that item.
+    positions : DataFrame of shape (n_items, n_groups)
+        The mean position of each item in each group, 1 being best. It is NaN if the group never
+        compares the item with another.
+    differences : DataFrame
+        A row for each item and pair of groups, indexed by item. ``difference`` is the mean position
+        in ``group`` less that in ``versus``, so it is negative if ``group`` likes the item more.
+        ``lower`` and ``upper`` bound it, and ``pvalue`` tests it against 0.
+    groups : DataFrame
+        A row for each group. ``share`` is its part of the total weight. ``differs_from`` lists the
+        groups that it differs from at the given confidence. ``pvalue`` is small only if it differs
+        from every other group.
+    confidence : float
+        The chance that all the intervals hold at once.
+    set_aside : str
+        What was assumed or left out to make the groups comparable. It is empty if nothing was.
     """
-    pvalues = []
-    for own in members[:1] if len(members) == 2 else members:
-        (a, of_a), (b, of_b) = (sample_rows(weights * side, most_rows, rng) for side in (own, ~own))
-        if weight_kind == "count":
-            of_a, of_b = np.rint(of_a), np.rint(of_b)
-        options: dict[str, Any] = {"weight_kind": weight_kind, "random_state": rng}
-        result = two_sample_test(table[a], table[b], weights_a=of_a, weights_b=of_b, **options)
-        pvalues.append(result.pvalue)
-    return np.resize(adjust_holm(pvalues), len(members))
+
+    pvalue: float
+    table: pd.DataFrame
+    positions: pd.DataFrame
+    differences: pd.DataFrame
+    groups: pd.DataFrame
+    confidence: float
+    set_aside: str
+
+
+def compare_groups(
+    ranks: Table,
+    groups: Any,
+    sample_weight: Any = None,
+    *,
+    weight_kind: str = "count",
+    unranked: str = "auto",
+    confidence: float = 0.95,
+    random_state: Seed = 0,
+) -> GroupComparison:
+    """Test whether groups place the items differently, and estimate each difference.
+
+    Each item's mean position is compared between every two groups. The largest of these differences
+    in standard errors is the test statistic, and its distribution gives the p-values and intervals,
+    as in Tukey's method [1]_. So ``pvalue`` is below ``1 - confidence`` just when some interval
+    excludes 0. The normal approximation behind this is cautious for groups of a few voters.
+
+    Tied items share the mean of their positions, and a row with gaps is stretched over all the
+    positions, which is all that skipping at random calls for. If the groups differ in which items
+    they skip, or in how much they list or tie, their rows are first reduced to what all groups
+    gave, with a warning. The positions are then those of the reduced rows.
+
+    Parameters
+    ----------
+    ranks : array, frame or SparseRankings of shape (n_rows, n_items)
+        The rankings, which may have ties and gaps. Rows are taken to be independent.
+    groups : array of shape (n_rows,)
+        The label of each row's group. There may be 2 to 50 groups. Rows without a label are set
+        aside.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+    weight_kind : {"count", "survey"}, default="count"
+        Whether the weights count voters, or are sampling weights of one respondent each.
+    unranked : {"auto", "unknown", "last"}, default="auto"
+        Whether an item that a row leaves out was skipped, or is below those listed. ``"auto"``
+        takes it as skipped unless the group's rows look like top-k lists, and then says so.
+    confidence : float, default=0.95
+        The chance that all the intervals hold at once.
+    random_state : int, generator or None, default=0
+        Seeds the simulation of the statistic, and the choice of what is set aside.
+
+    Returns
+    -------
+    GroupComparison
+        The p-value, and tables of the items and of the groups.
+
+    See Also
+    --------
+    two_sample_test : Also finds differences between two groups that leave mean positions equal.
+    permlearn.plot.group_differences : Draws the differences with their intervals.
+
+    References
+    ----------
+    .. [1] T. Hothorn, F. Bretz and P. Westfall, "Simultaneous inference in general parametric
+       models", Biometrical Journal 50(3), 2008.
+
+    Examples
+    --------
+    >>> ranks = pd.DataFrame([[1, 2, 3], [2, 1, 3]] * 2, columns=["tea", "coffee", "milk"])
+    >>> result = compare_groups(ranks, ["old", "old", "young", "young"], [80, 20, 30, 70])
+    >>> result.pvalue < 0.001
+    True
+    >>> result.table.loc["tea", ["position_old", "position_young", "difference"]].tolist()
+    [1.2, 1.7, -0.5]
+    """
+    rng = make_generator(random_state)
+    level = 1 - check_number("confidence", confidence, 0, 1, strict=True)
+    table = check_rankings(ranks, directed=True)
+    check_item_count(table.n_items, MAX_PAIRWISE_ITEMS, "compare_groups", "Keep the leading items.")
+    weights = check_weights(sample_weight, len(table))
+    check_voters(weights, weight_kind)
+    if weight_kind == "survey":
+        weights /= weights.max()
+    codes, labels = _number_groups(groups, weights)
+    used = codes >= 0
+    sample = Sample(table[used], weights[used], weight_kind, codes[used])
+    shares = np.bincount(sample.groups, sample.weights) / sample.weights.sum()
+    if unlabelled := np.count_nonzero(weights[~used]):
+        sample = sample.noting(f"{unlabelled:,} row(s) belong to no group, and were set aside.")
+    if not has_harmless_gaps(sample, unranked):
+        sample = make_comparable(sample, unranked, rng)
+    if sample.note:
+        warn(sample.note, DataWarning)
+
+    items = pd.Index(table.item_names, name="item", tupleize_cols=False)
+    means = sample.positions()
+    positions = pd.DataFrame(np.column_stack([own.mean for own in means]), items, labels)
+    differences = _test_differences(sample, means, level, rng)
+    summary = _summarise_groups(differences, labels, level)
+    summary.insert(0, "share", shares)
+    differences[["group", "versus"]] = labels.to_numpy()[differences[["group", "versus"]]]
+    clearest = differences.sort_values("z", ascending=False, kind="stable").drop_duplicates("item")
+    differences, clearest = (
+        part.drop(columns=["item", "z"]).set_index(items[part["item"]])
+        for part in (differences, clearest)
+    )
+    by_item = positions.add_prefix("position_").loc[clearest.index].join(clearest)
+    pvalue = float(np.fmin.reduce(differences["pvalue"].to_numpy(), initial=1))
+    return GroupComparison(
+        pvalue, by_item, positions, differences, summary, confidence, str(sample.note)
+    )
+
+
+def _number_groups(groups: Any, weights: Array) -> tuple[Array, pd.Index]:
+    """Each row's group, or -1 without a label or a weight; and the labels, in their own order."""
+    if isinstance(groups, str):
+        raise ValueError(f"groups must hold a label a row. Pass the column {groups!r} itself.")
+    if np.shape(groups) != weights.shape:
+        raise ValueError(
+            f"groups has shape {np.shape(groups)}; give one label a row, {len(weights)}."
+        )
+    column = pd.Series(groups)
+    labels: list[Hashable] = column[weights > 0].dropna().unique().tolist()
+    if not 2 <= len(labels) <= MAX_GROUPS:
+        raise ValueError(
+            f"The labels make {len(labels):,} group(s), and 2 to {MAX_GROUPS} can be compared. "
+            "Choose another column, or merge its values."
+        )
+    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    labels.sort(key=column.cat.categories.get_loc if is_categorical else natural_key)
+    index = pd.Index(labels, dtype=object, tupleize_cols=False)
+    return np.where(weights > 0, index.get_indexer(column.astype(object)), -1), index
+
+
+def _test_differences(
+    sample: Sample, means: list[Means], level: float, rng: np.random.Generator
+) -> pd.DataFrame:
+    """A row for each item and pair of groups, which are given by their numbers."""
+    pairs = np.array(list(combinations(range(len(means)), 2)))
+    difference, error = np.hstack([contrast(means[a], means[b]) for a, b in pairs])
+    z, largest = np.abs(difference) / error, _simulate_largest(sample, means, rng)
+    n_tests = max(int((error > 1e-9).sum()), 1)
+    # Bonferroni's bound takes over in the far tail, which the simulation does not reach.
+    simulated = (_N_DRAWS - np.searchsorted(largest, z) + 1) / (_N_DRAWS + 1)
+    reach = bonferroni_bound(level, n_tests)
+    if passing := int(level * (_N_DRAWS + 1)):
+        reach = min(reach, largest[-passing])
+    n_items = sample.table.n_items
+    return pd.DataFrame(
+        {
+            "item": np.tile(np.arange(n_items), len(pairs)),
+            "group": pairs[:, 0].repeat(n_items),
+            "versus": pairs[:, 1].repeat(n_items),
+            "difference": difference,
+            "lower": difference - reach * error,
+            "upper": difference + reach * error,
+            "pvalue": np.minimum(simulated, 2 * n_tests * ndtr(-z)),
+            "z": z,
+        }
+    )
+
+
+def _simulate_largest(sample: Sample, means: list[Means], rng: np.random.Generator) -> Array:
+    """Sorted draws of the largest z-score among groups that rank alike."""
+    rows, weights = sample_rows(sample.weights, _MOST_ROWS, rng)
+    positions, comparisons = stretched_positions(sample.table[rows], sample.n_places)
+    centres = np.nan_to_num([own.mean for own in means])[sample.groups[rows]]
+    residuals = np.sqrt(weights)[:, None] * comparisons * (positions - centres)
+    # Items on which every group is unanimous have no residuals, and count as independent.
+    ridge = 1e-6 * np.eye(sample.table.n_items)
+    root = np.asarray(np.linalg.qr(np.vstack([residuals, ridge]), mode="r"))
+    root /= np.linalg.norm(root, axis=0)
+    variances = 1 / np.nan_to_num([own.size for own in means], nan=1e-9)
+    largest = np.zeros(_N_DRAWS)
+    for part in blocks(_N_DRAWS, 2**21 / variances.size):
+        draws = rng.standard_normal((len(means), len(largest[part]), len(root))) @ root
+        draws *= np.sqrt(variances)[:, None]
+        for a, b in combinations(range(len(means)), 2):
+            compared = ~np.isnan(means[a].mean + means[b].mean)
+            z = np.abs(draws[a] - draws[b]) * (compared / np.sqrt(variances[a] + variances[b]))
+            largest[part] = np.maximum(largest[part], z.max(axis=1))
+    return np.sort(largest)
+
+
+def _summarise_groups(differences: pd.DataFrame, labels: pd.Index, level: float) -> pd.DataFrame:
+    pvalues = np.ones((len(labels), len(labels)))
+    pairs = differences["group"].to_numpy(), differences["versus"].to_numpy()
+    np.fmin.at(pvalues, pairs, differences["pvalue"].to_numpy())
+    pvalues = np.minimum(pvalues, pvalues.T)
+    differs_from = [labels[row <= level].tolist() for row in pvalues]
+    np.fill_diagonal(pvalues, 0)
+    columns = {"differs_from": differs_from, "pvalue": pvalues.max(axis=1)}
+    return pd.DataFrame(columns, labels.rename("group"))

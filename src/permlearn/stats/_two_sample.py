@@ -1,6 +1,7 @@
 """Do two groups rank differently?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_count, check_number
+from permlearn._runtime.options import check_count, check_number, warn
 from permlearn._runtime.threads import blocks, serial_blas, sum_threads
+from permlearn.exceptions import DataWarning
 from permlearn.kernels import MallowsKernel, typical_distance
 from permlearn.rankings import Rankings, check_rankings, check_voters, check_weights, group_rows
+from permlearn.stats._gaps import make_comparable
+from permlearn.stats._sample import Sample
 
 #: The work grows with the square of this.
 MAX_DISTINCT_RANKINGS = 100_000
@@ -31,12 +35,15 @@ class TwoSampleResult:
         The decay of the Mallows kernel that was used.
     n_permutations : int
         The number of shuffles behind the p-value.
+    set_aside : str
+        What was assumed or left out to make the groups comparable. It is empty if nothing was.
     """
 
     statistic: float
     pvalue: float
     gamma: float
     n_permutations: int
+    set_aside: str = ""
 
 
 def two_sample_test(
@@ -49,6 +56,7 @@ def two_sample_test(
     gamma: float | None = None,
     n_permutations: int = 999,
     random_state: Seed = None,
+    unranked: str = "auto",
 ) -> TwoSampleResult:
     """Test whether two groups' rankings come from the same distribution.
 
@@ -57,9 +65,13 @@ def two_sample_test(
     shuffling the voters between the groups. Equal rows are merged first, so the cost is
     ``n_permutations`` times the square of the number of distinct rankings.
 
+    Only what both groups were asked is compared. If they differ in how much they skip, list or tie,
+    their rows are reduced to the same patterns of gaps and ties, with a warning, and voters are
+    shuffled only among rows of one pattern.
+
     Parameters
     ----------
-    ranks_a, ranks_b : arrays or frames
+    ranks_a, ranks_b : arrays, frames or SparseRankings
         The rankings of each group. Ties and gaps are allowed.
     weights_a, weights_b : arrays, optional
         The weight of each row of each group.
@@ -72,7 +84,10 @@ def two_sample_test(
     n_permutations : int
         The smallest possible p-value is ``1 / (n_permutations + 1)``.
     random_state : int or generator, optional
-        The seed of the shuffles.
+        The seed of the shuffles, and of the choice of what is set aside.
+    unranked : {"auto", "unknown", "last"}
+        Whether an item that a row leaves out was skipped, or is below those listed. ``"auto"``
+        takes it as skipped unless the group's rows look like top-k lists, and then says so.
 
     Returns
     -------
@@ -81,6 +96,7 @@ def two_sample_test(
 
     See Also
     --------
+    compare_groups : Says which items differ and by how much, for any number of groups.
     permlearn.kernels.MallowsKernel : The similarity between rankings that the test rests on.
 
     References
@@ -106,8 +122,10 @@ def two_sample_test(
         sides.append(weights if weight_kind == "count" else weights / weights[weights > 0].mean())
     weights = np.concatenate(sides)
     used = np.flatnonzero(weights)
-    pooled = Rankings.concatenate([a, b])[used]
-    first, group = group_rows(pooled.levels)
+    pooled = replace(Rankings.concatenate([a, b])[used], names=a.names)
+    sample = Sample(pooled, weights[used], weight_kind, (used >= len(a)).astype(np.int64))
+    sample = make_comparable(sample, unranked, rng)
+    first, group = group_rows(sample.table.levels)
     if len(first) > MAX_DISTINCT_RANKINGS:
         raise ValueError(
             f"The test takes at most {MAX_DISTINCT_RANKINGS:,} distinct rankings, and got "
@@ -115,16 +133,19 @@ def two_sample_test(
         )
     way_out = "Lower " + option("n_permutations", text="n_permutations") + "."
     check_array_size((n_permutations, len(first)), "A table of shuffles", way_out)
-    distinct, weights, in_a = pooled[first], weights[used], used < len(a)
+    distinct, weights, in_a = sample.table[first], sample.weights, sample.groups == 0
     if gamma is None:
         gamma = 1 / typical_distance(distinct, np.bincount(group, weights))
     shuffle = _shuffle_voters if weight_kind == "count" else _shuffle_rows
+    if sample.strata is not None:
+        shuffle = partial(_shuffle_within, sample.strata)
     contrasts, scales = shuffle(group, weights, in_a, n_permutations, rng)
     values = _quadratic_forms(distinct, check_number("gamma", gamma, strict=True), contrasts)
     as_large = values / scales >= values[0] / scales[0] * (1 - 1e-9) - 1e-15
-    return TwoSampleResult(
-        max(float(values[0]), 0.0), float(as_large.mean()), gamma, n_permutations
-    )
+    if sample.note:
+        warn(sample.note, DataWarning)
+    statistic, pvalue = max(float(values[0]), 0.0), float(as_large.mean())
+    return TwoSampleResult(statistic, pvalue, gamma, n_permutations, str(sample.note))
 
 
 def _shuffle_voters(
@@ -147,10 +168,27 @@ def _shuffle_rows(
 ) -> tuple[Array, Array]:
     contrasts, scales = np.empty((count + 1, group.max() + 1)), np.empty(count + 1)
     for number in range(count + 1):
-        shares = np.where(in_a, weights / weights[in_a].sum(), -weights / weights[~in_a].sum())
+        shares = _signed_shares(weights, in_a)
         contrasts[number], scales[number] = np.bincount(group, shares), shares @ shares
         in_a = rng.permutation(in_a)
     return contrasts, scales
+
+
+def _shuffle_within(
+    strata: Array, group: Array, weights: Array, in_a: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Deal the rankings of each stratum out again, so that both groups keep their patterns."""
+    order = np.argsort(strata, kind="stable")
+    strata, group, shares = strata[order], group[order], _signed_shares(weights, in_a)[order]
+    contrasts = np.empty((count + 1, group.max() + 1))
+    for number in range(count + 1):
+        contrasts[number] = np.bincount(group, shares)
+        shares = shares[np.argsort(strata + rng.random(len(strata)) / 2)]
+    return contrasts, np.ones(count + 1)
+
+
+def _signed_shares(weights: Array, in_a: Array) -> Array:
+    return np.where(in_a, weights / weights[in_a].sum(), -weights / weights[~in_a].sum())
 
 
 def _quadratic_forms(table: Rankings, gamma: float, contrasts: Array) -> Array:
