@@ -12,7 +12,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from permlearn import LabelRanker, embeddings, kernels, models, rank_inputs, save_model
+from permlearn import (
+    LabelRanker,
+    OutcomeRanker,
+    embeddings,
+    kernels,
+    models,
+    rank_inputs,
+    save_model,
+)
 from permlearn._persistence._migrations import FORMAT_VERSION
 from permlearn.label_ranking import ConformalRanker, LabelwiseRanker, NeighborsLabelRanker
 
@@ -56,6 +64,8 @@ EXAMPLES = {
     "neighbors-luce": NeighborsLabelRanker(),
     "neighbors-mallows": NeighborsLabelRanker("mallows"),
     "labelwise": LabelwiseRanker(),
+    "outcomes": OutcomeRanker(False, 0, effort="low"),
+    "outcomes-repeats": OutcomeRanker(random_state=0, regressor="linear"),
     "conformal": ConformalRanker(_ranker("kemeny", "knn"), 0.7, 0),
     "classifier": rank_inputs.RankingClassifier(),
     "classifier-features": rank_inputs.RankingClassifier(kernels.SpearmanKernel(), max_support=4),
@@ -92,7 +102,7 @@ def fit(name):
     (X, ranks), model = _data(), EXAMPLES[name]
     if name == "ranker-constant":
         return model.fit(X[["x"]] * 0, ranks)
-    if name == "ranker-repeats":
+    if name.endswith("-repeats"):
         return model.fit(X[["kind"]], ranks)
     if _takes_features(model):
         return model.fit(

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from permlearn._persistence import load_model, save_model
     from permlearn.aggregation import consensus
     from permlearn.io import read_rankings, write_rankings
-    from permlearn.label_ranking import LabelRanker
+    from permlearn.label_ranking import LabelRanker, OutcomeRanker
     from permlearn.rankings import (
         SparseRankings,
         from_orders,
@@ -24,6 +24,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "LabelRanker",
+    "OutcomeRanker",
     "SparseRankings",
     "consensus",
     "from_orders",
@@ -46,7 +47,7 @@ _EXPORTS = {
     "inspection": (),
     "io": ("load_model", "read_rankings", "save_model", "write_rankings"),
     "kernels": (),
-    "label_ranking": ("LabelRanker",),
+    "label_ranking": ("LabelRanker", "OutcomeRanker"),
     "metrics": (),
     "model_selection": (),
     "models": (),

@@ -46,6 +46,9 @@ class NeighborsLabelRanker(OneColumnTargets, label_ranking.NeighborsLabelRanker)
 class LabelwiseRanker(OneColumnTargets, label_ranking.LabelwiseRanker): ...
 
 
+class OutcomeRanker(OneColumnTargets, label_ranking.OutcomeRanker): ...
+
+
 class ConformalRanker(OneColumnTargets, label_ranking.ConformalRanker): ...
 
 
@@ -53,6 +56,7 @@ ESTIMATORS = [
     LabelRanker(effort="low"),
     NeighborsLabelRanker(),
     LabelwiseRanker(),
+    OutcomeRanker(False, regressor="knn", effort="low"),
     ConformalRanker(label_ranking.LabelRanker(regressor="knn")),
     models.Mallows(),
     models.PlackettLuce(),

@@ -7,6 +7,8 @@ their annotations. It and its bases may each define:
     The fitted attributes, each with its form. Naming an argument here narrows its annotation.
 ``_state_lengths(self)``
     Lengths of axes that follow from its fields, for its arrays and its parts to agree with.
+``_own_axes``
+    Capital letters whose lengths hold within this object and its parts alone.
 ``_check_state(self, lengths)``
     What the forms cannot say, such as the range of an index. It runs once the parts have passed,
     and a subclass's runs before its base's.
@@ -69,6 +71,8 @@ def check_state(
     The compiled loops check no bounds, so nothing from a file may reach them before this.
     """
     kind, shared = type(owner), {} if shared is None else shared
+    if own := getattr(kind, "_own_axes", ()):
+        shared = {axis: length for axis, length in shared.items() if axis not in own}
     fields, arguments, lengths = fields_of(kind), arguments_of(kind), dict(shared)
     fitted = [name for name in fields if name not in arguments]
     is_blank = (may_be_unfitted or getattr(kind, "_fit_is_optional", False)) and not any(

@@ -1,5 +1,6 @@
 """Reading the input and checking the output, as every command does."""
 
+import hashlib
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -55,6 +56,12 @@ def summarise(file: Path, data: "RankingData", reading: Reading) -> str:
         f"({listing(data.ranks, 6)}), {data.layout} layout; {table.tied.sum():,} with ties; "
         f"{rule}; {data.features.shape[1]} features."
     )
+
+
+def fingerprint(file: Path) -> str:
+    """What a saved model recognises its training file by."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def check_output(output: Path, *inputs: Path) -> None:

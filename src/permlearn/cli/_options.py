@@ -85,6 +85,7 @@ def _check_kind(value: str) -> str:
 File = Annotated[
     Path, Argument(metavar="FILE", help="A table, survey export, PrefLib or xarff file.")
 ]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file from 'permlearn fit'.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 TimeLimit = Annotated[float, Option(help="Seconds for the search for a proof.")]

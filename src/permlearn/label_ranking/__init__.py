@@ -2,8 +2,15 @@
 
 from permlearn.label_ranking._base import RankingsOutput
 from permlearn.label_ranking._baselines import LabelwiseRanker, NeighborsLabelRanker
-from permlearn.label_ranking._conformal import ConformalRanker
+from permlearn.label_ranking._conformal import ConformalRanker, last_step
+from permlearn.label_ranking._outcomes import OutcomeRanker, find_outcome_ranker
 from permlearn.label_ranking._ranker import LabelRanker
 
 # The public names. The other imports are for permlearn's own packages, and may change.
-__all__ = ["ConformalRanker", "LabelRanker", "LabelwiseRanker", "NeighborsLabelRanker"]
+__all__ = [
+    "ConformalRanker",
+    "LabelRanker",
+    "LabelwiseRanker",
+    "NeighborsLabelRanker",
+    "OutcomeRanker",
+]

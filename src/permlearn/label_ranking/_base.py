@@ -136,9 +136,10 @@ class RankingsOutput(BaseEstimator):
         float
             The mean Kendall tau-b, over the pairs that the true rankings observe.
         """
-        return kendall_tau_score(
-            y, label_columns(self.predict(X), self.item_names_), sample_weight=sample_weight
-        )
+        return self._measure(y, label_columns(self.predict(X), self.item_names_), sample_weight)
+
+    def _measure(self, y_true: Table, y_pred: Table, sample_weight: Any = None) -> float:
+        return kendall_tau_score(y_true, y_pred, sample_weight=sample_weight)
 
     def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         raise NotImplementedError

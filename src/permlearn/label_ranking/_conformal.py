@@ -20,10 +20,11 @@ from permlearn._runtime.threads import blocks
 from permlearn.embeddings import KemenyEmbedding
 from permlearn.exceptions import ApproximationWarning
 from permlearn.label_ranking._base import RankingsOutput
+from permlearn.label_ranking._outcomes import find_outcome_ranker
 from permlearn.label_ranking._ranker import LabelRanker
 from permlearn.label_ranking._regressors.external import make_fitter, seed_unseeded
 from permlearn.label_ranking._splits import find_units, split_units
-from permlearn.rankings import effective_size, label_columns, order_to_ranks
+from permlearn.rankings import effective_size, extract_values, label_columns, order_to_ranks
 
 
 @saved_as("ConformalRanker")
@@ -41,6 +42,7 @@ class ConformalRanker(RankingsOutput):
     ----------
     ranker : label ranker, optional
         ``LabelRanker()`` by default. One without `predict_pairwise` gets intervals of even width.
+        With an `OutcomeRanker`, y holds outcomes, and ``score`` is minus the regret.
     coverage : float
         The rate at which the intervals should hold, between 0 and 1.
     random_state : int or generator, optional
@@ -104,7 +106,9 @@ class ConformalRanker(RankingsOutput):
         coverage = check_number("coverage", self.coverage, 0, 1, strict=True)
         share = check_number("calibration_size", self.calibration_size, 0, 1, strict=True)
         X, rng = as_table(X), make_generator(self.random_state)
-        table, weights = self._learn_rankings(X.shape[0], y, sample_weight)
+        chooser = find_outcome_ranker(self.ranker)
+        ranks = chooser._rank(y) if chooser else y
+        table, weights = self._learn_rankings(X.shape[0], ranks, sample_weight)
         groups, is_complete = check_groups(groups, weights), ~table.gapped & (weights > 0)
         if is_complete.sum() < 2:
             raise ValueError(
@@ -120,8 +124,8 @@ class ConformalRanker(RankingsOutput):
             clone(LabelRanker() if self.ranker is None else self.ranker), self.seed_
         )
         fit = make_fitter(ranker, None if sample_weight is None else weights, groups)
-        ranks = label_columns(table[rest].to_ranks(), self.item_names_)
-        self.ranker_ = fit(X, ranks, rest)
+        targets = extract_values(y, "outcomes")[0][rest] if chooser else table[rest].to_ranks()
+        self.ranker_ = fit(X, label_columns(targets, self.item_names_), rest)
 
         true = order_to_ranks(np.argsort(table.levels[held] + self._noise(rng, len(held))))
         predicted, centre, spread = self._locate(_safe_indexing(X, held), rng)
@@ -161,7 +165,7 @@ class ConformalRanker(RankingsOutput):
     def _predict(self, X: Table) -> Array:
         return np.asarray(self.ranker_.predict(X))
 
-    @available_if(lambda self: self.ranker is None or _last_step(self.ranker)[0].predict_pairwise)
+    @available_if(lambda self: self.ranker is None or last_step(self.ranker)[0].predict_pairwise)
     def predict_pairwise(self, X: Table) -> Array:
         """Predict the ranker's probability that each item is strictly ahead of each other item.
 
@@ -176,7 +180,7 @@ class ConformalRanker(RankingsOutput):
             ``[row, i, j]`` is the probability that item i is ahead of item j.
         """
         check_is_fitted(self)
-        ranker, X = _last_step(self.ranker_, X)
+        ranker, X = last_step(self.ranker_, X)
         return ranker.predict_pairwise(X)
 
     def predict_interval(self, X: Table) -> Array:
@@ -198,6 +202,11 @@ class ConformalRanker(RankingsOutput):
         upper = np.clip(np.floor(centre + self.reach_ * spread), predicted, predicted.shape[1])
         return np.stack([lower, upper], axis=2).astype(np.int64)
 
+    def _measure(self, y_true: Table, y_pred: Table, sample_weight: Any = None) -> float:
+        if chooser := find_outcome_ranker(self.ranker):
+            return chooser._measure(y_true, y_pred, sample_weight)
+        return super()._measure(y_true, y_pred, sample_weight)
+
     def _noise(self, rng: np.random.Generator, n_rows: int) -> Array:
         """Uniform numbers that follow the items' names, whatever their columns."""
         return rng.random((n_rows, len(self.item_names_)))[:, np.argsort(self.item_order_)]
@@ -207,7 +216,7 @@ class ConformalRanker(RankingsOutput):
 
         A little noise keeps equal scores apart, which would otherwise all be covered together.
         """
-        ranker, X = _last_step(self.ranker_, X)
+        ranker, X = last_step(self.ranker_, X)
         predicted = np.asarray(ranker.predict(X))
         noise, spread = self._noise(rng, len(predicted)) - 0.5, np.ones(predicted.shape)
         if not isinstance(getattr(ranker, "embedding_", None), KemenyEmbedding):
@@ -226,7 +235,7 @@ class ConformalRanker(RankingsOutput):
         return tags
 
 
-def _last_step(ranker: Any, X: Any = None) -> tuple[Any, Any]:
+def last_step(ranker: Any, X: Any = None) -> tuple[Any, Any]:
     """The ranker at the end of any pipelines, and X as it arrives there."""
     while isinstance(ranker, Pipeline):
         X = X if X is None or len(ranker) == 1 else ranker[:-1].transform(X)

@@ -16,12 +16,16 @@ from permlearn.plot._figures import (  # noqa: E402
     position_weights,
 )
 from permlearn.plot._findings import first_choice_fit, group_differences  # noqa: E402
+from permlearn.plot._inspection import explanation, feature_effect, feature_importance  # noqa: E402
 from permlearn.plot._pairs import pair_importance  # noqa: E402
 from permlearn.plot._shares import pairwise_heatmap, position_distribution  # noqa: E402
 from permlearn.plot._spectral import spectral_effects  # noqa: E402
 
 __all__ = [
     "consensus_intervals",
+    "explanation",
+    "feature_effect",
+    "feature_importance",
     "first_choice_fit",
     "group_differences",
     "kernel_map",

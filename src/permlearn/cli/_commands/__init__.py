@@ -7,5 +7,5 @@ library through ``permlearn``'s attributes, which load on first use.
 from permlearn.cli._app import app
 
 # isort: off
-from permlearn.cli._commands import demo, inspect, evaluate, fit, predict
+from permlearn.cli._commands import demo, inspect, evaluate, fit, predict, explain
 from permlearn.cli._commands import consensus, report, convert

@@ -6,7 +6,7 @@ from typer import Option
 
 import permlearn
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, load, read_options, report_written
+from permlearn.cli._files import check_output, fingerprint, load, read_options, report_written
 from permlearn.cli._options import File, Json, Learner, Output, Reading
 from permlearn.cli._output import progress
 
@@ -39,6 +39,6 @@ def fit(
         model.fit(task.X, task.y, sample_weight=data.weights)
     target = learner.target and task.y.name
     context = {"target": target, "reading": read_options(reading), "ids": list(data.ids)}
-    save_with_context(model, output, context)
+    save_with_context(model, output, context | {"file": fingerprint(file)})
     kind = type(model).__name__
     report_written(output, f"a {kind}", json, model=kind, items=list(data.ranks))

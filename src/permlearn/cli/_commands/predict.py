@@ -1,26 +1,22 @@
 """``permlearn predict``."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import permlearn
-from permlearn._runtime.options import check_choice, listing
+from permlearn._runtime.options import check_choice
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, load, read_options, report_written
-from permlearn.cli._options import File, Json, Output, Reading, Scheduler
-from permlearn.cli._output import progress, say
+from permlearn.cli._files import check_output, report_written
+from permlearn.cli._inputs import read_model_features, read_model_rankings
+from permlearn.cli._options import File, Json, Model, Output, Reading, Scheduler
+from permlearn.cli._output import progress
 from permlearn.cli._scheduler import connected
-
-#: Three frames: what the model takes, the file's ids, and its other columns.
-_Input = tuple[Any, Any, Any]
 
 
 @command("predict ranker.model new.csv -o predicted.xlsx --intervals")
 def predict(
-    source: Annotated[Path, Argument(metavar="MODEL", help="A file from 'permlearn fit'.")],
+    source: Model,
     file: File,
     output: Output,
     reading: Reading,
@@ -50,9 +46,10 @@ def predict(
             "Python."
         )
     if is_ranker := isinstance(model, RankingsOutput):
-        X, ids, others = _features(model, file, reading, json)
+        X, ids, others = read_model_features(model, file, reading, json)
     else:
-        X, ids, others = _rankings(model, context, file, reading, json)
+        data = read_model_rankings(model, context, file, reading, json)
+        X, ids, others = data.ranks, data.ids, data.features
     # A few rows are too few to recognise an id by, so those of the training file count too.
     known = {io.fold(name) for name in context.get("ids", ())}
     ids = ids.join(others[[name for name in others if io.fold(name) in known]])
@@ -75,55 +72,6 @@ def predict(
     report_written(
         output, f"{len(result):,} predictions", json, n_rows=len(result), columns=[*ids, *result]
     )
-
-
-def _features(model: Any, file: Path, reading: Reading, json: bool) -> _Input:
-    if not hasattr(model, "feature_names_in_"):
-        raise ValueError(
-            "The model was fitted without column names. Fit it on a frame, or use it from Python."
-        )
-    names = model.feature_names_in_.tolist()
-    as_text = [names[number] for number in getattr(model, "ranker_", model).encoder_.categories_]
-    given, of_table = read_options(reading), ("sheet", "header", "sep", "decimal", "encoding")
-    options = permlearn.io.Options(**{name: given[name] for name in of_table if name in given})
-    X, ids = permlearn.io.read_features(file, names, as_text, options)
-    say(f"{file.name}: {len(X):,} rows with the model's {len(names)} features.", aside=json)
-    return X[names], ids, X.drop(columns=names)
-
-
-def _rankings(
-    model: Any, context: dict[str, Any], file: Path, reading: Reading, json: bool
-) -> _Input:
-    """Read as the training file was read, unless told otherwise, and align to the model's items."""
-    items, before = model.item_names_.tolist(), context.get("reading", {})
-    last = (reading.unranked or before.get("unranked")) == "last"
-    if reading.layout is None and reading.ranking is None:
-        kept = ("layout", "id_column", "item_column", "value_column", "higher_is_better", "ranking")
-        inherited = {
-            name: before[name] for name in kept if name in before and getattr(reading, name) is None
-        }
-        if isinstance(inherited.get("ranking"), str):
-            inherited["ranking"] = [inherited["ranking"]]
-        elif inherited.get("layout") == "scores":
-            inherited["ranking"] = items
-        reading = replace(reading, **inherited)
-    # Gaps are filled only after alignment, so that items absent from the file join the same tie.
-    data = load(file, replace(reading, unranked=None) if last else reading, json)
-    if last:
-        say("Unranked items are then tied last.", aside=json)
-    if model.item_names_.dtype != object:
-        items = list(data.ranks)
-    fold = permlearn.io.fold
-    known = {fold(str(item)): item for item in items}
-    ranks = data.ranks.rename(
-        columns=lambda name: name if name in items else known.get(fold(name), name)
-    )
-    if extra := [name for name in ranks if name not in items]:
-        raise ValueError(
-            f"The model does not know the items {listing(extra)}. It knows {listing(items)}."
-        )
-    ranks = ranks.reindex(columns=items)
-    return permlearn.unranked_last(ranks) if last else ranks, data.ids, data.features
 
 
 def _apply(model: Any, method: str, X: Any, scheduler: str | None) -> Any:

@@ -1,0 +1,154 @@
+"""``permlearn explain``."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import permlearn
+from permlearn._runtime.messages import message_of
+from permlearn._runtime.options import check_choice, warn
+from permlearn.cli._app import command
+from permlearn.cli._files import check_output, fingerprint, take_column
+from permlearn.cli._inputs import read_model_features, read_model_rankings
+from permlearn.cli._options import File, Json, Model, Reading, Seed, column
+from permlearn.cli._output import print_json, print_table, progress, say
+from permlearn.exceptions import DataWarning
+
+_MOST_LINES = 20
+
+
+@command(
+    "explain ranker.model test.csv --plot importance.png",
+    "explain ranker.model new.csv --feature age",
+    "explain ranker.model new.csv --row 3 --first tea --second coffee",
+)
+def explain(
+    source: Model,
+    file: File,
+    reading: Reading,
+    feature: Annotated[str | None, column("Show how the items move with this feature.")] = None,
+    row: Annotated[int | None, Option(help="Explain this data row, from 1.", min=1)] = None,
+    first: Annotated[str | None, Option(help="With --row: why this item is ahead.")] = None,
+    second: Annotated[str | None, Option(help="With --row: the item that it is ahead of.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the answer in a png, svg or pdf file.")] = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Say which features a saved ranker relies on, what one does, or why a row is ranked so."""
+    from permlearn import inspection
+    from permlearn._persistence import load_with_context
+    from permlearn.label_ranking import RankingsOutput
+
+    if feature is not None and row is not None:
+        raise ValueError("--feature and --row ask different questions. Give one of them.")
+    if row is None and (first or second):
+        raise ValueError("--first and --second need --row.")
+    draw = plot and _plotter(plot, file, source)
+    model, context = load_with_context(source)
+    if not isinstance(model, RankingsOutput):
+        raise ValueError(
+            f"{source.name} holds a {type(model).__name__}, and explain needs a model that "
+            "predicts rankings. Fit one without --target."
+        )
+    X = read_model_features(model, file, reading, json)[0]
+    if row is not None and row > len(X):
+        raise ValueError(f"--row is {row}, but {file.name} has {len(X):,} data rows.")
+    result: Any
+    show: Callable[[Any, bool], None]
+    with progress("Explaining"):
+        if row is not None:
+            result = inspection.explain(model, X, row - 1, first, second, random_state=seed)
+            figure, show = "explanation", _show_parts
+        elif feature is not None:
+            result = inspection.feature_effect(model, X, feature, random_state=seed)
+            figure, show = "feature_effect", _show_effect
+        else:
+            result = _importance(model, context, file, reading, seed, json)
+            figure, show = "feature_importance", _show_importance
+    if draw:
+        draw(figure, result)
+    show(result, json)
+
+
+def _importance(
+    model: Any, context: dict[str, Any], file: Path, reading: Reading, seed: int, json: bool
+) -> Any:
+    if context.get("file") == fingerprint(file):
+        warn(
+            "The model was trained on this file, so a feature that it only memorised looks "
+            "important too. Give a file of other rows.",
+            DataWarning,
+        )
+    names = model.feature_names_in_.tolist()
+    try:
+        data = read_model_rankings(model, context, file, reading, json, *names)
+    except ValueError as error:
+        cause = "Importance needs the true rankings, which --feature and --row do not. "
+        raise ValueError(cause + message_of(error)) from None
+    X = data.features[[take_column(data, name).name for name in names]].set_axis(names, axis=1)
+    return permlearn.inspection.feature_importance(
+        model, X, data.ranks, sample_weight=data.weights, random_state=seed
+    )
+
+
+def _plotter(path: Path, *inputs: Path) -> Any:
+    """Check the name and the extra before the work, and return what draws and saves."""
+    from permlearn import plot  # isort: skip
+    from matplotlib.figure import Figure
+
+    from permlearn._runtime.files import atomic_write
+
+    kind = check_choice("The extension of --plot", path.suffix.lower(), (".png", ".svg", ".pdf"))
+    check_output(path, *inputs)
+
+    def draw(name: str, result: Any) -> None:
+        figure = Figure(layout="constrained")
+        getattr(plot, name)(result, ax=figure.add_subplot())
+        with atomic_write(path) as stream:
+            figure.savefig(stream, format=kind[1:], dpi=150)
+        say(f"Wrote a figure to {path}.", aside=True)
+
+    return draw
+
+
+def _show_importance(table: Any, json: bool) -> None:
+    if json:
+        return print_json(table.to_dict())
+    rows = [
+        (name, f"{loss:.3g}", f"{lower:.3g} to {upper:.3g}", "yes" if lower > 0 else "not shown")
+        for name, loss, lower, upper in table.itertuples()
+    ]
+    _print_head(["Feature", "Loss when shuffled", "95% interval", "Helps"], rows)
+
+
+def _show_effect(table: Any, json: bool) -> None:
+    if json:
+        facts = {"feature": table.index.name, "values": table.index.tolist()}
+        return print_json(facts | {"positions": table.to_dict("list")})
+    say("Each item's mean position, where 1 is best:")
+    cells = zip(table.index.astype(object).fillna("missing"), table.to_numpy(), strict=True)
+    rows = [(value, *(f"{position:.2f}" for position in means)) for value, means in cells]
+    print_table([table.index.name, *table.columns], rows)
+
+
+def _show_parts(result: Any, json: bool) -> None:
+    if json:
+        parts = {f"{name}s": cells for name, cells in result.parts.to_dict().items()}
+        return print_json(vars(result) | parts)
+    say(
+        f"{result.first} is ahead of {result.second} with probability {result.probability:.3f} in "
+        f"this row, and {result.baseline:.3f} in the file's rows. The parts make up the difference."
+    )
+    rows = [
+        (name, value, f"{part:+.3f}", f"{error:.3f}")
+        for name, value, part, error in result.parts.fillna("missing").itertuples()
+    ]
+    _print_head(["Feature", "Value", "Part", "Standard error"], rows)
+
+
+def _print_head(header: list[str], rows: list[Any]) -> None:
+    print_table(header, rows[:_MOST_LINES])
+    if len(rows) > _MOST_LINES:
+        say(f"{len(rows) - _MOST_LINES:,} more features matter less; --json lists them all.")

@@ -1,0 +1,181 @@
+"""Why one item is ahead of another in one row: Shapley values of the probability that it is."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from permlearn._learning.features import as_table
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.options import check_count, listing
+from permlearn._runtime.threads import blocks
+from permlearn.inspection._probe import Probe, as_frame, find_name
+from permlearn.rankings import check_weights, sample_rows
+
+# A walk has a row for each feature, so its cost is the square of their number.
+MAX_EXPLAINED_FEATURES = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """What `explain` found. ``baseline`` and the parts add up to ``probability``.
+
+    Attributes
+    ----------
+    first : item name
+        The item whose lead is explained.
+    second : item name
+        The item that it is compared with.
+    probability : float
+        The ranker's probability that ``first`` is ahead of ``second`` in this row.
+    baseline : float
+        The mean of that probability over the rows that this one is compared with.
+    parts : DataFrame
+        A row for each feature, the largest part first: its ``value`` in this row, its ``part``,
+        which is positive if it favours ``first``, and the standard ``error`` due to sampling.
+    """
+
+    first: Hashable
+    second: Hashable
+    probability: float
+    baseline: float
+    parts: pd.DataFrame
+
+
+def explain(
+    ranker: Any,
+    X: Table,
+    row: Any,
+    first: Hashable | None = None,
+    second: Hashable | None = None,
+    *,
+    sample_weight: Any = None,
+    n_samples: int = 100,
+    random_state: Seed = 0,
+) -> Explanation:
+    """Say which features put one item ahead of another in one row, in parts that add up.
+
+    The parts are Shapley values of the probability that the first item is ahead, with a tie as
+    half. Without `predict_pairwise`, or past 200 items, that probability is 0 or 1. A walk starts
+    from a row of X and takes over this row's features one at a time, in random order, and each
+    feature is credited with the change that it makes. So the parts add up exactly, although each
+    is an estimate.
+
+    Parameters
+    ----------
+    ranker : label ranker or pipeline
+        The fitted model.
+    X : array-like, data frame or sparse matrix of shape (rows, features)
+        The typical rows that this one is compared with, of at most 2,000 features.
+    row : int, mapping, series or table of one row
+        The row to explain: its position in X, counted from 0, or its features.
+    first, second : item names, optional
+        The items to compare. Each is by default the best other item in the row's prediction.
+    sample_weight : array-like of shape (rows,), optional
+        The weight of each row of X.
+    n_samples : int
+        How many orders are walked, each forwards and backwards. If X has more rows than this, a
+        random sample of them is used.
+    random_state : int or generator, optional
+        Seeds the rows and the orders.
+
+    Returns
+    -------
+    Explanation
+        The probability in this row, its mean over X, and each feature's part of the difference.
+
+    See Also
+    --------
+    feature_effect : A feature's effect over all rows.
+    permlearn.plot.explanation : Draws the result.
+
+    References
+    ----------
+    Štrumbelj and Kononenko (2014). Explaining prediction models and individual predictions with
+    feature contributions. Knowledge and Information Systems.
+
+    Examples
+    --------
+    >>> from permlearn import LabelRanker, from_orders
+    >>> X = pd.DataFrame({"season": ["summer", "winter"] * 50, "floor": [1, 1, 2, 2] * 25})
+    >>> ranks = from_orders([["juice", "tea"], ["tea", "juice"]] * 50)
+    >>> why = explain(LabelRanker(regressor="linear").fit(X, ranks), X, 1)
+    >>> why.first, round(why.baseline, 1), round(why.probability, 1)
+    ('tea', 0.5, 1.0)
+    >>> why.parts["part"].abs().round(1).to_dict()
+    {'season': 0.5, 'floor': 0.0}
+    """
+    probe, rng = Probe(ranker, X), make_generator(random_state)
+    if len(probe.columns) > MAX_EXPLAINED_FEATURES:
+        raise ValueError(
+            f"explain takes at most {MAX_EXPLAINED_FEATURES:,} features, and X has "
+            f"{len(probe.columns):,}. Explain a pipeline on the columns that they are made from."
+        )
+    weights = check_weights(sample_weight, probe.table.shape[0])
+    drawn, shares = sample_rows(weights, check_count("n_samples", n_samples, 2), rng)
+    rows = pd.concat([_take_row(probe, row), probe.rows(drawn)], ignore_index=True)
+    pair = _choose_items(probe, rows.iloc[:1], first, second)
+
+    n_rounds = -(-n_samples // len(drawn))
+    starts = np.tile(np.arange(1, len(rows)), n_rounds)
+    shares = np.tile(shares, n_rounds) / (n_rounds * shares.sum())
+    turns = rng.random((len(starts), rows.shape[1])).argsort(axis=1)
+    credits = sum(_walk(probe, rows, starts, way, pair) for way in (turns, turns.max() - turns)) / 2
+    parts, chances = shares @ credits, probe.chance(rows, *pair)
+    table = pd.DataFrame(
+        {
+            "value": rows.iloc[:1].astype(object).to_numpy()[0],
+            "part": parts,
+            "error": np.sqrt(shares**2 @ (credits - parts) ** 2),
+        },
+        probe.columns.set_names("feature"),
+    )
+    first, second = probe.items[pair].tolist()
+    return Explanation(
+        first=first,
+        second=second,
+        probability=float(chances[0]),
+        baseline=float(shares @ chances[starts]),
+        parts=table.sort_values("part", key=np.abs, ascending=False, kind="stable"),
+    )
+
+
+def _walk(probe: Probe, rows: pd.DataFrame, starts: Array, turns: Array, pair: list[int]) -> Array:
+    """The change that each feature makes on each walk to row 0, in which it has the given turn."""
+    n_features = rows.shape[1]
+    steps, chances = np.arange(n_features + 1)[:, None], []
+    for walks in blocks(len(starts), 2**21 / n_features**2):
+        sources = np.where(turns[walks, None] < steps, 0, starts[walks, None, None])
+        mixed = {
+            name: column.take(source.ravel()).reset_index(drop=True)
+            for (name, column), source in zip(rows.items(), np.moveaxis(sources, 2, 0), strict=True)
+        }
+        chances.append(probe.chance(pd.DataFrame(mixed), *pair).reshape(len(sources), -1))
+    return np.take_along_axis(np.diff(np.concatenate(chances)), turns, axis=1)
+
+
+def _take_row(probe: Probe, row: Any) -> pd.DataFrame:
+    n_rows, columns = probe.table.shape[0], probe.columns
+    if isinstance(row, int | np.integer):
+        if not -n_rows <= row < n_rows:
+            raise ValueError(f"X has no row {row}. Give a position from 0 to {n_rows - 1}.")
+        return probe.rows(np.array([row]))
+    if isinstance(row, Mapping | pd.Series):
+        row = pd.DataFrame([row])
+    frame = as_frame(as_table([list(row)] if np.ndim(row) == 1 else row)).infer_objects()
+    if frame.columns.equals(pd.RangeIndex(len(columns))):
+        frame = frame.set_axis(columns, axis=1)
+    if len(frame) != 1 or not columns.isin(frame.columns).all():
+        raise ValueError(f"row must be one row with the columns of X: {listing(columns)}.")
+    return frame[columns]
+
+
+def _choose_items(probe: Probe, row: pd.DataFrame, *names: Hashable | None) -> list[int]:
+    given = [None if name is None else find_name(name, probe.items, "item") for name in names]
+    others = (item for item in np.argsort(probe.ranks(row)[0]) if item not in given)
+    pair = [next(others) if item is None else item for item in given]
+    if pair[0] == pair[1]:
+        raise ValueError(f"Both items are {names[0]!r}. Compare two different items.")
+    return pair

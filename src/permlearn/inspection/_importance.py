@@ -1,0 +1,127 @@
+"""How much a ranker's score falls when a feature is shuffled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.inspection import permutation_importance
+
+from permlearn._learning.rows import check_groups
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.options import check_count, check_number
+from permlearn.inspection._probe import Probe
+from permlearn.rankings import check_rankings, check_weights, label_columns
+
+# The jackknife leaves out each of this many blocks of rows in turn.
+_N_BLOCKS = 10
+
+
+def feature_importance(
+    ranker: Any,
+    X: Table,
+    y: Table,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    metric: Callable[..., float] | None = None,
+    n_repeats: int = 5,
+    confidence: float = 0.95,
+    random_state: Seed = 0,
+) -> pd.DataFrame:
+    """Measure how much a ranker's score falls when each feature is shuffled among the rows.
+
+    Give rows that the ranker was not trained on. On its training rows, a feature that it has only
+    memorised looks important too.
+
+    Parameters
+    ----------
+    ranker : label ranker or pipeline
+        The fitted model.
+    X : array-like, data frame or sparse matrix of shape (rows, features)
+        The features. Each column is shuffled whole, so a category or a date is one feature.
+    y : array-like or data frame of shape (rows, n)
+        The true ranks or, for an `OutcomeRanker`, the measured outcomes.
+    sample_weight : array-like of shape (rows,), optional
+        The weight of each row in the score.
+    groups : array-like of shape (rows,), optional
+        A label for each row. The intervals treat rows that share a label as one observation.
+    metric : callable, optional
+        It is called as ``metric(y_true, y_pred, sample_weight=...)``, and higher must be better.
+        The default is that of the ranker's ``score``: Kendall's tau, or minus the regret.
+    n_repeats : int
+        How many times each feature is shuffled.
+    confidence : float
+        The level of each interval.
+    random_state : int or generator, optional
+        Seeds the shuffles.
+
+    Returns
+    -------
+    DataFrame
+        A row for each feature, the most important first. ``importance`` is the mean fall in the
+        score. ``lower`` and ``upper`` allow for the sampling of rows, by a jackknife, and for that
+        of shuffles. If ``lower`` is not above 0, the rows do not show that the feature helps.
+
+    See Also
+    --------
+    feature_effect : Which way a feature moves each item.
+    permlearn.plot.feature_importance : Draws the result.
+
+    References
+    ----------
+    Breiman (2001). Random forests. Machine Learning.
+
+    Examples
+    --------
+    >>> from permlearn import LabelRanker
+    >>> X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["luck", "age"])
+    >>> ranks = np.where(X[["age"]] < 0, [2, 3, 1], [1, 2, 3])
+    >>> ranker = LabelRanker(regressor="linear").fit(X[:100], ranks[:100])
+    >>> feature_importance(ranker, X[100:], ranks[100:]).query("lower > 0").index.tolist()
+    ['age']
+    """
+    probe, rng = Probe(ranker, X), make_generator(random_state)
+    level = (1 + check_number("confidence", confidence, 0, 1, strict=True)) / 2
+    n_rows = probe.table.shape[0]
+    if len(check_rankings(y)) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(y)}. Give one for each row.")
+    weights = check_weights(sample_weight, n_rows)
+    used = np.flatnonzero(weights)
+    parts = _leave_blocks_out(weights, check_groups(groups, weights), rng)
+
+    def scores(_model: Any, rows: pd.DataFrame, _y: None) -> dict[int, float]:
+        predicted = np.ones((n_rows, len(probe.items)), np.int64)
+        predicted[used] = probe.ranks(rows)
+        named, measure = label_columns(predicted, probe.items), metric or probe.ranker._measure
+        return {at: measure(y, named, sample_weight=part) for at, part in enumerate(parts)}
+
+    found = permutation_importance(
+        probe.model,
+        probe.rows(used),
+        None,
+        scoring=scores,
+        n_repeats=check_count("n_repeats", n_repeats),
+        random_state=rng.integers(2**31),
+    )
+    falls, *without = (found[at].importances_mean for at in range(len(parts)))
+    freedom = len(without) - 1
+    margin = stats.t.ppf(level, freedom) * np.sqrt(freedom * np.var(without, axis=0))
+    table = pd.DataFrame(
+        {"importance": falls, "lower": falls - margin, "upper": falls + margin},
+        probe.columns.set_names("feature"),
+    )
+    return table.sort_values("importance", ascending=False, kind="stable")
+
+
+def _leave_blocks_out(
+    weights: Array, groups: Array | None, rng: np.random.Generator
+) -> list[Array]:
+    """The weights themselves, and then the same without each block of rows."""
+    units = np.arange(len(weights)) if groups is None else groups
+    present = rng.permutation(np.unique(units[weights > 0]))
+    if len(present) < 2:
+        raise ValueError("Shuffling a feature needs two rows or more. Give more rows.")
+    left_out = np.array_split(present, min(_N_BLOCKS, len(present)))
+    return [weights, *(weights * ~np.isin(units, block) for block in left_out)]

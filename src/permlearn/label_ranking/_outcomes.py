@@ -1,0 +1,237 @@
+"""Choosing among items whose outcomes were measured."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from permlearn._runtime.arrays import Array, Seed, Table
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import check_choice
+from permlearn._runtime.state import Lengths, saved_as
+from permlearn._runtime.threads import serial_blas
+from permlearn.label_ranking._base import RegressionRanker
+from permlearn.label_ranking._regressors.base import Regressor
+from permlearn.label_ranking._regressors.fitting import BUILT_IN, EFFORTS, Shrunk, Tuned
+from permlearn.label_ranking._views import (
+    VIEWS,
+    CostWeightedPairs,
+    MixedViews,
+    make_views,
+    mix,
+    weigh_views,
+)
+from permlearn.metrics import regret
+from permlearn.rankings import extract_values, from_scores
+
+# Past this many items, the pairs would cost far more than the other views.
+_MOST_PAIRED_ITEMS = 30
+
+
+@saved_as("OutcomeRanker")
+class OutcomeRanker(RegressionRanker):
+    """Learn from measured outcomes which item to pick, such as the fastest solver for a problem.
+
+    Ranks forget whether a wrong pick costs a second or an hour. This ranker is trained on the
+    outcomes themselves, and aims at the least regret: the mean gap between the outcome of its first
+    pick and the best one. It learns four views of them, which are the raw, logged and ranked
+    outcomes and, for up to 30 items, pairs weighted by their gap. It then mixes the views by their
+    held-out regret. Features are treated as `LabelRanker` treats them.
+
+    Parameters
+    ----------
+    higher_is_better : bool
+        True for yields or accuracies, and False for costs or run times.
+    random_state : int or generator, optional
+        Seeds the folds and the regressors, so that a fit can be repeated.
+    regressor : {"auto", "ridge", "knn", "forest", "neural", "linear"}
+        As in `LabelRanker`. The pairs are learned by a forest, under ``"auto"`` or ``"forest"``.
+    effort : {"low", "medium", "high"}
+        Trades accuracy for time.
+    n_jobs : int, optional
+        The number of threads; every core by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    item_names_ : ndarray of shape (n,)
+        The items, in the order of the predicted columns.
+    view_weights_ : dict
+        The share of ``"raw"``, ``"logged"``, ``"ranked"`` and ``"pairs"`` in the prediction for
+        features that were not seen in training.
+
+    See Also
+    --------
+    LabelRanker : Learns from ranks, and aims at the whole order.
+    permlearn.metrics.regret : The loss that this ranker aims at.
+
+    References
+    ----------
+    Rice (1976). The algorithm selection problem. Advances in Computers.
+
+    Xu, Hutter, Hoos and Leyton-Brown (2012). Evaluating component solver contributions to
+    portfolio-based algorithm selectors. SAT.
+
+    Examples
+    --------
+    The second solver is faster on nine problems in ten, but on the others it is very slow.
+
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> seconds = np.tile([[10, 8]] * 9 + [[10, 600]], (30, 1))
+    >>> OutcomeRanker(higher_is_better=False, random_state=0).fit(X, seconds).predict([[0, 0]])
+    array([[1, 2]])
+    """
+
+    _state = {"regressor_": Regressor, "view_weights_": dict[str, float]}
+
+    def __init__(
+        self,
+        higher_is_better: bool = True,
+        random_state: Seed = None,
+        *,
+        regressor: str = "auto",
+        effort: str = "medium",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.higher_is_better = higher_is_better
+        self.random_state = random_state
+        self.regressor = regressor
+        self.effort = effort
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Table, y: Table, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn to rank the items from features.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features, which may be numbers, dates, text or categories, and may be missing.
+        y : array-like or data frame of shape (rows, n)
+            Each item's outcome in each row, or NaN where it was not measured. A run that failed or
+            timed out is no hole: give it the outcome that a failure is worth to you. Items are
+            compared within a row, so a row with one outcome teaches nothing.
+        sample_weight : array-like of shape (rows,), optional
+            How many times each row counts.
+        groups : array-like of shape (rows,), optional
+            A label for each row. Related rows, such as problems of one family, share a label and
+            are held out together wherever the ranker tunes itself.
+
+        Returns
+        -------
+        self
+            The fitted ranker.
+        """
+        effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]
+        regressor = BUILT_IN[check_choice("regressor", self.regressor, BUILT_IN)]()
+        ranks = None if y is None else self._rank(y)
+        problem = self._start(X, ranks, sample_weight, groups, self.regressor, effort)[0]
+        outcomes = extract_values(y, "outcomes")[0].astype(np.float64)[:, self.item_order_]
+        costs = -outcomes if self.higher_is_better else outcomes
+        tuned = problem.tune(regressor, make_views(costs, problem.weights))
+        shares, self.regressor_ = self._mix_views(tuned, problem.rng)
+        if (seen := tuned.repeats) and tuned.seen is not None:
+            factors = weigh_views(seen.held_out, seen.targets, seen.weights, None)[1]
+            self.regressor_ = Shrunk().keep(self.regressor_, tuned.seen, mix(seen.means, factors))
+        self.view_weights_ = dict.fromkeys(VIEWS, 0.0) | dict(
+            zip(VIEWS, shares.tolist(), strict=False)
+        )
+        return self
+
+    def predict_pairwise(self, X: Table) -> Array:
+        """Predict the probability that each item has a better outcome than each other item.
+
+        It grows with the lead that the ranker gives the item, at a rate that is calibrated on
+        held-out rows. So it always agrees with `predict`, even where that prefers a safe item to
+        one that usually wins. Equal outcomes are left out of account.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, n, n)
+            ``[row, i, j]`` is the probability that item i beats item j, and the diagonal is 0.
+        """
+
+        def chances(utilities: Array) -> Array:
+            leads = utilities[:, :, None] - utilities[:, None]
+            return expit(leads) * (1 - np.eye(utilities.shape[1]))
+
+        check_is_fitted(self)
+        return self._collect(X, [self.regressor_], chances, np.float64, 2)
+
+    def score(self, X: Table, y: Table, sample_weight: Any = None) -> float:
+        """Measure the first picks by minus their mean regret, so that higher is better.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+        y : array-like or data frame of shape (rows, n)
+            The outcomes. With holes, the pick is the best predicted among the items measured.
+        sample_weight : array-like of shape (rows,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        float
+            At most 0, in the units of the outcomes.
+        """
+        return super().score(X, y, sample_weight)
+
+    def _measure(self, y_true: Table, y_pred: Table, sample_weight: Any = None) -> float:
+        return -regret(
+            y_true, y_pred, higher_is_better=self.higher_is_better, sample_weight=sample_weight
+        )
+
+    def _predict(self, X: Table) -> Array:
+        return self._collect(X, [self.regressor_], self._decoders.scores)
+
+    def _rank(self, outcomes: Table) -> Table:
+        if not isinstance(self.higher_is_better, bool | np.bool_):
+            name = option("higher_is_better", text="higher_is_better")
+            raise ValueError(name + f" must be True or False, not {self.higher_is_better!r}.")
+        values, names = extract_values(outcomes, "outcomes")
+        if values.ndim != 2 or np.count_nonzero(values == values, axis=1).max(initial=0) < 2:
+            raise ValueError(
+                "No row has two outcomes to compare. y needs a column for each item, and rows in "
+                "which several were measured."
+            )
+        if np.isinf(values).any():
+            row, item = np.argwhere(np.isinf(values))[0].tolist()
+            raise ValueError(
+                f"Row {row} of y holds {values[row, item]} for item "
+                f"{names[item] if names else item!r}, so that the regret has no bound. Give a "
+                "failure a finite outcome, such as ten times the time limit."
+            )
+        return from_scores(outcomes, higher_is_better=self.higher_is_better)
+
+    def _mix_views(self, tuned: Tuned, rng: np.random.Generator) -> tuple[Array, Regressor]:
+        """The views' shares, and the regressor of utilities for inputs that were not seen."""
+        regressors, held_out = [tuned.regressor], [tuned.held_out]
+        if not len(tuned.held_out):  # Nothing tells the rows apart: go by the mean outcome.
+            shares = np.array([1.0, 0, 0])
+            return shares, MixedViews().keep(regressors, -shares)
+        if self.regressor in ("auto", "forest") and len(self.item_names_) <= _MOST_PAIRED_ITEMS:
+            regressors.append(CostWeightedPairs())
+            with serial_blas():
+                held_out.append(regressors[-1].fit(tuned.data, rng))
+        checked = tuned.data.take(slice(min(map(len, held_out))))
+        units = np.arange(len(checked)) if checked.groups is None else checked.groups
+        predictions = np.hstack([part[: len(checked)] for part in held_out])
+        shares, factors = weigh_views(predictions, checked.targets, checked.weights, units)
+        return shares, MixedViews().keep(regressors, factors)
+
+    def _state_lengths(self) -> Lengths:
+        return {"T": 3 * len(self.item_names_)}
+
+
+def find_outcome_ranker(estimator: Any) -> OutcomeRanker | None:
+    """The `OutcomeRanker` inside any pipelines, searches and conformal rankers, if there is one."""
+    while estimator is not None and not isinstance(estimator, OutcomeRanker):
+        inner = getattr(estimator, "ranker", getattr(estimator, "estimator", None))
+        estimator = estimator[-1] if isinstance(estimator, Pipeline) else inner
+    return estimator
