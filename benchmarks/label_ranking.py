@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from common import arguments, best_time, header, row, seconds, timed
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor
@@ -35,10 +36,16 @@ BEST_FOUND = {
     "segment": 0.977,
     "calhousing": 0.491,
     "fried": 0.995,
+    "cold": 0.108,
+    "diau": 0.220,
+    "spo": 0.137,
 }
 
 
 def load(folder, name):
+    if name == "political_ties":
+        table = pd.read_csv(folder / "models" / f"{name}.csv")
+        return table.iloc[:, :-6], table.iloc[:, -6:].to_numpy()
     data = read_rankings(folder / "label_ranking" / f"{name}.csv")
     return data.features, data.ranks.to_numpy()
 
@@ -113,12 +120,13 @@ def incomplete(folder):
 
 
 def ties(folder):
-    header("algae", "predict", "predict_with_ties")
-    scores = [
-        (tau_x_score(true, fit.predict(X)), tau_x_score(true, fit.predict_with_ties(X)))
-        for fit, X, true in fits(folder, "algae", LabelRanker(random_state=0))
-    ]
-    row("tau_x", *(f"{score:.3f}" for score in np.mean(scores, axis=0)))
+    header("tau_x", "`predict`", "`predict_with_ties`", "Best found")
+    for name, best in {"algae": 0.502, "political_ties": 0.698}.items():
+        scores = [
+            (tau_x_score(true, fit.predict(X)), tau_x_score(true, fit.predict_with_ties(X)))
+            for fit, X, true in fits(folder, name, LabelRanker(random_state=0))
+        ]
+        row(name, *(f"{score:.3f}" for score in [*np.mean(scores, axis=0), best]))
 
 
 def conformal(folder):

@@ -104,6 +104,14 @@ def test_a_table_copied_whole_has_no_more_voters(rng):
     assert_allclose(once, often)
 
 
+def test_few_rows_of_noise_give_no_confidence(rng):
+    confidence = []
+    for _ in range(4):
+        ranker = quick().fit(rng.normal(size=(30, 3)), random_ranks(rng, 30, 5))
+        confidence.append(np.abs(ranker.predict_pairwise(rng.normal(size=(50, 3)))[:, 0, 1:] - 0.5))
+    assert np.mean(confidence) < 0.03
+
+
 def test_copies_say_nothing_of_new_inputs(rng):
     X, ranks = rng.normal(size=(60, 3)), random_ranks(rng, 60, 4)
     once, often = (quick().fit(X, ranks, count).predict_pairwise(X + 0.1) for count in (1, 5))
@@ -124,6 +132,12 @@ def test_folds_hold_whole_groups(rng, sizes):
     for fold in make_folds(len(first), groups=groups[first]):
         inside, outside = groups[first[fold]], np.delete(groups[first], fold)
         assert len(inside) and len(outside) and not set(inside) & set(outside)
+
+
+def test_two_groups_with_gaps(rng):
+    (X, ranks), groups = ranking_task(rng, 40, 3), np.arange(40) % 2
+    gapped = np.where((groups[:, None] == 0) & (np.arange(3) == 2), np.nan, ranks)
+    assert quick().fit(X, gapped, groups=groups).score(X, ranks) > 0.75
 
 
 def test_groups_are_routed(rng):
@@ -160,8 +174,8 @@ def test_intervals_hold_with_related_rows(rng, kind):
     X, ranks = ranking_task(rng, 1400, 5, noise=1.5)
     rows, groups = np.arange(400).repeat(4), None
     if kind == "categories":
-        X = rng.integers(3, size=(1400, 1))
-        ranks = from_scores(2 * rng.normal(size=(3, 5))[X[:, 0]] + rng.normal(size=(1400, 5)))
+        X = np.eye(12)[rng.integers(12, size=1400)]
+        ranks = from_scores(2 * X @ rng.normal(size=(12, 5)) + rng.normal(size=(1400, 5)))
         rows = np.arange(400)
     features, training = X[rows], ranks[rows]
     if kind == "groups":

@@ -41,6 +41,15 @@ def test_rankings_score_alike_in_every_container(rng):
     assert results[0].score > 0.8 > 0.3 > results[0].baseline
 
 
+def test_groups_reach_the_fit(rng):
+    (X, ranks), groups = ranking_task(rng, 30, noise=1), np.arange(90) // 3
+    X, ranks, cv = X[groups] + rng.normal(0, 0.01, (90, 3)), ranks[groups], KFold(2)
+    ranker = LabelRanker(regressor="knn", random_state=0)
+    found = cross_validate(ranker, X, ranks, groups=groups, cv=list(cv.split(X))).fold_scores
+    assert_allclose(found, cross_val_score(ranker, X, ranks, cv=cv, params={"groups": groups}))
+    assert not np.allclose(found, cross_val_score(ranker, X, ranks, cv=cv))
+
+
 def test_classes_are_stratified_and_the_baseline_is_the_commonest():
     y = ["rare"] * 4 + ["usual"] * 12
     result = cross_validate(DummyClassifier(), np.zeros((16, 1)), y, cv=4)

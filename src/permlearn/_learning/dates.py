@@ -7,6 +7,7 @@ from permlearn._runtime.arrays import Array
 
 _DAY = 86_400
 _CYCLES = (_DAY, 7 * _DAY, 31_556_952)
+_LEAST_POWER = 2.5
 _KINDS = ("date", "datetime", "datetime64", "period", "timedelta", "timedelta64")
 _ISO_8601 = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?"
 
@@ -24,15 +25,28 @@ def is_time(column: pd.Series) -> bool:
     )
 
 
-def find_cycles(column: pd.Series) -> list[int]:
-    """The lengths in seconds of the cycles that the dates span twice, at more than one phase."""
+def find_cycles(column: pd.Series, weights: Array, targets: Array | None) -> list[int]:
+    """The lengths in seconds of the cycles that the dates span twice and the targets follow."""
     seconds = _seconds(column)
-    seconds = seconds[~np.isnan(seconds)]
-    if _is_duration(column) or not len(seconds):
+    known = ~np.isnan(seconds)
+    times, at = np.unique(seconds[known], return_inverse=True)
+    if _is_duration(column) or len(times) < 3:
         return []
-    return [
-        length for length in _CYCLES if np.ptp(seconds) >= 2 * length and np.ptp(seconds % length)
+    cycles = [
+        length for length in _CYCLES if np.ptp(times) >= 2 * length and np.ptp(times % length)
     ]
+    if targets is None:
+        return cycles
+    sums = np.transpose([np.bincount(at, weights[known] * part) for part in targets[known].T])
+    means, trend = (
+        sums / np.bincount(at, weights[known])[:, None],
+        (times - times.mean()) / times.std(),
+    )
+    left = means - means.mean(axis=0) - np.outer(trend, trend @ means / len(times))
+    # The periodogram of what a trend leaves, which is about 1 for noise.
+    waves = np.exp(2j * np.pi * (times[:, None] % cycles) / cycles)
+    power = (np.abs(waves.T @ left) ** 2).sum(axis=1) / max((left**2).sum(), 1e-300)
+    return [length for length, value in zip(cycles, power, strict=True) if value > _LEAST_POWER]
 
 
 def encode_times(column: pd.Series, cycles: list[int]) -> Array:

@@ -85,16 +85,16 @@ class FeatureEncoder:
 
     def fit(self, X: Any, weights: Array) -> "FeatureEncoder":
         """Fit without targets, and so with an indicator for as many categories as can have one."""
-        return self._fit(X, weights, with_effects=False)
+        return self._fit(X, weights, None)
 
     def fit_transform(
         self, X: Any, weights: Array, groups: Array | None, targets: Callable[[], Array]
     ) -> tuple[Array, Array]:
         """The encoded rows; and the same to train on, with effects that have not seen their row.
 
-        ``targets`` is called only if there are rare categories, for the vectors that they affect.
+        ``targets`` gives a vector for each row. It is called only for rare categories and dates.
         """
-        encoded = self._fit(X, weights, with_effects=self.standardise).transform(X)
+        encoded = self._fit(X, weights, targets).transform(X)
         if not self.rare_:
             return encoded, encoded
         codes, count = self._rare_codes(X), len(self.effects_) - 1
@@ -123,9 +123,10 @@ class FeatureEncoder:
                     DataWarning,
                 )
 
-    def _fit(self, X: Any, weights: Array, with_effects: bool) -> "FeatureEncoder":
-        if not weights.all():
-            X, weights = X[weights > 0], weights[weights > 0]
+    def _fit(self, X: Any, weights: Array, targets: Callable[[], Array] | None) -> "FeatureEncoder":
+        used, with_effects = weights > 0, self.standardise and targets is not None
+        if not used.all():
+            X, weights = X[used], weights[used]
         self.categories_: dict[int, list[str]] = {}
         self.rare_: dict[int, list[str]] = {}
         self.cycles_: dict[int, list[int]] = {}
@@ -133,7 +134,9 @@ class FeatureEncoder:
         if isinstance(X, pd.DataFrame):
             for number, (name, column) in enumerate(X.items()):
                 if is_time(column):
-                    self.cycles_[number] = find_cycles(column)
+                    self.cycles_[number] = find_cycles(
+                        column, weights, targets()[used] if targets else None
+                    )
                 elif is_categorical(column):
                     self.categories_[number], rare = _list_categories(
                         name, column, weights, with_effects

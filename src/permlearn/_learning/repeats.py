@@ -53,7 +53,7 @@ def shrink_repeats(
     owner = np.repeat(np.arange(len(sizes)), sizes)
     counted = not (weights[rows] % 1).any()
     weights = weights / (
-        _copies(owner, targets[rows], weights[rows]) if counted else weights[rows].mean()
+        _copies(owner, rows, targets, weights[rows]) if counted else weights[rows].mean()
     )
     repeated = (np.bincount(owner, weights[rows]) if counted else sizes) > 1
     if not repeated[: len(held_out)].any():
@@ -62,8 +62,10 @@ def shrink_repeats(
     inputs = np.flatnonzero(repeated | (np.arange(len(sizes)) < len(held_out)))
     others = inputs[len(held_out) :]
     prior = np.vstack([held_out, predict(others)]) if len(others) else held_out
-    adding = sparse.csr_array((weights[rows], rows, summing.indptr), summing.shape)[inputs]
-    sums, totals = adding @ np.nan_to_num(targets), adding @ ~np.isnan(targets)
+    kept = summing[inputs]
+    members, entries = targets[kept.indices], np.arange(kept.nnz)
+    adding = sparse.csr_array((weights[kept.indices], entries, kept.indptr))
+    sums, totals = adding @ np.nan_to_num(members), adding @ ~np.isnan(members)
 
     tested = weights[rows] * (repeated[owner] & (owner < len(held_out)))
     most = max(1000, 2**19 // targets.shape[1])
@@ -83,16 +85,17 @@ def shrink_repeats(
     return Repeats(inputs, means, base + excess / (strength + rest), own, shares)
 
 
-def _copies(owner: Array, targets: Array, counts: Array) -> int:
+def _copies(owner: Array, rows: Array, targets: Array, counts: Array) -> int:
     """How many times over the whole table was copied: copies are not further voters."""
-    first, answer = group_rows(np.column_stack([owner.astype(targets.dtype), targets]))
-    counts = np.bincount(answer, counts)
-    if (
-        np.count_nonzero(np.bincount(owner[first]) > 1) < _ENOUGH_DISAGREEING
-        or counts.max() > 2**53
-    ):
+
+    def common_factor(labels: Array) -> int:
+        return int(np.gcd.reduce(np.bincount(labels, counts).astype(np.int64)))
+
+    if counts.sum() > 2**53 or common_factor(owner) == 1:
         return 1
-    return int(np.gcd.reduce(counts.astype(np.int64)))
+    first, answer = group_rows(np.column_stack([owner.astype(targets.dtype), targets[rows]]))
+    n_disagreeing = np.count_nonzero(np.bincount(owner[first]) > 1)
+    return common_factor(answer) if n_disagreeing >= _ENOUGH_DISAGREEING else 1
 
 
 @saved_as("part.SeenInputs")

@@ -9,11 +9,15 @@ from permlearn._runtime.compile import jit
 
 #: The calibration that changes nothing.
 IDENTITY = (1.0, 0.0)
+_LEAST_SLOPE = 0.01
 
 
-def fit_calibration(held_out: Array, targets: Array, weights: Array) -> Array:
+def fit_calibration(
+    held_out: Array, targets: Array, weights: Array, groups: Array | None = None
+) -> Array:
     """Two non-negative slopes for `calibrate`, by the log loss of held-out predictions."""
     rows, every = slice(len(held_out)), slice(None, None, held_out.size // 500_000 | 1)
+    luck = _luck(held_out, targets[rows], weights[rows], groups)
     terms = _terms(held_out.ravel()[every])
     chances = (1 + targets[rows].ravel()[every]) / 2
     weights = np.broadcast_to(weights[rows], held_out.shape).ravel()[every]
@@ -23,7 +27,20 @@ def fit_calibration(held_out: Array, targets: Array, weights: Array) -> Array:
         loss = weights @ (np.logaddexp(0, odds) - chances * odds) + shift @ shift / 2
         return loss, (weights * (expit(odds) - chances)) @ terms + shift
 
-    return minimize(objective, IDENTITY, jac=True, bounds=[(0.01, None), (0, None)]).x
+    slopes = minimize(objective, IDENTITY, jac=True, bounds=[(_LEAST_SLOPE, None), (0, None)]).x
+    return np.maximum(slopes * (1 - luck), [_LEAST_SLOPE, 0])
+
+
+def _luck(held_out: Array, targets: Array, weights: Array, groups: Array | None) -> float:
+    """The share of the held-out skill that chance would explain, as in James-Stein shrinkage.
+
+    Its variance counts twice, since each row both predicts the others and is predicted by them.
+    """
+    skill = (held_out * targets * weights).sum(axis=1)
+    counts, total = weights.mean(axis=1), skill.sum()
+    spread = (skill - counts * total / max(counts.sum(), 1e-300)) / np.sqrt(np.maximum(counts, 1))
+    spread = spread if groups is None else np.bincount(groups[: len(spread)], spread)
+    return min(1.0, 2 * float(spread @ spread) / max(total**2, 1e-300))
 
 
 def calibrate(signs: Array, slopes: Array) -> Array:

@@ -254,9 +254,8 @@ class LabelRanker(RegressionRanker):
         """One map for new inputs and one for seen inputs, each from its held-out predictions."""
         self.calibrated_ = len(tuned.held_out) > 0
         if self.calibrated_:
-            self.calibration_ = _pairwise.fit_calibration(
-                tuned.held_out, tuned.data.targets, tuned.data.weights
-            )
+            known = tuned.data.targets, tuned.data.weights, tuned.data.groups
+            self.calibration_ = _pairwise.fit_calibration(tuned.held_out, *known)
         if seen := tuned.repeats:
             self.seen_calibration_ = _pairwise.fit_calibration(
                 seen.held_out, seen.targets, seen.weights

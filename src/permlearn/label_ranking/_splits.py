@@ -21,26 +21,26 @@ _MOST_STEPS = 20
 def find_units(X: Any, table: Rankings, weights: Array, groups: Array | None) -> Array:
     """A label for each row, shared by the rows that must stay together.
 
-    Those are the groups, and the repeats. Where new rows will bring new inputs, as measurements do,
-    all rows with equal features are repeats. Where inputs recur, as categories do, only rows whose
-    rankings are equal too; and the rows of a common input are separate voters even then.
+    Those are the groups, and the rows with equal features. But discrete inputs that will recur in
+    new rows belong on both sides of the split: their rows stay together only if their rankings are
+    equal too, and the rows of a common input are separate voters even then.
     """
     if sparse.issparse(X):
         X = pd.DataFrame(X @ np.random.default_rng(0).random((X.shape[1], 1)))
     columns = [column for _, column in pd.DataFrame(X).items()]
     codes = np.column_stack([pd.factorize(_hashable(column))[0] for column in columns])
     units = inputs = group_rows(codes)[1]
-    if _inputs_recur(columns, codes):
-        units = group_rows(np.column_stack([inputs, table.levels]))[1]
+    if not any(map(_is_measurement, columns)):
+        if math.prod((np.ptp(codes, axis=0) + 1).tolist()) <= len(codes):  # Few combinations.
+            units = group_rows(np.column_stack([inputs, table.levels]))[1]
         is_common = np.bincount(inputs)[inputs] >= max(_COMMON_ROWS, _COMMON_SHARE * len(inputs))
-        units = np.where(is_common, len(units) + np.arange(len(units)), units)
-        # Equal answers from different groups are then chance, and would chain the groups together.
-        return units if groups is None else groups
+        units = pd.factorize(np.where(is_common, -1 - np.arange(len(units)), units))[0]
     if groups is None:
         return units
     links = sparse.csr_array((weights, (units, len(units) + groups)), (2 * len(units),) * 2)
     joined = connected_components(links > 0, directed=False)[1][len(units) + groups]
-    return joined if len(np.unique(joined)) > len(np.unique(groups)) / 2 else groups
+    # Repeats that chain most groups together are chance, or a design that asks everyone the same.
+    return joined if len(np.unique(joined)) > (groups.max() + 1) / 2 else groups
 
 
 def split_units(
@@ -64,9 +64,5 @@ def _hashable(column: pd.Series) -> pd.Series:
     return column.astype(str) if column.dtype == object else column
 
 
-def _inputs_recur(columns: list[pd.Series], codes: Array) -> bool:
-    """Whether the features are discrete, with no more combinations than there are rows."""
-    return math.prod((np.ptp(codes, axis=0) + 1).tolist()) <= len(codes) and not any(
-        column.dtype.kind == "f" and column[column % 1 > 0].nunique() > _MOST_STEPS
-        for column in columns
-    )
+def _is_measurement(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and column[column != column.round()].nunique() > _MOST_STEPS

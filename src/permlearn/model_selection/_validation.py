@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import indexable
+from sklearn.utils.validation import has_fit_parameter
 
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice
@@ -85,7 +86,8 @@ def cross_validate(
         with a warning. A row with a survey weight stays in one fold, as do all rows if any weight
         is fractional, or with ``groups`` or a splitter.
     groups : array of shape (n_rows,), optional
-        Rows with the same label stay in the same fold.
+        Rows with the same label stay in the same fold. An estimator whose ``fit`` takes ``groups``,
+        as permlearn's do, is given those of its training rows.
     cv : int, splitter or iterable, default=5
         The number of shuffled folds, which are stratified for a classifier without ``groups``.
         A scikit-learn splitter, or pairs of training and test indices, is followed as it is.
@@ -127,7 +129,9 @@ def cross_validate(
     classes = pd.factorize(true, use_na_sentinel=False)[0] if kind == "classes" else None
     weights = check_weights(sample_weight, len(true))
     folds = split_weights(cv, weights, weight_kind, classes, groups, random_state)
-    calls = (delayed(_predict_fold)(estimator, baseline, X, y, *fold) for fold in folds)
+    takes_groups = groups is not None and has_fit_parameter(estimator, "groups")
+    codes = pd.factorize(pd.Series(groups), use_na_sentinel=False)[0] if takes_groups else None
+    calls = (delayed(_predict_fold)(estimator, baseline, X, y, codes, *fold) for fold in folds)
     parts = []
     for part in Parallel(n_jobs, return_as="generator")(calls):
         parts.append(part)
@@ -144,13 +148,21 @@ def cross_validate(
 
 
 def _predict_fold(
-    estimator: Any, baseline: Baseline, X: Table, y: Table, train: Array, test: Array
+    estimator: Any,
+    baseline: Baseline,
+    X: Table,
+    y: Table,
+    groups: Array | None,
+    train: Array,
+    test: Array,
 ) -> tuple[Array, Array, Array, Array]:
     """The held-out rows, their weights, and the model's and the baseline's answers for them."""
     seen, held = np.flatnonzero(train), np.flatnonzero(test)
-    weighted = {"sample_weight": train[seen]} if (train[seen] != 1).any() else {}
+    options = {"sample_weight": train[seen]} if (train[seen] != 1).any() else {}
+    if groups is not None and np.ptp(groups[seen]):
+        options["groups"] = groups[seen]
     try:
-        model = clone(estimator).fit(_take(X, seen), _take(y, seen), **weighted)
+        model = clone(estimator).fit(_take(X, seen), _take(y, seen), **options)
         predicted = np.asarray(model.predict(_take(X, held)))
     except ValueError:
         clone(estimator).fit(X, y)  # If a row is at fault, this counts it as the caller does.

@@ -36,6 +36,11 @@ class Training:
         return rows if self.groups is None else np.random.default_rng(0).permutation(rows)
 
     @property
+    def is_tiny(self) -> bool:
+        """Whether the rows are so few that held-out errors say less than a sensible default."""
+        return len(self) <= 100
+
+    @property
     def is_masked(self) -> bool:
         return self.weights.shape[1] > 1
 

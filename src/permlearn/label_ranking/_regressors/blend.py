@@ -20,6 +20,8 @@ from permlearn.label_ranking._regressors.ridge import KernelRidge
 MEMBERS = ("neural", "forest", "ridge", "quadratic", "linear", "knn")
 # How hard the weights are pulled towards equal, counted in rows that the best member gets wrong.
 _SHRINKAGE = 12.0
+# On very few rows, they are pulled towards this much more for the linear model than for another.
+_TINY_LINEAR_PRIOR = 10.0
 
 
 @saved_as("part.Blend")
@@ -30,10 +32,12 @@ class Blend(Regressor):
 
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
         scales = learn_scales(data)
+        # With few rows for each scale, held-out rows that helped to learn them flatter the ridge.
+        is_small = data.is_tiny or len(data) <= min(10 * data.X.shape[1], 1000)
         members = [
             Network(),
             Forest(),
-            KernelRidge(average_scales(scales)),
+            KernelRidge(average_scales(scales), scales if is_small else None),
             Linear(squares=True),
             Linear(),
             Neighbors(scales),
@@ -64,7 +68,8 @@ def blend_weights(held_out: list[Array], data: Training) -> Array:
     if data.groups is not None:
         by_row = np.bincount(data.groups[rows], by_row)
     n_effective = max(1.0, by_row.sum() ** 2 / (by_row @ by_row + 1e-300))
-    products += np.eye(count) * _SHRINKAGE / n_effective
+    prior = np.where(data.is_tiny & (np.array(MEMBERS) == "linear"), _TINY_LINEAR_PRIOR, 1)
+    products += np.diag(_SHRINKAGE / n_effective / prior)
     # Minimising w' P w with sum(w) = 1 is, up to scale, minimising w' P w - 2 sum(w).
     factor = np.linalg.cholesky(products)
     weights = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]

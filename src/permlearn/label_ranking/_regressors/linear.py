@@ -46,7 +46,9 @@ class Linear(Regressor):
         enough = np.arange(min(len(data), data.n_checked + int(10_000 * data.effort)))
         solvers = [_Solver(Z, data, np.setdiff1d(enough, fold)) for fold in data.folds]
         best, misses = (np.inf, 0.0, np.empty(0), np.empty(0)), 0
-        for penalty in 10.0 ** np.arange(0, -9, -0.75) / count_outputs(data):
+        # On few rows, chance often favours a penalty that leaves nothing but the intercept's noise.
+        heaviest = min(1, data.X.shape[1] / 2 / len(data)) if data.is_tiny else 1
+        for penalty in heaviest * 10.0 ** np.arange(0, -9, -0.75) / count_outputs(data):
             fits = map_threads(partial(_Solver.solve, penalty=penalty), solvers, data.n_jobs)
             outputs = [Z[fold] @ fit for fold, fit in zip(data.folds, fits, strict=True)]
             held_out = to_targets(np.concatenate(outputs), data.n_items)

@@ -17,7 +17,8 @@ class KernelRidge(Regressor):
     """The bandwidth and the penalty minimise the leave-one-out error.
 
     Exact up to a few thousand rows, and through Nyström features beyond. A target that is observed
-    on some rows alone is fitted on those rows alone.
+    on some rows alone is fitted on those rows alone. With ``fold_scales``, an exact fit predicts
+    each fold under scales that were learned without it.
     """
 
     _state = {
@@ -28,12 +29,13 @@ class KernelRidge(Regressor):
         "intercept_": "f8 T",
     }
 
-    def __init__(self, scales: Array | None = None) -> None:
+    def __init__(self, scales: Array | None = None, fold_scales: Array | None = None) -> None:
         self.scales = scales
+        self.fold_scales = fold_scales
 
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
         X = self._rescale(data.X)
-        spread = max(2 * X.var(axis=0).sum(), 1e-12)
+        spread = _spread(X)
         rows = data.shuffled[: int(1000 * data.effort**0.25)]
         sample, squares = data.take(rows), squared_distances(X[rows], X[rows]) / spread
         runs = _column_runs(sample)
@@ -51,7 +53,13 @@ class KernelRidge(Regressor):
         share = data.effort / len(_column_runs(data))
         if len(data) <= 2500 * min(data.effort, 10 * share) ** (1 / 3):
             penalty = PENALTIES[errors(level).argmin()] if data.is_masked else None
-            return self._fit_exact(X, data, penalty)
+            held_out = self._fit_exact(X, data, penalty)
+            if self.fold_scales is not None:
+                for fold, scales in zip(data.folds, self.fold_scales, strict=True):
+                    other = KernelRidge(scales)
+                    other.gamma_ = 2.0**level / _spread(data.X * scales)
+                    held_out[fold] = other._fit_exact(data.X * scales, data, penalty)[fold]
+            return held_out
         n_landmarks = int(np.clip((2e11 * share / len(data)) ** 0.5, 16, 1500 * data.effort**0.25))
         return self._fit_landmarks(X, data, n_landmarks)
 
@@ -104,6 +112,11 @@ class KernelRidge(Regressor):
             self.intercept_[columns] += shift
             held_out[:, columns] += path.held_out(penalty)
         return held_out
+
+
+def _spread(X: Array) -> float:
+    """The mean squared distance between rows."""
+    return max(2 * X.var(axis=0).sum(), 1e-12)
 
 
 def _column_runs(data: Training) -> list[slice]:
