@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
+from sklearn.base import BaseEstimator
 from twins import random_ranks
 
 from permlearn.exceptions import ApproximationWarning
@@ -87,3 +88,25 @@ def test_plackett_luce_overrates_radio(data_dir):
     ranks = pd.read_csv(data_dir / "rank_inputs" / "eurobarometer_55_2.csv").iloc[:, :6]
     found = goodness_of_fit(PlackettLuce().fit(ranks), ranks, n_simulations=1)
     assert_allclose(found.first_choices.loc["radio"], [0.064, 0.148], atol=0.003)
+
+
+class TwoTastes(BaseEstimator):
+    """The plainest regression: a model for each value of one feature."""
+
+    def fit(self, X, ranks, sample_weight=None):
+        self.models_ = [PlackettLuce().fit(ranks[np.asarray(X)[:, 0] == x]) for x in (0, 1)]
+        self.item_names_ = np.arange(4)
+        return self
+
+    def sample(self, X, random_state=None):
+        return np.where(X, *(model.sample(len(X), random_state) for model in self.models_[::-1]))
+
+
+def test_each_simulated_row_has_the_features_of_a_real_one(rng):
+    X = pd.DataFrame({"x": np.repeat([0, 1], [200, 50])})
+    ranks = np.vstack([luce(rng, 200, (3, 0, 1, 0)), luce(rng, 50, (0, 3, 0, 1))])
+    model = TwoTastes().fit(X, ranks)
+    found = goodness_of_fit(model, ranks, X=X, n_simulations=9)
+    assert found.pvalue > 0.1
+    assert_allclose(found.first_choices["observed"], found.first_choices["expected"], atol=0.04)
+    assert goodness_of_fit(model, ranks, X=1 - X, n_simulations=9).pvalue == 0.1

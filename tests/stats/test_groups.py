@@ -108,6 +108,11 @@ def test_the_meaning_of_gaps_can_be_given():
         assert found.pvalue <= 0.001 and not found.set_aside
 
 
+def test_a_single_item_is_a_first_choice():
+    found = compare([[1, np.nan, np.nan]] * 30, [[np.nan, 1, np.nan]] * 30)
+    assert found.pvalue < 0.001 and found.positions[0].tolist() == [1, 2.5, 2.5]
+
+
 def test_full_rankings_keep_their_released_result():
     rng = np.random.default_rng(5)
     a, b = random_ranks(rng, 30, 5), random_ranks(rng, 40, 5)

@@ -20,7 +20,7 @@ from permlearn._runtime.messages import message_of
 from permlearn._runtime.options import warn
 from permlearn.aggregation import consensus
 from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
-from permlearn.rankings import check_rankings, check_voters, check_weights
+from permlearn.rankings import check_rankings, check_voters, check_weights, is_sparse
 from permlearn.report import _findings
 from permlearn.stats import position_intervals
 
@@ -114,6 +114,7 @@ def _analyse(
     learned = None if colours is None else _findings.learn_positions(table, weights, colours, rng)
 
     shown, order = min(table.n_items, _findings.MOST_ITEMS), result.order
+    given = ranks if is_sparse(ranks) else table  # Sparse rows know what they left out.
     tall = min(2.6 + 0.2 * table.n_items, 7.5)
     return {
         "voters": round(weights.sum()),
@@ -135,7 +136,7 @@ def _analyse(
                 1.2 + 0.24 * shown, plot.consensus_intervals, result, intervals, top=shown
             ),
             "pairwise": _draw(tall, plot.pairwise_heatmap, table, weights, order=order),
-            "positions": _draw(tall - 0.8, plot.position_distribution, table, weights, order=order),
+            "positions": _draw(tall - 0.8, plot.position_distribution, given, weights, order=order),
             "map": _draw(4.5, plot.kernel_map, table, weights, groups=colours, random_state=rng),
             "weights": learned and _draw(4.2, plot.position_weights, learned),
         },

@@ -109,9 +109,8 @@ def _find_top_lists(sample: Sample) -> Array:
         tilts[group] = (found.mean / np.sqrt(found.spread + 1e-12)).max()
         evidence[group] = tilts[group] * np.sqrt(found.size[0] - 1)
         same_length[group] = np.ptp(lengths) == 0
-        if table.n_ranked[rows].max() == 1:  # A single item says nothing unless it is a favourite.
-            evidence[group] = np.inf
-    is_top = evidence > _EVIDENCE
+    # A single item says nothing unless it is a favourite.
+    is_top = (evidence > _EVIDENCE) | [table.n_ranked[rows].max() == 1 for rows in members]
     if is_top.any():  # A group that is too small to tell follows those that it resembles.
         is_top |= same_length | (tilts > max(tilts[is_top].min() / 2, 0))
     return is_top

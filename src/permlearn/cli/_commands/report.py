@@ -32,7 +32,7 @@ def report(
     data = load(file, reading, json, by)
     with progress("Analysing"):
         write_report(
-            data.ranks,
+            data.sparse if reading.unranked == "last" else data.ranks,
             output,
             sample_weight=data.weights,
             weight_kind=weight_kind,
