@@ -7,6 +7,7 @@ from permlearn.ordering._batch import BatchSolver, OrderingBatch, count_items, s
 from permlearn.ordering._components import order_matrix
 from permlearn.ordering._insertion import improve, quantise, walk_plateau
 from permlearn.ordering._optima import all_optimal_orders
+from permlearn.ordering._precision import net_margin
 from permlearn.ordering._solve import (
     RAISE_TIME_LIMIT,
     OrderingResult,
@@ -14,6 +15,7 @@ from permlearn.ordering._solve import (
     check_time_limit,
     solve_ordering,
 )
+from permlearn.ordering._uniqueness import crossed_boundaries, find_rivals
 from permlearn.ordering._weak_orders import MAX_EXACT_TIED_ITEMS, tie_rankings
 
 # The public names. The other imports are for permlearn's own packages, and may change.

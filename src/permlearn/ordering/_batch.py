@@ -1,7 +1,6 @@
 """Many small ordering problems at once."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,11 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.clock import now
 from permlearn._runtime.options import warn
 from permlearn._runtime.threads import blocks, count_threads, map_threads
 from permlearn.exceptions import NotOptimalWarning
 from permlearn.ordering._branching import order_rows
 from permlearn.ordering._components import MOST_NODES, compile_searches, order_matrix
+from permlearn.ordering._precision import subtract
 from permlearn.ordering._solve import RAISE_TIME_LIMIT, check_orderable, check_time_limit
 from permlearn.rankings import extract_values, order_to_ranks, pair_matrices
 
@@ -67,7 +68,7 @@ def solve_orderings(
     pairs = extract_values(margins, "margins")[0]
     if pairs.ndim == 3 and pairs.shape[1] == pairs.shape[2]:
         i, j = np.triu_indices(pairs.shape[1], 1)
-        pairs = pairs[:, i, j].astype(np.float64) - pairs[:, j, i]
+        pairs = subtract(pairs[:, i, j], pairs[:, j, i])
     if pairs.ndim != 2:
         raise ValueError(f"margins must have a row a problem, but has shape {pairs.shape}.")
     with BatchSolver(time_limit, n_jobs) as solver:
@@ -112,15 +113,15 @@ class BatchSolver:
         if len(rows) == 0 or self.time_left <= 0:
             return
         compile_searches()
-        start, n_threads = time.monotonic(), count_threads(self.n_jobs)
+        start, n_threads = now(), count_threads(self.n_jobs)
 
         def attempt(number: int) -> None:
             # Most rows need far less than an equal share, so each may take several shares.
-            if (left := start + self.time_left - time.monotonic()) > 0:
+            if (left := start + self.time_left - now()) > 0:
                 retry(rows[number], left * min(1, n_threads / min(len(rows) - number, 20)))
 
         map_threads(attempt, range(len(rows)), self.n_jobs)
-        self.time_left -= time.monotonic() - start
+        self.time_left -= now() - start
 
     def __enter__(self) -> Self:
         return self
@@ -129,7 +130,7 @@ class BatchSolver:
         if self.n_unproved and error is None:
             warn(
                 f"{self.n_unproved:,} of {self.n_rows:,} rankings were not proved optimal within "
-                "the time limit; they are the best that were found. "
+                "the time limit and the precision of floats; they are the best that were found. "
                 + RAISE_TIME_LIMIT
                 + " to go on.",
                 NotOptimalWarning,

@@ -5,6 +5,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn.ordering._insertion import descend, order_loss, quantise
+from permlearn.ordering._precision import clip_margins, rounding_error
 
 #: A set of items is one 64-bit word.
 MAX_BRANCHED_ITEMS = 62
@@ -69,13 +70,19 @@ def _order_component(
             if i < j:
                 margins[a, b] = pairs[i * (2 * n_items - i - 1) // 2 + j - i - 1]
                 margins[b, a] = -margins[a, b]
-    descend(quantise(margins), order)
-    proved = size <= MAX_BRANCHED_ITEMS and _branch(margins, order, most_nodes, memo)
+    while True:
+        descend(quantise(margins), order, size * size)
+        slack, is_fine = rounding_error(margins)
+        proved = size <= MAX_BRANCHED_ITEMS and _branch(margins, order, slack, most_nodes, memo)
+        loss = order_loss(margins, order)
+        if not clip_margins(margins, loss, 64.0):
+            break
+        memo = (memo[0], memo[1], memo[2] + (1 << 40))  # What it holds is at the old scale.
     for a in range(size):
         order[a] = items[order[a]]
     for a in range(size):
         items[a] = order[a]
-    return proved
+    return loss == 0 or (proved and is_fine)
 
 
 @jit
@@ -100,16 +107,16 @@ def _pack_triangles(margins: Array, order: Array) -> tuple[Array, Array]:
 
 
 @jit
-def _branch(margins: Array, best: Array, most_nodes: int, memo: tuple) -> bool:
+def _branch(margins: Array, best: Array, slack: float, most_nodes: int, memo: tuple) -> bool:
     """Depth-first search over prefixes; improves ``best`` in place, and says if it finished.
 
     A prefix is dropped if one move would improve it, if the cycles among the remaining items lose
     too much, or if the same items were already placed at no more loss (the subset recursion).
+    Losses within ``slack`` of each other count as equal.
     """
     size = len(best)
     memo_keys, memo_losses, problem = memo
     least = order_loss(margins, best)
-    slack = 1e-13 * least
     members, shares = _pack_triangles(margins, best)
     if shares.sum() >= least - slack:
         return True

@@ -1,7 +1,6 @@
 """Split a matrix into strongly connected components, and share the time among their searches."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -10,10 +9,12 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.clock import now
 from permlearn._runtime.threads import count_threads
 from permlearn.ordering._branching import order_rows
 from permlearn.ordering._dual_ascent import dual_ascent
 from permlearn.ordering._highs import prove
+from permlearn.ordering._insertion import improve, order_loss, quantise
 from permlearn.ordering._memetic import evolve
 from permlearn.ordering._problem import Problem
 
@@ -45,44 +46,61 @@ def split_components(edges: Array, priority: Array) -> list[Array]:
 
 def order_matrix(margins: Array, time_limit: float) -> tuple[Array, float]:
     """The best order found, and how much better than it the optimum could be."""
+    deadline = now() + time_limit
     parts = split_components(margins > 0, margins.sum(axis=1))
-    if len(parts) < len(margins):  # Without a cycle there is nothing to compile.
-        _compile_branching()
-    start = time.monotonic()
     problems: dict[int, Problem] = {}
     for number, items in enumerate(parts):
         if len(items) > 1:
-            order, proved = _branch(margins[np.ix_(items, items)])
+            order, proved = _first_order(margins[np.ix_(items, items)], deadline)
             parts[number] = items[order]
             if not proved:
                 problems[number] = Problem(margins, parts[number])
-    if problems:
-        left = time_limit - (time.monotonic() - start)
+    if problems and now() < deadline:
         compile_searches()
-        _share_time(list(problems.values()), time.monotonic() + left)
+        _share_time(list(problems.values()), deadline)
     for number, problem in problems.items():
+        if 0 < problem.gap < 1e-8 * problem.loss:
+            _order_small_margins(problem, deadline)
         parts[number] = problem.items[problem.order]
     return np.concatenate(parts), sum((problem.gap for problem in problems.values()), 0.0)
 
 
-def _branch(margins: Array) -> tuple[Array, bool]:
+def branch_and_bound(margins: Array, most_nodes: int) -> tuple[Array, bool]:
+    """A locally optimal order at the least, and whether it is proved optimal."""
     order, proved = np.empty((1, len(margins)), np.int32), np.empty(1, bool)
-    order_rows(margins[~np.tri(len(margins), dtype=bool)][None], MOST_NODES, order, proved)
+    order_rows(margins[~np.tri(len(margins), dtype=bool)][None], most_nodes, order, proved)
     return order[0], bool(proved[0])
 
 
-@cache
-def _compile_branching() -> None:
-    _branch(np.array([[0.0, 1], [-1, 0]]))
+def _first_order(margins: Array, deadline: float) -> tuple[Array, bool]:
+    if len(margins) <= _MOST_ITEMS:
+        return branch_and_bound(margins, MOST_NODES)
+    by_wins = np.argsort((margins < 0).sum(axis=1) - (margins > 0).sum(axis=1), kind="stable")
+    return improve(quantise(margins), by_wins, deadline), False
+
+
+def _order_small_margins(problem: Problem, deadline: float) -> None:
+    """Where a huge loss cannot be avoided, give up those pairs, so that the rest can be seen."""
+    ranks = np.argsort(problem.order)
+    lost = np.where(ranks[:, None] > ranks, problem.margins, 0)
+    huge = lost > 1e-3 * lost.max()
+    rest = np.where(huge | huge.T, 0.0, problem.margins)
+    order = order_matrix(rest, deadline - now())[0].astype(np.int32)
+    if order_loss(rest, order) < order_loss(rest, problem.order):
+        problem.order = order
 
 
 def _share_time(problems: list[Problem], deadline: float) -> None:
     """Smallest first, each with an equal share of what is left; spare time goes round again."""
     for _ in range(3):
-        problems = sorted((p for p in problems if not p.proved), key=lambda p: len(p.items))
+        problems = sorted((p for p in problems if not p.closed), key=lambda p: len(p.items))
         for number, problem in enumerate(problems):
-            if (left := deadline - time.monotonic()) > 0:
-                _solve(problem, time.monotonic() + left / (len(problems) - number))
+            share_ends = now() + (deadline - now()) / (len(problems) - number)
+            while now() < share_ends:
+                _solve(problem, share_ends)
+                if not problem.out_of_scale:
+                    break
+                problem.rescale()
 
 
 def _solve(problem: Problem, deadline: float) -> None:
@@ -91,15 +109,15 @@ def _solve(problem: Problem, deadline: float) -> None:
     The proof follows a fixed sequence of steps and never sees the clock-driven search, whose order
     is used only if time runs out. So a run that ends early always gives the same answer.
     """
-    start, done = time.monotonic(), threading.Event()
+    start, done = now(), threading.Event()
     duration = max(min(deadline - start, _LONGEST_SEARCH), 1e-9)
     n_items = len(problem.items)
 
     def by_clock(generation: int) -> float:
-        return 1.0 if done.is_set() else (time.monotonic() - start) / duration
+        return 1.0 if done.is_set() else (now() - start) / duration
 
     def by_count(generation: int) -> float:
-        return 1.0 if time.monotonic() > deadline else generation / min(60, 3e6 // n_items**2 + 1)
+        return 1.0 if now() > deadline else generation / min(60, 3e6 // n_items**2 + 1)
 
     with ThreadPoolExecutor(1) as pool:
         # The population that has time to converge, at about 10 ns a pair of items for each child.
@@ -111,19 +129,19 @@ def _solve(problem: Problem, deadline: float) -> None:
             dual_ascent(
                 problem, deadline, until_stalled=n_items <= _MOST_ITEMS or deadline == np.inf
             )
-            if not problem.proved:
-                problem.offer(evolve(problem, 16, 0, by_count))
-            if not problem.proved and time.monotonic() < deadline:
+            if not problem.closed and now() < deadline:
+                problem.offer(evolve(problem, 16, 0, by_count), deadline)
+            if not problem.closed and now() < deadline:
                 prove(problem, deadline)
         finally:
             done.set()
-    if search is not None and not problem.proved:
-        problem.offer(search.result())
+    if search is not None and not problem.proved and now() >= deadline:
+        problem.offer(search.result(), deadline)
 
 
 @cache
 def compile_searches() -> None:
-    """Run each compiled loop once, so that compiling does not count against a time limit."""
+    """Run each compiled loop once, so that none is first compiled in the middle of a search."""
     problem = Problem(np.array([[0.0, 1, -1], [-1, 0, 1], [1, -1, 0]]), np.arange(3))
     evolve(problem, 2, 0, lambda generation: generation / 2)
     dual_ascent(problem, np.inf, until_stalled=True)

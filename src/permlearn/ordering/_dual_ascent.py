@@ -4,11 +4,10 @@ On real data the relaxation is usually tight, and this closes the gap in a fract
 the simplex method takes. Otherwise it hands HiGHS the triples that matter.
 """
 
-import time
-
 import numpy as np
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.clock import now
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import checkpoint
 from permlearn.ordering._problem import Problem
@@ -25,12 +24,14 @@ def dual_ascent(problem: Problem, deadline: float, *, until_stalled: bool) -> No
     triples, multipliers = np.empty((0, 3), np.int32), np.empty(0)
     reduced, x = pairs, np.clip(1 + rate * pairs, 0, 1)
     gaps: list[float] = []
-    while not problem.proved and time.monotonic() < deadline:
+    while not problem.closed and now() < deadline:
         checkpoint()
         ahead = precedence_matrix(x, n_items)
         if len(gaps) % (1 + n_items // 200) == 0:
-            problem.offer_rounded(ahead)
+            problem.offer_rounded(ahead, deadline)
         triples = np.concatenate([triples, find_violated(ahead, triples, 1e-4, deadline)])
+        if now() > deadline:
+            return
         multipliers = np.pad(multipliers, (0, len(triples) - len(multipliers)))
         _take_steps(triples, multipliers, x, x + rate * reduced, rate)
         triples, multipliers = triples[multipliers != 0], multipliers[multipliers != 0]

@@ -1,13 +1,13 @@
 """The linear and integer programmes, in HiGHS."""
 
 import threading
-import time
 from typing import Any
 
 import highspy
 import numpy as np
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.clock import now
 from permlearn._runtime.threads import checkpoint
 from permlearn.ordering._problem import Problem
 from permlearn.ordering._triples import SIGNS, find_violated, precedence_matrix, reduce_margins
@@ -27,7 +27,10 @@ class _Programme:
 
     def __init__(self, problem: Problem, deadline: float) -> None:
         self.problem, self.deadline = problem, deadline
-        self.scale = problem.unit or np.abs(problem.pairs).mean() / 1e3
+        # HiGHS has absolute tolerances, so it is given costs of at most 1e7, and its own bounds
+        # are trusted to ten digits of the largest.
+        self.scale = max(problem.unit or np.abs(problem.pairs).mean() / 1e3, problem.largest / 1e7)
+        self.doubt = 1e-10 * problem.largest
         self.columns = np.arange(len(problem.pairs), dtype=np.int32)
         self.triples: Array = np.empty((0, 3), np.int32)
         self.highs: Any = highspy.Highs()
@@ -39,16 +42,16 @@ class _Programme:
         self._add(problem.triples)
 
     def relax(self) -> tuple[Array, float] | None:
-        """The final reduced margins and their bound; None once proved or out of time."""
+        """The final reduced margins and their bound; None once closed or out of time."""
         problem, previous = self.problem, -np.inf
-        while not problem.proved and self._run(self.highs.getRunTime()) == _Status.kOptimal:
+        while not problem.closed and self._run(self.highs.getRunTime()) == _Status.kOptimal:
             solution = self.highs.getSolution()
             multipliers = -self.scale * np.array(solution.row_dual)
             reduced, bound = reduce_margins(problem.pairs, self.triples, multipliers)
             problem.raise_bound(bound)
             violated = self._examine(solution)
             if len(violated) == 0:
-                return None if problem.proved else (reduced, bound)
+                return None if problem.closed else (reduced, bound)
             activity = np.array(solution.row_value)
             slack = np.flatnonzero((activity > 1e-4) & (activity < 1 - 1e-4)).astype(np.int32)
             if bound > previous + 1e-6 * self.scale:  # Dropping rows at a standstill could cycle.
@@ -63,28 +66,28 @@ class _Programme:
         problem, count = self.problem, len(self.columns)
         integer = np.full(count, highspy.HighsVarType.kInteger.value, np.uint8)
         _require(self.highs.changeColsIntegrality(count, self.columns, integer))
-        while not problem.proved:
-            loss, allowance = problem.loss, problem.target - bound
+        while not problem.closed and problem.loss - problem.bound > 4 * self.doubt:
+            loss = problem.loss
+            cutoff = loss - max(problem.tolerance / 2, 2 * self.doubt)
+            allowance = loss - problem.tolerance - bound + self.doubt
             lower, upper = (reduced > allowance) * 1.0, (reduced >= -allowance) * 1.0
             _require(self.highs.changeColsBounds(count, self.columns, lower, upper))
-            self._set(objective_bound=(loss + problem.target) / 2 / self.scale)
+            self._set(objective_bound=cutoff / self.scale)
             status = self._run(0.0)
             if status in (_Status.kInfeasible, _Status.kObjectiveBound):
-                problem.raise_bound(loss)
+                problem.raise_bound(cutoff - self.doubt)
             if status not in (_Status.kOptimal, _Status.kTimeLimit, _Status.kInterrupt):
                 return
             info, solution = self.highs.getInfo(), self.highs.getSolution()
-            problem.raise_bound(min(loss, info.mip_dual_bound * self.scale))
+            problem.raise_bound(min(cutoff, info.mip_dual_bound * self.scale) - self.doubt)
             violated = self._examine(solution) if solution.value_valid else self.triples[:0]
-            if status != _Status.kOptimal or time.monotonic() > self.deadline:
+            if status != _Status.kOptimal or (len(violated) == 0 and problem.loss == loss):
                 return
-            if len(violated) == 0:
-                problem.raise_bound(problem.loss)
             self._add(violated)
 
     def _examine(self, solution: Any) -> Array:
         ahead = precedence_matrix(np.clip(solution.col_value, 0, 1), len(self.problem.items))
-        self.problem.offer_rounded(ahead)
+        self.problem.offer_rounded(ahead, self.deadline)
         return find_violated(ahead, self.triples, 1e-4, self.deadline)
 
     def _add(self, triples: Array) -> None:
@@ -103,14 +106,14 @@ class _Programme:
 
         HiGHS counts its limit from the first linear solve, but afresh for each integer one.
         """
-        if (left := self.deadline - time.monotonic()) <= 0:
+        if (left := self.deadline - now()) <= 0:
             return None
         self._set(time_limit=time_counted + left)
         # An event, since Ctrl-C inside join() makes Python forget the thread and abort at exit.
         stop, finished = threading.Event(), threading.Event()
         threading.Thread(target=_run_until, args=(self.highs, stop, finished)).start()
         try:
-            while not finished.wait(0.05) and time.monotonic() < self.deadline + 0.1:
+            while not finished.wait(0.05) and now() < self.deadline + 0.1:
                 checkpoint()
         finally:
             stop.set()

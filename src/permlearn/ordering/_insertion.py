@@ -9,7 +9,9 @@ import math
 import numpy as np
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.clock import now
 from permlearn._runtime.compile import jit
+from permlearn._runtime.threads import checkpoint
 
 # The low bits of a running gain hold the distance moved, so that one max() finds both.
 _STEP_BITS = 14
@@ -42,11 +44,13 @@ def quantise(margins: Array) -> Array:
 
 
 @jit
-def descend(steps: Array, order: Array) -> None:
-    """Improve an order in place until no move helps."""
+def descend(steps: Array, order: Array, most_sweeps: int) -> bool:
+    """Improve an order in place, and say whether it came to where no move helps."""
     idle = position = 0
     one = np.uint64(1)
-    while idle < len(order):
+    for _ in range(most_sweeps * len(order)):
+        if idle == len(order):
+            break
         item = order[np.uint64(position)]
         row = steps[np.uint64(item)]
         gain = forward = 0
@@ -73,12 +77,19 @@ def descend(steps: Array, order: Array) -> None:
         else:
             idle += 1
         position = position + 1 if position + 1 < len(order) else 0
+    return idle == len(order)
 
 
-def improve(steps: Array, order: Array) -> Array:
-    """The local optimum that an order leads to."""
+def count_sweeps(n_items: int) -> int:
+    """How many sweeps of `descend` to make between two looks at the clock."""
+    return max(2, 2**25 // n_items**2)
+
+
+def improve(steps: Array, order: Array, deadline: float = math.inf) -> Array:
+    """The local optimum that an order leads to, or how far it got by the deadline."""
     order = order.astype(np.int32)
-    descend(steps, order)
+    while not descend(steps, order, count_sweeps(len(order))) and now() < deadline:
+        checkpoint()
     return order
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import blocks, checkpoint
-from permlearn.ordering._insertion import descend, order_loss
+from permlearn.ordering._insertion import count_sweeps, descend, order_loss
 from permlearn.ordering._problem import Problem
 
 
@@ -22,17 +22,19 @@ def evolve(problem: Problem, size: int, seed: int, progress: Callable[[int], flo
     orders = rng.permuted(np.tile(np.arange(n_items, dtype=np.int32), (2 * size, 1)), axis=1)
     losses = np.full(2 * size, np.inf)
     orders[0], losses[0] = problem.order, problem.loss
-    generation, spacing = 0, 0.0
+    generation, spacing, sweeps = 0, 0.0, count_sweeps(n_items)
     while True:
         first = size if generation else 1
         if generation:
             tournaments = rng.integers(size, size=(size, 2, 2))
             _crossover(orders, losses, tournaments, rng.random((size, n_items)) < 0.5)
         for part in blocks(2 * size - first, 2**19 / n_items**2):
-            checkpoint()
-            if progress(generation) >= 1:
-                return orders[np.argmin(losses)]
-            _descend_all(problem.margins, problem.steps, orders[first:][part], losses[first:][part])
+            members, settled = (orders[first:][part], losses[first:][part]), False
+            while not settled:
+                checkpoint()
+                if progress(generation) >= 1:
+                    return orders[np.argmin(losses)]
+                settled = _descend_all(problem.margins, problem.steps, *members, sweeps)
         ranks = np.argsort(orders, axis=1).astype(np.int32)
         if not generation:
             spacing = np.abs(ranks[:size] - ranks[size:]).sum() / (2 * size)
@@ -62,10 +64,12 @@ def _crossover(orders: Array, losses: Array, tournaments: Array, chosen: Array) 
 
 
 @jit
-def _descend_all(margins: Array, steps: Array, orders: Array, losses: Array) -> None:
+def _descend_all(margins: Array, steps: Array, orders: Array, losses: Array, sweeps: int) -> bool:
+    settled = True
     for member in range(len(orders)):
-        descend(steps, orders[member])
+        settled &= descend(steps, orders[member], sweeps)
         losses[member] = order_loss(margins, orders[member])
+    return settled
 
 
 @jit

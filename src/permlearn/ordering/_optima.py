@@ -10,6 +10,7 @@ from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_item_count
 from permlearn._runtime.messages import option
 from permlearn.ordering._components import split_components
+from permlearn.ordering._precision import excess_losses
 
 MAX_ENTANGLED_ITEMS = 22
 MAX_OPTIMA = 100_000
@@ -27,25 +28,29 @@ def all_optimal_orders(margins: Array) -> Array:
     choices: list[Array] = []
     for items in parts:
         room = MAX_OPTIMA // math.prod(map(len, choices))
-        choices.append(items[_enumerate(np.maximum(margins[np.ix_(items, items)], 0), room)])
+        choices.append(items[_enumerate(margins[np.ix_(items, items)], room)])
     return np.array([np.concatenate(pieces) for pieces in product(*choices)])
 
 
-def _enumerate(wins: Array, room: int) -> Array:
-    n_items = len(wins)
+def _enumerate(margins: Array, room: int) -> Array:
+    n_items, wins = len(margins), np.maximum(margins, 0)
     least = _least_losses(wins)
     bits = 1 << np.arange(n_items)
     orders, rest = np.empty((1, 0), np.int64), np.array([2**n_items - 1])
     for _ in range(n_items):
         members = (rest[:, None] & bits) > 0
         excess = members @ wins + least[rest[:, None] ^ bits] - least[rest, None]
-        row, item = np.nonzero(members & (excess <= 1e-13 * wins.sum()))
+        row, item = np.nonzero(members & (excess <= 1e-12 * least[-1]))
         if len(row) > room:
             raise ValueError(
                 f"There are more than {MAX_OPTIMA:,} optimal rankings. Ask for one optimum instead."
             )
         orders, rest = np.column_stack([orders[row], item]), rest[row] ^ bits[item]
-    return orders
+    # These lose the same to 12 digits. A smaller margin can still tell them apart.
+    best = 0
+    while (excess := excess_losses(margins, orders, orders[best])).min() < 0:
+        best = int(excess.argmin())
+    return orders[excess == 0]
 
 
 @jit

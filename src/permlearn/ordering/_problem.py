@@ -6,6 +6,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn.ordering._insertion import improve, order_loss, quantise
+from permlearn.ordering._precision import EXACT_TOTAL, RESOLUTION, clip_margins
 
 
 class Problem:
@@ -14,45 +15,62 @@ class Problem:
     def __init__(self, margins: Array, items: Array) -> None:
         self.items = items
         self.margins = np.ascontiguousarray(margins[np.ix_(items, items)])
-        self.pairs = self.margins[~np.tri(len(items), dtype=bool)]
-        self.steps = quantise(self.margins)
         self.order = np.arange(len(items), dtype=np.int32)
         self.loss = order_loss(self.margins, self.order)
+        self.rescale()
+
+    def rescale(self) -> None:
+        """Clip the margins to the scale of the present loss, and start the proof afresh."""
+        clip_margins(self.margins, self.loss, 2.0)
+        self.pairs = self.margins[~np.tri(len(self.items), dtype=bool)]
+        self.steps = quantise(self.margins)
         self.bound = 0.0
         #: The triples that the bound rests on.
         self.triples: Array = np.empty((0, 3), np.int32)
-        total = float(np.abs(self.pairs).sum())
-        is_whole = total < 2**52 and not (self.pairs % 1).any()
+        sizes = np.abs(self.pairs[self.pairs != 0])
+        self.largest = float(sizes.max())
+        is_whole = sizes.sum() < EXACT_TOTAL and (sizes == np.floor(sizes)).all()
         #: Every loss is a multiple of this; 0 where the margins are not whole numbers.
-        self.unit = float(np.gcd.reduce(self.pairs.astype(np.int64))) if is_whole else 0.0
-        self._rounding = 1e-14 * total + 1e-6 * self.unit
+        self.unit = float(np.gcd.reduce(sizes.astype(np.int64))) if is_whole else 0.0
+        self._typical = self.unit or float(np.quantile(sizes, 2 / 3, method="lower"))
 
     @property
-    def target(self) -> float:
-        """The largest loss that would count as better than the present order's."""
-        return self.loss - (self.unit or 1e-9 * self.loss) + self._rounding * bool(self.unit)
+    def tolerance(self) -> float:
+        """A gap below this is a proof."""
+        return 0.999999 * self.unit or min(1e-9 * self.loss, RESOLUTION * self._typical)
 
     @property
     def proved(self) -> bool:
-        return self.bound > self.target or self.bound >= self.loss
+        return self.loss - self.bound < self.tolerance
+
+    @property
+    def out_of_scale(self) -> bool:
+        """Whether the loss has fallen so far that it is time to `rescale`."""
+        return self.largest > 3 * self.loss
+
+    @property
+    def closed(self) -> bool:
+        """Whether there is no more to gain at this scale, for a proof or for want of digits."""
+        return self.proved or self.loss - self.bound < 1e-12 * self.loss or self.out_of_scale
 
     @property
     def gap(self) -> float:
         """How much better than the present order the optimum could be."""
         if self.proved:
             return 0.0
-        bound = self.bound - self._rounding
-        return self.loss - (math.ceil(bound / self.unit) * self.unit if self.unit else bound)
+        bound = math.ceil(self.bound / self.unit - 1e-6) * self.unit if self.unit else self.bound
+        return self.loss - bound
 
-    def offer(self, order: Array) -> None:
-        """Keep the local optimum of an order if it is the best so far."""
-        order = improve(self.steps, order)
-        if (loss := order_loss(self.margins, order)) < self.loss:
-            self.order, self.loss = order, loss
+    def offer(self, order: Array, deadline: float = math.inf) -> None:
+        """Keep an order, or the local optimum that it leads to, if it is the best so far."""
+        # The local search rounds the margins, so in the last digits it can make an order worse.
+        for candidate in (improve(self.steps, order, deadline), order.astype(np.int32)):
+            if (loss := order_loss(self.margins, candidate)) < self.loss:
+                self.order, self.loss = candidate, loss
 
-    def offer_rounded(self, ahead: Array) -> None:
+    def offer_rounded(self, ahead: Array, deadline: float) -> None:
         """`offer` the order that a fractional solution suggests."""
-        self.offer(np.argsort(-ahead.sum(axis=1, dtype=np.float64), kind="stable"))
+        self.offer(np.argsort(-ahead.sum(axis=1, dtype=np.float64), kind="stable"), deadline)
 
     def raise_bound(self, bound: float) -> None:
         self.bound = max(self.bound, bound)

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.clock import now
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_number
 from permlearn.ordering._components import order_matrix
+from permlearn.ordering._precision import subtract
 from permlearn.rankings import extract_values, match_names, name_array, order_to_ranks
 
 
@@ -43,9 +45,14 @@ class OrderingResult:
 def solve_ordering(matrix: Table, time_limit: float | None = 30) -> OrderingResult:
     """Order the items to maximise the sum above the diagonal, with a proof or a bound.
 
-    The problem is NP-hard, but real matrices of hundreds of items are usually proved at once. With
-    whole numbers the proof is exact; otherwise it holds to a relative 1e-9. A run that ends before
-    the limit gives the same answer every time.
+    The problem is NP-hard, but real matrices of hundreds of items are usually proved at once. A run
+    that ends before the limit gives the same answer every time.
+
+    The *loss* of an order is what it gives up against having every pair its better way round. With
+    whole numbers that add up to less than 2⁵² a proof is exact; otherwise no order's loss is lower
+    by more than a relative 1e-9. To require that i precede j, give ``matrix[j, i]`` a large
+    penalty: its size does no harm. If huge penalties contradict each other, the other entries may
+    be too small to prove anything about, and ``optimal`` is then False.
 
     Parameters
     ----------
@@ -75,20 +82,20 @@ def solve_ordering(matrix: Table, time_limit: float | None = 30) -> OrderingResu
     >>> result.ranks, result.value, result.optimal
     (array([2, 1, 3]), 7.0, True)
     """
-    seconds = check_time_limit(time_limit)
+    deadline = now() + check_time_limit(time_limit)
     values, names = extract_values(matrix, "matrix")
     if values.ndim != 2 or values.shape[0] != values.shape[1] or len(values) == 0:
         raise ValueError(f"The matrix must be square and not empty, but has shape {values.shape}.")
     check_orderable(len(values))
     if isinstance(matrix, pd.DataFrame) and set(matrix.index) == set(matrix.columns):
         values = values[match_names(list(matrix.index), list(matrix.columns))]
-    values = np.where(np.eye(len(values), dtype=bool), 0.0, values)
-    if not (usable := np.abs(values) < 1e290).all():
+    values = np.where(np.eye(len(values), dtype=bool), 0, values)
+    if not (usable := np.abs(values, dtype=np.float64) < 1e290).all():
         i, j = np.argwhere(~usable)[0]
         raise ValueError(f"matrix[{i}, {j}] is {values[i, j]}. Use finite numbers below 1e290.")
-    order, gap = order_matrix(values - values.T, seconds)
+    order, gap = order_matrix(subtract(values, values.T), deadline - now())
     ranks = order_to_ranks(order)
-    value = float(values[ranks[:, None] < ranks].sum())
+    value = float(values[ranks[:, None] < ranks].sum(dtype=np.float64))
     items = name_array(names, len(order))[order].tolist()
     return OrderingResult(ranks, items, value, value + gap, gap == 0)
 

@@ -4,11 +4,10 @@ Pairs i < j are numbered row by row. Any multipliers on any triples give a valid
 never depends on a solver's tolerance or on its having finished.
 """
 
-import time
-
 import numpy as np
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.clock import now
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import blocks, checkpoint
 from permlearn.rankings import group_rows
@@ -19,9 +18,10 @@ SIGNS = np.array([1.0, 1.0, -1.0])
 def reduce_margins(margins: Array, triples: Array, multipliers: Array) -> tuple[Array, float]:
     """The reduced margin of each pair, and the least loss that any order can have."""
     shifts = np.bincount(triples.ravel(), np.outer(multipliers, SIGNS).ravel(), len(margins))
-    reduced = margins - shifts
-    gained = np.maximum(margins, 0) - np.maximum(reduced, 0)
-    return reduced, float(gained.sum() - np.maximum(multipliers, 0).sum())
+    # max(margins, 0) - max(reduced, 0), in a form whose rounding is that of the multipliers alone.
+    gained = np.minimum(shifts - np.minimum(margins, 0), np.maximum(margins, 0))
+    rounding = 1e-14 * np.abs(multipliers).sum()
+    return margins - shifts, float(gained.sum() - np.maximum(multipliers, 0).sum() - rounding)
 
 
 def precedence_matrix(x: Array, n_items: int) -> Array:
@@ -43,7 +43,7 @@ def find_violated(ahead: Array, known: Array, least: float, deadline: float) -> 
     for rows in blocks(len(ahead), 2**25 / len(ahead) ** 2):
         checkpoint()
         found.append(_worst_triples(ahead, rows.start, rows.stop, least, len(known)))
-        if time.monotonic() > deadline:
+        if now() > deadline:
             break
     triples = np.concatenate(found)
     first = group_rows(triples)[0]

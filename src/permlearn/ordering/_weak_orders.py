@@ -14,7 +14,10 @@ MAX_EXACT_TIED_ITEMS = 13
 def tie_rankings(
     ranks: Array, margins: Array, rewards: Array, n_jobs: int | None
 ) -> tuple[Array, Array]:
-    """The best ranks with ties, given the best without; and which rows are proved so."""
+    """The best ranks with ties, given the best without; and which rows are proved so.
+
+    Margins and rewards are on the scale of probabilities: gains below 1e-12 count as none.
+    """
     n_items = ranks.shape[1]
     levels, exact = np.empty(ranks.shape), np.empty(len(ranks), bool)
 
