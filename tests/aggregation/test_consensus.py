@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import rankdata
 from twins import KINDS, all_ranks, expected, random_ranks
 
 from permlearn import consensus, from_orders
-from permlearn.aggregation._consensus import METHODS
+from permlearn.aggregation import METHODS, swaps_in_words
 from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
 from permlearn.metrics import kendall_distance
 from permlearn.rankings import pairwise_counts
@@ -98,3 +99,94 @@ def test_borda_takes_more_items_than_a_pairwise_method(rng):
     assert result.cost == kendall_distance(ranks, result.ranks).sum()
     with pytest.raises(ValueError, match="at most 5,000 items, and got 6,000.*borda"):
         consensus(ranks)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("heavy, light", [(1e18, 1), (1e30, 0.1), (0.1, 1e-25)])
+def test_heavy_rows_that_cancel_leave_the_light_ones_to_decide(method, heavy, light):
+    ranks = orders("ABCD", "CADB", "DCBA")
+    result = consensus(ranks, method, [heavy, light, heavy])
+    assert result.optimal == (result.order == list("CADB"))
+    assert result.optimal or method in ("lehmer", "footrule")
+
+
+def test_a_dead_heat_survives_rounding():
+    ranks = orders("BA", "BA", "AB")
+    for scale in (1, 1e-200, 1e9):
+        result = consensus(ranks, sample_weight=np.array([0.1, 0.2, 0.3]) * scale, all_optima=True)
+        assert (len(result.optima), result.unique, result.condorcet_winner) == (2, False, None)
+    assert consensus(ranks, sample_weight=[0.1, 0.2, 0.3]).unique is False
+    assert consensus(ranks, sample_weight=[1e15, 1, 1e15]).unique is True
+
+
+@pytest.mark.parametrize("method", ["kemeny", "borda", "copeland", "hodge", "footrule"])
+def test_the_items_that_could_swap_are_named(method):
+    result = consensus(orders("ABCDE", "ACBDE"), method)
+    assert (result.cost, result.unique, result.swappable) == (1, False, [["B", "C"]])
+    assert swaps_in_words(result.swappable).endswith(": B and C could swap.")
+    result = consensus(orders("ABCDE", "ACBDE"), method, [1, 2])
+    assert (result.unique, result.swappable) == (True, [])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_uniqueness_the_winner_and_the_certificate_against_enumeration(rng, kind):
+    every = all_ranks(5)
+    for _ in range(15):
+        ranks = np.vstack([random_ranks(rng, 6, 5, kind), *[rng.permutation(5) + 1] * 3])
+        wins = pairwise_counts(ranks)
+        costs = (wins * (every[:, :, None] > every[:, None, :])).sum(axis=(1, 2))
+        optima = every[costs == costs.min()]
+        listed = consensus(ranks, all_optima=True)
+        assert consensus(ranks).unique is listed.unique is (len(optima) == 1)
+        winners = np.flatnonzero((wins > wins.T).sum(axis=1) == 4).tolist()
+        assert [listed.condorcet_winner] == (winners or [None])
+        for method in ("kemeny", "borda", "copeland"):
+            result = consensus(ranks, method)
+            agreement = (wins - wins.T)[result.ranks[:, None] < result.ranks]
+            by_angle = 10 - max(agreement.sum(), 0) ** 2 / (agreement @ agreement)
+            farthest = kendall_distance(optima, result.ranks).max()
+            assert farthest <= result.max_kemeny_distance <= by_angle + 1e-9
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_footrule_optimum_and_the_item_summaries(rng, kind):
+    ranks, weights = random_ranks(rng, 12, 5, kind), rng.random(12)
+    middle = rankdata(ranks, axis=1, nan_policy="omit")
+    stretched = middle * 6 / (np.isfinite(middle).sum(axis=1, keepdims=True) + 1)
+
+    def distance(row):
+        return weights @ np.nansum(np.abs(stretched - row), axis=1)
+
+    result = consensus(ranks, "footrule", weights)
+    assert distance(result.ranks) == pytest.approx(min(map(distance, all_ranks(5))))
+    means = np.ma.average(np.ma.masked_invalid(middle), axis=0, weights=weights)
+    assert_allclose(result.mean_positions, means)
+    is_first = middle == np.fmin.reduce(middle, axis=1, keepdims=True)
+    firsts = weights @ (is_first / np.maximum(is_first.sum(axis=1, keepdims=True), 1))
+    assert_allclose(result.first_choice_shares, firsts / firsts.sum())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_groups_that_never_meet_are_named(method):
+    ranks = orders("AB", "AB", "BA", "CD", "CD", "DC")
+    with pytest.warns(UserWarning, match=r"2 groups that never meet \('A', 'B'; 'C', 'D'\)"):
+        consensus(ranks, method)
+
+
+def test_a_tie_is_a_meeting():
+    assert consensus(from_orders([["A", "B"], [{"B", "C"}], ["C", "D"]])).unique is False
+
+
+def test_borda_warns_of_unevenly_seen_items():
+    with pytest.warns(DataWarning, match=r"from 2 \('C'\) to 42 \('A'\).*method='hodge'"):
+        consensus(orders("AB", "CA"), "borda", [40, 2])
+    assert consensus(orders("AB", "CA"), "hodge", [40, 2]).order == list("CAB")
+
+
+def test_zeros_that_look_like_unranked(rng):
+    for ranks in ([[1, 2, 3, 0], [1, 2, 0, 0], [0, 1, 2, 3]], [[1, 1, 2], [2, 0, 1]]):
+        with pytest.warns(DataWarning, match="If 0 means unranked"):
+            consensus(ranks)
+    for kind in ("full", "ties"):  # Positions that count from 0.
+        ranks = rankdata(random_ranks(rng, 30, 5, kind), "dense", axis=1)
+        assert_array_equal(consensus(ranks - 1).ranks, consensus(ranks).ranks)

@@ -169,6 +169,20 @@ def test_consensus():
     assert all(text in shown.stdout for text in ("[b]", "Proved optimal", "tied last"))
 
 
+def test_consensus_says_what_could_swap_and_writes_its_table(tmp_path):
+    (tmp_path / "tied.csv").write_text("ranking\nA > B > C\nA > C > B\n")
+    result = ask("consensus tied.csv -o order.csv")
+    assert (result["unique"], result["swappable"]) == (False, [["B", "C"]])
+    assert pd.read_csv(tmp_path / "order.csv").to_dict("list") == {
+        "position": [1, 2, 3],
+        "item": ["A", "B", "C"],
+        "first_choice_share": [1, 0, 0],
+        "mean_position": [1, 2.5, 2.5],
+    }
+    shown = run("consensus tied.csv").stdout
+    assert "B and C could swap" in shown and "A beats every other item head to head" in shown
+
+
 def test_convert_and_report(tmp_path):
     run("convert votes.csv -o votes.soc")
     run("convert votes.soc -o back.xlsx --to long")

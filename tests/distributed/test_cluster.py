@@ -68,6 +68,20 @@ def test_prediction_and_cross_validation(client, rng):
     assert_allclose(scores, cross_val_score(ranker, X, ranks, cv=3))
 
 
+@pytest.mark.parametrize("unranked", ["unknown", "last"])
+def test_sparse_rankings(client, rng, monkeypatch, unranked):
+    monkeypatch.setattr(distributed._sums, "_BLOCK_ENTRIES", 600)
+    orders = rng.random((800, 20)).argsort(axis=1)[:, :3].tolist()
+    ranks, weights = permlearn.SparseRankings.from_orders(orders), rng.integers(0, 4, 800)
+    whole = unranked_last(ranks) if unranked == "last" else ranks
+    local = permlearn.consensus(whole, "hodge", weights)
+    found = distributed.consensus(ranks, "hodge", weights=weights, unranked=unranked)
+    assert (found.order, found.cost) == (local.order, local.cost)
+    model = distributed.plackett_luce(ranks, weights=weights, unranked=unranked)
+    twin = PlackettLuce().fit(whole, sample_weight=weights)
+    assert_allclose(model.log_worth_, twin.log_worth_, atol=1e-6)
+
+
 @pytest.mark.parametrize("method", ["kemeny", "borda", "copeland", "hodge", "rank_centrality"])
 def test_consensus(client, votes, method):
     frame, folder = votes

@@ -1,29 +1,23 @@
 """The consensus of a set of rankings."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.clock import now
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice, listing, warn
-from permlearn.aggregation import _rules
-from permlearn.aggregation._tally import Tally, tally_votes
-from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
-from permlearn.ordering import RAISE_TIME_LIMIT, all_optimal_orders, check_time_limit, order_matrix
-from permlearn.rankings import (
-    Rankings,
-    by_name,
-    check_rankings,
-    check_weights,
-    classify_rows,
-    order_to_ranks,
-    outside_largest,
-)
-
-METHODS = ("kemeny", "borda", "copeland", "lehmer", "hodge", "rank_centrality")
+from permlearn._runtime.options import check_choice
+from permlearn.aggregation import _caveats
+from permlearn.aggregation._comparisons import Comparisons
+from permlearn.aggregation._rules import METHODS, Outcome, order_items
+from permlearn.aggregation._scores import copeland_scores
+from permlearn.aggregation._tally import Tally, Votes, tally_votes
+from permlearn.exceptions import ApproximationWarning, DataWarning
+from permlearn.ordering import all_optimal_orders, check_time_limit, crossed_boundaries
+from permlearn.rankings import check_compact, check_weights, order_to_ranks, pair_matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +42,26 @@ class ConsensusResult:
         For ``hodge``: the share of the pairwise margins that runs in circles, from 0 to 1.
     optima : ndarray or None
         With ``all_optima``: the ranks of every optimal ranking, a row each.
+    unique : bool or None
+        Whether the rule has no other answer: no other ranking costs as little, or no two scores
+        are equal. None if that was not settled, as after a search that ran out of time.
+    swappable : list of lists
+        Where ``unique`` is False, runs of neighbouring items that an equally good ranking orders
+        differently. A Kemeny consensus may have more such runs than are found.
+    first_choice_shares : ndarray
+        The share of the voters who put each item first. A tie for first place is shared out.
+    mean_positions : ndarray
+        Each item's mean position in the rows that rank it, with mid-ranks for ties; NaN if none do.
+    condorcet_winner : item or None
+        The item that beats every other head to head, if one does.
+    max_kemeny_distance : int or None
+        No Kemeny consensus differs from this ranking on more pairs of items. This is None for the
+        other rules on top-k lists of many items.
+
+    Notes
+    -----
+    Borda on long rankings of more than 5,000 items does not count the pairs. Its ``lower_bound``
+    is then 0, and its ``condorcet_winner`` and ``max_kemeny_distance`` are None.
     """
 
     ranks: Array
@@ -58,6 +72,12 @@ class ConsensusResult:
     scores: Array | None = None
     cyclic_share: float | None = None
     optima: Array | None = None
+    unique: bool | None = None
+    swappable: list[list[Hashable]] = field(default_factory=list)
+    first_choice_shares: Array = field(default_factory=lambda: np.zeros(0))
+    mean_positions: Array = field(default_factory=lambda: np.zeros(0))
+    condorcet_winner: Hashable | None = None
+    max_kemeny_distance: int | None = None
 
     @property
     def order(self) -> list[Hashable]:
@@ -80,17 +100,19 @@ def consensus(
 
     Parameters
     ----------
-    ranks : array or frame of shape (rows, n)
+    ranks : array, frame or SparseRankings of shape (rows, n)
         Each row gives the position of each item, with 1 the best and NaN for an unranked item.
     method : str
         ``"kemeny"``: the fewest disagreements, with a proof or a bound. ``"borda"``: mean position.
         ``"copeland"``: majority wins. ``"lehmer"``: the median Lehmer code, which depends on the
         column order. ``"hodge"``: least squares on the margins. ``"rank_centrality"``: the
-        stationary distribution of the comparison chain.
+        stationary distribution of the comparison chain. ``"footrule"``: the least total distance
+        between each item's position and those that the voters gave it.
     sample_weight : array, optional
         How many voters each row stands for.
     time_limit : float or None
-        Seconds for the Kemeny search. If it runs out, a warning gives the remaining gap.
+        Seconds for the whole call. The votes are always counted; if the time then runs out in the
+        Kemeny search, a warning gives the remaining gap.
     all_optima : bool
         Whether to list every Kemeny optimum. This takes any number of items, as long as strict
         majorities split them into groups of at most 22.
@@ -114,6 +136,10 @@ def consensus(
        theory", Mathematical Programming 127, 2011.
     .. [4] S. Negahban, S. Oh and D. Shah, "Rank Centrality: ranking from pairwise comparisons",
        Operations Research 65(1), 2017.
+    .. [5] C. Dwork, R. Kumar, M. Naor and D. Sivakumar, "Rank aggregation methods for the Web",
+       WWW, 2001.
+    .. [6] Y. Jiao, A. Korba and E. Sibony, "Controlling the distance to a Kemeny consensus without
+       computing it", ICML, 2016. ``max_kemeny_distance`` is never above their bound.
 
     Examples
     --------
@@ -126,13 +152,19 @@ def consensus(
     if all_optima and method != "kemeny":
         needs = option("all_optima", text="all_optima") + " needs " + option("method", "kemeny")
         raise ValueError(needs + f", not {method!r}.")
-    seconds = check_time_limit(time_limit)
-    table = check_rankings(ranks, directed=True)
+    deadline = now() + check_time_limit(time_limit)
+    table = check_compact(ranks, directed=True)
     weights = check_weights(sample_weight, len(table))
     tally = tally_votes(table, weights, method)
-    optima = order_to_ranks(all_optimal_orders(tally.wins - tally.wins.T)) if all_optima else None
-    result = apply_rule(tally, table.item_names, method, seconds, (table, weights))
-    return replace(result, optima=optima)
+    optima = None
+    if all_optima:
+        optima = all_optimal_orders(pair_matrices(Comparisons(tally).margins, table.n_items))
+    result = apply_rule(tally, table.item_names, method, deadline - now(), (table, weights))
+    if optima is None:
+        return result
+    runs = _runs(result.item_names[optima[0]], crossed_boundaries(optima[0].argsort()[optima]))
+    swappable = [sorted(run, key=result.order.index) for run in runs]
+    return replace(result, optima=order_to_ranks(optima), unique=not runs, swappable=swappable)
 
 
 def apply_rule(
@@ -140,63 +172,73 @@ def apply_rule(
     names: Array,
     method: str,
     seconds: float,
-    votes: tuple[Rankings, Array] | None = None,
-    *,
-    quiet: bool = False,
+    votes: tuple[Votes, Array] | None = None,
 ) -> ConsensusResult:
-    """Apply a rule to a tally. Only ``lehmer``, and Borda on very many items, need the votes."""
-    notes: list[tuple[str, type[Warning]]] = []
-    if unseen := names[tally.ranked == 0].tolist():
-        notes.append(
-            (f"No row ranks {listing(unseen)}, so their places mean nothing.", DataWarning)
-        )
-    columns = by_name(names)  # Solved in this order, so that the answer ignores the columns' own.
-    scores = cyclic_share = gap = None
-    if method == "kemeny":
-        wins = tally.wins[np.ix_(columns, columns)]
-        order, gap = order_matrix(wins - wins.T, seconds)
-        ranks = order_to_ranks(columns[order])
-    elif method == "lehmer" and votes:
-        ranks = _rules.lehmer_median(*votes)
+    """Order the items, assess that order, and warn of what it leaves open.
+
+    The votes are needed only by ``lehmer``, and for the cost where the tally holds no pairs.
+    """
+    deadline = now() + seconds
+    pairs = None if tally.total("wins") is None else Comparisons(tally)
+    outcome = order_items(tally, pairs, names, method, deadline, votes)
+    _warn_of_votes(tally, pairs, outcome, names, method)
+    ranks, scores, (unique, crossed) = (
+        order_to_ranks(outcome.order),
+        outcome.scores,
+        outcome.rivals(),
+    )
+    winner = radius = None
+    if pairs:
+        cost, gap = pairs.cost(ranks), pairs.loss(ranks) if outcome.gap is None else outcome.gap
+        radius = 0 if method == "kemeny" and unique else pairs.kemeny_radius(ranks)
+        winner = next(iter(names[copeland_scores(pairs).values == len(names) - 1].tolist()), None)
     else:
-        scores, cyclic_share, label = _score(tally, method)
-        keys = [_round_off(-values)[columns] for values in (tally.borda, scores)]
-        ranks = order_to_ranks(columns[np.lexsort(keys)])
-        if label.any():
-            message = (
-                f"Comparisons do not link {listing(outside_largest(label, names))} with the other "
-                f"items in both directions, so their {method} scores are not on one firm scale."
-            )
-            notes.append((message, ApproximationWarning))
-    if votes and not tally.wins.size:
-        cost = float(votes[1] @ classify_rows(votes[0], check_rankings(ranks[None]))[1])
-    else:
-        cost = float(tally.wins[ranks[:, None] > ranks].sum())
-    if gap is None:  # The minority on each pair is lost by any ranking.
-        minorities = float(np.minimum(tally.wins, tally.wins.T).sum() / 2)
-        gap = cost - minorities if cost - minorities > 1e-12 * cost else 0.0
-    elif gap:
-        message = (
-            f"The consensus was not proved optimal within the time limit: it costs {cost:,.10g}, "
-            f"and the optimum is at least {cost - gap:,.10g}. "
-        )
-        notes.append((message + RAISE_TIME_LIMIT + " to go on.", NotOptimalWarning))
-    for note in [] if quiet else notes:
-        warn(*note)
-    return ConsensusResult(ranks, names, cost, cost - gap, gap == 0, scores, cyclic_share)
+        cost = gap = _count_disagreements(votes, ranks)
+    if outcome.gap:
+        _caveats.warn_unproved(cost, gap, is_out_of_time=now() >= deadline or gap > 1e-8 * cost)
+    firsts, ranked = tally.total("firsts"), tally.total("ranked")
+    return ConsensusResult(
+        ranks=ranks,
+        item_names=names,
+        cost=cost,
+        lower_bound=max(cost - gap, 0.0),
+        optimal=gap == 0,
+        scores=scores.values if scores else None,
+        cyclic_share=scores.cyclic_share if scores else None,
+        unique=unique,
+        swappable=_runs(names[outcome.order], crossed),
+        first_choice_shares=firsts / (firsts.sum() or 1),
+        mean_positions=tally.total("positions") / np.where(ranked > 0, ranked, np.nan),
+        condorcet_winner=winner,
+        max_kemeny_distance=radius,
+    )
 
 
-def _score(tally: Tally, method: str) -> tuple[Array, float | None, Array]:
-    """The scores, the cyclic share, and a label for each group of items on a common scale."""
-    if method == "hodge":
-        return *_rules.hodge_scores(tally), _rules.label_components(tally.met, "weak")
-    if method == "rank_centrality":
-        scores, label = _rules.centrality_scores(tally)
-        return scores, None, label
-    rule = _rules.borda_scores if method == "borda" else _rules.copeland_scores
-    return rule(tally), None, np.zeros(1)
+def _warn_of_votes(
+    tally: Tally, pairs: Comparisons | None, outcome: Outcome, names: Array, method: str
+) -> None:
+    ranked, is_split = tally.total("ranked"), False
+    _caveats.warn_unseen(ranked, names)
+    if pairs and not tally.total("complete"):
+        has_scales = outcome.scores and outcome.scores.label is not None
+        category = ApproximationWarning if has_scales else DataWarning
+        seen = ranked > 0
+        is_split = _caveats.warn_separate_groups(pairs.groups()[seen], names[seen], category)
+    if method == "borda":
+        _caveats.warn_uneven(ranked, names)
+    if outcome.scores:
+        _caveats.warn_loose_scores(outcome.scores, names, method, is_split=is_split)
 
 
-def _round_off(values: Array) -> Array:
-    """Round away the noise of summation, so that equal scores compare as equal."""
-    return np.round(values / max(np.abs(values).max(), 1e-3), 12)
+def _count_disagreements(votes: tuple[Votes, Array] | None, ranks: Array) -> float:
+    from permlearn.metrics import kendall_distance  # This loads scikit-learn.
+
+    if votes is None:
+        raise ValueError("The rankings are too long to count their pairs. Use permlearn.consensus.")
+    return float(votes[1] @ kendall_distance(votes[0], ranks))
+
+
+def _runs(items: Array, crossed: Array) -> list[list[Hashable]]:
+    """The runs of items that are joined across their boundaries."""
+    edges = np.flatnonzero(np.diff(crossed, prepend=False, append=False)).reshape(-1, 2)
+    return [items[start : stop + 1].tolist() for start, stop in edges.tolist()]

@@ -2,14 +2,17 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
 import dask
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.clock import now
 from permlearn._runtime.messages import message_of, option
 from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.threads import blocks, run_alone
@@ -18,9 +21,18 @@ from permlearn.distributed._parquet import open_parts
 from permlearn.io import WEIGHT_NAMES, names_bookkeeping
 from permlearn.models import PlackettLuce
 from permlearn.ordering import check_orderable, check_time_limit
-from permlearn.rankings import Rankings, check_rankings, check_weights, unranked_last
+from permlearn.rankings import (
+    Rankings,
+    SparseRankings,
+    SparseTable,
+    check_rankings,
+    check_sparse,
+    check_weights,
+    unranked_last,
+)
 
 Source = Any
+_BLOCK_ENTRIES = 2**20
 
 
 def consensus(
@@ -28,7 +40,7 @@ def consensus(
     method: str = "kemeny",
     *,
     items: Sequence[str] | None = None,
-    weights: str | None = None,
+    weights: Any = None,
     unranked: str = "unknown",
     time_limit: float | None = 30,
 ) -> ConsensusResult:
@@ -36,20 +48,21 @@ def consensus(
 
     Parameters
     ----------
-    source : path, list of paths or Dask frame
+    source : path, list of paths, Dask frame or SparseRankings
         A folder, a glob or a list of Parquet files, or a Dask frame, with a column of ranks for
-        each item.
+        each item. `SparseRankings` are sent to the workers in blocks of rows, and stay sparse.
     method : str, default="kemeny"
         Any method of `permlearn.consensus` but ``"lehmer"``, whose medians are no sums.
     items : list of str, optional
         The columns of ranks. The default is every column but the weights and the keys of Hive
         partitions, such as ``wave`` in a folder named ``wave=1``.
-    weights : str, optional
-        The column of weights.
+    weights : str or array, optional
+        The column of weights; for `SparseRankings`, the weights themselves.
     unranked : {"unknown", "last"}, default="unknown"
         Whether nothing is known of an item that a row leaves out, or it is tied last.
     time_limit : float or None, default=30
-        Seconds for the Kemeny search, which runs in this process.
+        Seconds for the whole call. The pass over the data always finishes, and the Kemeny search,
+        which runs in this process, gets what is left.
 
     Returns
     -------
@@ -63,9 +76,9 @@ def consensus(
     ['b', 'a']
     """
     check_choice("method", method, [name for name in METHODS if name != "lehmer"])
-    seconds, parts = check_time_limit(time_limit), _Partitions(source, items, weights, unranked)
+    deadline, parts = now() + check_time_limit(time_limit), _split(source, items, weights, unranked)
     tally = parts.add_up(partial(tally_votes, method=method))
-    return apply_rule(tally, parts.blank.item_names, method, seconds)
+    return apply_rule(tally, parts.blank.item_names, method, deadline - now())
 
 
 def plackett_luce(
@@ -73,7 +86,7 @@ def plackett_luce(
     model: PlackettLuce | None = None,
     *,
     items: Sequence[str] | None = None,
-    weights: str | None = None,
+    weights: Any = None,
     unranked: str = "unknown",
 ) -> PlackettLuce:
     """Fit a `PlackettLuce` model, with one pass over the partitions for each Newton step.
@@ -82,16 +95,16 @@ def plackett_luce(
 
     Parameters
     ----------
-    source : path, list of paths or Dask frame
+    source : path, list of paths, Dask frame or SparseRankings
         A folder, a glob or a list of Parquet files, or a Dask frame, with a column of ranks for
-        each item.
+        each item. `SparseRankings` are sent to the workers in blocks of rows, and stay sparse.
     model : PlackettLuce, optional
         A model that carries the options. It is fitted in place.
     items : list of str, optional
         The columns of ranks. The default is every column but the weights and the keys of Hive
         partitions, such as ``wave`` in a folder named ``wave=1``.
-    weights : str, optional
-        The column of weights.
+    weights : str or array, optional
+        The column of weights; for `SparseRankings`, the weights themselves.
     unranked : {"unknown", "last"}, default="unknown"
         Whether nothing is known of an item that a row leaves out, or it is tied last.
 
@@ -108,40 +121,59 @@ def plackett_luce(
     """
     if not isinstance(model, PlackettLuce | None):
         raise ValueError(f"model must be a PlackettLuce, not {model!r}.")
-    parts, model = _Partitions(source, items, weights, unranked), model or PlackettLuce()
+    parts, model = _split(source, items, weights, unranked), model or PlackettLuce()
+    check_orderable(parts.blank.n_items)
     model._validate(model._learn_items(parts.blank, directed=False))
     model._fit_parts(parts.add_up)
     return model
 
 
+@dataclass(frozen=True)
 class _Partitions:
-    def __init__(
-        self, source: Source, items: Sequence[str] | None, weights: str | None, unranked: str
-    ) -> None:
-        check_choice("unranked", unranked, ("unknown", "last"))
-        is_frame = isinstance(source, dd.DataFrame)
-        frame, stored = (source, source.columns) if is_frame else open_parts(source)
-        if items is None:
-            items = [name for name in stored if name != weights]
-            for name in items:
-                _check_item(name, frame.dtypes[name])
-        columns = [*items, *([] if weights is None else [weights])]
-        if missing := [name for name in columns if name not in frame.columns]:
-            raise ValueError(
-                f"There is no column {listing(missing)} among {listing(frame.columns)}."
-            )
-        check_orderable(len(items))
-        self.blank = check_rankings(pd.DataFrame([[1] * len(items)], columns=items))
-        self._parts, self._options = frame[columns].to_delayed(), (list(items), weights, unranked)
+    blank: Rankings | SparseTable  #: one row, for the items
+    parts: list[Any]  #: delayed
+    summarise: Callable[..., Any]  #: of a statistic, a part and its number
 
-    def add_up(self, statistic: Callable[[Rankings, Array], Any]) -> Any:
-        summarise = dask.delayed(partial(_summarise, statistic, *self._options))
-        sums = [summarise(part, number) for number, part in enumerate(self._parts)]
+    def add_up(self, statistic: Callable[[Any, Array], Any]) -> Any:
+        summarise = dask.delayed(partial(self.summarise, statistic))
+        sums = [summarise(part, number) for number, part in enumerate(self.parts)]
         while len(sums) > 1:
             sums = [dask.delayed(_add)(*sums[group]) for group in blocks(len(sums), 8)]
         if (total := sums[0].compute()) is None:
             raise ValueError("No partition holds a row with a positive weight. Check the source.")
         return total
+
+
+def _split(source: Source, items: Sequence[str] | None, weights: Any, unranked: str) -> _Partitions:
+    check_choice("unranked", unranked, ("unknown", "last"))
+    if not isinstance(source, SparseRankings):
+        return _split_frame(source, items, weights, unranked)
+    if items is not None:
+        raise ValueError("SparseRankings name their own items. Drop " + option("items") + ".")
+    table = check_sparse(unranked_last(source) if unranked == "last" else source)
+    counts = check_weights(weights, len(table), "weights")
+    used = np.flatnonzero(counts)
+    pieces = np.array_split(used, min(len(used), 1 + len(table.indices) // _BLOCK_ENTRIES))
+    parts = [dask.delayed((table[rows], counts[rows]), traverse=False) for rows in pieces]
+    return _Partitions(table[:1], parts, _summarise_sparse)
+
+
+def _split_frame(
+    source: Source, items: Sequence[str] | None, weights: str | None, unranked: str
+) -> _Partitions:
+    is_frame = isinstance(source, dd.DataFrame)
+    frame, stored = (source, source.columns) if is_frame else open_parts(source)
+    if items is None:
+        items = [name for name in stored if name != weights]
+        for name in items:
+            _check_item(name, frame.dtypes[name])
+    columns = [*items, *([] if weights is None else [weights])]
+    if missing := [name for name in columns if name not in frame.columns]:
+        raise ValueError(f"There is no column {listing(missing)} among {listing(frame.columns)}.")
+    check_orderable(len(items))
+    blank = check_rankings(pd.DataFrame([[1] * len(items)], columns=items))
+    summarise = partial(_summarise_frame, list(items), weights, unranked)
+    return _Partitions(blank, frame[columns].to_delayed(), summarise)
 
 
 def _check_item(name: str, dtype: Any) -> None:
@@ -155,11 +187,17 @@ def _check_item(name: str, dtype: Any) -> None:
         raise ValueError(question + " Name the items in " + option("items") + ".")
 
 
-def _summarise(
-    statistic: Callable[[Rankings, Array], Any],
+def _summarise_sparse(
+    statistic: Callable[..., Any], part: tuple[SparseTable, Array], _: int
+) -> Any:
+    return run_alone(statistic, *part)
+
+
+def _summarise_frame(
     items: list[str],
     weights: str | None,
     unranked: str,
+    statistic: Callable[[Rankings, Array], Any],
     frame: pd.DataFrame,
     number: int,
 ) -> Any:
@@ -176,7 +214,9 @@ def _summarise(
             raise ValueError(where + message_of(error)) from None
 
     return reduce(
-        _add, (run_alone(summarise, rows) for rows in blocks(len(frame), 2**20 / len(items))), None
+        _add,
+        (run_alone(summarise, rows) for rows in blocks(len(frame), _BLOCK_ENTRIES / len(items))),
+        None,
     )
 
 

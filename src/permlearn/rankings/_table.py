@@ -188,6 +188,12 @@ def check_rankings(
             "If larger is better, convert them with from_scores first.",
             DataWarning,
         )
+    if directed and _zeros_look_unranked(values):
+        warn(
+            "These ranks hold zeros, which are being taken as the best position. If 0 means "
+            "unranked, as in R's PlackettLuce, replace it with NaN first.",
+            DataWarning,
+        )
     return Rankings(*to_levels(values), names)
 
 
@@ -197,6 +203,21 @@ def check_levels(levels: Array) -> Rankings:
     if not np.array_equal(table.levels, levels):
         raise ValueError("its stored rankings are not dense ranks")
     return table
+
+
+def _zeros_look_unranked(values: Array) -> bool:
+    """Whether the rows count 1, 2, ... beside zeros that are no first place.
+
+    If positions count from 0, every row has a zero, and ties are not all at the top.
+    """
+    sample = values[:: max(1, len(values) // 200)]
+    if sample.min() != 0:  # NaN too: then the unranked items are marked already.
+        return False
+    sample = np.sort(sample.astype(np.float64), axis=1)
+    steps, n_zeros = np.diff(sample, prepend=0), (sample == 0).sum(axis=1)
+    if not np.isin(steps, (0, 1)).all():
+        return False
+    return bool(n_zeros.min() == 0 or (n_zeros.max() > 1 and steps[sample > 0].all()))
 
 
 def look_like_scores(values: Array) -> bool:

@@ -1,6 +1,5 @@
 """Bootstrap intervals for the positions in a consensus."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,21 +7,29 @@ from typing import Any
 import numpy as np
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.clock import now
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice, check_count, check_number, listing, warn
+from permlearn._runtime.options import check_choice, check_count, check_number, warn
 from permlearn._runtime.threads import count_threads, map_threads
-from permlearn.aggregation import METHODS, apply_rule, tally_votes
-from permlearn.exceptions import DataWarning, NotOptimalWarning
+from permlearn.aggregation import METHODS, Comparisons, order_items, tally_votes, warn_unseen
+from permlearn.exceptions import ApproximationWarning, NotOptimalWarning
 from permlearn.ordering import RAISE_TIME_LIMIT, check_time_limit, quantise, walk_plateau
 from permlearn.rankings import (
-    check_rankings,
+    Rankings,
+    SparseTable,
+    check_compact,
     check_voters,
     check_weights,
     merge_rows,
     order_to_ranks,
+    pair_matrices,
 )
 
+#: When time cuts the resamples to fewer than this, their range says too little to report.
+FEWEST_RESAMPLES = 10
 _SWEEPS = 4
+# However short the limit, resampling gets this long, which is all that a small problem needs.
+_LEAST_SECONDS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +46,15 @@ class PositionIntervals:
         The names of the columns, or their numbers from 0.
     confidence : float
         The share of the resamples that each interval covers.
+    n_resamples : int or None
+        How many resamples were made. It is fewer than were asked for if the time ran out.
     """
 
     lower: Array
     upper: Array
     item_names: Array
     confidence: float
+    n_resamples: int | None = None
 
 
 def position_intervals(
@@ -66,7 +76,7 @@ def position_intervals(
 
     Parameters
     ----------
-    ranks : array or frame of shape (rows, n)
+    ranks : array, frame or SparseRankings of shape (rows, n)
         Each row gives the position of each item, with 1 the best and NaN for an unranked item.
     method : str
         The rule that is applied to each resample, as in `consensus`.
@@ -79,7 +89,8 @@ def position_intervals(
     n_resamples : int
         How many samples of voters are drawn.
     time_limit : float or None
-        Seconds for all the Kemeny searches together.
+        Seconds for the whole call. The Kemeny searches share them, and no resample begins once
+        they are used up. A warning says what was cut short.
     random_state : int or generator, optional
         The seed of the resamples.
     progress : callable, optional
@@ -105,48 +116,76 @@ def position_intervals(
     >>> found.lower, found.upper
     (array([1, 2, 2]), array([1, 3, 3]))
     """
+    start, seconds = now(), check_time_limit(time_limit)
     check_choice("method", method, METHODS)
     tail = (1 - check_number("confidence", confidence, 0, 1, strict=True)) / 2
     generators = make_generator(random_state).spawn(check_count("n_resamples", n_resamples))
-    table = check_rankings(ranks, directed=True)
+    table: Any = check_compact(ranks, directed=True)
     weights = check_weights(sample_weight, len(table))
     check_voters(weights, weight_kind)
+    ranked = tally_votes(table, weights, "borda", pairs=False).total("ranked")
     if weight_kind == "count":
         table, voters = merge_rows(table, weights)
         weights = np.ones(len(table))
     else:
         voters = (weights > 0).astype(np.float64)
-    deadline = time.monotonic() + check_time_limit(time_limit)
     n_threads = count_threads(None)
 
-    def resample(number: int) -> tuple[Array, bool]:
+    def resample(number: int) -> tuple[Array, bool] | None:
+        if number and now() > start + max(seconds, _LEAST_SECONDS):
+            return None
         rng = generators[number]
         drawn = weights * rng.multinomial(int(voters.sum()), voters / voters.sum())
-        seconds = (deadline - time.monotonic()) * min(1, n_threads / (n_resamples - number))
-        # Random names break equal scores fairly; the real ones would always favour one item.
-        names = rng.permutation(table.n_items)
-        tally = tally_votes(table, drawn, method)
-        result = apply_rule(tally, names, method, seconds, (table, drawn), quiet=True)
-        order = np.argsort(result.ranks).astype(np.int32)
-        if method == "kemeny":  # The solver would always pick the same of several optima.
-            walk_plateau(
-                quantise(tally.wins - tally.wins.T), order, rng.random((_SWEEPS, len(order)))
-            )
+        share = (start + seconds - now()) * min(1, n_threads / (n_resamples - number))
+        answer = _draw_consensus(table, drawn, method, share, rng)
         if progress:
             progress()
-        return order_to_ranks(order), result.optimal or method != "kemeny"
+        return answer
 
-    positions, proved = zip(*map_threads(resample, range(n_resamples)), strict=True)
-    if not all(proved):
-        warn(
-            f"{proved.count(False)} of {n_resamples} resampled consensus rankings were not proved "
-            "optimal. " + RAISE_TIME_LIMIT + ", or use " + option("method", "borda") + ".",
-            NotOptimalWarning,
+    answers = filter(None, map_threads(resample, range(n_resamples)))
+    positions, proved = zip(*answers, strict=True)
+    lower = np.quantile(positions, tail, axis=0, method="lower").astype(np.int64)
+    upper = np.quantile(positions, 1 - tail, axis=0, method="higher").astype(np.int64)
+    is_open = (ranked == 0) | (len(proved) < min(n_resamples, FEWEST_RESAMPLES))
+    lower[is_open], upper[is_open] = 1, table.n_items
+    _warn_cut_short(len(proved), proved.count(False), n_resamples, method)
+    warn_unseen(ranked, table.item_names)
+    return PositionIntervals(lower, upper, table.item_names, confidence, len(proved))
+
+
+def _draw_consensus(
+    table: Rankings | SparseTable,
+    weights: Array,
+    method: str,
+    seconds: float,
+    rng: np.random.Generator,
+) -> tuple[Array, bool]:
+    """The ranks of one of a rule's equally good answers, and whether the rule was exact."""
+    deadline, tally = now() + seconds, tally_votes(table, weights, method, pairs=False)
+    pairs = None if tally.total("wins") is None else Comparisons(tally)
+    # Random names break equal scores fairly; the real ones would always favour one item.
+    names = rng.permutation(table.n_items)
+    outcome = order_items(tally, pairs, names, method, deadline, (table, weights))
+    order = outcome.order.astype(np.int32)
+    if method == "kemeny" and pairs:  # The solver would always pick the same of several optima.
+        steps = quantise(pair_matrices(pairs.margins, len(order)))
+        walk_plateau(steps, order, rng.random((_SWEEPS, len(order))))
+    is_exact = outcome.scores.converged if outcome.scores else not outcome.gap
+    return order_to_ranks(order).astype(np.int32), is_exact
+
+
+def _warn_cut_short(n_made: int, n_inexact: int, n_resamples: int, method: str) -> None:
+    faults = []
+    if n_made < n_resamples:
+        effect = "are rough" if n_made >= FEWEST_RESAMPLES else "are left at every position"
+        faults.append(
+            f"The time limit allowed only {n_made} of {n_resamples} resamples, so the intervals "
+            f"{effect}."
         )
-    lower = np.quantile(positions, tail, axis=0, method="lower")
-    upper = np.quantile(positions, 1 - tail, axis=0, method="higher")
-    if (unseen := ~table.levels[voters > 0].any(axis=0)).any():
-        lower[unseen], upper[unseen] = 1, table.n_items
-        names = listing(table.item_names[unseen].tolist())
-        warn(f"No row ranks {names}, so their places mean nothing.", DataWarning)
-    return PositionIntervals(lower, upper, table.item_names, confidence)
+    if n_inexact:
+        fault = "were not proved optimal" if method == "kemeny" else "did not converge"
+        faults.append(f"{n_inexact} of {n_made} resampled consensus rankings {fault}.")
+    if faults:
+        other = "." if method == "borda" else ", or use " + option("method", "borda") + "."
+        category = NotOptimalWarning if method == "kemeny" else ApproximationWarning
+        warn(" ".join(faults) + " " + RAISE_TIME_LIMIT + other, category)

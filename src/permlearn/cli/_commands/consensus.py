@@ -6,21 +6,25 @@ from typing import Annotated, Any
 from typer import Option
 
 import permlearn
+from permlearn._runtime.options import check_choice
 from permlearn.cli._app import command
-from permlearn.cli._files import load, unranked_rule
+from permlearn.cli._files import check_output, load, unranked_rule
 from permlearn.cli._options import File, Json, Reading, Scheduler, Seed, TimeLimit, WeightKind
 from permlearn.cli._output import in_words, print_json, print_table, progress, say
 from permlearn.cli._scheduler import connected
 
 _RESAMPLES = 200
+_MOST_PRINTED = 5000
+_FACTS = ("order", "cost", "lower_bound", "optimal", "unique", "swappable")
+_FACTS_OF_PAIRS = ("condorcet_winner", "max_kemeny_distance")
 
 
-@command("consensus ballots.soi --unranked last", "consensus judges.csv --intervals --json")
+@command("consensus ballots.soi --unranked last", "consensus judges.csv --intervals -o order.xlsx")
 def consensus(
     file: File,
     reading: Reading,
     method: Annotated[
-        str, Option(help="kemeny, borda, copeland, lehmer, hodge or rank_centrality.")
+        str, Option(help="kemeny, borda, copeland, lehmer, hodge, rank_centrality or footrule.")
     ] = "kemeny",
     time_limit: TimeLimit = 30,
     intervals: Annotated[bool, Option("--intervals", help="Add 95% bootstrap intervals.")] = False,
@@ -29,53 +33,96 @@ def consensus(
     seed: Seed = 0,
     scheduler: Scheduler = None,
     json: Json = False,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write the table.")] = None,
 ) -> None:
     """Find the one ranking that best stands for all."""
     import pandas as pd
 
+    from permlearn import io
+    from permlearn._runtime.clock import now
+
+    if output:
+        check_output(output, file)
+        suffix = check_choice("The extension of -o", io.file_suffix(output), io.TABLE_SUFFIXES)
     parts = permlearn.distributed.read_footers(str(file)) if file.is_dir() else {}
     if (parts or scheduler) and (all_optima or intervals):
         raise ValueError("--intervals and --all-optima need one file, and no --scheduler.")
     # One part with rows shows how to read them all.
     first = max(parts, key=lambda part: parts[part].num_rows > 0, default=file)
     data = load(Path(first), reading, json)
-    ranks, weights = data.ranks, data.weights
+    ranks, weights, start = data.ranks, data.weights, now()
+    seconds = time_limit / 2 if intervals else time_limit
     with connected(scheduler), progress("Searching"):
         if parts or scheduler:
             source = _from_parts(parts, data, reading) if parts else _from_memory(data)
-            result = permlearn.distributed.consensus(**source, method=method, time_limit=time_limit)
+            result = permlearn.distributed.consensus(**source, method=method, time_limit=seconds)
         else:
-            result = permlearn.consensus(ranks, method, weights, time_limit, all_optima=all_optima)
+            result = permlearn.consensus(ranks, method, weights, seconds, all_optima=all_optima)
     table = pd.DataFrame({"position": result.ranks, "item": result.item_names})
     if result.scores is not None:
         table["score"] = result.scores
     if intervals:
-        options = {"weight_kind": weight_kind, "time_limit": time_limit, "random_state": seed}
+        seconds = max(start + time_limit - now(), time_limit / 4)
+        options = {"weight_kind": weight_kind, "time_limit": seconds, "random_state": seed}
         with progress("Resampling", _RESAMPLES) as advance:
             found = permlearn.stats.position_intervals(
                 ranks, method, weights, n_resamples=_RESAMPLES, progress=advance, **options
             )
         table = table.assign(best=found.lower, worst=found.upper)
-    table = table.sort_values("position")
+    table = table.assign(
+        first_choice_share=result.first_choice_shares, mean_position=result.mean_positions
+    ).sort_values("position")
+    if output:
+        io.write_content(io.format_table(table, suffix), output)
     optima = [] if result.optima is None else result.item_names[result.optima.argsort()].tolist()
     if json:
-        facts = {key: getattr(result, key) for key in ("order", "cost", "lower_bound", "optimal")}
+        facts = {key: getattr(result, key) for key in (*_FACTS, *_FACTS_OF_PAIRS)}
         facts |= {"method": method, "unranked": reading.unranked or "unknown"}
         facts["items"] = table.to_dict("records")
         extras = {"cyclic_share": result.cyclic_share, "optima": optima or None}
+        extras["output"] = output and str(output)
         print_json(facts | {key: value for key, value in extras.items() if value is not None})
         return
-    print_table([name.capitalize() for name in table], table.round(4).itertuples(index=False))
-    say(f"Cost: {result.cost:,.10g} pairwise disagreements with the voters ({method}).")
-    bound = f"Not proved optimal: no order costs less than {result.lower_bound:,.10g}."
-    say("Proved optimal." if result.optimal else bound)
+    _print_items(table)
+    _say_findings(result, method)
     say(f"Gaps: {unranked_rule(reading, bool(parts) or ranks.isna().any(axis=None))}.")
     if intervals:
         say("Best and worst are the ends of a 95% bootstrap interval for the position.")
-    if result.cyclic_share is not None:
-        say(f"Cyclic disagreement: {result.cyclic_share:.1%} of the pairwise margins.")
     for number, order in enumerate(optima, start=1):
         say(f"Optimum {number}: {in_words(order, len(order))}")
+    if output:
+        say(f"Wrote the table to {output}.")
+
+
+def _print_items(table: Any) -> None:
+    shown = table.head(_MOST_PRINTED).round(4).round({"mean_position": 2})
+    shown["first_choice_share"] = shown["first_choice_share"].map("{:.1%}".format)
+    header = [name.removesuffix("_share").replace("_", " ").capitalize() for name in shown]
+    print_table(header, shown.astype(object).where(shown.notna(), "").itertuples(index=False))
+    if len(table) > len(shown):
+        say(f"These are the first {len(shown):,} of {len(table):,} items; -o writes them all.")
+
+
+def _say_findings(result: Any, method: str) -> None:
+    say(f"Cost: {result.cost:,.10g} pairwise disagreements with the voters ({method}).")
+    if result.optimal:
+        say("Proved optimal.")
+    else:
+        say(f"Not proved optimal: no order costs less than {result.lower_bound:,.10g}.")
+        if (radius := result.max_kemeny_distance) is not None:
+            n_pairs = len(result.ranks) * (len(result.ranks) - 1) // 2
+            say(f"An optimal order differs from this on at most {radius:,} of {n_pairs:,} pairs.")
+    if result.swappable:
+        say(permlearn.aggregation.swaps_in_words(result.swappable, method))
+    elif method == "kemeny" and result.optimal:
+        doubt = "Whether another order is just as good was not settled."
+        say("No other order is as good." if result.unique else doubt)
+    if result.condorcet_winner is not None:
+        say(f"{result.condorcet_winner} beats every other item head to head.")
+    elif result.lower_bound or result.optimal:  # Otherwise the pairs may not have been counted.
+        say("No item beats every other head to head.")
+    if result.cyclic_share is not None:
+        say(f"Cyclic disagreement: {result.cyclic_share:.1%} of the pairwise margins.")
 
 
 def _from_memory(data: Any) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from scipy import linalg, sparse
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import listing, warn
+from permlearn._runtime.options import warn
+from permlearn.aggregation import warn_separate_groups
 from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.models._luce.design import find_draws, split_draws, to_entries
 from permlearn.rankings import Rankings, SparseTable, link_items, pairwise_counts
@@ -114,6 +115,4 @@ def warn_never_meet(table: Rankings | SparseTable, weights: Array) -> None:
         entries = to_entries(table[weights > 0])
         is_seen = np.bincount(entries.indices, minlength=table.n_items) > 0
         labels = link_items(entries, np.ones(len(entries)), "weak")
-        if len(found := np.unique(labels[is_seen])) > 1:
-            groups = "; ".join(listing(table.item_names[labels == own]) for own in found[:3])
-            warn(f"The items fall into groups that never meet ({groups}).", ApproximationWarning)
+        warn_separate_groups(labels[is_seen], table.item_names[is_seen], ApproximationWarning)
