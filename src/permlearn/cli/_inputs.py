@@ -13,6 +13,19 @@ from permlearn.cli._output import say
 if TYPE_CHECKING:
     from permlearn.io import RankingData
 
+#: The reading options of the training file that hold for new files too.
+_INHERITED = (
+    "layout",
+    "ranking",
+    "id_column",
+    "item_column",
+    "value_column",
+    "higher_is_better",
+    "outcome",
+    "wins",
+    "transpose",
+)
+
 
 def read_model_features(
     model: Any, file: Path, reading: Reading, json: bool
@@ -38,9 +51,10 @@ def read_model_rankings(
     items, before = model.item_names_.tolist(), context.get("reading", {})
     last = (reading.unranked or before.get("unranked")) == "last"
     if reading.layout is None and reading.ranking is None:
-        kept = ("layout", "id_column", "item_column", "value_column", "higher_is_better", "ranking")
         inherited = {
-            name: before[name] for name in kept if name in before and getattr(reading, name) is None
+            name: before[name]
+            for name in _INHERITED
+            if name in before and getattr(reading, name) is None
         }
         if isinstance(inherited.get("ranking"), str):
             inherited["ranking"] = [inherited["ranking"]]
@@ -53,14 +67,19 @@ def read_model_rankings(
         say("Unranked items are then tied last.", aside=json)
     if model.item_names_.dtype != object:
         items = list(data.ranks)
+    ranks = _align(data.ranks, items)
+    scores = None if data.scores is None else _align(data.scores, items)
+    return replace(data, ranks=permlearn.unranked_last(ranks) if last else ranks, scores=scores)
+
+
+def _align(table: Any, items: list[Any]) -> Any:
     fold = permlearn.io.fold
     known = {fold(str(item)): item for item in items}
-    ranks = data.ranks.rename(
+    table = table.rename(
         columns=lambda name: name if name in items else known.get(fold(name), name)
     )
-    if extra := [name for name in ranks if name not in items]:
+    if extra := [name for name in table if name not in items]:
         raise ValueError(
             f"The model does not know the items {listing(extra)}. It knows {listing(items)}."
         )
-    ranks = ranks.reindex(columns=items)
-    return replace(data, ranks=permlearn.unranked_last(ranks) if last else ranks)
+    return table.reindex(columns=items)

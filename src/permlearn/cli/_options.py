@@ -65,6 +65,9 @@ class Learner:
     embedding: Annotated[str, Option(help="kemeny, hamming or lehmer.")] = "kemeny"
     regressor: Annotated[str, Option(help="auto, ridge, knn, forest, neural or linear.")] = "auto"
     effort: Annotated[str, Option(help="low, medium or high: time against accuracy.")] = "medium"
+    outcomes: Annotated[
+        bool, Option("--outcomes", help="Learn from the scores themselves, for the least regret.")
+    ] = False
     kernel: Annotated[
         str,
         Option(

@@ -11,7 +11,7 @@ from permlearn._runtime.options import check_choice
 from permlearn.cli._files import take_column
 from permlearn.cli._options import Learner
 from permlearn.io import RankingData
-from permlearn.label_ranking import LabelRanker
+from permlearn.label_ranking import LabelRanker, OutcomeRanker
 from permlearn.rankings import find_missing
 
 # A target with more distinct whole numbers than this is a quantity.
@@ -22,10 +22,12 @@ class Task(NamedTuple):
     X: pd.DataFrame
     y: Any
     metric: str  #: "kendall_tau", "accuracy" or "r2"
+    higher_is_better: bool = True  #: where y holds outcomes
 
 
 def make_task(data: RankingData, learner: Learner, group: str | None = None) -> Task:
-    unused = ("kernel", "task") if learner.target is None else ("embedding", "regressor", "effort")
+    of_rankers = ("embedding", "regressor", "effort", "outcomes")
+    unused = ("kernel", "task") if learner.target is None else of_rankers
     if given := [name for name in unused if getattr(learner, name) != getattr(Learner, name)]:
         relation = "needs" if learner.target is None else "does not go with"
         raise ValueError(f"--{given[0]} {relation} --target.")
@@ -37,6 +39,9 @@ def make_task(data: RankingData, learner: Learner, group: str | None = None) -> 
                 "There are no features to predict the rankings from. Name a column in --features, "
                 "or summarise the rankings with 'permlearn consensus'."
             )
+        if learner.outcomes:
+            _check_outcomes(data, learner)
+            return Task(features, data.scores, "kendall_tau", bool(data.higher_is_better))
         return Task(features, data.ranks, "kendall_tau")
     y = take_column(data, learner.target)
     _refuse_faults(data, [y.name])
@@ -55,6 +60,21 @@ def make_task(data: RankingData, learner: Learner, group: str | None = None) -> 
     return Task(data.ranks, y, "accuracy" if classify else "r2")
 
 
+def _check_outcomes(data: RankingData, learner: Learner) -> None:
+    if data.scores is None:
+        raise ValueError(
+            "--outcomes needs a table of measured values, and this file was read as rankings. If "
+            "it holds such values, give --layout scores."
+        )
+    if learner.embedding != Learner.embedding:
+        raise ValueError("--embedding does not go with --outcomes.")
+    if (data.scores.isna() & data.ranks.notna()).any(axis=None):
+        raise ValueError(
+            "--unranked last gives an empty cell a place, but --outcomes needs its value. Fill in "
+            "what a failure is worth, or leave out --unranked if those items were not measured."
+        )
+
+
 def _refuse_faults(data: RankingData, used: list[str]) -> None:
     for name in used:
         if name in data._faults:
@@ -62,6 +82,10 @@ def _refuse_faults(data: RankingData, used: list[str]) -> None:
 
 
 def make_estimator(task: Task, learner: Learner, kernel: str | None = None) -> Any:
+    if learner.outcomes:
+        return OutcomeRanker(
+            task.higher_is_better, learner.seed, regressor=learner.regressor, effort=learner.effort
+        )
     if task.metric == "kendall_tau":
         return LabelRanker(
             learner.embedding, learner.regressor, None, learner.seed, effort=learner.effort

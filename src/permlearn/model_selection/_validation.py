@@ -1,7 +1,8 @@
 """Score a model, and the best constant answer, on the same held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,14 @@ from sklearn.utils.validation import has_fit_parameter
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice
 from permlearn.aggregation import consensus
+from permlearn.label_ranking import OutcomeRanker, find_outcome_ranker
 from permlearn.metrics import kendall_tau_score
 from permlearn.model_selection._folds import split_weights
 from permlearn.rankings import check_weights
 
 Baseline = Callable[[Array, Array], Any]
+#: A fold's rows, their weights, and the model's and the baseline's answers for them.
+HeldOut = tuple[Array, Array, Array, Array]
 
 #: For each kind of target, the default metric and the constant answer that suits it.
 _TARGETS: dict[str, tuple[Callable[..., float], Baseline]] = {
@@ -40,7 +44,8 @@ class CrossValidationResult:
     fold_scores : array of shape (n_folds,)
         The metric in each fold.
     baseline : float
-        The score of always giving the training rows' consensus, commonest class or mean.
+        The score of always giving the training rows' consensus, commonest class or mean, or the
+        order of their mean outcomes, which puts the single best item first.
     fold_baselines : array of shape (n_folds,)
         The baseline's score in each fold.
     """
@@ -49,6 +54,28 @@ class CrossValidationResult:
     fold_scores: Array
     baseline: float
     fold_baselines: Array
+    _true: Array = field(repr=False)
+    _held_out: list[HeldOut] = field(repr=False)
+
+    def rescore(self, metric: Callable[..., float], y: Table = None) -> "CrossValidationResult":
+        """Score the same held-out predictions by another metric, without fitting again.
+
+        Parameters
+        ----------
+        metric : callable
+            It is called as ``metric(y_true, y_pred, sample_weight=...)``.
+        y : array or frame, optional
+            Another truth for the same rows and columns, such as the outcomes behind the ranks.
+
+        Returns
+        -------
+        CrossValidationResult
+            The scores under that metric.
+        """
+        true = self._true if y is None else np.asarray(y)
+        if true.shape != self._true.shape:
+            raise ValueError(f"y has shape {true.shape}; give one of shape {self._true.shape}.")
+        return _score(metric, true, self._held_out)
 
 
 def cross_validate(
@@ -78,7 +105,7 @@ def cross_validate(
     X : array or frame of shape (n_rows, n_features)
         What the estimator predicts from: features, or ranks.
     y : array or frame of shape (n_rows,) or (n_rows, n_items)
-        What it predicts. A table is taken to hold ranks.
+        What it predicts. A table is taken to hold ranks, or outcomes for an `OutcomeRanker`.
     sample_weight : array of shape (n_rows,), optional
         The weight of each row.
     weight_kind : {"count", "survey"}, default="count"
@@ -93,7 +120,7 @@ def cross_validate(
         A scikit-learn splitter, or pairs of training and test indices, is followed as it is.
     metric : callable, optional
         It is called as ``metric(y_true, y_pred, sample_weight=...)``. The default is Kendall's tau
-        for rankings, accuracy for a classifier, and R² otherwise.
+        for rankings, minus the regret for outcomes, accuracy for a classifier, and R² otherwise.
     n_jobs : int, optional
         How many folds joblib fits at once. The default is one, unless ``joblib.parallel_config``
         says otherwise.
@@ -126,6 +153,8 @@ def cross_validate(
         raise ValueError("y must hold one value or one ranking for each row of X.")
     kind = "classes" if is_classifier(estimator) else "rankings" if true.ndim == 2 else "numbers"
     default, baseline = _TARGETS[kind]
+    if chooser := find_outcome_ranker(estimator):
+        default, baseline = chooser._measure, partial(_order_by_outcome, chooser.higher_is_better)
     classes = pd.factorize(true, use_na_sentinel=False)[0] if kind == "classes" else None
     weights = check_weights(sample_weight, len(true))
     folds = split_weights(cv, weights, weight_kind, classes, groups, random_state)
@@ -137,14 +166,28 @@ def cross_validate(
         parts.append(part)
         if progress:
             progress()
+    return _score(metric or default, true, parts)
+
+
+def _order_by_outcome(higher_is_better: bool, y: Array, weights: Array) -> Array:
+    """Without features, the ranker goes by mean outcomes, and allows for holes."""
+    blind = np.zeros((len(y), 1))
+    return OutcomeRanker(higher_is_better).fit(blind, y, weights).predict(blind[:1])[0]
+
+
+def _score(
+    metric: Callable[..., float], true: Array, parts: list[HeldOut]
+) -> CrossValidationResult:
     pooled = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
     model, constant = np.transpose(
         [
-            [(metric or default)(true[rows], answer, sample_weight=held) for answer in answers]
+            [metric(true[rows], answer, sample_weight=held) for answer in answers]
             for rows, held, *answers in [pooled, *parts]
         ]
     )
-    return CrossValidationResult(float(model[0]), model[1:], float(constant[0]), constant[1:])
+    return CrossValidationResult(
+        float(model[0]), model[1:], float(constant[0]), constant[1:], true, parts
+    )
 
 
 def _predict_fold(
@@ -155,8 +198,7 @@ def _predict_fold(
     groups: Array | None,
     train: Array,
     test: Array,
-) -> tuple[Array, Array, Array, Array]:
-    """The held-out rows, their weights, and the model's and the baseline's answers for them."""
+) -> HeldOut:
     seen, held = np.flatnonzero(train), np.flatnonzero(test)
     options = {"sample_weight": train[seen]} if (train[seen] != 1).any() else {}
     if groups is not None and np.ptp(groups[seen]):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -14,9 +14,12 @@ from permlearn.cli._options import File, Json, Learner, Reading, Scheduler, Weig
 from permlearn.cli._output import print_json, print_table, progress, say
 from permlearn.cli._scheduler import connected
 
+if TYPE_CHECKING:
+    from permlearn.cli._tasks import Task
+    from permlearn.io import RankingData
+
 #: Each metric's heading, and what its baseline always answers.
 _WORDS = {
-    "kendall_tau": ("Kendall tau", "the consensus"),
     "accuracy": ("Accuracy", "the commonest class"),
     "r2": ("R²", "the mean"),
 }
@@ -27,7 +30,7 @@ _MOST_ITEMS_LEARNED = 100
 @command(
     "evaluate vowel.csv",
     "evaluate survey.csv --target age_group --kernel all",
-    "evaluate yields.csv --layout scores --group substrate",
+    "evaluate yields.csv --layout scores --outcomes --group substrate",
 )
 def evaluate(
     file: File,
@@ -40,10 +43,10 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Cross-validate predicting the rankings, or with --target a column from them."""
-    from permlearn.cli._tasks import all_kernels, make_estimator, make_task
+    from permlearn.cli._tasks import make_task
 
     data = load(file, reading, json, learner.target, group)
-    task, n_items = make_task(data, learner, group), data.ranks.shape[1]
+    task = make_task(data, learner, group)
     validate = partial(
         permlearn.model_selection.cross_validate,
         sample_weight=data.weights,
@@ -52,11 +55,98 @@ def evaluate(
         cv=folds,
         random_state=learner.seed,
     )
+    with connected(scheduler):
+        if learner.target is None:
+            _evaluate_ranker(validate, task, learner, data, folds, json)
+        else:
+            _evaluate_kernels(validate, task, learner, folds, json)
+
+
+def _evaluate_ranker(
+    validate: Any, task: "Task", learner: Learner, data: "RankingData", folds: int, json: bool
+) -> None:
+    from permlearn import metrics
+    from permlearn.cli._tasks import make_estimator
+
+    with progress("Cross-validating", folds) as advance:
+        result = validate(make_estimator(task, learner), task.X, task.y, progress=advance)
+    tau = result.rescore(metrics.kendall_tau_score, data.ranks)
+    hits = result.rescore(metrics.top_k_hit_rate, data.ranks)
+    name = f"{'outcomes' if learner.outcomes else learner.embedding}, {learner.regressor}"
+    facts = {"kendall_tau": tau.score, "baseline": tau.baseline, "model": name}
+    facts |= {"folds": tau.fold_scores, "hit_rate": hits.score, "baseline_hit_rate": hits.baseline}
+    picks = {} if data.scores is None else _compare_picks(validate, result, learner, data)
+    if json:
+        return print_json(facts | picks)
+    constant = "the order of mean outcomes" if learner.outcomes else "the consensus"
+    rows = [
+        (name, *_cells(tau.score, tau.fold_scores), f"{hits.score:.1%}"),
+        (
+            f"baseline: always {constant}",
+            *_cells(tau.baseline, tau.fold_baselines),
+            f"{hits.baseline:.1%}",
+        ),
+    ]
+    print_table(["Model", "Kendall tau", f"Range over {folds} folds", "First pick is best"], rows)
+    if picks:
+        _show_picks(name, picks, learner, bool(data.higher_is_better))
+
+
+def _compare_picks(
+    validate: Any, result: Any, learner: Learner, data: "RankingData"
+) -> dict[str, float]:
+    """The regret of the model and of the single best item, and the oracle's mean outcome."""
+    import numpy as np
+
+    scores: Any = data.scores
+    upwards, compared = bool(data.higher_is_better), scores.count(axis=1).to_numpy() > 1
+    regret = partial(permlearn.metrics.regret, higher_is_better=upwards)
+    own = single = result.rescore(regret, scores)
+    if not learner.outcomes:  # The same seed gives the same folds.
+        blind = np.zeros((len(scores), 1))
+        single = validate(permlearn.OutcomeRanker(upwards), blind, scores).rescore(regret)
+    best = scores.max(axis=1) if upwards else scores.min(axis=1)
+    return {
+        "regret": own.score,
+        "single_best_regret": single.baseline,
+        "gap_closed": 1 - own.score / single.baseline if single.baseline else math.nan,
+        "oracle_outcome": np.average(best[compared], weights=data.weights[compared]),
+    }
+
+
+def _show_picks(name: str, picks: dict[str, float], learner: Learner, upwards: bool) -> None:
+    regrets = {
+        name: picks["regret"],
+        "the single best item": picks["single_best_regret"],
+        "an oracle": 0,
+    }
+    rows = [
+        (
+            chooser,
+            f"{regret:,.5g}",
+            f"{picks['oracle_outcome'] + (-regret if upwards else regret):,.5g}",
+        )
+        for chooser, regret in regrets.items()
+    ]
+    outcome = f"Mean outcome ({'higher' if upwards else 'lower'} is better)"
+    print_table(["First pick by", "Regret", outcome], rows)
+    if (share := picks["gap_closed"]) > 0:
+        say(f"The model closes {share:.0%} of the gap from the single best item to the oracle.")
+    else:
+        say("The model does no better than always picking the single best item.")
+    if not learner.outcomes:
+        say("It learned from the ranks alone. With --outcomes, it aims at the least regret.")
+
+
+def _evaluate_kernels(
+    validate: Any, task: "Task", learner: Learner, folds: int, json: bool
+) -> None:
+    from permlearn.cli._tasks import all_kernels, make_estimator
+
+    n_items = task.X.shape[1]
     names = all_kernels(n_items) if learner.kernel == "all" else [learner.kernel]
-    if learner.target is None:
-        names = [f"{learner.embedding}, {learner.regressor}"]
     results, errors = {}, {}
-    with connected(scheduler), progress("Cross-validating", len(names) * folds) as advance:
+    with progress("Cross-validating", len(names) * folds) as advance:
         for name in names:
             try:
                 is_slow = name in ("learned", "spectral") and n_items > _MOST_ITEMS_LEARNED
@@ -78,7 +168,7 @@ def evaluate(
     title, constant = _WORDS[task.metric]
     rows = [(name, *_cells(r.score, r.fold_scores)) for name, r in results.items()]
     rows.append((f"baseline: always {constant}", *_cells(best.baseline, best.fold_baselines)))
-    print_table(["Kernel" if learner.target else "Model", title, f"Range over {folds} folds"], rows)
+    print_table(["Kernel", title, f"Range over {folds} folds"], rows)
     for name, reason in skipped.items():
         say(f"Skipped {name}: {reason}")
 

@@ -87,9 +87,12 @@ def _importance(
     except ValueError as error:
         cause = "Importance needs the true rankings, which --feature and --row do not. "
         raise ValueError(cause + message_of(error)) from None
+    y = data.scores if permlearn.label_ranking.find_outcome_ranker(model) else data.ranks
+    if y is None:
+        raise ValueError("This model is judged by measured outcomes. Give --layout scores.")
     X = data.features[[take_column(data, name).name for name in names]].set_axis(names, axis=1)
     return permlearn.inspection.feature_importance(
-        model, X, data.ranks, sample_weight=data.weights, random_state=seed
+        model, X, y, sample_weight=data.weights, random_state=seed
     )
 
 
