@@ -1,21 +1,26 @@
 """The Kemeny pre-image, the consensus, linear ordering, and Plackett-Luce."""
 
+import tempfile
 import warnings
+from functools import partial
 from itertools import combinations
+from pathlib import Path
 
 import choix
 import numpy as np
 import pandas as pd
-from common import arguments, best_time, header, row, seconds, timed
+from common import arguments, best_time, header, random_ranks, row, seconds, timed
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 from sklearn.model_selection import KFold
 
-from permlearn import LabelRanker, consensus, read_rankings
+from permlearn import LabelRanker, SparseRankings, consensus, read_rankings, unranked_last
 from permlearn.embeddings import KemenyEmbedding
 from permlearn.exceptions import NotOptimalWarning
 from permlearn.models import PlackettLuce
 from permlearn.ordering import solve_ordering
+from permlearn.report import write_report
+from permlearn.stats import position_intervals
 
 KNOWN_COSTS = {
     "skate_00006-00000003.soc": ("32", 2),
@@ -95,6 +100,38 @@ def lolib(folder):
         row(case.file.removesuffix(".txt"), case.set, case.n, seconds(time), below, gap)
 
 
+def time_limits(_):
+    header("Call", "Rows × items", "Limit", "Time")
+    warnings.simplefilter("ignore", UserWarning)
+    with tempfile.TemporaryDirectory() as folder:
+        report = partial(write_report, path=Path(folder) / "page.html")
+        report(random_ranks(40, 70), time_limit=5)  # Compiles.
+        calls = {
+            "consensus": consensus,
+            "position_intervals": position_intervals,
+            "write_report": report,
+        }
+        for shape in [(60, 800), (60, 1500), (20_000, 30), (9, 4000)]:
+            for name, call in calls.items():
+                time = timed(call, random_ranks(*shape), time_limit=2)[0]
+                row(f"`{name}`", f"{shape[0]:,} × {shape[1]:,}", "2 s", seconds(time))
+
+
+def short_rows(_):
+    header("Rule", "Unlisted items", "Pairs", "Items", "Time")
+    warnings.simplefilter("ignore", UserWarning)
+    rng = np.random.default_rng(0)
+    for n_items in (1000, 100_000, 1_000_000):
+        first = rng.integers(n_items, size=3 * n_items)
+        second = (first + rng.integers(1, n_items, len(first))) % n_items
+        outcome = rng.logistic(2 * (second - first) / n_items) > 0
+        pairs = SparseRankings.from_pairs(first, second, outcome, items=range(n_items))
+        for unlisted, ranks in {"unknown": pairs, "last": unranked_last(pairs)}.items():
+            for method in ("borda", "copeland", "hodge", "rank_centrality"):
+                time = timed(consensus, ranks, method)[0]
+                row(method, unlisted, f"{len(first):,}", f"{n_items:,}", seconds(time))
+
+
 def plackett_luce(_):
     header(
         "Rows × items",
@@ -120,7 +157,10 @@ def plackett_luce(_):
         )
 
 
-PARTS = {part.__name__: part for part in (pre_image, preflib, lolib, plackett_luce)}
+PARTS = {
+    part.__name__: part
+    for part in (pre_image, preflib, lolib, time_limits, short_rows, plackett_luce)
+}
 
 if __name__ == "__main__":
     options = arguments(__doc__, PARTS)

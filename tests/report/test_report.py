@@ -8,6 +8,7 @@ import pytest
 from twins import random_ranks
 
 from permlearn import plot, report
+from permlearn.exceptions import ApproximationWarning
 
 
 def test_the_released_import_path_works():
@@ -29,7 +30,23 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path, rng):
     assert names[0] in texts[0] and names[1] in texts[1] and "_y" in texts[3]
 
 
-@pytest.mark.filterwarnings("ignore::permlearn.exceptions.NotOptimalWarning")
+def test_parts_that_run_out_of_time_are_named_and_left_out(tmp_path, monkeypatch):
+    clock, find_clusters = [0.0], report._findings.find_clusters
+
+    def slow_clusters(*args):
+        clock[0] = 100.0
+        return find_clusters(*args)
+
+    monkeypatch.setattr(report._page, "now", lambda: clock[0])
+    monkeypatch.setattr(report._findings, "find_clusters", slow_clusters)
+    with pytest.warns(ApproximationWarning, match="no room for: the clusters; the map. Raise"):
+        report.write_report([[1, 2, 3], [1, 3, 2]] * 20, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "no room for" in page and "1 and 2 could swap" in page
+    assert "Are there clusters" not in page and page.count("<img") == 3
+
+
+@pytest.mark.filterwarnings("ignore:.*Raise time_limit")
 @pytest.mark.parametrize(("n_rows", "n_items", "kind"), [(1, 2, "full"), (9, 45, "both")])
 def test_reports_of_awkward_sizes(tmp_path, rng, n_rows, n_items, kind):
     report.write_report(

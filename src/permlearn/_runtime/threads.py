@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import joblib
@@ -39,7 +40,8 @@ def _count_cores() -> int:
 
 
 def _inside_worker() -> bool:
-    if getattr(_local, "stop", None) or joblib.parallel.get_active_backend()[0].nesting_level:
+    is_ours = any(isinstance(stop, threading.Event) for stop in getattr(_local, "stop", ()))
+    if is_ours or joblib.parallel.get_active_backend()[0].nesting_level:
         return True
     get_worker = getattr(sys.modules.get("distributed"), "get_worker", None)
     try:
@@ -54,10 +56,14 @@ def blocks(length: int, size: float) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
+class _Abandoned(KeyboardInterrupt):
+    """Unwinds a task whose result is no longer wanted."""
+
+
 def checkpoint() -> None:
     """Inside a long task, give up if the call that started it was interrupted or has failed."""
     if any(stop.is_set() for stop in getattr(_local, "stop", ())):
-        raise KeyboardInterrupt
+        raise _Abandoned
 
 
 def map_threads(
@@ -103,6 +109,19 @@ def map_threads(
 def run_alone(function: Callable[..., R], *args: Any) -> R:
     """Call a function as a worker would: by default it starts no threads of its own."""
     return map_threads(lambda _: function(*args), [None], n_jobs=1)[0]
+
+
+def run_until(is_over: Callable[[], bool], function: Callable[[], R]) -> R | None:
+    """Call a function, but give up and return None at its first `checkpoint` once time is over."""
+    outer = getattr(_local, "stop", ())
+    _local.stop = (*outer, SimpleNamespace(is_set=is_over))
+    try:
+        checkpoint()
+        return function()
+    except _Abandoned:
+        return None
+    finally:
+        _local.stop = outer
 
 
 def sum_threads(function: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None = None) -> R:

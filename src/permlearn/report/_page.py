@@ -15,14 +15,20 @@ from matplotlib.figure import Figure
 
 from permlearn import plot
 from permlearn._runtime.arrays import Seed, Table, make_generator
+from permlearn._runtime.clock import now
 from permlearn._runtime.files import atomic_write
 from permlearn._runtime.messages import message_of
 from permlearn._runtime.options import warn
-from permlearn.aggregation import consensus
+from permlearn._runtime.threads import run_until
+from permlearn.aggregation import consensus, swaps_in_words
 from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
+from permlearn.ordering import RAISE_TIME_LIMIT, check_time_limit
 from permlearn.rankings import check_rankings, check_voters, check_weights, is_sparse
 from permlearn.report import _findings
 from permlearn.stats import position_intervals
+
+# However short the limit, the later parts get this long, which is all that a small file needs.
+_LEAST_SECONDS = 2.0
 
 
 def write_report(
@@ -60,7 +66,8 @@ def write_report(
     description : str, optional
         Plain text for the notes at the foot of the page.
     time_limit : float or None, default=30
-        Seconds for the consensus, and as many again for its intervals.
+        Seconds for the whole analysis. The consensus and its intervals get up to a third each.
+        Later parts that do not finish in time are left out, and the page names them.
     random_state : int, generator or None, default=0
         Seeds the resampling, the clusters and the tests.
 
@@ -94,28 +101,61 @@ def _analyse(
     time_limit: float | None,
     rng: np.random.Generator,
 ) -> dict[str, Any]:
+    start, seconds = now(), check_time_limit(time_limit)
     table = check_rankings(ranks, directed=True)
     weights = check_weights(sample_weight, len(table))
     check_voters(weights, weight_kind)
     if weight_kind == "survey":
         weights /= weights[weights > 0].mean()
     labels = None if by is None else _findings.check_groups(by, weights)
-    result = consensus(table, "kemeny", weights, time_limit)
+    result = consensus(table, "kemeny", weights, seconds / 3)
     intervals = position_intervals(
-        table, "kemeny", weights, weight_kind=weight_kind, time_limit=time_limit, random_state=rng
+        table, "kemeny", weights, weight_kind=weight_kind, time_limit=seconds / 3, random_state=rng
     )
-    clusters, membership = _findings.find_clusters(
-        _findings.leading_items(table, result.ranks), weights, rng
-    )
-    groups = []
-    if labels is not None:
-        groups = _findings.describe_groups(table, weights, labels, weight_kind, rng)
-    colours = membership if labels is None else labels
-    learned = None if colours is None else _findings.learn_positions(table, weights, colours, rng)
+    deadline, left_out = start + max(1.25 * seconds, _LEAST_SECONDS), []
+
+    def in_time(name: str, part: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        if (found := run_until(lambda: now() > deadline, lambda: [part(*args, **options)])) is None:
+            left_out.append(name)
+        return found and found[0]
 
     shown, order = min(table.n_items, _findings.MOST_ITEMS), result.order
+    tall, votes = min(2.6 + 0.2 * table.n_items, 7.5), (table, weights)
     given = ranks if is_sparse(ranks) else table  # Sparse rows know what they left out.
-    tall = min(2.6 + 0.2 * table.n_items, 7.5)
+    figures = {
+        "consensus": _draw(
+            1.2 + 0.24 * shown, plot.consensus_intervals, result, intervals, top=shown
+        )
+    }
+    groups = labels is not None and in_time(
+        "the comparison of groups", _findings.describe_groups, *votes, labels, weight_kind, rng
+    )
+    figures["pairwise"] = in_time(
+        "the head-to-head picture", _draw, tall, plot.pairwise_heatmap, *votes, order=order
+    )
+    figures["positions"] = in_time(
+        "the picture of positions",
+        _draw,
+        tall - 0.8,
+        plot.position_distribution,
+        given,
+        weights,
+        order=order,
+    )
+    leading = _findings.leading_items(table, result.ranks)
+    found = in_time("the clusters", _findings.find_clusters, leading, weights, rng)
+    clusters, membership = found or ([], None)
+    colours = membership if labels is None else labels
+    figures["map"] = in_time(
+        "the map", _draw, 4.5, plot.kernel_map, *votes, groups=colours, random_state=rng
+    )
+    learned = colours is not None and in_time(
+        "the weights of positions", _findings.learn_positions, *votes, colours, rng
+    )
+    figures["weights"] = learned and _draw(4.2, plot.position_weights, learned)
+    if left_out:
+        message = f"The time limit left no room for: {'; '.join(left_out)}. "
+        warn(message + RAISE_TIME_LIMIT + " for a whole report.", ApproximationWarning)
     return {
         "voters": round(weights.sum()),
         "has_ties": table.tied.any(),
@@ -131,15 +171,8 @@ def _analyse(
         "clusters": clusters,
         "groups": groups,
         "grouping": getattr(by, "name", None) or "Group",
-        "figures": {
-            "consensus": _draw(
-                1.2 + 0.24 * shown, plot.consensus_intervals, result, intervals, top=shown
-            ),
-            "pairwise": _draw(tall, plot.pairwise_heatmap, table, weights, order=order),
-            "positions": _draw(tall - 0.8, plot.position_distribution, given, weights, order=order),
-            "map": _draw(4.5, plot.kernel_map, table, weights, groups=colours, random_state=rng),
-            "weights": learned and _draw(4.2, plot.position_weights, learned),
-        },
+        "swaps": result.swappable and swaps_in_words(result.swappable),
+        "figures": figures,
     }
 
 
