@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         to_orders,
         unranked_last,
     )
+    from permlearn.stats import leaderboard
 
 __version__ = "0.1.0"
 
@@ -29,6 +30,7 @@ __all__ = [
     "consensus",
     "from_orders",
     "from_scores",
+    "leaderboard",
     "load_model",
     "read_rankings",
     "save_model",
@@ -56,7 +58,7 @@ _EXPORTS = {
     "rank_inputs": (),
     "rankings": ("SparseRankings", "from_orders", "from_scores", "to_orders", "unranked_last"),
     "report": (),
-    "stats": (),
+    "stats": ("leaderboard",),
 }
 
 

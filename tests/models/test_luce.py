@@ -197,3 +197,18 @@ def test_the_published_fit_of_the_nascar_season(data_dir):
     worth = pd.Series(model.log_worth_, model.item_names_)
     leads = worth[["PJ Jones", "Scott Pruett", "Mark Martin"]] - worth["Austin Cameron"]
     assert_allclose(leads, [4.15, 3.62, 2.08], atol=0.005)
+
+
+def test_new_games_may_name_only_some_of_the_items():
+    model = PlackettLuce().fit(SparseRankings.from_pairs(list("abca"), list("bcac")))
+    chance = np.exp(model.score(SparseRankings.from_pairs(["c"], ["a"])))
+    assert chance == pytest.approx(1 / (1 + np.exp(model.log_worth_[0] - model.log_worth_[2])))
+
+
+@pytest.mark.parametrize(("n_items", "n_rows"), [(40, 900), (5001, 60_000)])
+def test_the_dask_fit_takes_sparse_rankings(rng, n_items, n_rows):
+    from permlearn import distributed
+
+    games = simulate_pairs(rng, np.zeros(n_items), n_rows, delta=0.5)
+    found = distributed.plackett_luce(games, PlackettLuce(alpha=1, ties="half"))
+    assert_allclose(found.log_worth_, PlackettLuce(alpha=1, ties="half").fit(games).log_worth_)

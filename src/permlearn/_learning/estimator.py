@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.state import ABSENT, Lengths
-from permlearn.rankings import check_compact, check_rankings
+from permlearn.rankings import check_compact, check_rankings, check_sparse, is_sparse
 
 
 class RankingsInput(BaseEstimator):
@@ -35,6 +35,8 @@ class RankingsInput(BaseEstimator):
         return table
 
     def _match_items(self, X: Table, *, directed: bool, what: str = "ranks") -> Any:
+        if is_sparse(X) and hasattr(self, "item_names_"):  # It may name only some of the items.
+            X = check_sparse(X).align_fitted(self.item_names_)
         table = self._check_table(X, directed=directed, what=what)
         if not hasattr(self, "item_names_"):
             return table

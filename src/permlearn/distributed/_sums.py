@@ -13,6 +13,7 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.clock import now
+from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.messages import message_of, option
 from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.threads import blocks, run_alone
@@ -91,7 +92,8 @@ def plackett_luce(
 ) -> PlackettLuce:
     """Fit a `PlackettLuce` model, with one pass over the partitions for each Newton step.
 
-    The data are read again on every pass, unless you give a persisted Dask frame.
+    The data are read again on every pass, unless you give a persisted Dask frame. `SparseRankings`
+    of more than 5,000 items would need hundreds of passes, so they are fitted in this process.
 
     Parameters
     ----------
@@ -122,7 +124,9 @@ def plackett_luce(
     if not isinstance(model, PlackettLuce | None):
         raise ValueError(f"model must be a PlackettLuce, not {model!r}.")
     parts, model = _split(source, items, weights, unranked), model or PlackettLuce()
-    check_orderable(parts.blank.n_items)
+    if parts.blank.n_items > MAX_PAIRWISE_ITEMS:  # Only SparseRankings can have so many.
+        ranks = unranked_last(source) if unranked == "last" else source
+        return model.fit(ranks, sample_weight=weights)
     model._validate(model._learn_items(parts.blank, directed=False))
     model._fit_parts(parts.add_up)
     return model

@@ -3,7 +3,8 @@
 from permlearn.models._density.model import RankingDensity
 from permlearn.models._luce.choices import Choices, Likelihood, log_odds
 from permlearn.models._luce.covariance import approximate_variances, covariance_matrix
-from permlearn.models._luce.evidence import Census, link_by_wins, warn_never_meet
+from permlearn.models._luce.design import to_entries
+from permlearn.models._luce.evidence import Census, find_obstacle, link_by_wins, warn_never_meet
 from permlearn.models._luce.likelihood import EntryLikelihood
 from permlearn.models._luce.model import TIES, PlackettLuce
 from permlearn.models._luce.newton import WEAK_PRIOR, Prior, fit_log_worths, maximise

@@ -146,7 +146,7 @@ class RankingModel(DensityMixin, RankingsInput):
         check_array_size(shape, "A sample", "Draw fewer rankings at a time.")
         return self._sample(n_samples, make_generator(random_state))
 
-    def _check_rows(self, ranks: Table) -> Checked:
+    def _check_rows(self, ranks: Table) -> Any:
         check_is_fitted(self)
         table = self._match_items(ranks, directed=True)
         self._validate(table)

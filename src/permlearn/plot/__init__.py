@@ -17,6 +17,7 @@ from permlearn.plot._figures import (  # noqa: E402
 )
 from permlearn.plot._findings import first_choice_fit, group_differences  # noqa: E402
 from permlearn.plot._inspection import explanation, feature_effect, feature_importance  # noqa: E402
+from permlearn.plot._leaderboard import leaderboard  # noqa: E402
 from permlearn.plot._pairs import pair_importance  # noqa: E402
 from permlearn.plot._shares import pairwise_heatmap, position_distribution  # noqa: E402
 from permlearn.plot._spectral import spectral_effects  # noqa: E402
@@ -29,6 +30,7 @@ __all__ = [
     "first_choice_fit",
     "group_differences",
     "kernel_map",
+    "leaderboard",
     "pair_importance",
     "pairwise_heatmap",
     "position_distribution",

@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
@@ -84,6 +85,10 @@ def merge_rows(table: Checked, weights: Array) -> tuple[Checked, Array]:
 
 
 def _group_sparse(table: SparseTable) -> tuple[Array, Array]:
+    if (table.lengths == 2).all() and not table.tied_last.any():  # A pair fits in one number.
+        pairs = table.indices[::2].astype(np.int64) * table.n_items + table.indices[1::2]
+        group = pd.factorize(2 * pairs + table.levels[1::2])[0]
+        return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
     leader = table.tied_last - 2  # What the empty rows keep.
     for rows, entries in table.by_length():
         words = table.indices[entries], table.levels[entries], table.tied_last[rows]

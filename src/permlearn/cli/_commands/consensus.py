@@ -63,7 +63,11 @@ def consensus(
         table["score"] = result.scores
     if intervals:
         seconds = max(start + time_limit - now(), time_limit / 4)
-        options = {"weight_kind": weight_kind, "time_limit": seconds, "random_state": seed}
+        options: dict[str, Any] = {
+            "weight_kind": weight_kind,
+            "time_limit": seconds,
+            "random_state": seed,
+        }
         with progress("Resampling", _RESAMPLES) as advance:
             found = permlearn.stats.position_intervals(
                 ranks, method, weights, n_resamples=_RESAMPLES, progress=advance, **options
@@ -85,6 +89,8 @@ def consensus(
         return
     _print_items(table)
     _say_findings(result, method)
+    if method == "kemeny" and data.layout == "pairs":
+        say("For matches, 'permlearn leaderboard' gives more accurate positions, with intervals.")
     say(f"Gaps: {unranked_rule(reading, bool(parts) or ranks.isna().any(axis=None))}.")
     if intervals:
         say("Best and worst are the ends of a 95% bootstrap interval for the position.")

@@ -24,9 +24,10 @@ def to_entries(table: Rankings | SparseTable) -> SparseTable:
     """The rows as entries. A dense table lists all that it ranks, a last tie too."""
     if isinstance(table, SparseTable):
         return table
-    items = table.spans.order
-    levels = table.levels.take(items + np.arange(len(table))[:, None] * table.n_items)
-    listed = levels > 0 if table.gapped.any() else ...
+    items, places = table.spans.order, np.arange(1, table.n_items + 1, dtype=np.int32)
+    levels = np.tile(places, (len(table), 1))
+    levels[table.tied] = np.take_along_axis(table.levels[table.tied], items[table.tied], axis=1)
+    listed = places <= table.n_ranked[:, None] if table.gapped.any() else ...
     indptr, tied_last = np.append(0, table.n_ranked.cumsum()), np.zeros(len(table), bool)
     items, levels = items[listed].ravel(), levels[listed].ravel()
     return SparseTable(indptr, items, levels, tied_last, table.item_names)

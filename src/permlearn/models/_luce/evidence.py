@@ -7,11 +7,11 @@ from scipy import linalg, sparse
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import warn
+from permlearn._runtime.options import listing, warn
 from permlearn.aggregation import warn_separate_groups
 from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.models._luce.design import find_draws, split_draws, to_entries
-from permlearn.rankings import Rankings, SparseTable, link_items, pairwise_counts
+from permlearn.rankings import Rankings, SparseTable, link_items, outside_largest, pairwise_counts
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,13 @@ class Census:
     def to_effective(self, weights: Array) -> Array:
         """Survey weights, scaled to add up to their effective sample size."""
         return weights / self.norm * (self.total / self.norm)
+
+    def warn_of_fractions(self, advice: str) -> None:
+        if self.is_fractional:
+            fault = (
+                "The weights are not whole numbers, but the standard errors take them as counts."
+            )
+            warn(fault + " For survey weights, " + advice, DataWarning)
 
     def warn_of_ties(self, ties: str) -> None:
         if self.draws and ties == "unrecorded":
@@ -85,6 +92,18 @@ class Pairs:
         indptr, tied_last = 2 * np.arange(len(levels) + 1), np.zeros(len(levels), bool)
         table = SparseTable(indptr, indices, levels.ravel(), tied_last, item_names)
         return table, np.append(wins.data, draws.data)
+
+
+def find_obstacle(table: Rankings | SparseTable, weights: Array, ties: str) -> str | None:
+    """Say why the likelihood has no finite maximum, if so. Warns of groups that never meet."""
+    labels = link_by_wins(table, weights, ties != "unrecorded")
+    if labels.any():
+        warn_never_meet(table, weights)
+        apart = listing(outside_largest(labels, table.item_names))
+        return f"chains of wins do not link {apart} with the other items in both directions"
+    if ties == "davidson" and link_by_wins(table, weights, False).max() + 1 == len(labels):
+        return "no chain of wins leads back to its start, so the draws could explain any gap"
+    return None
 
 
 def link_by_wins(table: Rankings | SparseTable, weights: Array, count_draws: bool) -> Array:

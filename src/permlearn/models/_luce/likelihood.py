@@ -69,7 +69,7 @@ class EntryLikelihood:
             np.empty(n_entries),
             np.zeros(n_entries, bool),
             np.empty((n_edges, 2), np.uint32),
-            np.empty(n_edges),
+            np.zeros(n_edges),
         )
         self._by_entry, self.gradient = np.empty(n_entries), np.zeros(self.size)
         #: Of each row, without its weight.
@@ -236,23 +236,23 @@ def _sum_neighbours(graph: _Graph, vector: Array) -> Array:
 def _dense_laplacian(graph: _Graph) -> Array:
     indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
     size = len(worth)
-    matrix, in_order, by_column = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
+    # Without ties, factor / worth rises along a row, so an edge is the two worths times the lesser
+    # of the two ratios. That needs no order of the entries, and vectorises, if they are moderate.
+    matrix, lesser, ratios = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
     for row in range(len(weights)):
         begin, end, weight = indptr[row], indptr[row + 1], weights[row]
         is_plain = 2 * (end - begin) > size > 16
-        for at in range(begin, end):
-            is_plain &= not joined[at]
         if is_plain:
-            # factor / worth rises along the row, so an edge is the lesser of its two products.
-            # That needs no order of the entries, and vectorises.
-            by_column[:] = 0.0
-            for at in range(begin, end):
-                by_column[columns[at]] = factor[at]
             for i in range(size):
-                own_factor, own_worth = by_column[i], worth[i]
+                ratios[i] = 0.0
+            for at in range(begin, end):
+                ratio = ratios[columns[at]] = weight * (factor[at] / worth[columns[at]])
+                is_plain &= (not joined[at]) & (1e-150 < ratio < 1e150)
+        if is_plain:
+            for i in range(size):
+                ratio = ratios[i]
                 for j in range(min((i + 15) // 16 * 16, size)):  # The excess is unused.
-                    one, other = own_factor * worth[j], own_worth * by_column[j]
-                    in_order[i, j] += weight * (one if one < other else other)
+                    lesser[i, j] += ratio if ratio < ratios[j] else ratios[j]
             continue
         after = end
         for at in range(end - 1, begin - 1, -1):
@@ -264,7 +264,7 @@ def _dense_laplacian(graph: _Graph) -> Array:
         matrix[tie_ends[tie, 0], tie_ends[tie, 1]] += tie_edges[tie]
     for i in range(size):
         for j in range(i):
-            edge = matrix[i, j] + matrix[j, i] + in_order[i, j]
+            edge = matrix[i, j] + matrix[j, i] + lesser[i, j] * worth[i] * worth[j]
             matrix[i, j] = matrix[j, i] = -edge
             matrix[i, i] += edge
             matrix[j, j] += edge

@@ -9,15 +9,15 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice, check_count, check_number, listing, warn
+from permlearn._runtime.options import check_choice, check_count, check_number, warn
 from permlearn._runtime.state import ABSENT, saved_as
-from permlearn.exceptions import ApproximationWarning, DataWarning
+from permlearn.exceptions import ApproximationWarning
 from permlearn.models._base import Checked, RankingModel
 from permlearn.models._luce.choices import Choices, Likelihood, log_odds, to_array
 from permlearn.models._luce.covariance import approximate_variances, covariance_matrix
-from permlearn.models._luce.evidence import Census, Pairs, link_by_wins, warn_never_meet
+from permlearn.models._luce.evidence import Census, Pairs, find_obstacle, warn_never_meet
 from permlearn.models._luce.newton import WEAK_PRIOR, Prior, maximise
-from permlearn.rankings import merge_rows, order_to_ranks, outside_largest
+from permlearn.rankings import SparseTable, merge_rows, order_to_ranks
 
 TIES = ("unrecorded", "half", "davidson")
 
@@ -141,7 +141,7 @@ class PlackettLuce(RankingModel):
         census, is_survey = Census.take(table, weights), self.weight_kind == "survey"
         if is_survey:
             weights = census.to_effective(weights)
-        else:
+        elif isinstance(table, SparseTable) or table.n_items <= 8:  # Longer rows seldom repeat.
             table, weights = merge_rows(table, weights)
         ties, prior = self._choose_prior(table, weights, census)
         choices = Choices(table, ties)
@@ -177,22 +177,10 @@ class PlackettLuce(RankingModel):
     def _choose_prior(self, table: Checked, weights: Array, census: Census) -> tuple[str, Prior]:
         """Say what the rows leave open. Gives the treatment of ties, and a prior to settle it."""
         census.warn_of_ties(self.ties)
-        if census.is_fractional and self.weight_kind == "count":
-            warn(
-                "The weights are not whole numbers, but the standard errors take them as counts "
-                "of voters. For survey weights, pass " + option("weight_kind", "survey") + ".",
-                DataWarning,
-            )
+        if self.weight_kind == "count":
+            census.warn_of_fractions("pass " + option("weight_kind", "survey") + ".")
         ties, alpha = self.ties if census.draws else "unrecorded", self.alpha or 0.0
-        labels = link_by_wins(table, weights, ties != "unrecorded")
-        fault = None
-        if labels.any():
-            apart = listing(outside_largest(labels, self.item_names_))
-            fault = f"chains of wins do not link {apart} with the other items in both directions"
-            warn_never_meet(table, weights)
-        elif ties == "davidson" and link_by_wins(table, weights, False).max() + 1 == len(labels):
-            fault = "no chain of wins leads back to its start, so the draws could explain any gap"
-        if fault and not alpha:
+        if (fault := find_obstacle(table, weights, ties)) and not alpha:
             if self.alpha is not None:
                 way_out = "Use a positive " + option("alpha", text="alpha") + ", or leave it unset."
                 raise ValueError(f"No finite estimate exists: {fault}. " + way_out)

@@ -12,8 +12,8 @@ def integrate_tie(odds: Array, score: Array, hessian: Array, mixed: Array) -> fl
 
     That is ``∫ exp(-t) Π (1 - exp(-odds[i] t)) dt``. In ``log t`` the integrand is one smooth
     log-concave bump, on which the trapezoid rule is accurate to about 1e-10. Fills in the first
-    derivatives in ``log(odds)``. Unless ``mixed`` is empty, it also gets the second derivative for
-    each pair j < i in turn, and ``hessian`` the row sums of all the second derivatives.
+    derivatives in ``log(odds)``. Unless ``mixed`` is empty, its zeros become the second derivatives
+    for the pairs j < i in turn, and ``hessian`` gets the row sums of all the second derivatives.
     """
     size = len(odds)
     peak = 1.0 + size / 2
@@ -27,7 +27,8 @@ def integrate_tie(odds: Array, score: Array, hessian: Array, mixed: Array) -> fl
         peak = max(1.0, peak + (1 + total - peak) / (1 + curvature / peak))
     step = min(0.3, 0.6 / np.sqrt(peak + curvature))
     ratios = np.empty(size)
-    score[:], hessian[:], mixed[:] = 0.0, 0.0, 0.0
+    for i in range(size):
+        score[i] = hessian[i] = 0.0
     mass, top = 0.0, np.nan
     for direction in (1, -1):
         node = min(direction, 0)

@@ -1,0 +1,56 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from permlearn import SparseRankings, leaderboard
+from permlearn.cli._commands import app
+
+
+@pytest.fixture
+def battles(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    sides = np.array(["=ash", "elm", "$oak$"])[rng.random((300, 3)).argsort()[:, :2]]
+    frame = pd.DataFrame(sides, columns=["left", "right"])
+    frame["winner"] = rng.choice(["left", "right", "tie"], 300)
+    frame[["prompt", "long", "short"]] = rng.integers(20, size=(300, 3))
+    frame.to_csv("battles.csv", index=False)
+    return frame
+
+
+def run(options):
+    return CliRunner().invoke(app, "leaderboard battles.csv " + options, catch_exceptions=False)
+
+
+def test_the_command_gives_what_python_does(battles, tmp_path):
+    outcome = battles.winner.map({"left": 1, "right": 0, "tie": 0.5})
+    games = SparseRankings.from_pairs(battles.left, battles.right, outcome)
+    controls = {"first side": np.ones(300), "long,short": battles.long - battles.short}
+    board = leaderboard(games, groups=battles.prompt, controls=controls, scale="elo")
+    options = "--group prompt --home --control long,short --elo -o out.xlsx --plot out.svg"
+    found = json.loads(run(options + " --json").stdout)
+    for table in (pd.DataFrame(found["items"]), pd.read_excel("out.xlsx", engine="openpyxl")):
+        pd.testing.assert_frame_equal(table, board.reset_index(), check_dtype=False)
+    assert found["controls"]["long,short"] == pytest.approx(board.attrs["controls"]["long,short"])
+    assert "$oak$" in (tmp_path / "out.svg").read_text()
+    printed = run(options + " --top 2").stdout
+    assert "first 2 of 3" in printed and "Effect of first side" in printed
+
+
+def test_the_consensus_of_matches_points_here(battles):
+    assert "permlearn leaderboard" in CliRunner().invoke(app, "consensus battles.csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ("--ties all", "--ties must be"),
+        ("--plot a.txt", "extension of --plot"),
+        ("--confidence 95", "--confidence"),
+    ],
+)
+def test_bad_options(battles, options, fault):
+    result = run(options)
+    assert result.exit_code == 2 and fault in result.stderr
