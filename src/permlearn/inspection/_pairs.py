@@ -73,7 +73,7 @@ def pair_importance(
     0      1       4         3.0     3.0
     """
     check_is_fitted(model)
-    table = check_rankings(X)
+    table = check_rankings(X, directed=True)
     names = getattr(model, "item_names_", getattr(model, "feature_names_in_", None))
     if names is not None:
         table = table.align_fitted(names)
