@@ -6,16 +6,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from permlearn._runtime.limits import check_array_size
 from permlearn.io._data import Options
 from permlearn.io._formats.headers import Header, assemble, find_header_row, read_header
 from permlearn.io._formats.surveys import Rows
-from permlearn.io._table.cells import fold, guess_decimal, is_code, tidy, unprotect
+from permlearn.io._table.cells import fold, guess_decimal, is_code, tidy, to_number, unprotect
 from permlearn.io._table.columns import Column, Table
 
 _HEAD_ROWS = 200
@@ -33,7 +34,7 @@ def read(text: str, options: Options) -> Table:
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.I):
         text, skipped = text[declared.end() :], skipped + 1
     separator = options.sep or (declared[1] if declared else _guess_separator(text))
-    if not re.fullmatch(r"[\t\x1f !#-~]", separator):
+    if not re.fullmatch(r"[\t\x1f !#-/:-~]", separator):
         raise ValueError(f"The separator {separator!r} is not one mark, such as a comma or a tab.")
     records = partial(_records, text, separator, skipped)
     head = list(islice(records(), _HEAD_ROWS))
@@ -42,19 +43,21 @@ def read(text: str, options: Options) -> Table:
     first = rows[header.first_row :]
     decimal = options.decimal or guess_decimal(islice(chain(*first), 10_000), separator)
     width = max([len(header.headings), *map(len, first)])
-    body = text[head[header.first_row][1] :] if first else ""
-    check_array_size((body.count("\n") + 1, width), "A table", "Split the file.")
+    # Under a header of the full width, short rows alone still fill every column.
+    body = f"{separator.join(map(str, range(width)))}\n".encode()
+    body += text[head[header.first_row][1] :].encode() if first else b""
+    check_array_size((body.count(b"\n"), width), "A table", "Split the file.")
     parse = partial(_read_csv, body, separator, width, "." if decimal == separator else decimal)
     check_widths = partial(_check_widths, records(), header, width, separator)
-    coded = {number: object for row in first for number, cell in enumerate(row) if is_code(cell)}
+    kinds = enumerate(map(_text_type, zip_longest(*first, fillvalue="")))
     try:
-        frame = parse(dtype=coded)
+        frame = parse(dtype={number: kind for number, kind in kinds if kind})
     except (pd.errors.ParserError, OverflowError) as error:
         check_widths()
         raise ValueError(f"The table is malformed: {error}") from None
-    is_even = '"' not in body and body.count(separator) == len(frame) * (len(header.headings) - 1)
-    may_be_ragged = width > len(header.headings) or frame[_last_named(header)].isna().any()
-    short_row = check_widths() if may_be_ragged and not is_even else None
+    is_even = b'"' not in body and body.count(separator.encode()) == (len(frame) + 1) * (width - 1)
+    may_be_short = not is_even and frame[_last_named(header)].isna().any()
+    short_row = check_widths() if may_be_short or width > len(header.headings) else None
     typed = cache(lambda is_id: parse(dtype=object, usecols=[0] if is_id else None))
 
     def column(number: int) -> Column:
@@ -62,7 +65,8 @@ def read(text: str, options: Options) -> Table:
             return typed(number == 0)[number]
 
         cells = frame[number]  # pandas also makes truth values and huge integers of text.
-        if cells.dtype.kind not in "iuf" and pd.api.types.infer_dtype(cells) != "string":
+        distinct = getattr(cells.dtype, "categories", cells)
+        if cells.dtype.kind not in "iuf" and infer_dtype(distinct) != "string":
             cells = as_typed()
         return Column(header.headings[number], cells, as_typed, decimal, is_protected=True)
 
@@ -74,10 +78,19 @@ def read(text: str, options: Options) -> Table:
     return replace(assemble(columns, header, place), short_row=short_row)
 
 
-def _read_csv(body: str, separator: str, width: int, decimal: str, **options: Any) -> pd.DataFrame:
-    header = separator.join(['""'] * width) + "\n"  # So that short rows alone still fill the width.
+def _text_type(cells: tuple[str, ...]) -> str | None:
+    """How to hold a column, if its first cells show that it is no column of plain numbers."""
+    words = {cell for cell in cells if re.match(r"[^\W\d]", cell) and to_number(cell) is None}
+    if words and len(set(cells)) < len(cells) / 2:
+        return "category"
+    return "object" if words or any(map(is_code, cells)) else None
+
+
+def _read_csv(
+    body: bytes, separator: str, width: int, decimal: str, **options: Any
+) -> pd.DataFrame:
     return pd.read_csv(
-        io.BytesIO((header + body).encode()),
+        io.BytesIO(body),
         sep=separator,
         decimal=decimal,
         keep_default_na=False,

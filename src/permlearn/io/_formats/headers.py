@@ -135,5 +135,7 @@ def assemble(columns: list[Column], header: Header, place: Callable[[int], str])
 
 
 def _is_blank(cells: pd.Series) -> Array:
-    is_text = cells.dtype.kind == "O"
-    return np.asarray(cells.isna() | (is_text and cells.astype(str).str.strip() == ""), bool)
+    if cells.dtype.kind != "O":
+        return cells.isna().to_numpy()
+    texts = map(str, cells.to_numpy(object, na_value=""))
+    return ~np.fromiter(map(str.strip, texts), bool, len(cells))

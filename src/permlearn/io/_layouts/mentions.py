@@ -49,22 +49,27 @@ class Mentions(NamedTuple):
     def from_columns(cls, columns: Sequence[Column], levels: Any) -> "Mentions":
         """Each cell is a mention at its column's level. A name may repeat, or be blank."""
         names: list[str] = []
-        codes = np.empty((len(columns[0].cells), len(columns)), np.int32)
-        for target, (own, texts) in zip(codes.T, (c.coded for c in columns), strict=True):
-            target[:] = np.arange(len(names), len(names) + len(texts))[own]
+        codes = np.empty((len(columns), len(columns[0].cells)), np.int32)
+        for target, (own, texts) in zip(codes, (c.coded for c in columns), strict=True):
+            target[:] = np.arange(len(names), len(names) + len(texts), dtype=np.int32)[own]
             names += texts
         if all(re.fullmatch(r"([0-9]+(\.0+)?)?", name) for name in names):  # Codes, as floats.
             names = [name.partition(".")[0] for name in names]
-        rows = np.arange(len(codes), dtype=np.int32).repeat(len(columns))
-        return cls(rows, codes.ravel(), np.tile(np.array(levels, np.int32), len(codes)), names)
+        n_rows = codes.shape[1]
+        rows = np.arange(n_rows, dtype=np.int32).repeat(len(columns))
+        return cls(rows, codes.T.ravel(), np.tile(np.array(levels, np.int32), n_rows), names)
 
     def expand(self, parts: Sequence[Sequence[str]]) -> "Mentions":
         """Replace each name by any number of names, all at its level."""
         codes, names = pd.factorize(np.array([name for part in parts for name in part], object))
         sizes = np.array([len(part) for part in parts], dtype=np.int32)
+        if sizes.max(initial=0) <= 1:  # The usual case needs no array of offsets.
+            lookup = np.full(len(parts), -1, np.int32)
+            lookup[sizes == 1] = codes
+            codes = lookup[self.codes]
+            kept = slice(None) if codes.min(initial=0) >= 0 else codes >= 0
+            return Mentions(self.rows[kept], codes[kept], self.levels[kept], names.tolist())
         counts, at = sizes[self.codes], (np.cumsum(sizes) - sizes)[self.codes]
-        if (counts == 1).all():
-            return self._replace(codes=codes[at], names=names.tolist())
         codes = codes[np.repeat(at - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())]
         return Mentions(self.rows.repeat(counts), codes, self.levels.repeat(counts), names.tolist())
 
@@ -109,20 +114,30 @@ def tabulate(
     if not (items := table.items or sorted(names, key=natural_key)):
         raise ValueError("The rankings name no items. " + advice("Choose others with `ranking=`."))
     item_names = name_array(check_names(items), len(items))
-    columns = pd.Index(item_names).get_indexer(names)[codes]
+    columns = pd.Index(item_names).get_indexer(names).astype(np.int32)[codes]
     cells = rows * np.int64(len(items)) + columns
-    if (columns < 0).any() or not np.diff(np.sort(cells)).all():
+    is_dense = len(cells) >= n_rows * len(items) / 4
+    if columns.min(initial=0) < 0 or _has_repeats(cells, n_rows * len(items) if is_dense else 0):
         at = np.argmax((columns < 0) | pd.Index(cells).duplicated())
         twice, unknown = "is listed twice. Keep one", "is not declared. Add it to the header"
         fault = unknown if columns[at] < 0 else twice
         raise ValueError(f"{place(rows[at], levels[at])}: item {names[codes[at]]!r} {fault}.")
     _note_rare_items(table, items, columns, columns[rows == n_rows - 1], n_rows)
     levels = levels if values is None else values[levels]
-    if len(cells) < n_rows * len(items) / 4:
+    if not is_dense:
         return Parsed(SparseTable.from_entries(rows, columns, levels, n_rows, item_names), table)
-    dense = np.full((n_rows, len(items)), np.nan)
+    dense = np.full((n_rows, len(items)), np.nan, np.float32 if values is None else float)
     dense.reshape(-1)[cells] = levels
     return Parsed(replace(check_rankings(dense), names=tuple(items)), table, values=dense)
+
+
+def _has_repeats(cells: Array, n_cells: int) -> bool:
+    """By ticking them off, if the number of all cells is given; or else by sorting."""
+    if not n_cells:
+        return not np.diff(np.sort(cells)).all()
+    is_seen = np.zeros(n_cells, bool)
+    is_seen[cells] = True
+    return bool(np.count_nonzero(is_seen) < len(cells))
 
 
 def _drop_ballot_marks(table: Table, mentions: Mentions, values: Array | None) -> Mentions:

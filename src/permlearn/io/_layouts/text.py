@@ -71,11 +71,11 @@ def _join_cells(column: Column) -> str:
 
 def _split(text: str, separator: str) -> Mentions:
     """As one categorical column of names, each led by its mark, so that a name is stored once."""
-    text = END + text[:-1]
+    content = (END + text[:-1]).encode()
     for mark in (END, separator, "="):
-        text = text.replace(mark, _BREAK + mark)
+        content = content.replace(mark.encode(), (_BREAK + mark).encode())
     plain = {"sep": "\0", "quoting": csv.QUOTE_NONE, "header": None, "dtype": "category"}
-    tokens = pd.read_csv(io.BytesIO(text[1:].encode()), lineterminator=_BREAK, **plain)[0].array
+    tokens = pd.read_csv(io.BytesIO(content), lineterminator=_BREAK, **plain)[0].array
     marks = np.array([ord(token[0]) for token in tokens.categories], np.int8)[tokens.codes]
     rows = np.cumsum(marks == ord(END), dtype=np.int32) - 1
     steps = np.cumsum(marks != ord("="), dtype=np.int32)
