@@ -20,8 +20,9 @@ def read_options(reading: Reading) -> dict[str, Any]:
     }
     if reading.sep == r"\t":  # A tab is hard to type in a shell.
         options["sep"] = "\t"
-    if len(options.get("ranking", ())) == 1:
-        options["ranking"] = options["ranking"][0]
+    for name in ("ranking", "outcome", "wins"):
+        if len(options.get(name, ())) == 1:  # It may be a range, or a list parted by commas.
+            options[name] = options[name][0]
     return options
 
 
@@ -48,13 +49,14 @@ def unranked_rule(reading: Reading, has_gaps: bool) -> str:
 
 
 def summarise(file: Path, data: "RankingData", reading: Reading) -> str:
-    table = permlearn.rankings.check_rankings(data.ranks)
+    table = permlearn.rankings.check_compact(data._rankings)
+    source = f" from {listing(data.columns, 6)}" if data.columns else ""
     rule = unranked_rule(reading, bool(table.gapped.any()))
     voters = f" weighing {data.weights.sum():,.10g}" if (data.weights != 1).any() else ""
     return (
         f"{file.name}: {len(table):,} rankings{voters} of {table.n_items:,} items "
-        f"({listing(data.ranks, 6)}), {data.layout} layout; {table.tied.sum():,} with ties; "
-        f"{rule}; {data.features.shape[1]} features."
+        f"({listing(table.item_names.tolist(), 6)}), {data.layout} layout{source}; "
+        f"{table.tied.sum():,} with ties; {rule}; {data.features.shape[1]} features."
     )
 
 

@@ -27,7 +27,9 @@ class Reading:
         list[str] | None,
         _reading(help="A column, a question, a range 'a..f' or a list 'a,b,c'.", metavar="COLUMNS"),
     ] = None
-    layout: Annotated[str | None, _reading(help="ranks, orders, text, scores or long.")] = None
+    layout: Annotated[
+        str | None, _reading(help="ranks, orders, text, scores, long, pairs or best_worst.")
+    ] = None
     unranked: Annotated[
         str | None, _reading(help="A left-out item is 'unknown' (the default) or 'last'.")
     ] = None
@@ -41,6 +43,17 @@ class Reading:
         bool | None, _reading("--header/--no-header", help="Is there a header row?")
     ] = None
     sep: Annotated[str | None, _reading(help=r"The character between cells; \t is a tab.")] = None
+    transpose: Annotated[
+        bool | None, _reading("--transpose", help="Each column is a ranking, not each row.")
+    ] = None
+    outcome: Annotated[
+        list[str] | None,
+        _reading(help="The winner, two scores, or the best and the worst.", metavar="COLUMNS"),
+    ] = None
+    wins: Annotated[
+        list[str] | None,
+        _reading(help="The counts of each side's wins, and of draws.", metavar="COLUMNS"),
+    ] = None
     decimal: Annotated[str | None, _reading(help="The decimal mark, '.' or ','.")] = None
     encoding: Annotated[str | None, _reading(help="The text encoding.")] = None
     id_column: Annotated[str | None, _reading(help="Long layout: the judge.", metavar="COLUMN")] = (
@@ -86,7 +99,7 @@ def _check_kind(value: str) -> str:
 
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="A table, survey export, PrefLib or xarff file.")
+    Path, Argument(metavar="FILE", help="A table, survey export, PrefLib, BLT or ARFF file.")
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file from 'permlearn fit'.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]

@@ -12,7 +12,7 @@ from permlearn.cli._output import in_words, print_json, print_table, say
 def inspect(file: File, reading: Reading, json: Json = False) -> None:
     """Show how a file is understood."""
     data = load(file, reading, json)
-    table = permlearn.rankings.check_sparse(data.sparse)
+    table = permlearn.rankings.check_compact(data._rankings)
     orders, items = permlearn.to_orders(data.sparse[:5]), table.item_names.tolist()
     kinds = {
         name: "number" if cells.dtype.kind in "iuf" else "category"
