@@ -20,7 +20,7 @@ def read_options(reading: Reading) -> dict[str, Any]:
     }
     if reading.sep == r"\t":  # A tab is hard to type in a shell.
         options["sep"] = "\t"
-    for name in ("ranking", "outcome", "wins"):
+    for name in ("ranking", "result", "wins"):
         if len(options.get(name, ())) == 1:  # It may be a range, or a list parted by commas.
             options[name] = options[name][0]
     return options

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from permlearn._runtime.messages import Option, message_of
+from permlearn._runtime.messages import Message, Option, message_of
 from permlearn.cli._output import say
 
 #: The library's arguments that every command knows by another name.
@@ -27,6 +27,16 @@ def _spell(option: Option, flag: Any) -> str:
     return " ".join(f"{flag.opts[0]} {shlex.quote(str(value))}" for value in values)
 
 
+def _unlisted(message: Message) -> Message:
+    """Options to be given together lose their commas, so that they can be pasted."""
+    parts = list(message.parts)
+    for at in range(1, len(parts) - 1):
+        ends = parts[at - 1], parts[at + 1]
+        if parts[at] == ", " and all(getattr(end, "value", None) is not None for end in ends):
+            parts[at] = " "
+    return Message(*parts)
+
+
 @contextmanager
 def reporting(context: typer.Context, **renamed: str) -> Iterator[None]:
     """Give each warning once, and turn bad input into one line and exit status 2.
@@ -38,7 +48,9 @@ def reporting(context: typer.Context, **renamed: str) -> Iterator[None]:
     seen = set()
 
     def tell(kind: str, problem: Any) -> None:
-        text = message_of(problem).spell(lambda option: _spell(option, flags.get(option.name)))
+        text = _unlisted(message_of(problem)).spell(
+            lambda option: _spell(option, flags.get(option.name))
+        )
         if (line := f"{kind}: {text}") not in seen:
             seen.add(line)
             say(line, aside=True)

@@ -46,7 +46,7 @@ class Reading:
     transpose: Annotated[
         bool | None, _reading("--transpose", help="Each column is a ranking, not each row.")
     ] = None
-    outcome: Annotated[
+    result: Annotated[
         list[str] | None,
         _reading(help="The winner, two scores, or the best and the worst.", metavar="COLUMNS"),
     ] = None

@@ -106,7 +106,7 @@ class Options:
     higher_is_better: bool | None = None
     sep: str | None = None
     transpose: bool = False
-    outcome: str | Sequence[str] | None = None
+    result: str | Sequence[str] | None = None
     wins: str | Sequence[str] | None = None
 
     def refuse(self, reason: str, *names: str) -> None:

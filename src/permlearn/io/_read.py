@@ -44,7 +44,7 @@ def read_rankings(
     higher_is_better: bool | None = None,
     sep: str | None = None,
     transpose: bool = False,
-    outcome: str | Sequence[str] | None = None,
+    result: str | Sequence[str] | None = None,
     wins: str | Sequence[str] | None = None,
 ) -> RankingData:
     """Read CSV, TSV, xlsx, Parquet, a survey export, PrefLib, BLT, KEBI or ARFF.
@@ -90,7 +90,7 @@ def read_rankings(
         The character between the cells of a text file; by default the one that fits the header.
     transpose : bool
         Whether each column is a ranking: a task that scores the items in the rows, or a list.
-    outcome : str or list of str, optional
+    result : str or list of str, optional
         For pairs, the column that says who won, or the two columns of the sides' scores. For best
         and worst, the two columns that pick them.
     wins : list of str, optional
@@ -133,7 +133,7 @@ def read_rankings(
         higher_is_better=higher_is_better,
         sep=sep,
         transpose=transpose,
-        outcome=outcome,
+        result=result,
         wins=wins,
     )
     with _naming(path):

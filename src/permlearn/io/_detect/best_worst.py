@@ -14,7 +14,7 @@ from permlearn.io._table.picks import item_keys, read_choices
 
 _NOT_FOUND = advice(
     "No best and worst were found. Name the columns of the items shown in `ranking=`, and the two "
-    "that pick the best and the worst in `outcome=`."
+    "that pick the best and the worst in `result=`."
 )
 
 
@@ -23,8 +23,8 @@ def find_best_worst(
 ) -> Candidate | None:
     """``named`` are the columns of the items shown, if given."""
     is_asked = options.layout == "best_worst"
-    if options.outcome:
-        picks = [table.select(options.outcome, "outcome")]
+    if options.result:
+        picks = [table.select(options.result, "result")]
     else:
         ends = [[c for c in columns if scale_end(c.name) == end] for end in (1, -1)]
         twins = find_twins(columns, "best worst, most least, pos neg")
@@ -38,13 +38,15 @@ def find_best_worst(
     ]
     if len(found) > 1:
         choices = [
-            own.describe() + ", " + option("outcome", [column.name for column in own.outcome])
+            option("ranking", f"{own.columns[0].name}..{own.columns[-1].name}")
+            + ", "
+            + option("result", [column.name for column in own.outcome])
             for own in found
         ]
         doubt = "There are several sets of best and worst. Choose one: " + joined("; ", choices)
         return found[0]._replace(doubt=doubt + ".")
     may_be_marks = any({1, 2} & set(column.example_numbers) for column in named or columns)
-    if is_asked and not found and (options.outcome or not may_be_marks):
+    if is_asked and not found and (options.result or not may_be_marks):
         raise ValueError(_NOT_FOUND)
     return found[0] if found else None
 

@@ -25,7 +25,7 @@ _SEVERAL = "Several sets of columns could be the rankings. Choose one: "
 
 def choose(table: Table, options: Options) -> Candidate:
     if is_long(table, options):
-        options.refuse("The layout is 'long'", "outcome", "wins")
+        options.refuse("The layout is 'long'", "result", "wins")
         return Candidate(long_columns(table, options), "long")
     reserved = [table.find(name, option("features")) for name in options.features]
     if options.weights is not None:
@@ -52,7 +52,7 @@ def _find_picks(table: Table, options: Options, named: list[Column] | None) -> C
     """The layouts in which some columns name items, and others pick among them."""
     layout, columns = options.layout, [c for c in table.columns if not c.heading.is_bookkeeping]
     if layout not in (None, "pairs", "best_worst"):
-        options.refuse(f"The layout is {layout!r}", "outcome", "wins")
+        options.refuse(f"The layout is {layout!r}", "result", "wins")
         return None
     is_pairs = layout == "pairs" or options.wins
     found = None if is_pairs else find_best_worst(table, options, columns, named)

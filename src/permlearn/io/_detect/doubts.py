@@ -34,7 +34,7 @@ def doubt_names(table: Table, columns: list[Column]) -> str:
     return other_shape(table) or (
         f"The columns {name_list(columns)} share their names, but no header names a position. "
         + advice("If each row lists them best first, give `layout='orders'`. If other columns ")
-        + advice("pick the winner, or the best and the worst, name those in `outcome=`.")
+        + advice("pick the winner, or the best and the worst, name those in `result=`.")
     )
 
 

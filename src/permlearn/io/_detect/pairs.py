@@ -32,7 +32,7 @@ _OUTCOME = re.compile(
     r"( (name|id|side|team|player|model|item))?"
 )
 _WAYS = advice(
-    "Name the column of the winner, or the two of the scores, in `outcome=`; or the two that count "
+    "Name the column of the winner, or the two of the scores, in `result=`; or the two that count "
     "each side's wins in `wins=`."
 )
 
@@ -61,7 +61,7 @@ def find_pairs(
     table: Table, options: Options, columns: list[Column], named: list[Column] | None
 ) -> Candidate | None:
     """The matches among ``columns``, perhaps with a doubt. ``named`` are the sides, if given."""
-    is_asked = options.layout == "pairs" or bool(options.outcome or options.wins)
+    is_asked = options.layout == "pairs" or bool(options.result or options.wins)
     found = [named] if named else _find_sides(columns, is_asked)
     if not found or len(found[0]) != 2:
         if is_asked:
@@ -70,7 +70,7 @@ def find_pairs(
     decided = next(find_twins(found[0], _DECIDED), None)
     sides = decided.columns if decided else found[0]
     others = [column for column in columns if column not in sides]
-    if options.outcome or options.wins:
+    if options.result or options.wins:
         chosen = _given_outcome(table, options, sides)
     elif decided:
         draws = [c for c in others if _names_draws(c) and _fits(c, sides)]
@@ -119,9 +119,9 @@ def _find_sides(columns: list[Column], is_asked: bool) -> list[list[Column]]:
 
 
 def _given_outcome(table: Table, options: Options, sides: list[Column]) -> Candidate:
-    role, counts = ("wins", (2, 3)) if options.wins else ("outcome", (1, 2))
+    role, counts = ("wins", (2, 3)) if options.wins else ("result", (1, 2))
     if options.wins:
-        options.refuse("The wins are counted", "outcome", "higher_is_better")
+        options.refuse("The wins are counted", "result", "higher_is_better")
     columns = table.select(getattr(options, role), role)
     if len(columns) not in counts or {*columns} & {*sides}:
         raise ValueError(option(role) + " takes {} or {} columns, not the sides.".format(*counts))
@@ -151,7 +151,7 @@ def _find_outcome(sides: list[Column], others: list[Column]) -> Candidate | None
     if doubtful := clear or scores or [[column] for column in winners or by_cells]:
         names = [[c.name for c in own] if len(own) > 1 else own[0].name for own in doubtful]
         doubt = f"{name_list(sides)} look like two sides. To say who won, give "
-        doubt += joined(" or ", [option("outcome", own) for own in names])
+        doubt += joined(" or ", [option("result", own) for own in names])
         if doubtful[0][0].holds_numbers:
             doubt += f". A larger number is then a win for {sides[0].name!r}; if not, add "
             doubt += option("higher_is_better", False)

@@ -42,7 +42,7 @@ def from_pairs(table: Table, chosen: Candidate, options: Options) -> Parsed:
 
 def _read_points(table: Table, chosen: Candidate, options: Options) -> Array:
     """What the first side earned: 1, 0 or `DRAW`, and NaN where there is no result."""
-    is_guess = not options.outcome and options.higher_is_better is None
+    is_guess = not options.result and options.higher_is_better is None
     reverse = advice("; `higher_is_better=False` reverses that.")
     if len(chosen.outcome) == 2:
         first, second = (table.require_numbers(c, c.numbers) for c in chosen.outcome)
@@ -69,5 +69,5 @@ def _read_tallies(table: Table, chosen: Candidate) -> Array:
         table.refuse(column, counts < 0, "is not a count. Use 0 or more.")
     if (tallies.sum(axis=1) > 1).any():
         fault = f"{name_list(chosen.outcome)} count games, so each line became weighted rows. "
-        table.notes.append(fault + advice("If they are scores, name them in `outcome=`."))
+        table.notes.append(fault + advice("If they are scores, name them in `result=`."))
     return tallies

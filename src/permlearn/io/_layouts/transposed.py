@@ -20,7 +20,7 @@ from permlearn.io._table.columns import Column, Heading, Table, name_list
 def read_transposed(table: Table, options: Options) -> tuple[Parsed, Candidate]:
     """The headers become the ids of the rankings."""
     options.refuse(
-        "The table is transposed", "weights", "id_column", "value_column", "outcome", "wins"
+        "The table is transposed", "weights", "id_column", "value_column", "result", "wins"
     )
     if options.layout not in (None, "ranks", "scores", "orders"):
         raise ValueError(advice("`transpose=True` is for ranks, scores and orders. See `layout=`."))

@@ -70,7 +70,7 @@ def lay_out(
         others.insert(0, judge, np.arange(1, len(entries) + 1))
     options = Options(list(own), layout, weight, kept, header=True, decimal=".")
     if layout == "pairs":
-        options = replace(options, ranking=list(own)[:2], outcome="winner")
+        options = replace(options, ranking=list(own)[:2], result="winner")
     if layout != "long":
         return pd.concat([others, own], axis=1), options
     # A line with no position keeps a row that ranks nothing, or an item that no row ranks.
