@@ -21,7 +21,7 @@ _INHERITED = (
     "item_column",
     "value_column",
     "higher_is_better",
-    "outcome",
+    "result",
     "wins",
     "transpose",
 )
