@@ -6,6 +6,14 @@ are aligned by item name. Only the items that both rankings rank take part. Eith
 """
 
 from permlearn.metrics._choice import regret, top_k_hit_rate
+from permlearn.metrics._distances import (
+    cayley_distance,
+    count_exchanges,
+    count_moves,
+    footrule_distance,
+    spearman_distance,
+    ulam_distance,
+)
 from permlearn.metrics._rowwise import hamming_distance, kendall_distance, kendall_tau, tau_x
 from permlearn.metrics._scorers import kendall_tau_scorer, make_ranking_scorer, tau_x_scorer
 from permlearn.metrics._scores import kendall_tau_score, tau_x_score
@@ -13,6 +21,8 @@ from permlearn.metrics._top import ndcg, precision_at_k
 from permlearn.metrics._weighted import kumar_vassilvitskii_tau, shieh_tau, vigna_tau
 
 __all__ = [
+    "cayley_distance",
+    "footrule_distance",
     "hamming_distance",
     "kendall_distance",
     "kendall_tau",
@@ -24,9 +34,11 @@ __all__ = [
     "precision_at_k",
     "regret",
     "shieh_tau",
+    "spearman_distance",
     "tau_x",
     "tau_x_score",
     "tau_x_scorer",
     "top_k_hit_rate",
+    "ulam_distance",
     "vigna_tau",
 ]
