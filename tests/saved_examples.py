@@ -83,6 +83,8 @@ EXAMPLES = {
     "suquan-classifier": rank_inputs.SuquanClassifier(alpha=0.1),
     "suquan-regressor": rank_inputs.SuquanRegressor(monotone=True),
     "mallows": models.Mallows(),
+    "mallows-cayley": models.Mallows("cayley"),
+    "bayesian-mallows": models.BayesianMallows(random_state=0, n_draws=400),
     "plackett-luce": models.PlackettLuce(),
     "mixture": models.Mixture(models.Mallows("hamming"), random_state=0),
     "density": models.RankingDensity(),

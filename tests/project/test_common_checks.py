@@ -59,6 +59,7 @@ ESTIMATORS = [
     OutcomeRanker(False, regressor="knn", effort="low"),
     ConformalRanker(label_ranking.LabelRanker(regressor="knn")),
     models.Mallows(),
+    models.BayesianMallows(n_draws=8, n_chains=1, thinning=1),
     models.PlackettLuce(),
     models.Mixture(n_init=2, tol=1e-3),
     models.RankingDensity(),

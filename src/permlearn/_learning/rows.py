@@ -11,25 +11,31 @@ from permlearn._runtime.messages import option
 from permlearn.rankings import group_rows
 
 
-def check_groups(groups: Any, weights: Array) -> Array | None:
-    """A number for each row's group, which does not depend on the order of the rows."""
-    if groups is None:
-        return None
+def number_groups(groups: Any, n_rows: int) -> tuple[Array, Array]:
+    """A number for each row's group, whatever the order of the rows, and the groups' labels."""
     name = option("groups", text="groups")
     labels: Array = np.ma.filled(np.ma.asarray(groups, dtype=object), np.nan)
-    if labels.shape not in (weights.shape, (len(weights), 1)):
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
-            name + f" has shape {labels.shape}; give one label for each of the {len(weights)} rows."
+            name + f" has shape {labels.shape}; give one label for each of the {n_rows} rows."
         )
-    codes = pd.factorize(labels.ravel(), sort=True)[0]
+    codes, distinct = pd.factorize(labels.ravel(), sort=True)
     if (codes < 0).any():
         raise ValueError(
             name + f" has no label in row {np.argmin(codes)}. Give that row a label of its own."
         )
+    return codes, distinct
+
+
+def check_groups(groups: Any, weights: Array) -> Array | None:
+    """The number of each row's group, where whole groups are to be held out."""
+    if groups is None:
+        return None
+    codes = number_groups(groups, len(weights))[0]
     if np.ptp(codes[weights > 0]) == 0:
         raise ValueError(
             "Every row is in the same group, so none can be held out for tuning. Give "
-            + name
+            + option("groups", text="groups")
             + " two labels or more, or leave it out."
         )
     return codes

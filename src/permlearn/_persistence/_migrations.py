@@ -31,6 +31,12 @@ def _learner_1(state: State) -> None:
         state["seen_"] = None
 
 
+def _mallows_1(state: State) -> None:
+    """The dispersion had no standard error."""
+    if "item_names_" in state:
+        state["standard_error_"] = np.nan
+
+
 #: For each older version, and each tag whose state changed in the next: a function that updates
 #: the state in place. Its parts are already up to date. A new argument needs no entry, as long as
 #: its default keeps the old behaviour.
@@ -39,6 +45,7 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "ConformalRanker": _ranker_1(),
         "LabelRanker": _ranker_1(ties_="by column", seen_calibration_=None),
         "LabelwiseRanker": _ranker_1(ties_="by column"),
+        "Mallows": _mallows_1,
         "NeighborsLabelRanker": _ranker_1(ties_="by column"),
         "RankingClassifier": _learner_1,
         "RankingRegressor": _learner_1,

@@ -8,8 +8,9 @@ from permlearn.models._luce.evidence import Census, find_obstacle, link_by_wins,
 from permlearn.models._luce.likelihood import EntryLikelihood
 from permlearn.models._luce.model import TIES, PlackettLuce
 from permlearn.models._luce.newton import WEAK_PRIOR, Prior, fit_log_worths, maximise
+from permlearn.models._mallows.bayesian import BayesianMallows
 from permlearn.models._mallows.model import Mallows
 from permlearn.models._mixture import Mixture
 
 # The public names. The other imports are for permlearn's own packages, and may change.
-__all__ = ["Mallows", "Mixture", "PlackettLuce", "RankingDensity"]
+__all__ = ["BayesianMallows", "Mallows", "Mixture", "PlackettLuce", "RankingDensity"]

@@ -1,31 +1,26 @@
 """The Mallows distribution under the Hamming distance, which counts misplaced items."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
 from permlearn._runtime.arrays import Array
 from permlearn.embeddings import assign_positions
-from permlearn.models._mallows.distance import Distance
+from permlearn.models._mallows.distance import Displacement, count_positions
 from permlearn.rankings import Rankings
 
 
-class Hamming(Distance):
+class Hamming(Displacement):
     """Everything is exact, and the centre is a linear assignment."""
 
+    def costs(self, n_items: int) -> Array:
+        return np.sign(np.arange(float(n_items)))
+
     def center(self, table: Rankings, weights: Array, seconds: float) -> tuple[Array, bool]:
-        placed = np.array([np.bincount(at - 1, weights, table.n_items) for at in table.levels.T])
-        return assign_positions(placed[None])[0], True
+        return assign_positions(count_positions(table, weights)[None])[0], True
 
-    def excess(self, table: Rankings, weights: Array, center: Array) -> Callable[[float], float]:
-        observed = np.average((table.levels != center).sum(axis=1), weights=weights + 1e-300)
-        counts = np.arange(table.n_items + 1)
-        return lambda dispersion: _misplaced(dispersion, table.n_items)[1] @ counts - observed
-
-    def log_probability(self, table: Rankings, center: Array, dispersion: float) -> Array:
-        log_z = _misplaced(dispersion, table.n_items)[0]
-        return -dispersion * (table.levels != center).sum(axis=1) - log_z
+    def normaliser(self, dispersion: float, n_items: int) -> tuple[float, float]:
+        log_z, chances = _misplaced(dispersion, n_items)
+        return log_z, float(chances @ np.arange(n_items + 1))
 
     def sample(self, dispersion: float, shape: tuple[int, int], rng: np.random.Generator) -> Array:
         """Draw how many items move, which ones, and a derangement."""

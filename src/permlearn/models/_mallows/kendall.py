@@ -16,6 +16,7 @@ from permlearn.embeddings import LehmerEmbedding
 from permlearn.exceptions import ApproximationWarning
 from permlearn.metrics import kendall_distance
 from permlearn.models._mallows.distance import MAX_DISPERSION, Distance
+from permlearn.models._mallows.moves import REVERSALS
 from permlearn.ordering import improve, quantise
 from permlearn.rankings import Rankings, check_rankings, order_to_ranks, pairwise_counts
 
@@ -23,12 +24,23 @@ from permlearn.rankings import Rankings, check_rankings, order_to_ranks, pairwis
 class Kendall(Distance):
     """Exact on ties and approximate on gaps. The centre is the Kemeny consensus."""
 
+    kind = REVERSALS
     takes_gaps = True
 
     def validate(self, table: Rankings) -> None:
         if (table.gapped & (table.n_ranked > 1)).any():
             message = "With unranked items, the Mallows model's probabilities are approximate."
             warn(message, ApproximationWarning)
+
+    def measure(self, table: Rankings, center: Array) -> Array:
+        return kendall_distance(table, center)
+
+    def normaliser(self, dispersion: float, n_items: int) -> tuple[float, float]:
+        log_z, mean = kendall_tables(dispersion, n_items)
+        return log_z[-1], mean[-1]
+
+    def tally(self, table: Rankings, weights: Array) -> Array:
+        return pairwise_counts(table, weights)
 
     def center(self, table: Rankings, weights: Array, seconds: float) -> tuple[Array, bool]:
         tally = tally_votes(table, weights, "kemeny")

@@ -1,5 +1,7 @@
 """The Mallows model."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import brentq
 
@@ -8,13 +10,28 @@ from permlearn._runtime.options import check_choice, warn
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models._base import RankingModel
+from permlearn.models._mallows.cayley import Cayley
 from permlearn.models._mallows.distance import MAX_DISPERSION, Distance
+from permlearn.models._mallows.footrule import Footrule
 from permlearn.models._mallows.hamming import Hamming
 from permlearn.models._mallows.kendall import Kendall
+from permlearn.models._mallows.spearman import Spearman
+from permlearn.models._mallows.ulam import Ulam
 from permlearn.ordering import check_orderable, check_time_limit
 from permlearn.rankings import Rankings
 
-DISTANCES = {"kendall": Kendall(), "hamming": Hamming()}
+DISTANCES = {
+    "kendall": Kendall(),
+    "footrule": Footrule(),
+    "spearman": Spearman(),
+    "hamming": Hamming(),
+    "cayley": Cayley(),
+    "ulam": Ulam(),
+}
+
+
+def find_distance(name: str) -> Distance:
+    return DISTANCES[check_choice("distance", name, DISTANCES)]
 
 
 @saved_as("Mallows")
@@ -25,14 +42,19 @@ class Mallows(RankingModel):
     lists are exact**: probabilities and maximum likelihood. **Gaps are approximate**, and warn: the
     centre fits the observed pairs, the dispersion matches their expected disagreements, and a row's
     probability comes from a model of its ranked items alone. Both estimates are consistent if items
-    are missing at random. Under the Hamming distance all is exact, on full rankings only.
+    are missing at random.
+
+    The other distances take full rankings only. The footrule and Hamming are exact. The normaliser
+    is estimated past 14 items for Spearman and 50 for Ulam, and past 8 items the Cayley and Ulam
+    centres come from a local search. Each approximation warns.
 
     Parameters
     ----------
-    distance : {"kendall", "hamming"}, default="kendall"
-        Whether ``d`` counts reversed pairs or misplaced items.
+    distance : {"kendall", "footrule", "spearman", "hamming", "cayley", "ulam"}, default="kendall"
+        What ``d`` counts: reversed pairs, places moved, their squares, misplaced items, exchanges,
+        or items taken out and put back.
     time_limit : float or None, default=30
-        The seconds allowed for finding the Kemeny consensus.
+        The seconds allowed for finding the Kendall, Cayley or Ulam centre.
 
     Attributes
     ----------
@@ -40,6 +62,9 @@ class Mallows(RankingModel):
         The ranks of the most likely ranking.
     dispersion_ : float
         It is 0 for the uniform distribution, and larger when the rankings lie closer to the centre.
+    standard_error_ : float
+        That of the dispersion, with weights as counts and the centre taken as known. It is NaN if
+        the dispersion has no finite estimate.
     exact_ : bool
         Whether the fit is a proved maximum of the likelihood.
     item_names_ : ndarray of shape (n_items,)
@@ -47,6 +72,7 @@ class Mallows(RankingModel):
 
     See Also
     --------
+    BayesianMallows : The uncertainty of the centre too, from any kind of partial ranking.
     PlackettLuce : A model with a worth for each item.
     permlearn.consensus : The centre alone, with a bound on its cost.
 
@@ -63,7 +89,7 @@ class Mallows(RankingModel):
     (array([2, 3, 1]), 1.78)
     """
 
-    _state = {"center_": "i8 N", "dispersion_": float, "exact_": bool}
+    _state = {"center_": "i8 N", "dispersion_": float, "standard_error_": float, "exact_": bool}
 
     def __init__(self, distance: str = "kendall", time_limit: float | None = 30) -> None:
         self.distance = distance
@@ -71,7 +97,7 @@ class Mallows(RankingModel):
 
     @property
     def _distance(self) -> Distance:
-        return DISTANCES[check_choice("distance", self.distance, DISTANCES)]
+        return find_distance(self.distance)
 
     def _takes_gaps(self) -> bool:
         return any(self.distance == name and kind.takes_gaps for name, kind in DISTANCES.items())
@@ -92,7 +118,8 @@ class Mallows(RankingModel):
     def _improve(self, table: Rankings, weights: Array, *, final: bool = False) -> None:
         if final:
             seconds = check_time_limit(self.time_limit)
-            self.center_, self.exact_ = self._distance.center(table, weights, seconds)
+            self.center_, is_proved = self._distance.center(table, weights, seconds)
+            self.exact_ = is_proved and table.n_items <= self._distance.max_exact_items
         else:
             start = getattr(self, "center_", None)
             self.center_ = self._distance.improve_center(table, weights, start)
@@ -102,7 +129,9 @@ class Mallows(RankingModel):
         elif excess(MAX_DISPERSION) >= 0:
             self.dispersion_ = MAX_DISPERSION
         else:
-            self.dispersion_ = float(brentq(excess, 0, MAX_DISPERSION))
+            self.dispersion_ = float(brentq(excess, 0, MAX_DISPERSION, xtol=1e-15))
+        if final:
+            self.standard_error_ = _standard_error(excess, self.dispersion_, table.n_items)
 
     def _log_probability(self, table: Rankings) -> Array:
         return self._distance.log_probability(table, self.center_, self.dispersion_)
@@ -117,3 +146,11 @@ class Mallows(RankingModel):
     def _check_state(self, lengths: Lengths) -> None:
         positions = np.arange(1, lengths["N"] + 1)
         require((np.sort(self.center_) == positions).all(), "center_ is no ranking")
+
+
+def _standard_error(excess: Callable[[float], float], dispersion: float, n_items: int) -> float:
+    """The excess is the slope of the log-likelihood, so its own fall is the information."""
+    step = 1e-4 * (dispersion + 1 / n_items**2)
+    low, high = max(dispersion - step, 0), dispersion + step
+    information = (excess(low) - excess(high)) / (high - low)
+    return float(information**-0.5) if information > 0 and dispersion < MAX_DISPERSION else np.nan
