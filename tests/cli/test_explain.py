@@ -54,3 +54,13 @@ def test_it_warns_of_the_training_file_and_names_bad_options():
         "": "true rankings",
     }.items():
         assert message in run(f"explain m.model new.csv {options}", 2).stderr
+
+
+def test_a_model_of_rankings_is_explained_by_its_pairs(rng):
+    ranks = pd.DataFrame(rng.random((60, 4)).argsort(axis=1) + 1, columns=[*"abcd"])
+    ranks.assign(gain=2.5 * (ranks["b"] < ranks["d"])).to_csv("gains.csv", index=False)
+    run("fit gains.csv --ranking a..d --target gain -o g.model")
+    top = json.loads(run("explain g.model gains.csv --json").stdout)["pairs"][0]
+    assert (top["first"], top["second"], round(top["effect"], 1)) == ("b", "d", 2.5)
+    assert "importance" in run("explain g.model gains.csv --plot p.png").stdout
+    assert "without --target" in run("explain g.model gains.csv --row 1", 2).stderr

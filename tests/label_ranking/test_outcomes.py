@@ -8,7 +8,8 @@ from permlearn import LabelRanker, OutcomeRanker, from_scores, load_model, save_
 from permlearn.inspection import explain, feature_effect, feature_importance
 from permlearn.label_ranking import ConformalRanker
 from permlearn.label_ranking._views import make_views
-from permlearn.metrics import regret
+from permlearn.metrics import regret, top_k_hit_rate
+from permlearn.model_selection import cross_validate
 
 
 def quick(higher_is_better=False, regressor="forest", **options):
@@ -126,3 +127,23 @@ def test_wrappers_and_explanations_treat_y_as_outcomes(rng, wrap):
     assert table.query("lower > 1").index.tolist() == [1] and table.loc[1, "importance"] > 50
     assert feature_effect(model, X, 1, values=[-2, 2])[1].tolist() == pytest.approx([3, 1], abs=0.1)
     assert explain(model, X, [0, 2, 0], 1, 2).parts.loc[1, "part"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_outcomes_of_pure_noise_are_given_no_explanation(rng):
+    X, y = rng.normal(size=(500, 3)), rng.lognormal(size=(500, 4))
+    model = quick().fit(X[:300], y[:300])
+    assert (feature_importance(model, X[300:], y[300:], n_repeats=2)["lower"] <= 0).all()
+    assert np.ptp(feature_effect(model, X, 0, values=5), axis=0).max() < 0.15
+    assert explain(model, X, 0, n_samples=20).parts["part"].abs().max() < 0.05
+
+
+def test_cross_validation_sets_it_beside_the_single_best_item(rng):
+    X, seconds = solvers(rng, 300)
+    result = cross_validate(
+        make_pipeline(StandardScaler(), quick(regressor="knn")), X, seconds, cv=2
+    )
+    assert -result.baseline == pytest.approx((seconds["safe"] - seconds.min(axis=1)).mean())
+    hits = result.rescore(top_k_hit_rate, from_scores(-seconds))
+    assert hits.baseline == pytest.approx((seconds.idxmin(axis=1) == "safe").mean())
+    with pytest.raises(ValueError, match="shape"):
+        result.rescore(top_k_hit_rate, seconds[1:])

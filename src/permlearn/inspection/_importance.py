@@ -44,7 +44,7 @@ def feature_importance(
     y : array-like or data frame of shape (rows, n)
         The true ranks or, for an `OutcomeRanker`, the measured outcomes.
     sample_weight : array-like of shape (rows,), optional
-        The weight of each row in the score.
+        The weight of each row in the score. Values are shuffled among all rows that have any.
     groups : array-like of shape (rows,), optional
         A label for each row. The intervals treat rows that share a label as one observation.
     metric : callable, optional

@@ -58,7 +58,7 @@ class Probe:
         if not self._has_pairs(rows):
             ranks = self.ranks(rows)
             return (1 + np.sign(ranks[:, second] - ranks[:, first])) / 2
-        return (1 + np.concatenate([lead[:, first, second] for lead in self._leads(rows)])) / 2
+        return np.concatenate([(1 + lead[:, first, second]) / 2 for lead in self._leads(rows)])
 
     def _leads(self, rows: pd.DataFrame) -> Iterator[Array]:
         for part in blocks(len(rows), 2**22 / len(self.items) ** 2):

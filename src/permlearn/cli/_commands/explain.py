@@ -36,7 +36,7 @@ def explain(
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
-    """Say which features a saved ranker relies on, what one does, or why a row is ranked so."""
+    """Say what a saved model relies on, what a feature does, or why a row is ranked so."""
     from permlearn import inspection
     from permlearn._persistence import load_with_context
     from permlearn.label_ranking import RankingsOutput
@@ -47,12 +47,13 @@ def explain(
         raise ValueError("--first and --second need --row.")
     draw = plot and _plotter(plot, file, source)
     model, context = load_with_context(source)
-    if not isinstance(model, RankingsOutput):
+    is_ranker, is_about_features = isinstance(model, RankingsOutput), (feature, row) != (None, None)
+    if not hasattr(model, "predict") or (is_about_features and not is_ranker):
         raise ValueError(
-            f"{source.name} holds a {type(model).__name__}, and explain needs a model that "
-            "predicts rankings. Fit one without --target."
+            f"{source.name} holds a {type(model).__name__}, which predicts no rankings from "
+            "features. Fit a model without --target."
         )
-    X = read_model_features(model, file, reading, json)[0]
+    X = read_model_features(model, file, reading, json)[0] if is_ranker else []
     if row is not None and row > len(X):
         raise ValueError(f"--row is {row}, but {file.name} has {len(X):,} data rows.")
     result: Any
@@ -64,9 +65,15 @@ def explain(
         elif feature is not None:
             result = inspection.feature_effect(model, X, feature, random_state=seed)
             figure, show = "feature_effect", _show_effect
-        else:
+        elif is_ranker:
             result = _importance(model, context, file, reading, seed, json)
             figure, show = "feature_importance", _show_importance
+        else:
+            data = read_model_rankings(model, context, file, reading, json)
+            result = inspection.pair_importance(
+                model, data.ranks, sample_weight=data.weights, random_state=seed
+            )
+            figure, show = "pair_importance", _show_pairs
     if draw:
         draw(figure, result)
     show(result, json)
@@ -126,6 +133,14 @@ def _show_importance(table: Any, json: bool) -> None:
     _print_head(["Feature", "Loss when shuffled", "95% interval", "Helps"], rows)
 
 
+def _show_pairs(table: Any, json: bool) -> None:
+    if json:
+        return print_json({"pairs": table.to_dict("records")})
+    say("An effect is the mean gain in the model's output when the first item is ahead.")
+    rows = [(*row[:2], *(f"{value:.3g}" for value in row[2:])) for row in table.to_numpy()]
+    _print_head([name.replace("_", " on ", 1) for name in table], rows)
+
+
 def _show_effect(table: Any, json: bool) -> None:
     if json:
         facts = {"feature": table.index.name, "values": table.index.tolist()}
@@ -154,4 +169,4 @@ def _show_parts(result: Any, json: bool) -> None:
 def _print_head(header: list[str], rows: list[Any]) -> None:
     print_table(header, rows[:_MOST_LINES])
     if len(rows) > _MOST_LINES:
-        say(f"{len(rows) - _MOST_LINES:,} more features matter less; --json lists them all.")
+        say(f"{len(rows) - _MOST_LINES:,} more matter less; --json lists them all.")
