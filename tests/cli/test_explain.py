@@ -25,7 +25,7 @@ def model(tmp_path, monkeypatch, rng):
     frame[:100].to_csv("train.csv", index=False)
     frame[100:].to_csv("test.csv", index=False)
     frame[100:].drop(columns="ranking").to_csv("new.csv", index=False)
-    run("fit train.csv -o m.model --regressor linear --effort low")
+    run("fit train.csv -o m.model --regressor linear --effort low --features day")
 
 
 def test_the_three_questions():
@@ -64,3 +64,9 @@ def test_a_model_of_rankings_is_explained_by_its_pairs(rng):
     assert (top["first"], top["second"], round(top["effect"], 1)) == ("b", "d", 2.5)
     assert "importance" in run("explain g.model gains.csv --plot p.png").stdout
     assert "without --target" in run("explain g.model gains.csv --row 1", 2).stderr
+
+
+def test_a_date_column_is_read_for_the_model_as_it_was_in_training():
+    run("predict m.model new.csv -o out.csv")
+    days = json.loads(run("explain m.model new.csv --feature day --json").stdout)["values"]
+    assert days == sorted(days) and days[0] < "2024-01-15" and days[-1] > "2024-03-15"

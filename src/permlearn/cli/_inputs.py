@@ -36,7 +36,8 @@ def read_model_features(
             "The model was fitted without column names. Fit it on a frame, or use it from Python."
         )
     names = model.feature_names_in_.tolist()
-    as_text = [names[number] for number in getattr(model, "ranker_", model).encoder_.categories_]
+    encoder = getattr(model, "ranker_", model).encoder_
+    as_text = [names[number] for number in (*encoder.categories_, *encoder.cycles_)]
     given, of_table = read_options(reading), ("sheet", "header", "sep", "decimal", "encoding")
     options = permlearn.io.Options(**{name: given[name] for name in of_table if name in given})
     X, ids = permlearn.io.read_features(file, names, as_text, options)

@@ -50,4 +50,10 @@ def fit(
     context = {"target": target, "reading": read_options(reading), "ids": list(data.ids)}
     save_with_context(model, output, context | {"file": fingerprint(file)})
     kind = type(model).__name__
-    report_written(output, f"a {kind}", json, model=kind, items=list(data.ranks))
+    report_written(
+        output,
+        f"{'an' if kind[0] in 'AEIOU' else 'a'} {kind}",
+        json,
+        model=kind,
+        items=list(data.ranks),
+    )
