@@ -22,21 +22,26 @@ class Comparisons:
     def __init__(self, tally: Tally) -> None:
         wins, met = tally.total("wins"), tally.total("met")
         self.n_items = wins.shape[0]
+        self._stored: Any
         if sparse.issparse(wins):
-            stored = sum(abs(sums.wins) for sums in tally.bands.values()) + met
-            self.first, self.second = sparse.triu(stored + stored.T, 1).coords
-        else:
-            self.first, self.second = np.nonzero(~np.tri(self.n_items, dtype=bool))
+            used = sum(abs(sums.wins) for sums in tally.bands.values()) + met
+            self._stored = self.first, self.second = sparse.triu(used + used.T, 1).coords
+        else:  # A mask is the quickest way to read a dense matrix.
+            self._stored = ~np.tri(self.n_items, dtype=bool)
+            self.first, self.second = np.triu_indices(self.n_items, 1)
         self.lists, self.listed = tally.total("lists"), _merge_dead_heats(tally.total("listed"))
         self.met = self._gather(met) + self.lists
-        self.margins = tally.net(self._sides)
-        self._wins = wins
+        self._ahead, self._behind = self._gather(wins), self._gather(wins.T)
+        self.margins = tally.net(lambda sums: self._sides(sums, is_all=sums.wins is wins))
 
     def _gather(self, matrix: Any) -> Array:
-        return matrix[self.first, self.second] if len(self.first) else np.zeros(0)
+        return matrix[self._stored] if len(self.first) else np.zeros(0)
 
-    def _sides(self, sums: Sums) -> tuple[Array, Array]:
-        ahead, behind = self._gather(sums.wins), self._gather(sums.wins.T)
+    def _sides(self, sums: Sums, *, is_all: bool) -> tuple[Array, Array]:
+        ahead = self._ahead if is_all else self._gather(sums.wins)
+        behind = self._behind if is_all else self._gather(sums.wins.T)
+        if not sums.lists:
+            return ahead, behind
         return ahead + sums.listed[self.first], behind + sums.listed[self.second]
 
     @property
@@ -52,9 +57,8 @@ class Comparisons:
     def matrix(self, forward: Array, backward: Array) -> sparse.csr_array:
         """A matrix with these values for the stored pairs, above and below the diagonal."""
         cells, shape = (self.first, self.second), (self.n_items, self.n_items)
-        return sparse.csr_array((forward, cells), shape) + sparse.csr_array(
-            (backward, cells[::-1]), shape
-        )
+        upper, lower = (sparse.csr_array((values, cells), shape) for values in (forward, backward))
+        return upper + lower.T
 
     def groups(self) -> Array:
         """A label for each group of items that chains of comparisons link."""
@@ -65,7 +69,7 @@ class Comparisons:
     def cost(self, ranks: Array) -> float:
         """The weight of the voters' pairs that a ranking reverses."""
         is_kept = ranks[self.first] < ranks[self.second]
-        stored = np.where(is_kept, self._gather(self._wins.T), self._gather(self._wins)).sum()
+        stored = np.where(is_kept, self._behind, self._ahead).sum()
         return float(net_margin(self.listed @ (ranks - 1), -stored))
 
     def loss(self, ranks: Array) -> float:

@@ -31,7 +31,10 @@ def split_components(edges: Array, priority: Array) -> list[Array]:
 
     Where the edges leave a choice, the component with the highest ``priority`` item goes first.
     """
-    count, label = connected_components(sparse.csr_array(edges), connection="strong")
+    heads = np.broadcast_to(np.arange(len(edges), dtype=np.int32), edges.shape)[edges]
+    indptr = np.append(0, edges.sum(axis=1).cumsum()).astype(np.int32)
+    graph = sparse.csr_array((np.ones(len(heads)), heads, indptr), edges.shape)
+    count, label = connected_components(graph, connection="strong")
     waiting = (edges & (label[:, None] != label)).sum(axis=0)
     placed = np.zeros(count, bool)
     components = []
@@ -49,20 +52,24 @@ def order_matrix(margins: Array, time_limit: float) -> tuple[Array, float]:
     deadline = now() + time_limit
     parts = split_components(margins > 0, margins.sum(axis=1))
     problems: dict[int, Problem] = {}
+    unexamined = 0.0
     for number, items in enumerate(parts):
         if len(items) > 1:
-            order, proved = _first_order(margins[np.ix_(items, items)], deadline)
+            own = margins[np.ix_(items, items)]
+            order, proved = _first_order(own, deadline)
             parts[number] = items[order]
-            if not proved:
+            if not proved and now() < deadline:
                 problems[number] = Problem(margins, parts[number])
-    if problems and now() < deadline:
+            elif not proved:
+                unexamined += order_loss(own, order)
+    if problems:
         compile_searches()
         _share_time(list(problems.values()), deadline)
     for number, problem in problems.items():
         if 0 < problem.gap < 1e-8 * problem.loss:
             _order_small_margins(problem, deadline)
         parts[number] = problem.items[problem.order]
-    return np.concatenate(parts), sum((problem.gap for problem in problems.values()), 0.0)
+    return np.concatenate(parts), sum((problem.gap for problem in problems.values()), unexamined)
 
 
 def branch_and_bound(margins: Array, most_nodes: int) -> tuple[Array, bool]:

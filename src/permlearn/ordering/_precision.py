@@ -16,7 +16,10 @@ def net_margin(ahead: Array, behind: Array) -> Array:
 
     Whole numbers that a float holds exactly are never taken as equal.
     """
-    margin, size = ahead - behind, np.abs(ahead) + np.abs(behind)
+    margin = ahead - behind
+    if not np.any((np.abs(margin) < 3e-12 * np.abs(ahead).max(initial=0)) & (margin != 0)):
+        return margin
+    size = np.abs(ahead) + np.abs(behind)
     noise = np.maximum(np.minimum(1e-12 * size, 0.5), 2.0**-53 * size)
     return np.where(np.abs(margin) > noise, margin, 0.0)
 
