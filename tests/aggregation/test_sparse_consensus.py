@@ -59,6 +59,17 @@ def test_sparse_and_dense_agree(rng, monkeypatch, method, share_last, leader):
         assert found.max_kemeny_distance == dense.max_kemeny_distance
 
 
+@pytest.mark.parametrize("method", ["copeland", "hodge", "rank_centrality"])
+def test_dense_and_sparse_parts_add_up(rng, method):
+    table, weights = short_rows(rng, 60, 8, 0.5), np.repeat([5e4, 1e5], 30)
+    dense = check_rankings(table)
+    tally = tally_votes(dense[:20], weights[:20], method)
+    tally += tally_votes(table[20:], weights[20:], method)
+    found, whole = apply_rule(tally, table.item_names, method, 0), consensus(dense, method, weights)
+    assert_allclose(found.scores, whole.scores)
+    assert (found.cost, found.lower_bound) == (whole.cost, whole.lower_bound)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("method", ["borda", "copeland", "hodge", "rank_centrality"])
 @pytest.mark.parametrize("unranked", ["unknown", "last"])

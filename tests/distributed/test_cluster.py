@@ -168,12 +168,14 @@ def test_parts_must_belong_to_one_table(votes):
 def test_a_cut_part_is_named(votes):
     _, folder = votes
     for part in (folder / "05.parquet", folder / "00.parquet"):
-        part.write_bytes(part.read_bytes()[:-40])
+        whole = part.read_bytes()
+        part.write_bytes(whole[:-40])
         with pytest.raises(ValueError, match=part.name):
             distributed.consensus(folder, weights="count")
         for source in (folder, part):
             result = CliRunner().invoke(app, ["consensus", str(source)])
             assert result.exit_code == 2 and part.name in result.stderr.splitlines()[-1]
+        part.write_bytes(whole)
 
 
 def test_a_partition_key_is_no_item(votes, tmp_path):

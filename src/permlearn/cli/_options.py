@@ -104,7 +104,7 @@ File = Annotated[
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file from 'permlearn fit'.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-TimeLimit = Annotated[float, Option(help="Seconds for the search for a proof.")]
+TimeLimit = Annotated[float, Option(help="Seconds for the analysis, once the file is read.")]
 WeightKind = Annotated[
     str, Option(help="Weights 'count' voters, or are 'survey' weights.", callback=_check_kind)
 ]

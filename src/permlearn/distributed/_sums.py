@@ -26,6 +26,7 @@ from permlearn.rankings import (
     Rankings,
     SparseRankings,
     SparseTable,
+    check_compact,
     check_rankings,
     check_sparse,
     check_weights,
@@ -194,7 +195,7 @@ def _check_item(name: str, dtype: Any) -> None:
 def _summarise_sparse(
     statistic: Callable[..., Any], part: tuple[SparseTable, Array], _: int
 ) -> Any:
-    return run_alone(statistic, *part)
+    return run_alone(statistic, check_compact(part[0]), part[1])
 
 
 def _summarise_frame(

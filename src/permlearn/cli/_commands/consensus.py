@@ -15,8 +15,16 @@ from permlearn.cli._scheduler import connected
 
 _RESAMPLES = 200
 _MOST_PRINTED = 5000
-_FACTS = ("order", "cost", "lower_bound", "optimal", "unique", "swappable")
-_FACTS_OF_PAIRS = ("condorcet_winner", "max_kemeny_distance")
+_FACTS = (
+    "order",
+    "cost",
+    "lower_bound",
+    "optimal",
+    "unique",
+    "swappable",
+    "condorcet_winner",
+    "max_kemeny_distance",
+)
 
 
 @command("consensus ballots.soi --unranked last", "consensus judges.csv --intervals -o order.xlsx")
@@ -50,11 +58,21 @@ def consensus(
     # One part with rows shows how to read them all.
     first = max(parts, key=lambda part: parts[part].num_rows > 0, default=file)
     data = load(Path(first), reading, json)
-    ranks, weights, start = data.ranks, data.weights, now()
+    ranks = permlearn.rankings.check_compact(data._rankings, directed=True)
+    weights, start = data.weights, now()
+    if method == "kemeny" and data.layout == "pairs":  # Before a search that may be long.
+        advice = (
+            "For matches, 'permlearn leaderboard' gives more accurate positions, with intervals."
+        )
+        say(advice, aside=json)
     seconds = time_limit / 2 if intervals else time_limit
     with connected(scheduler), progress("Searching"):
         if parts or scheduler:
-            source = _from_parts(parts, data, reading) if parts else _from_memory(data)
+            source = (
+                _from_parts(parts, data, reading)
+                if parts
+                else {"source": data.sparse, "weights": weights}
+            )
             result = permlearn.distributed.consensus(**source, method=method, time_limit=seconds)
         else:
             result = permlearn.consensus(ranks, method, weights, seconds, all_optima=all_optima)
@@ -80,7 +98,7 @@ def consensus(
         io.write_content(io.format_table(table, suffix), output)
     optima = [] if result.optima is None else result.item_names[result.optima.argsort()].tolist()
     if json:
-        facts = {key: getattr(result, key) for key in (*_FACTS, *_FACTS_OF_PAIRS)}
+        facts = {key: getattr(result, key) for key in _FACTS}
         facts |= {"method": method, "unranked": reading.unranked or "unknown"}
         facts["items"] = table.to_dict("records")
         extras = {"cyclic_share": result.cyclic_share, "optima": optima or None}
@@ -89,9 +107,7 @@ def consensus(
         return
     _print_items(table)
     _say_findings(result, method)
-    if method == "kemeny" and data.layout == "pairs":
-        say("For matches, 'permlearn leaderboard' gives more accurate positions, with intervals.")
-    say(f"Gaps: {unranked_rule(reading, bool(parts) or ranks.isna().any(axis=None))}.")
+    say(f"Gaps: {unranked_rule(reading, bool(parts) or ranks.gapped.any())}.")
     if intervals:
         say("Best and worst are the ends of a 95% bootstrap interval for the position.")
     for number, order in enumerate(optima, start=1):
@@ -131,17 +147,8 @@ def _say_findings(result: Any, method: str) -> None:
         say(f"Cyclic disagreement: {result.cyclic_share:.1%} of the pairwise margins.")
 
 
-def _from_memory(data: Any) -> dict[str, Any]:
-    """The arguments of `permlearn.distributed.consensus` for a file that is already read."""
-    import dask.dataframe
-
-    name = "".join(data.ranks) + " weight"  # No item can have this name.
-    frame = dask.dataframe.from_pandas(data.ranks.assign(**{name: data.weights}), chunksize=100_000)
-    return {"source": frame, "items": list(data.ranks), "weights": name}
-
-
 def _from_parts(parts: dict[str, Any], data: Any, reading: Reading) -> dict[str, Any]:
-    """The same for Parquet parts, which are read as the one in ``data`` was."""
+    """The arguments of the Dask consensus, to read every part as the one in ``data`` was."""
     if data.layout != "ranks":
         raise ValueError(
             f"Parts must be in the ranks layout, not {data.layout}. Use 'permlearn convert'."
