@@ -50,6 +50,15 @@ def test_a_fitted_model_predicts_and_is_explained(extra):
     assert ask("explain m.model runs.csv")["importance"]["kind"] > 3
 
 
+def test_the_single_best_is_judged_on_the_models_folds_of_groups(runs, rng):
+    noisy = runs.assign(
+        site=np.arange(200) % 7, b=rng.exponential(4, 200), c=rng.exponential(4, 200)
+    )
+    noisy.to_csv("runs.csv", index=False)
+    found = [ask(f"evaluate {READ} --group site --folds 2 {flag}") for flag in ("", "--outcomes")]
+    assert found[0]["single_best_regret"] == found[1]["single_best_regret"] > 0
+
+
 def test_options_that_do_not_go_with_outcomes(runs):
     runs.assign(ranking="a>b").drop(columns=[*"abc"]).to_csv("ranks.csv", index=False)
     for options, message in {

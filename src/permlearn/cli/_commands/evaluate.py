@@ -79,13 +79,10 @@ def _evaluate_ranker(
     if json:
         return print_json(facts | picks)
     constant = "the order of mean outcomes" if learner.outcomes else "the consensus"
+    baseline = f"baseline: always {constant}"
     rows = [
         (name, *_cells(tau.score, tau.fold_scores), f"{hits.score:.1%}"),
-        (
-            f"baseline: always {constant}",
-            *_cells(tau.baseline, tau.fold_baselines),
-            f"{hits.baseline:.1%}",
-        ),
+        (baseline, *_cells(tau.baseline, tau.fold_baselines), f"{hits.baseline:.1%}"),
     ]
     print_table(["Model", "Kendall tau", f"Range over {folds} folds", "First pick is best"], rows)
     if picks:
@@ -102,9 +99,9 @@ def _compare_picks(
     upwards, compared = bool(data.higher_is_better), scores.count(axis=1).to_numpy() > 1
     regret = partial(permlearn.metrics.regret, higher_is_better=upwards)
     own = single = result.rescore(regret, scores)
-    if not learner.outcomes:  # The same seed gives the same folds.
-        blind = np.zeros((len(scores), 1))
-        single = validate(permlearn.OutcomeRanker(upwards), blind, scores).rescore(regret)
+    if not learner.outcomes:  # Only the baseline is wanted, and the folds are the same.
+        blind = permlearn.OutcomeRanker(upwards, learner.seed, regressor="linear", effort="low")
+        single = validate(blind, np.zeros((len(scores), 1)), scores).rescore(regret)
     best = scores.max(axis=1) if upwards else scores.min(axis=1)
     return {
         "regret": own.score,
@@ -120,14 +117,8 @@ def _show_picks(name: str, picks: dict[str, float], learner: Learner, upwards: b
         "the single best item": picks["single_best_regret"],
         "an oracle": 0,
     }
-    rows = [
-        (
-            chooser,
-            f"{regret:,.5g}",
-            f"{picks['oracle_outcome'] + (-regret if upwards else regret):,.5g}",
-        )
-        for chooser, regret in regrets.items()
-    ]
+    best, sign = picks["oracle_outcome"], -1 if upwards else 1
+    rows = [(who, f"{gap:,.5g}", f"{best + sign * gap:,.5g}") for who, gap in regrets.items()]
     outcome = f"Mean outcome ({'higher' if upwards else 'lower'} is better)"
     print_table(["First pick by", "Regret", outcome], rows)
     if (share := picks["gap_closed"]) > 0:
