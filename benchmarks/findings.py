@@ -173,14 +173,14 @@ FITS = {
     "Plackett-Luce, ties": (PlackettLuce(), luce, tie(0.3), False),
     "Plackett-Luce, survey weights": (PlackettLuce(weight_kind="survey"), luce, full, True),
     "Mallows, full rankings": (Mallows(), mallows, full, False),
+    "Wrong: Plackett-Luce on two clusters": (PlackettLuce(), two_clusters, full, False),
+    "Wrong: Plackett-Luce with a divisive item": (PlackettLuce(), divisive, full, False),
     "Mixture, two clusters": (
         Mixture(n_init=1, tol=1e-4, random_state=0),
         two_clusters,
         full,
         False,
     ),
-    "Wrong: Plackett-Luce on two clusters": (PlackettLuce(), two_clusters, full, False),
-    "Wrong: Plackett-Luce with a divisive item": (PlackettLuce(), divisive, full, False),
 }
 
 
@@ -188,10 +188,10 @@ def fit(runs, word):
     header("Model and data", "Rejected")
     for name, (model, source, answer, weighted), rng in select(FITS, word):
         rejected = []
-        for _ in range(runs // 5 if name.startswith("Wrong") else runs):
+        for run in range(runs // 5 if name.startswith("Wrong") else runs):
             ranks, weights = answer(source(rng, 200), rng), rng.lognormal(0, 0.7 * weighted, 200)
             model.fit(ranks, sample_weight=weights)
-            found = goodness_of_fit(model, ranks, weights, n_simulations=19, random_state=rng)
+            found = goodness_of_fit(model, ranks, weights, n_simulations=19, random_state=run)
             rejected.append(found.pvalue <= 0.05)
         row(name, percent(np.mean(rejected)))
 

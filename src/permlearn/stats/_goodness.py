@@ -1,6 +1,5 @@
 """Does a fitted model reproduce the rankings?"""
 
-import time
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,10 +10,11 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.clock import now
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, warn
-from permlearn._runtime.threads import blocks
+from permlearn._runtime.threads import blocks, checkpoint
 from permlearn.exceptions import ApproximationWarning
 from permlearn.ordering import check_time_limit
 from permlearn.rankings import (
@@ -133,7 +133,7 @@ def goodness_of_fit(
     >>> result.pvalue, result.first_choices["observed"].tolist()
     (0.01, [0.5, 0.25, 0.25])
     """
-    deadline = time.monotonic() + check_time_limit(time_limit)
+    deadline = now() + check_time_limit(time_limit)
     rng, n_simulations = make_generator(random_state), check_count("n_simulations", n_simulations)
     if not hasattr(model, "sample"):
         raise ValueError(f"{type(model).__name__} cannot draw rankings. Use permlearn.models.")
@@ -151,7 +151,8 @@ def goodness_of_fit(
     statistic = _discrepancy(observed, study.expect(model, _COPIES, rng))
     done = as_bad = 0
     while done < n_simulations and as_bad < _ENOUGH_AS_BAD:
-        if done and time.monotonic() > deadline:
+        checkpoint()
+        if done and now() > deadline:
             fault = f"The p-value rests on only {done} of {n_simulations} simulations. Raise "
             warn(fault + option("time_limit", text="time_limit") + ".", ApproximationWarning)
             break
