@@ -1,5 +1,6 @@
 """The Kemeny pre-image, the consensus, linear ordering, and Plackett-Luce."""
 
+import resource
 import tempfile
 import warnings
 from functools import partial
@@ -118,7 +119,7 @@ def time_limits(_):
 
 
 def short_rows(_):
-    header("Rule", "Unlisted items", "Pairs", "Items", "Time")
+    header("Rule", "Unlisted items", "Pairs", "Items", "Time", "Peak of the process so far")
     warnings.simplefilter("ignore", UserWarning)
     rng = np.random.default_rng(0)
     for n_items in (1000, 100_000, 1_000_000):
@@ -129,7 +130,8 @@ def short_rows(_):
         for unlisted, ranks in {"unknown": pairs, "last": unranked_last(pairs)}.items():
             for method in ("borda", "copeland", "hodge", "rank_centrality"):
                 time = timed(consensus, ranks, method)[0]
-                row(method, unlisted, f"{len(first):,}", f"{n_items:,}", seconds(time))
+                peak = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
+                row(method, unlisted, f"{len(first):,}", f"{n_items:,}", seconds(time), peak)
 
 
 def plackett_luce(_):

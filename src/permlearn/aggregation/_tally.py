@@ -62,11 +62,6 @@ class Tally:
         parts = (net_margin(*sides(self.bands[band])) for band in sorted(self.bands, reverse=True))
         return reduce(lambda total, part: net_margin(total, -part), parts)
 
-    @property
-    def wins(self) -> Array:
-        """The pairwise counts of a Kemeny tally."""
-        return self.total("wins")
-
 
 def tally_votes(table: Votes, weights: Array, method: str, *, pairs: bool = True) -> Tally:
     """Sum what a method needs. Without ``pairs``, rules that need no pairwise counts get none."""

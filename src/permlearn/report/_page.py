@@ -122,7 +122,7 @@ def _analyse(
     shown, order = min(table.n_items, _findings.MOST_ITEMS), result.order
     tall, votes = min(2.6 + 0.2 * table.n_items, 7.5), (table, weights)
     given = ranks if is_sparse(ranks) else table  # Sparse rows know what they left out.
-    figures = {
+    figures: dict[str, Any] = {
         "consensus": _draw(
             1.2 + 0.24 * shown, plot.consensus_intervals, result, intervals, top=shown
         )
