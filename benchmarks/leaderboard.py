@@ -42,46 +42,44 @@ def decided(first, second, outcome):
     table = check_sparse(SparseRankings.from_pairs(winners, losers))
     labels = link_items(table, np.ones(len(table)), "strong")
     kept = (labels[table.indices] == np.bincount(labels).argmax()).reshape(-1, 2).all(axis=1)
-    return pd.Series(winners[kept], dtype=object), pd.Series(losers[kept], dtype=object)
+    return pd.Series(winners[kept]), pd.Series(losers[kept])
 
 
-def against_evalica(name, winners, losers, repeats):
+def against_evalica(name, sides, repeats):
+    """From the names, as pandas holds them and as Python objects, which evalica reads faster."""
     import evalica
 
-    def ours():
+    def ours(winners, losers):
         return PlackettLuce().fit(SparseRankings.from_pairs(winners, losers))
 
-    def theirs():
-        return evalica.bradley_terry(winners, losers, outcomes, tolerance=1e-6, limit=100_000)
-
-    outcomes, model = [evalica.Winner.X] * len(winners), ours()
-    runs = [timed(theirs) for _ in range(repeats)]
-    slow, fast = min(run[0] for run in runs), best_time(ours, repeats=9)
-    scores = np.log(runs[0][1].scores[model.item_names_].to_numpy())
-    difference = np.abs(scores - scores.mean() - model.log_worth_).max()
-    header("Data", "Games × items", "permlearn", "evalica", "Ratio", "Largest difference")
-    size = f"{len(winners):,} × {len(scores):,}"
-    row(name, size, seconds(fast), seconds(slow), f"{slow / fast:,.1f}×", f"{difference:.0e}")
+    header("Data", "Games × items", "Names", "permlearn", "evalica", "Ratio", "Largest difference")
+    outcomes, model = [evalica.Winner.X] * len(sides[0]), ours(*sides)
+    for kind in ("str", "object")[:repeats]:
+        names = [side.astype(kind) for side in sides]
+        runs = [timed(evalica.bradley_terry, *names, outcomes, limit=10**5) for _ in range(repeats)]
+        slow, fast = min(run[0] for run in runs), best_time(ours, *names, repeats=9)
+        scores = np.log(runs[0][1].scores[model.item_names_].to_numpy())
+        difference = np.abs(scores - scores.mean() - model.log_worth_).max()
+        size, ratio = f"{len(outcomes):,} × {len(scores):,}", f"{slow / fast:,.1f}×"
+        row(name, size, kind, seconds(fast), seconds(slow), ratio, f"{difference:.0e}")
 
 
 def football(folder):
     games = pd.read_csv(folder / "comparisons/football.csv").dropna()
     outcome = np.sign(games.home_score - games.away_score).to_numpy() / 2 + 0.5
-    against_evalica("football", *decided(games.home_team, games.away_team, outcome), repeats=5)
+    against_evalica("football", decided(games.home_team, games.away_team, outcome), repeats=5)
 
 
 def simulated(_):
     first, second, outcome = battles(1_000_000, 200)
     names = np.array([f"model {number}" for number in range(200)], dtype=object)
-    against_evalica("simulated", *decided(names[first], names[second], outcome), repeats=3)
+    against_evalica("simulated", decided(names[first], names[second], outcome), repeats=3)
 
 
 def atp(folder):
     """evalica takes some minutes here."""
     games = pd.read_csv(folder / "comparisons/atp.csv", dtype=str)
-    against_evalica(
-        "atp", *decided(games.winner_id, games.loser_id, np.ones(len(games))), repeats=1
-    )
+    against_evalica("atp", decided(games.winner_id, games.loser_id, np.ones(len(games))), repeats=1)
 
 
 def rate(n_rows, n_items):

@@ -88,7 +88,7 @@ class EntryLikelihood:
     def row_gradients(self) -> sparse.csr_array:
         """The weighted gradient of each row."""
         graph = self._graph
-        cells = self._by_entry, graph.columns.astype(np.int32), graph.indptr
+        cells = self._by_entry, graph.columns.astype(np.int32), graph.indptr.astype(np.int32)
         return sparse.csr_array(cells, (len(graph.weights), self.size), copy=True)
 
     def sparse_information(self) -> sparse.csr_array:
@@ -238,22 +238,19 @@ def _dense_laplacian(graph: _Graph) -> Array:
     size = len(worth)
     # Without ties, factor / worth rises along a row, so an edge is the two worths times the lesser
     # of the two ratios. That needs no order of the entries, and vectorises, if they are moderate.
-    matrix, lesser, ratios = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
+    matrix, n_plain = np.zeros((size, size)), 0
+    ratios = np.zeros((2 * len(factor) // size + 4 if size > 16 else 0, (size + 15) // 16 * 16))
     for row in range(len(weights)):
         begin, end, weight = indptr[row], indptr[row + 1], weights[row]
         is_plain = 2 * (end - begin) > size > 16
+        for at in range(begin, end if is_plain else begin):
+            ratio = ratios[n_plain, columns[at]] = weight * (factor[at] / worth[columns[at]])
+            is_plain &= (not joined[at]) & (1e-150 < ratio < 1e150)
         if is_plain:
-            for i in range(size):
-                ratios[i] = 0.0
-            for at in range(begin, end):
-                ratio = ratios[columns[at]] = weight * (factor[at] / worth[columns[at]])
-                is_plain &= (not joined[at]) & (1e-150 < ratio < 1e150)
-        if is_plain:
-            for i in range(size):
-                ratio = ratios[i]
-                for j in range(min((i + 15) // 16 * 16, size)):  # The excess is unused.
-                    lesser[i, j] += ratio if ratio < ratios[j] else ratios[j]
+            n_plain += 1
             continue
+        for i in range(size if 2 * (end - begin) > size > 16 else 0):
+            ratios[n_plain, i] = 0.0
         after = end
         for at in range(end - 1, begin - 1, -1):
             after = after if joined[at] else at + 1
@@ -262,6 +259,7 @@ def _dense_laplacian(graph: _Graph) -> Array:
                 line[columns[later]] += weight * (own_factor * worth[columns[later]])
     for tie in range(len(tie_edges)):
         matrix[tie_ends[tie, 0], tie_ends[tie, 1]] += tie_edges[tie]
+    lesser = _sum_minima(ratios, n_plain)
     for i in range(size):
         for j in range(i):
             edge = matrix[i, j] + matrix[j, i] + lesser[i, j] * worth[i] * worth[j]
@@ -269,3 +267,19 @@ def _dense_laplacian(graph: _Graph) -> Array:
             matrix[i, i] += edge
             matrix[j, j] += edge
     return matrix
+
+
+@jit
+def _sum_minima(values: Array, n_rows: int) -> Array:
+    """Below the diagonal, the sum over rows of the lesser of two columns' values.
+
+    It takes four rows and sixteen columns at a time, so both must be padded with zeros.
+    """
+    sums = np.zeros((values.shape[1], values.shape[1]))
+    for row in range(0, n_rows, 4):
+        a, b, c, d = values[row], values[row + 1], values[row + 2], values[row + 3]
+        for i in range(len(sums)):
+            p, q, r, s, line = a[i], b[i], c[i], d[i], sums[i]
+            for j in range((i + 15) // 16 * 16):
+                line[j] += (min(p, a[j]) + min(q, b[j])) + (min(r, c[j]) + min(s, d[j]))
+    return sums

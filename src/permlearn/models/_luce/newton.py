@@ -82,14 +82,15 @@ def maximise(
             step *= min(1, (5 + np.abs(point).max()) / length)
             reached = sums.value - prior.precision @ point**2 / 2
             for _ in range(40):
+                del sums  # It can be as large as the data.
                 moved = point + step
-                trial = evaluate(moved)
-                if trial.value - prior.precision @ moved**2 / 2 >= reached - 1e-10 * abs(reached):
+                sums = evaluate(moved)
+                if sums.value - prior.precision @ moved**2 / 2 >= reached - 1e-10 * abs(reached):
                     break
                 step /= 2
             else:
-                break
-            point, sums = moved, trial
+                return point, evaluate(point), False
+            point = moved
     return point, sums, False
 
 
