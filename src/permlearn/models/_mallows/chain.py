@@ -20,7 +20,7 @@ class Posterior:
         tally = distance.tally(panel.full, panel.weights) if len(panel.full) else np.zeros((0, 0))
         self.n_listed = 0 if tally.size else len(panel.full)
         weights = np.append(np.ones(n_hidden), panel.weights[: self.n_listed])
-        is_compared = (panel.ahead.any(axis=1) | panel.ahead.any(axis=2))[panel.patterns]
+        is_compared = np.take(panel.ahead.any(axis=1) | panel.ahead.any(axis=2), panel.patterns, 0)
         loose = np.flatnonzero(is_compared.sum(axis=0) < 0.75 * n_hidden)
         self.evidence = Evidence(
             distance.kind,

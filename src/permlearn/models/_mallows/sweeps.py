@@ -198,7 +198,7 @@ def _slide(
     kind, costs, _, _, ahead, patterns, _ = evidence
     total_change = log_chance = 0.0
     for row in range(n_rows):
-        start = first = last = np.int64(places[row, item])
+        start = first = last = places[row, item]
         while first > 0 and not ahead[patterns[row], orders[row, first - 1], item]:
             first -= 1
         while last + 1 < len(scratch) and not ahead[patterns[row], item, orders[row, last + 1]]:
