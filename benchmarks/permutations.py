@@ -86,9 +86,8 @@ def scale(folder):
 
 
 def scale_edits(folder):
-    fit_simulated(
-        [(name, *shape, None) for shape in [(5000, 10), (50, 100)] for name in ("cayley", "ulam")]
-    )
+    cayley = [("cayley", 5000, 10, None), ("cayley", 50, 100, None)]
+    fit_simulated([*cayley, ("ulam", 500, 10, None), ("ulam", 20, 60, None)])
 
 
 def normalisers(folder):
