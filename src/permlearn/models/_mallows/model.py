@@ -45,8 +45,8 @@ class Mallows(RankingModel):
     are missing at random.
 
     The other distances take full rankings only. The footrule and Hamming are exact. The normaliser
-    is estimated past 14 items for Spearman and 50 for Ulam, and past 8 items the Cayley and Ulam
-    centres come from a local search. Each approximation warns.
+    is estimated past 14 items for Spearman and 50 for Ulam, and on all but small data the Cayley
+    and Ulam centres come from a local search. Each approximation warns.
 
     Parameters
     ----------
