@@ -376,3 +376,29 @@ def test_scores_are_kept_as_measured(read, text, options, higher):
     assert (list(data.scores), data.higher_is_better) == (["p", "q"], higher)
     assert_array_equal(data.scores, [[7.5, 0], [np.nan, 2]])
     assert read("p,q\n2,1\n").scores is None
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "orders"),
+    [
+        ("white,black,red,x,vote\n2,3,1,9,1\n3,1,2,8,2\n", {}, "red>white>black black>red>white"),
+        ("a,b,x,label\n2,1,9,1\n1,2,8,2\n", {"ranking": "a,b"}, "b>a a>b"),
+        ("Rank 1,Rank 2,label\np,q,1\nq,r,2\nr,p,2\n", {}, "p>q q>r r>p"),
+        ("Rank 1,Rank 2,label\np,q,1\nq,r,0\nr,p,0\n", {}, "p>q q>r r>p"),
+        ("a,b,label,ranking\n4,7,1,p>q\n5,9,2,q>p\n", {}, "p>q q>p"),
+        ("1st,2nd,3rd,best,worst\np,q,r,p,r\nq,r,s,q,s\n", {}, "p>q>r q>r>s"),
+    ],
+)
+def test_columns_that_only_look_like_sides(read, text, options, orders):
+    data = read(text, **options)
+    assert words(data) == orders and data.layout in ("ranks", "orders", "text")
+
+
+def test_lines_around_the_headers_of_matches_and_surveys(read):
+    text = "Votes\n" + matches("left,right,winner", "right", "left", "tie")
+    assert words(read(text)) == "q>p q>r p=r"
+    assert words(read(MAXDIFF.replace("\n", "\n\n"))) == "r>q>p s>q>r"
+
+
+def test_a_judge_typed_in_two_ways_is_noted(read):
+    assert "both 'Ann' and 'ann'" in read("judge,item,rank\nAnn,p,1\nann,q,2\n").notes[0]

@@ -54,6 +54,9 @@ def _find_picks(table: Table, options: Options, named: list[Column] | None) -> C
     if layout not in (None, "pairs", "best_worst"):
         options.refuse(f"The layout is {layout!r}", "result", "wins")
         return None
+    is_told = layout or named or options.result or options.wins
+    if not is_told and any(not column.holds_numbers for column in table.matches("ranking")):
+        return None
     is_pairs = layout == "pairs" or options.wins
     found = None if is_pairs else find_best_worst(table, options, columns, named)
     return found or (None if layout == "best_worst" else find_pairs(table, options, columns, named))

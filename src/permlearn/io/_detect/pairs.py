@@ -8,9 +8,16 @@ import numpy as np
 
 from permlearn._runtime.messages import option
 from permlearn.io._data import Options, advice, joined
-from permlearn.io._detect.candidates import Candidate, header_positions, name_blocks, share_names
+from permlearn.io._detect.candidates import (
+    Candidate,
+    find_candidates,
+    header_positions,
+    name_blocks,
+    share_names,
+)
+from permlearn.io._detect.ranks import NEARLY_ALL, rank_evidence
 from permlearn.io._table.cells import header_words, plain_words
-from permlearn.io._table.columns import Column, Table, name_list
+from permlearn.io._table.columns import Column, Table, name_list, position_matrix
 from permlearn.io._table.picks import DRAW, is_draw, item_keys, read_winners
 
 # The word for the first side, that for the second, and any that would make them part of a list.
@@ -63,6 +70,8 @@ def find_pairs(
     """The matches among ``columns``, perhaps with a doubt. ``named`` are the sides, if given."""
     is_asked = options.layout == "pairs" or bool(options.result or options.wins)
     found = [named] if named else _find_sides(columns, is_asked)
+    if named and not is_asked and any(column.holds_numbers for column in named):
+        found = [sides for sides in _find_sides(columns, False) if {*sides} == {*named}]
     if not found or len(found[0]) != 2:
         if is_asked:
             raise ValueError(advice("Name the two sides of the matches in `ranking=`."))
@@ -75,16 +84,8 @@ def find_pairs(
     elif decided:
         draws = [c for c in others if _names_draws(c) and _fits(c, sides)]
         chosen = Candidate(sides, "pairs", outcome=draws[:1])
-    elif not (guessed := _find_outcome(sides, others)):
-        if is_asked:
-            table.notes.append(f"The side in {sides[0].name!r} was taken as the winner. " + _WAYS)
-            return Candidate(sides, "pairs")
-        twins = next(find_twins(sides, _UNDECIDED), None)
-        is_marked = twins and re.fullmatch(_NAMES, twins.stem) and not header_positions(sides)
-        if named or not is_marked or sides[0].is_numeric or not share_names(sides):
-            return None
-        doubt = f"{name_list(sides)} look like two sides, but nothing says who won. " + _WAYS
-        chosen = Candidate(sides, "pairs", doubt=doubt + _if_first_wins(sides))
+    elif not (guessed := _guess(table, sides, others, is_asked, bool(named))):
+        return None
     else:
         chosen = guessed
     if len(found) > 1:
@@ -93,8 +94,27 @@ def find_pairs(
     return chosen
 
 
-def _if_first_wins(sides: list[Column]) -> str:
-    return f" If {sides[0].name!r} always won, give " + option("layout", "orders") + "."
+def _guess(
+    table: Table, sides: list[Column], others: list[Column], is_asked: bool, is_named: bool
+) -> Candidate | None:
+    """How the matches ended, for sides whose own headers do not say."""
+    found = _find_outcome(sides, others)
+    if is_asked:
+        if not found:
+            table.notes.append(f"The side in {sides[0].name!r} was taken as the winner. " + _WAYS)
+        return found or Candidate(sides, "pairs")
+    if header_positions(sides) and plain_words(sides[0].name) != "first":
+        # These are likelier a top two, and a number beside them a feature.
+        return found if found and found.outcome and not found.outcome[0].holds_numbers else None
+    if is_named or found:
+        return found if found and not (is_named and found.doubt) else None
+    twins = next(find_twins(sides, _UNDECIDED), None)
+    is_marked = twins and re.fullmatch(_NAMES, twins.stem) and not header_positions(sides)
+    if not is_marked or sides[0].is_numeric or not share_names(sides):
+        return None
+    doubt = f"{name_list(sides)} look like two sides, but nothing says who won. " + _WAYS
+    doubt += f" If {sides[0].name!r} always won, give " + option("layout", "orders") + "."
+    return Candidate(sides, "pairs", doubt=doubt)
 
 
 def _find_sides(columns: list[Column], is_asked: bool) -> list[list[Column]]:
@@ -109,6 +129,7 @@ def _find_sides(columns: list[Column], is_asked: bool) -> list[list[Column]]:
             numbers = np.concatenate([column.example_numbers for column in twins.columns])
             is_marked = twins.stem or twins.marks[0] not in ("top", "better")
             fits = kind < 2 and is_marked and len(set(numbers)) > 2 and (numbers % 1 == 0).all()
+            fits = fits and not _are_ranked(twins.columns, columns)
         else:
             fits = kind < 2 or share_names(twins.columns)
         if (fits or (is_asked and kind < 2)) and (first == second).mean() <= 0.25:
@@ -116,6 +137,13 @@ def _find_sides(columns: list[Column], is_asked: bool) -> list[list[Column]]:
     free = {c for c in columns if not _OUTCOME.fullmatch(plain_words(c.name))}
     blocks = [block.columns for block in name_blocks(columns, free)]
     return found[min(found)] if found else [block for block in blocks if len(block) == 2][:1]
+
+
+def _are_ranked(sides: list[Column], columns: list[Column]) -> bool:
+    """People also rank things called white and black, or left and right."""
+    blocks = [own.columns for own in find_candidates(columns, {*columns}) if own.layout == "ranks"]
+    around = (position_matrix(block) for block in blocks if {*sides} < {*block})
+    return any(rank_evidence(values).strict >= NEARLY_ALL for values in around)
 
 
 def _given_outcome(table: Table, options: Options, sides: list[Column]) -> Candidate:

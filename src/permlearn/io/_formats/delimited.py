@@ -181,5 +181,8 @@ def _is_list_column(first: list[str], others: Rows) -> bool:
     """Under a lone header, is this one column of lists rather than a title and a table?"""
     if all(map(str.isdigit, cells := [cell for cell in first if cell])):
         return cells != sorted(cells, key=int)
-    below = {fold(cell) for row in others for cell in row}
-    return not others or sum(fold(cell) in below for cell in cells) >= len(cells) / 2
+    names = set(map(fold, cells))
+    found = [pair for row in others for pair in enumerate(map(fold, row)) if pair[1] in names]
+    if len(others) > 2 and len({at for at, _ in found}) == 1:
+        return False  # One column names the others, as a column of winners does.
+    return not others or len({name for _, name in found}) >= len(names) / 2

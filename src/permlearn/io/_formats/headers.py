@@ -87,8 +87,9 @@ def read_header(rows: Rows, header: bool | None) -> Header:
         return Header([Heading(name, name) for name in names], at, notes)
     if header is None:
         _refuse_numbers(top)
-    if qualtrics := surveys.qualtrics_header(rows[at : at + 3]):
-        return Header(qualtrics[0], at + qualtrics[1], notes, is_qualtrics=True)
+    filled = [number for number in range(at, len(rows)) if any(rows[number])]
+    if qualtrics := surveys.qualtrics_header([rows[number] for number in filled[:3]]):
+        return Header(qualtrics[0], filled[qualtrics[1] - 1] + 1, notes, is_qualtrics=True)
     if surveys.starts_two_rows(rows, at):
         return Header(surveys.survey_monkey(top, below[0]), at + 2, notes)
     headings = [plain_heading(cell) for cell in top]

@@ -22,7 +22,7 @@ def qualtrics_header(rows: Rows) -> tuple[list[Heading], int] | None:
     ids = "".join(chain(*rows[2:3]))
     if '"ImportId"' in ids or keys[:1] + texts[:1] == ["StartDate", "Start Date"]:
         return _qualtrics(keys, texts, " - "), 2 + ("ImportId" in ids)
-    if "'ImportId'" in ids or keys[:1] + texts[:1] == ["V1", "ResponseID"]:  # The older forms.
+    if "'ImportId'" in ids or ("V1", "ResponseID") in zip(keys, texts, strict=False):  # Older.
         headings = _qualtrics(keys, texts, "-")
         for at, (key, text) in enumerate(zip(keys, texts, strict=False)):
             if re.fullmatch(r"V\d+", key):
@@ -44,7 +44,7 @@ def _qualtrics(keys: list[str], texts: list[str], dash: str) -> list[Heading]:
         asks_for_worst = bool(re.search(r"\bbest\b.{1,12}\bworst\b|maxdiff", fold(wording)))
         for key, text in pairs:
             label = text[len(wording) :].strip() or key
-            if re.search(r"_TEXT$|_DO(_|$)|^DO-|^Status$|^LocationAccuracy$", key):
+            if re.search(r"_TEXT$|_DO(_|$)|^DO-|^Status$|^LocationAccuracy$", key, re.I):
                 headings.append(Heading(key, key, is_bookkeeping=True))
             elif name:
                 is_item = label.startswith("Choice ") or not worded_position(label)

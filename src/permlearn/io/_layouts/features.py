@@ -51,14 +51,19 @@ def _as_feature(table: Table, column: Column, faults: dict[str, str]) -> Array:
             table.notes.append(f"In {column.name!r}, cells such as {unit!r} lost their unit.")
         is_whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
         return values.astype(np.int64) if is_whole else values
+    note_spellings(table, column)
+    known = values[~np.isnan(values)]
+    if len(known) > stray.sum() and (len(np.unique(known)) > 10 or (known != np.rint(known)).any()):
+        faults[column.name] = table.quote(column, stray) + "is not a number. Correct or empty it."
+        table.notes.append(f"{faults[column.name]} Until then the column is text.")
+    return _as_text(column)
+
+
+def note_spellings(table: Table, column: Column) -> None:
+    texts = [] if column.is_numeric else column.coded[1]
     spellings: dict[str, str] = {}
     if twin := next((t for t in texts if spellings.setdefault(fold(t), t) != t), None):
         table.notes.append(
             f"Column {column.name!r} holds both {spellings[fold(twin)]!r} and {twin!r}, which "
             "count as different. If they are the same, spell them alike."
         )
-    known = values[~np.isnan(values)]
-    if len(known) > stray.sum() and (len(np.unique(known)) > 10 or (known != np.rint(known)).any()):
-        faults[column.name] = table.quote(column, stray) + "is not a number. Correct or empty it."
-        table.notes.append(f"{faults[column.name]} Until then the column is text.")
-    return _as_text(column)

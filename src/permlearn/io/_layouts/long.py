@@ -9,6 +9,7 @@ from permlearn._runtime.arrays import Array
 from permlearn.io._data import Options, advice
 from permlearn.io._detect.candidates import Candidate
 from permlearn.io._detect.long import names_positions
+from permlearn.io._layouts.features import note_spellings
 from permlearn.io._layouts.mentions import Mentions, Parsed, read_results, tabulate
 from permlearn.io._table.columns import Table, name_list
 
@@ -18,6 +19,7 @@ def from_long(table: Table, chosen: Candidate, options: Options) -> Parsed:
     judge, item, value = chosen.columns
     for column in (judge, item):
         table.refuse(column, column.texts == "", "is empty. Fill it in.")
+    note_spellings(table, judge)
     values, higher = read_results(table, value), options.higher_is_better
     rows, (codes, names) = pd.factorize(judge.texts)[0], pd.factorize(item.texts)
     first = np.unique(rows, return_index=True)[1]

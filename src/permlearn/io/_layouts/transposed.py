@@ -7,7 +7,7 @@ import pandas as pd
 
 from permlearn._runtime.messages import option
 from permlearn.io._data import Options, advice
-from permlearn.io._detect.candidates import Candidate
+from permlearn.io._detect.candidates import Candidate, share_names
 from permlearn.io._detect.doubts import refuse_summary_rows
 from permlearn.io._detect.long import names_items, names_positions
 from permlearn.io._detect.ranks import rank_evidence
@@ -27,10 +27,12 @@ def read_transposed(table: Table, options: Options) -> tuple[Parsed, Candidate]:
     named = options.ranking and table.select(options.ranking, "ranking")
     free = named or [column for column in table.columns if not _is_aside(column)]
     numeric = [column for column in free if column.holds_numbers]
-    if options.layout == "orders" or not (options.layout or numeric):
+    texts = [column for column in free if not column.holds_numbers]
+    are_lists = not options.layout and texts and (not numeric or share_names(texts))
+    if are_lists or options.layout == "orders":
         options.refuse("The columns are lists", "item_column", "higher_is_better")
-        chosen, used = Candidate(free, "orders"), free
-        parsed = _from_lists(table, free)
+        used = texts if are_lists else free
+        chosen, parsed = Candidate(used, "orders"), _from_lists(table, used)
     else:
         label = _item_column(table, options)
         columns = [column for column in named or numeric if column is not label]
