@@ -83,11 +83,13 @@ def find_pairs(
         chosen = _given_outcome(table, options, sides)
     elif decided:
         draws = [c for c in others if _names_draws(c) and _fits(c, sides)]
-        chosen = Candidate(sides, "pairs", outcome=draws[:1])
-    elif not (guessed := _guess(table, sides, others, is_asked, bool(named))):
-        return None
-    else:
+        # Top and bottom may be places on a screen instead.
+        on_screen = decided.marks[0] == "top" and _find_outcome(sides, others)
+        chosen = on_screen or Candidate(sides, "pairs", outcome=draws[:1])
+    elif guessed := _guess(table, sides, others, is_asked, bool(named)):
         chosen = guessed
+    else:
+        return None
     if len(found) > 1:
         choices = joined("; ", [option("ranking", [c.name for c in own]) for own in found])
         return chosen._replace(doubt="Several columns could be the sides. Choose one: " + choices)
@@ -106,11 +108,13 @@ def _guess(
     if header_positions(sides) and plain_words(sides[0].name) != "first":
         # These are likelier a top two, and a number beside them a feature.
         return found if found and found.outcome and not found.outcome[0].holds_numbers else None
-    if is_named or found:
-        return found if found and not (is_named and found.doubt) else None
     twins = next(find_twins(sides, _UNDECIDED), None)
-    is_marked = twins and re.fullmatch(_NAMES, twins.stem) and not header_positions(sides)
-    if not is_marked or sides[0].is_numeric or not share_names(sides):
+    is_marked = twins and re.fullmatch(_NAMES, twins.stem)
+    if found and (is_marked or not (is_named and found.doubt)):
+        return found
+    if is_named or not is_marked or header_positions(sides):
+        return None
+    if sides[0].is_numeric or not share_names(sides):
         return None
     doubt = f"{name_list(sides)} look like two sides, but nothing says who won. " + _WAYS
     doubt += f" If {sides[0].name!r} always won, give " + option("layout", "orders") + "."
