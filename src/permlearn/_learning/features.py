@@ -115,7 +115,7 @@ class FeatureEncoder:
         """Warn of categories that the training rows did not have, in columns that have few."""
         for number, known in self.categories_.items():
             column = pd.DataFrame(X).iloc[:, number]
-            unseen = sorted(set(_labels(column.dropna().drop_duplicates())) - set(known))
+            unseen = sorted(set(category_labels(column.dropna().drop_duplicates())) - set(known))
             if unseen and len(known) < MAX_INDICATORS and number not in self.rare_:
                 warn(
                     f"Column {column.name!r} holds {listing(unseen)}, not seen in training; such "
@@ -182,7 +182,7 @@ class FeatureEncoder:
                 parts = [
                     encode_times(column, self.cycles_[number])
                     if number in self.cycles_
-                    else _to_numbers(name, column)[:, None]
+                    else to_numbers(name, column)[:, None]
                     for number, (name, column) in zip(numeric, X.items(), strict=True)
                 ]
                 names = [name for name, part in zip(names, parts, strict=True) for _ in part.T]
@@ -225,10 +225,12 @@ class FeatureEncoder:
 
 
 def _find(X: Any, number: int, known: list[str]) -> Array:
-    return pd.Index(known, dtype=object).get_indexer(_labels(pd.DataFrame(X).iloc[:, number]))
+    return pd.Index(known, dtype=object).get_indexer(
+        category_labels(pd.DataFrame(X).iloc[:, number])
+    )
 
 
-def _labels(column: pd.Series) -> Array:
+def category_labels(column: pd.Series) -> Array:
     """Each value as text, so that 2 and 2.0 agree; a missing one is the empty label."""
     codes, values = pd.factorize(column)
     text = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values]
@@ -239,7 +241,7 @@ def _list_categories(
     name: Hashable, column: pd.Series, weights: Array, with_effects: bool
 ) -> tuple[list[str], list[str]]:
     """The categories that get indicators, and those that get effects."""
-    totals = pd.Series(weights).groupby(_labels(column)).sum()
+    totals = pd.Series(weights).groupby(category_labels(column)).sum()
     if with_effects and len(totals) > MAX_INDICATORS:
         is_common = totals > 2 * totals.sum() / MAX_INDICATORS
         return sorted(totals.index[is_common]), sorted(totals.index[~is_common])
@@ -252,7 +254,7 @@ def _list_categories(
     return sorted(totals.nlargest(MAX_DENSE_COLUMNS).index), []
 
 
-def _to_numbers(name: Hashable, column: pd.Series) -> Array:
+def to_numbers(name: Hashable, column: pd.Series) -> Array:
     kind = pd.api.types.infer_dtype(column)
     if kind.startswith(("date", "time", "period", "complex")):
         raise ValueError(f"Column {name!r} holds {kind} values. Convert it to real numbers first.")

@@ -1,5 +1,7 @@
 """Probability models of rankings."""
 
+from permlearn.models._covariates.regression import PlackettLuceRegression
+from permlearn.models._covariates.tree import PlackettLuceTree
 from permlearn.models._density.model import RankingDensity
 from permlearn.models._luce.choices import Choices, Likelihood, log_odds
 from permlearn.models._luce.covariance import approximate_variances, covariance_matrix
@@ -13,4 +15,12 @@ from permlearn.models._mallows.model import Mallows
 from permlearn.models._mixture import Mixture
 
 # The public names. The other imports are for permlearn's own packages, and may change.
-__all__ = ["BayesianMallows", "Mallows", "Mixture", "PlackettLuce", "RankingDensity"]
+__all__ = [
+    "BayesianMallows",
+    "Mallows",
+    "Mixture",
+    "PlackettLuce",
+    "PlackettLuceRegression",
+    "PlackettLuceTree",
+    "RankingDensity",
+]

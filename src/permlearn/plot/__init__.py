@@ -21,6 +21,7 @@ from permlearn.plot._leaderboard import leaderboard  # noqa: E402
 from permlearn.plot._pairs import pair_importance  # noqa: E402
 from permlearn.plot._shares import pairwise_heatmap, position_distribution  # noqa: E402
 from permlearn.plot._spectral import spectral_effects  # noqa: E402
+from permlearn.plot._subgroups import subgroups  # noqa: E402
 
 __all__ = [
     "consensus_intervals",
@@ -36,6 +37,7 @@ __all__ = [
     "position_distribution",
     "position_weights",
     "spectral_effects",
+    "subgroups",
     "write_report",
 ]
 

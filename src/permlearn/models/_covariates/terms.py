@@ -1,0 +1,100 @@
+"""Features as the terms of a regression, each of which keeps a name and its own units."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from permlearn._learning.features import category_labels, is_categorical, to_numbers
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.options import listing, warn
+from permlearn._runtime.state import Lengths, require, saved_as
+from permlearn.exceptions import DataWarning
+from permlearn.rankings import natural_key
+
+
+@saved_as("part.Terms")
+class Terms:
+    """A number is one term, and a category has an indicator for each level but the first.
+
+    Being missing is a level of a category. A missing number takes the column's mean, and gets an
+    indicator.
+    """
+
+    _state = {
+        "columns_": list[str],
+        "levels_": dict[int, list[str]],
+        "means_": "f8 c",
+        "incomplete_": list[int],
+    }
+
+    def fit(self, frame: pd.DataFrame, weights: Array, prefix: str) -> Self:
+        """``prefix`` names the columns that have only numbers for names."""
+        self.columns_ = [name if isinstance(name, str) else f"{prefix}{name}" for name in frame]
+        self.levels_: dict[int, list[str]] = {}
+        self.incomplete_: list[int] = []
+        self.means_, used = np.zeros(frame.shape[1]), weights > 0
+        for number, (name, column) in enumerate(frame.items()):
+            if is_categorical(column):
+                self.levels_[number] = list_levels(column[used])
+                continue
+            values = finite_numbers(name, column)
+            known = weights * ~np.isnan(values)
+            self.means_[number] = known @ np.nan_to_num(values) / (known.sum() or 1)
+            self.incomplete_ += [number] * bool(np.isnan(values[used]).any())
+        return self
+
+    def names(self) -> list[tuple[str, str]]:
+        """The column that each term comes from, and the term's own name."""
+        names = []
+        for number, name in enumerate(self.columns_):
+            levels = self.levels_[number][1:] if number in self.levels_ else [None]
+            for level in levels + [""] * (number in self.incomplete_):
+                names.append((name, name if level is None else f"{name}[{level or 'missing'}]"))
+        return names
+
+    def transform(self, frame: pd.DataFrame) -> Array:
+        shape = (len(frame), len(self.names()))
+        check_array_size(shape, "A table of features", "Drop the columns with many categories.")
+        terms, at = np.zeros(shape, order="F"), 0
+        for number, (name, column) in enumerate(frame.items()):
+            if levels := self.levels_.get(number):
+                codes = pd.Index(levels, dtype=object).get_indexer(
+                    labels := category_labels(column)
+                )
+                if (codes < 0).any():
+                    unseen = listing(sorted(set(labels[codes < 0])))
+                    fault = f"Column {name!r} holds {unseen}, not seen in training"
+                    warn(f"{fault}; such rows are treated as {levels[0]!r}.", DataWarning)
+                terms[codes > 0, at + codes[codes > 0] - 1] = 1
+                at += len(levels) - 1
+                continue
+            missing = np.isnan(values := finite_numbers(name, column))
+            terms[:, at] = np.where(missing, self.means_[number], values)
+            if number in self.incomplete_:
+                terms[:, at + 1] = missing
+            elif missing.any():
+                warn(f"Column {name!r} has missing values, which take its mean.", DataWarning)
+            at += 1 + (number in self.incomplete_)
+        return terms
+
+    def _check_state(self, lengths: Lengths) -> None:
+        require(len(self.columns_) == lengths["c"], "means_ has the wrong shape")
+
+
+def list_levels(column: pd.Series) -> list[str]:
+    """In a categorical's own order or else the natural one, with "" for missing last."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return category_labels(column.drop_duplicates().sort_values()).tolist()
+    return sorted(set(category_labels(column)), key=lambda level: (not level, natural_key(level)))
+
+
+def finite_numbers(name: object, column: pd.Series) -> Array:
+    values = to_numbers(name, column)
+    if (huge := np.abs(values) > 1e150).any():
+        raise ValueError(
+            f"Row {huge.argmax()} holds {values[huge.argmax()]} in column {name!r}. Use finite "
+            "numbers, or NaN for a missing value."
+        )
+    return values

@@ -1,0 +1,346 @@
+"""Plackett-Luce trees."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.utils.validation import check_is_fitted
+
+from permlearn._learning.features import category_labels, is_categorical
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.limits import check_array_size, check_item_count
+from permlearn._runtime.options import check_count, check_number, listing, warn
+from permlearn._runtime.state import Lengths, require, saved_as, within
+from permlearn.exceptions import DataWarning
+from permlearn.metrics import kendall_tau_score
+from permlearn.models._covariates.base import CovariateModel, rank_worths
+from permlearn.models._covariates.growth import Feature, Growth, Node
+from permlearn.models._covariates.terms import finite_numbers, list_levels
+from permlearn.rankings import label_columns
+
+MAX_TREE_ITEMS = 200
+
+
+@saved_as("PlackettLuceTree")
+class PlackettLuceTree(CovariateModel):
+    """Subgroups of the rankers, each with Plackett-Luce worths of its own.
+
+    A node is split only where a score test finds its worths unstable along a feature, with
+    Bonferroni's correction for the features and allowing for the search among cuts, so noise
+    seldom grows a branch and no pruning is needed. The cut with the largest likelihood is taken.
+    Each side keeps at least 20 voters, and twice as many as there are items. The worths have the
+    weak prior of `PlackettLuce`, since a small subgroup is often unanimous on some item.
+
+    Parameters
+    ----------
+    significance : float
+        The level of the test at each node.
+    min_leaf_share : float
+        The least share of all the voters that a subgroup may have.
+    max_depth : int, optional
+        The most splits on the way to a subgroup.
+    weight_kind : {"count", "survey"}
+        Whether weights count voters, or are sampling weights.
+    ties : {"unrecorded", "half"}
+        Whether a draw between two items says nothing, or is half a win for each.
+
+    Attributes
+    ----------
+    log_worth_ : ndarray of shape (n_leaves, n_items)
+        The log-worths of each subgroup, with mean 0.
+    shares_ : ndarray of shape (n_leaves,)
+        Each subgroup's share of the voters.
+    item_names_ : ndarray of shape (n_items,)
+        The items, in the order of the columns.
+
+    See Also
+    --------
+    PlackettLuceRegression : The size of each feature's effect, with its error.
+    permlearn.plot.subgroups : Draw the tree.
+
+    References
+    ----------
+    A. Zeileis, T. Hothorn and K. Hornik, "Model-based recursive partitioning", 2008.
+
+    H. Turner, J. van Etten, D. Firth and I. Kosmidis, "Modelling rankings in R: the PlackettLuce
+    package", 2020.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"age": [25, 25, 60, 60]})
+    >>> ranks = pd.DataFrame({"radio": [2, 1, 2, 1], "web": [1, 2, 1, 2]})
+    >>> print(PlackettLuceTree().fit(X, ranks, sample_weight=[80, 20, 30, 70]).to_text())
+    age <= 25 (50% of the voters): web 80% > radio 20%
+    age > 25 (50% of the voters): radio 70% > web 30%
+    """
+
+    _state = {
+        "log_worth_": "f8 l N",
+        "shares_": "f8 l",
+        "columns_": list[str],
+        # For each node, with a parent before its left branch: the feature that it splits on, or -1;
+        # whether that is a number, and the largest that goes left; the levels that go left and
+        # right, where "" is missing; and whether a value that was never seen goes left.
+        "features_": "i8 k",
+        "is_number_": "bool k",
+        "thresholds_": "f8? k",
+        "levels_": dict[int, list[list[str]]],
+        "others_left_": "bool k",
+        "pvalues_": "f8 k",
+    }
+
+    def __init__(
+        self,
+        significance: float = 0.05,
+        min_leaf_share: float = 0.05,
+        max_depth: int | None = None,
+        *,
+        weight_kind: str = "count",
+        ties: str = "unrecorded",
+    ) -> None:
+        self.significance = significance
+        self.min_leaf_share = min_leaf_share
+        self.max_depth = max_depth
+        self.weight_kind = weight_kind
+        self.ties = ties
+
+    def fit(self, X: Table, ranks: Table, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the tree.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_features)
+            Numbers and categories that describe each ranker. Values may be missing.
+        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
+            The position of each item, 1 being best. Ties and gaps are allowed.
+        sample_weight : array-like of shape (n_rows,), optional
+            How many voters each row stands for, or survey weights.
+        groups : array-like of shape (n_rows,), optional
+            A label for each row. The rankings of one person share a label, and count as one voter.
+
+        Returns
+        -------
+        self
+            The fitted tree.
+        """
+        significance = check_number("significance", self.significance, 0, 1, strict=True)
+        share = check_number("min_leaf_share", self.min_leaf_share, 0, 0.5)
+        depth = np.inf if self.max_depth is None else check_count("max_depth", self.max_depth, 0)
+        if (frame := self._learn_columns(X)) is None:
+            raise ValueError("A tree needs features to split on. Without any, use PlackettLuce.")
+        votes = self._learn_votes(frame, ranks, sample_weight, groups)
+        check_item_count(votes.table.n_items, MAX_TREE_ITEMS, "A tree", "Keep the leading items.")
+        check_array_size((4, *votes.table.shape), "The rankings' gradients", "Use fewer rows.")
+        self.columns_ = [name if isinstance(name, str) else f"x{name}" for name in frame]
+        values, features = zip(
+            *(_number_values(frame[name], votes.rows) for name in frame), strict=True
+        )
+        growth = Growth(votes, list(features), significance, share * votes.weights.sum())
+        nodes = list(growth.grow(np.arange(len(votes.rows)), depth))
+        leaves = [node for node in nodes if node.feature < 0]
+        self.log_worth_ = np.array([leaf.log_worth for leaf in leaves])
+        self.shares_ = (
+            np.array([votes.weights[leaf.votes].sum() for leaf in leaves]) / votes.weights.sum()
+        )
+        self.features_, self.pvalues_ = (
+            np.array([n.feature for n in nodes]),
+            np.array([n.pvalue for n in nodes]),
+        )
+        self.thresholds_ = np.zeros(len(nodes))
+        self.is_number_, self.others_left_ = np.zeros((2, len(nodes)), bool)
+        self.levels_: dict[int, list[list[str]]] = {}
+        for number, node in enumerate(nodes):
+            if node.feature >= 0:
+                self._keep_split(
+                    number, node, features[node.feature], values[node.feature], votes.weights
+                )
+        return self
+
+    def apply(self, X: Table) -> Array:
+        """Find the subgroup of each row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_features)
+            The rankers. A value that a split never saw goes to its larger side, with a warning.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of each row's subgroup, from 0.
+        """
+        frame = self._match_columns(X)
+        assert frame is not None
+        leaves, waiting, count = np.empty(len(frame), np.int64), [np.arange(len(frame))], 0
+        for name, column in frame.select_dtypes("number").items():
+            finite_numbers(name, column)
+        for node, feature in enumerate(self.features_):
+            rows = waiting.pop()
+            if feature < 0:
+                leaves[rows], count = count, count + 1
+            else:
+                left = self._goes_left(node, frame.iloc[rows, feature])
+                waiting += [rows[~left], rows[left]]
+        return leaves
+
+    def predict(self, X: Table) -> Array:
+        """Predict the likeliest ranking of each row's subgroup.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_features)
+            The rankers.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_items)
+            Each item's position, from 1. The columns are ``item_names_``.
+        """
+        leaves = self.apply(X)
+        return rank_worths(self.log_worth_, self.item_names_)[leaves]
+
+    def sample(self, X: Table, *, random_state: Seed = None) -> Array:
+        """Draw a full ranking for each row, from its subgroup's model.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_features)
+            The rankers.
+        random_state : int or generator, optional
+            The seed of the draws.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_items)
+            Ranks. The columns are ``item_names_``.
+        """
+        leaves = self.apply(X)
+        return rank_worths(make_generator(random_state).gumbel(self.log_worth_[leaves]))
+
+    def score(self, X: Table, ranks: Table, sample_weight: Any = None) -> float:
+        """Measure how well the predictions agree with the true rankings.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_features)
+            The rankers.
+        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
+            The true ranks.
+        sample_weight : array-like of shape (n_rows,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        float
+            The mean Kendall tau, as for a label ranker.
+        """
+        predicted = label_columns(self.predict(X), self.item_names_)
+        return kendall_tau_score(ranks, predicted, sample_weight=sample_weight)
+
+    def summary(self) -> pd.DataFrame:
+        """Tabulate the subgroups.
+
+        Returns
+        -------
+        DataFrame of shape (n_leaves, n_items)
+            Each item's chance of being put first in each subgroup. The index gives the ``rule``
+            that defines the subgroup, and its ``share`` of the voters.
+        """
+        rules = [
+            " and ".join(path) or "everyone"
+            for node, path in self._paths()
+            if self.features_[node] < 0
+        ]
+        index = pd.MultiIndex.from_arrays([rules, self.shares_], names=["rule", "share"])
+        columns = pd.Index(self.item_names_.tolist(), tupleize_cols=False)
+        return pd.DataFrame(softmax(self.log_worth_, axis=1), index, columns)
+
+    def to_text(self) -> str:
+        """Write the tree out, with each item's chance of being put first in each subgroup.
+
+        Returns
+        -------
+        str
+            A line for each branch, indented by its depth. At most ten items are listed.
+        """
+        lines, leaves = [], self.summary().iterrows()
+        for node, path in self._paths():
+            line = "    " * (len(path) - 1) + (path[-1] if path else "everyone")
+            if self.features_[node] < 0:
+                (_, share), chances = next(leaves)
+                order = [f"{item} {chance:.0%}" for item, chance in chances.nlargest(10).items()]
+                ranking = " > ".join(order + ["..."] * (len(chances) > 10))
+                lines.append(f"{line} ({share:.0%} of the voters): {ranking}")
+            elif path:
+                lines.append(line)
+        return "\n".join(lines)
+
+    def _keep_split(
+        self, number: int, node: Node, feature: Feature, values: Array, weights: Array
+    ) -> None:
+        totals = np.bincount(feature.codes[node.votes], weights[node.votes], feature.n_codes)
+        left, right = (totals > 0) & node.goes_left, (totals > 0) & ~node.goes_left
+        self.others_left_[number] = totals[left].sum() > totals[right].sum()
+        if not feature.is_ordered:
+            self.levels_[number] = [values[left].tolist(), values[right].tolist()]
+            return
+        self.thresholds_[number] = (
+            values[left[:-1]].max(initial=-np.inf) if right[:-1].any() else np.inf
+        )
+        self.levels_[number] = [[""] * int(left[-1]), [""] * int(right[-1])]
+        self.is_number_[number] = True
+
+    def _goes_left(self, node: int, column: pd.Series) -> Array:
+        if self.is_number_[node]:
+            values = finite_numbers(column.name, column)
+            labels, left = np.where(np.isnan(values), "", "?"), values <= self.thresholds_[node]
+            known = [[*side, "?"] for side in self.levels_[node]]
+            left |= np.isin(labels, self.levels_[node][0])
+        else:
+            labels, known = category_labels(column), self.levels_[node]
+            left = pd.Series(labels, dtype=object).isin(known[0]).to_numpy()
+        if (unseen := ~pd.Series(labels, dtype=object).isin(known[0] + known[1]).to_numpy()).any():
+            odd = listing(label or "missing" for label in sorted(set(labels[unseen].tolist())))
+            fault = f"Column {column.name!r} holds {odd}, which a split never saw"
+            warn(f"{fault}; such rows go to its larger side.", DataWarning)
+        return np.where(unseen, self.others_left_[node], left)
+
+    def _paths(self) -> Iterator[tuple[int, list[str]]]:
+        """Each node, and the conditions on the way to it."""
+        check_is_fitted(self)
+        waiting: list[list[str]] = [[]]
+        for node, feature in enumerate(self.features_):
+            yield node, (path := waiting.pop())
+            if feature >= 0:
+                waiting += [[*path, self._condition(node, side)] for side in (1, 0)]
+
+    def _condition(self, node: int, side: int) -> str:
+        name, levels = self.columns_[self.features_[node]], self.levels_[node][side]
+        if not self.is_number_[node]:
+            return f"{name} is {' or '.join(level or 'missing' for level in levels)}"
+        if np.isinf(self.thresholds_[node]):
+            return f"{name} is {'missing' if levels else 'known'}"
+        return f"{name} {('<=', '>')[side]} {self.thresholds_[node]:.12g}" + " or missing" * len(
+            levels
+        )
+
+    def _check_state(self, lengths: Lengths) -> None:
+        waiting = 1 + np.where(self.features_ < 0, -1, 1).cumsum()
+        is_tree = (
+            waiting[-1] == 0 and (waiting[:-1] > 0).all() and lengths["k"] == 2 * lengths["l"] - 1
+        )
+        require(is_tree and within(self.features_ + 1, lengths["F"] + 1), "its nodes are no tree")
+        require(len(self.columns_) == lengths["F"] and self.to_text(), "columns_ does not match")
+
+
+def _number_values(column: pd.Series, rows: Array) -> tuple[Array, Feature]:
+    """A column's distinct values, and each vote's number among them."""
+    if is_categorical(column) or column.dtype.kind == "b":
+        levels = np.array(list_levels(column), dtype=object)
+        codes = pd.Index(levels, dtype=object).get_indexer(category_labels(column))
+        return levels, Feature(codes[rows], len(levels), False)
+    numbers = finite_numbers(column.name, column)
+    values = np.unique(numbers[~np.isnan(numbers)])
+    return values, Feature(np.searchsorted(values, numbers)[rows], len(values) + 1, True)
