@@ -26,6 +26,7 @@ from permlearn.label_ranking import ConformalRanker, LabelwiseRanker, NeighborsL
 
 METHODS = [
     "predict",
+    "apply",
     "predict_pairwise",
     "predict_with_ties",
     "predict_interval",
@@ -87,6 +88,8 @@ EXAMPLES = {
     "bayesian-mallows": models.BayesianMallows(random_state=0, n_draws=400),
     "plackett-luce": models.PlackettLuce(),
     "mixture": models.Mixture(models.Mallows("hamming"), random_state=0),
+    "luce-regression": models.PlackettLuceRegression(alpha=1),
+    "luce-tree": models.PlackettLuceTree(),
     "density": models.RankingDensity(),
     "kemeny-embedding": embeddings.KemenyEmbedding(time_limit=np.inf),
     "fourier-embedding": embeddings.FourierEmbedding(standardize=True),
@@ -97,13 +100,17 @@ EXAMPLES = {
 
 
 def _takes_features(model):
-    return type(model).__module__.startswith("permlearn.label_ranking")
+    return type(model).__module__.startswith(
+        ("permlearn.label_ranking", "permlearn.models._covariates")
+    )
 
 
 def fit(name):
     (X, ranks), model = _data(), EXAMPLES[name]
     if name == "ranker-constant":
         return model.fit(X[["x"]] * 0, ranks)
+    if name == "luce-tree":
+        return model.fit(X, ranks, np.full(24, 20))
     if name.endswith("-repeats"):
         return model.fit(X[["kind"]], ranks)
     if _takes_features(model):
@@ -120,6 +127,8 @@ def answers(model):
     if _takes_features(model):
         rows = rows.assign(x=rows["x"] + 0.13)[model.feature_names_in_]
     usable = METHODS if getattr(model, "embedding", "kemeny") == "kemeny" else METHODS[:1]
+    if isinstance(model, models.PlackettLuceRegression):
+        usable = ["predict", "predict_log_worth"]
     return {name: getattr(model, name)(rows).tolist() for name in usable if hasattr(model, name)}
 
 

@@ -41,7 +41,7 @@ def test_the_fit_is_the_maximum_and_its_errors_the_curvature(rng, kind):
 
     table = model.summary(reference=2)
     point, steps = table["effect"].to_numpy(), np.diag(table["std_error"]) / 1000
-    assert_allclose(model.score_samples(X[:, :1], ranks, Z), by_row(point), atol=1e-8)
+    assert_allclose(model.log_probability(X[:, :1], ranks, Z), by_row(point), atol=1e-8)
     assert model.log_likelihood_ == pytest.approx(weights @ by_row(point))
 
     def slopes(at):

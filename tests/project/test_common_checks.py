@@ -52,6 +52,12 @@ class OutcomeRanker(OneColumnTargets, label_ranking.OutcomeRanker): ...
 class ConformalRanker(OneColumnTargets, label_ranking.ConformalRanker): ...
 
 
+class PlackettLuceRegression(OneColumnTargets, models.PlackettLuceRegression): ...
+
+
+class PlackettLuceTree(OneColumnTargets, models.PlackettLuceTree): ...
+
+
 ESTIMATORS = [
     LabelRanker(effort="low"),
     NeighborsLabelRanker(),
@@ -63,6 +69,8 @@ ESTIMATORS = [
     models.PlackettLuce(),
     models.Mixture(n_init=2, tol=1e-3),
     models.RankingDensity(),
+    PlackettLuceRegression(alpha=1),
+    PlackettLuceTree(),
     *(getattr(rank_inputs, name)() for name in ("RankingClassifier", "RankingRegressor")),
     *(
         getattr(rank_inputs, name)(alpha=0.1)

@@ -291,7 +291,7 @@ class PlackettLuceRegression(CovariateModel):
         )
         return rank_worths(make_generator(random_state).gumbel(means))
 
-    def score_samples(self, X: Table, ranks: Table, item_features: Any = None) -> Array:
+    def log_probability(self, X: Table, ranks: Table, item_features: Any = None) -> Array:
         """Compute the log-probability of each ranking, given its features.
 
         Parameters
