@@ -27,13 +27,14 @@ def test_simulated_rows_get_the_gaps_and_ties_of_the_real_ones(rng):
         assert_array_equal(row, twin)
 
 
-def test_fitting_to_the_same_rows_does_not_flatter_the_model(rng):
+def test_fitting_to_the_same_rows_does_not_flatter_the_model(rng, monkeypatch):
+    monkeypatch.setattr("permlearn.stats._goodness._BLOCK_CELLS", 2**10)  # The tables go unread.
     pvalues = []
-    for _ in range(15):
+    for _ in range(40):
         ranks = np.minimum(luce(rng, 60), rng.integers(2, 5, (60, 1)))
         model, options = PlackettLuce().fit(ranks), {"n_simulations": 9, "random_state": rng}
         pvalues.append(goodness_of_fit(model, ranks, **options).pvalue)
-    assert np.mean(pvalues) == pytest.approx(0.55, abs=0.17)
+    assert np.mean(pvalues) == pytest.approx(0.55, abs=0.13)
 
 
 def test_the_tables_compare_shares():
