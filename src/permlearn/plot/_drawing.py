@@ -29,7 +29,7 @@ def heat_map(ax: Axes, shares: Array, label: str, first_column: int = 0, **style
     if n_columns <= 12:
         for row, column in np.argwhere(~np.isnan(shares)):
             is_dark = np.mean(image.to_rgba(shares[row, column])[:3]) < 0.55
-            text, colour = f"{shares[row, column]:.0%}", "white" if is_dark else "black"
+            text, colour = f"{shares[row, column]:z.0%}", "white" if is_dark else "black"
             ax.text(
                 column + first_column,
                 row,
