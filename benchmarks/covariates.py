@@ -1,12 +1,14 @@
 """The Plackett-Luce regression and tree: levels of their tests, memory, and time beside others."""
 
 import resource
+import warnings
 
 import numpy as np
 import pandas as pd
 from common import arguments, best_time, header, row, seconds, timed
 
 from permlearn import from_scores
+from permlearn.exceptions import ApproximationWarning
 from permlearn.models import PlackettLuceRegression, PlackettLuceTree
 
 MEANS = np.array([1, 0, 0.5, -1, 0, 0.3])
@@ -32,7 +34,8 @@ def null_data(shape, rng, n_rows=400):
     return X, ranks, {}, {}
 
 
-def levels(_, n_runs=150):
+def levels(_, n_runs=200):
+    warnings.simplefilter("ignore", ApproximationWarning)  # The rarest region may be unanimous.
     header("Rankings", "Features significant at 5%", "Trees with a branch")
     for shape in SHAPES:
         rng, pvalues, branches = np.random.default_rng(0), [], []

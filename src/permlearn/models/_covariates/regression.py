@@ -356,16 +356,18 @@ class PlackettLuceRegression(CovariateModel):
     def _test_features(self, alternative: Array) -> Array:
         """For each effect, the p-value of its feature: the larger under the two covariances.
 
-        The model's own errs if the model is wrong, and the sandwich if a level has few voters.
+        The model's own errs if the model is wrong, and the sandwich if a level has few voters. With
+        groups or survey weights, the former is scaled by the mean design effect (Rao and Scott).
         """
         labels, effects = self._labels(), self._parameters()
         pvalues = np.empty(len(labels))
         for (_, is_shared), rows in labels.groupby(["feature", "is_shared"]).indices.items():
             free = rows if is_shared else rows[rows % len(self.item_names_) > 0]
-            blocks = (matrix[np.ix_(free, free)] for matrix in (self.covariance_, alternative))
-            pvalues[rows] = np.max(
-                [_wald_test(effects[free], one, self.n_units_) for one in blocks]
-            )
+            own, other = (matrix[np.ix_(free, free)] for matrix in (self.covariance_, alternative))
+            if np.isfinite(self.n_units_):
+                other = other * max(np.trace(np.linalg.solve(other, own)) / len(free), 1)
+            tests = [_wald_test(effects[free], block, self.n_units_) for block in (own, other)]
+            pvalues[rows] = np.max(tests)
         return pvalues
 
     def _parameters(self) -> Array:
