@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from permlearn import (
     LabelRanker,
@@ -45,6 +46,12 @@ def _data():
     return X, pd.DataFrame(scores.argsort().argsort() + 1, columns=["=b", "a", "007"])
 
 
+def _with_text(X):
+    return X.assign(
+        text=[f"row {row} is {'up' if x > 0 else 'down'}" for row, x in enumerate(X["x"])]
+    )
+
+
 def _ranker(*args):
     return LabelRanker(*args, effort="low", random_state=0)
 
@@ -60,6 +67,9 @@ EXAMPLES = {
     "ranker-constant": _ranker(),
     "ranker-repeats": _ranker("kemeny", "linear"),
     "ranker-neural": _ranker("kemeny", "neural"),
+    "ranker-words-tied": _ranker(),
+    "ranker-utilities": _ranker(),
+    "ranker-sparse": _ranker("kemeny", "linear"),
     "ranker-hamming": _ranker("hamming", "knn"),
     "ranker-lehmer": _ranker("lehmer", "linear"),
     "neighbors-luce": NeighborsLabelRanker(),
@@ -109,6 +119,12 @@ def fit(name):
     (X, ranks), model = _data(), EXAMPLES[name]
     if name == "ranker-constant":
         return model.fit(X[["x"]] * 0, ranks)
+    if name == "ranker-words-tied":
+        return model.fit(_with_text(X), ranks.clip(upper=2))
+    if name == "ranker-utilities":
+        return model.fit(X[["kind"]], np.sin(np.outer(X["x"], range(41))).argsort().argsort() + 1)
+    if name == "ranker-sparse":
+        return model.fit(sparse.eye_array(24, 2001) * 2, ranks)
     if name == "luce-tree":
         return model.fit(X, ranks, np.full(24, 20))
     if name.endswith("-repeats"):
@@ -124,9 +140,13 @@ def fit(name):
 
 def answers(model):
     rows = _data()[0 if _takes_features(model) else 1][:6]
-    if _takes_features(model):
-        rows = rows.assign(x=rows["x"] + 0.13)[model.feature_names_in_]
+    if getattr(model, "n_features_in_", 0) == 2001:
+        rows = sparse.eye_array(6, 2001)
+    elif _takes_features(model):
+        rows = _with_text(rows.assign(x=rows["x"] + 0.13))[model.feature_names_in_]
     usable = METHODS if getattr(model, "embedding", "kemeny") == "kemeny" else METHODS[:1]
+    if len(getattr(model, "item_names_", ())) > 40:
+        usable = ["predict"]
     if isinstance(model, models.PlackettLuceRegression):
         usable = ["predict", "predict_log_worth"]
     return {name: getattr(model, name)(rows).tolist() for name in usable if hasattr(model, name)}

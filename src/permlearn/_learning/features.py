@@ -104,6 +104,11 @@ class FeatureEncoder:
         seen = self.effects_[codes].sum(axis=1)
         return np.hstack([encoded, seen]), np.column_stack([encoded, held_out, seen[:, -1]])
 
+    @property
+    def text_columns(self) -> list[int]:
+        """The columns that a file must give as text."""
+        return [*self.categories_, *self.cycles_]
+
     def transform(self, X: Any, first_row: int = 0) -> Array:
         numbers = self._numbers(X, first_row)
         parts = [*(self._scale(numbers) if self.standardise else [numbers]), *self._indicators(X)]

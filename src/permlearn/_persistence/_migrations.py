@@ -43,7 +43,7 @@ def _mallows_1(state: State) -> None:
 MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
     1: {
         "ConformalRanker": _ranker_1(),
-        "LabelRanker": _ranker_1(ties_="by column", seen_calibration_=None),
+        "LabelRanker": _ranker_1(ties_="by column", seen_calibration_=None, first_power_=1.0),
         "LabelwiseRanker": _ranker_1(ties_="by column"),
         "Mallows": _mallows_1,
         "NeighborsLabelRanker": _ranker_1(ties_="by column"),

@@ -37,7 +37,7 @@ def read_model_features(
         )
     names = model.feature_names_in_.tolist()
     encoder = getattr(model, "ranker_", model).encoder_
-    as_text = [names[number] for number in (*encoder.categories_, *encoder.cycles_)]
+    as_text = [names[number] for number in encoder.text_columns]
     given, of_table = read_options(reading), ("sheet", "header", "sep", "decimal", "encoding")
     options = permlearn.io.Options(**{name: given[name] for name in of_table if name in given})
     X, ids = permlearn.io.read_features(file, names, as_text, options)

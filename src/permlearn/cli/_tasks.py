@@ -42,7 +42,7 @@ def make_task(data: RankingData, learner: Learner, group: str | None = None) -> 
         if learner.outcomes:
             _check_outcomes(data, learner)
             return Task(features, data.scores, "kendall_tau", bool(data.higher_is_better))
-        return Task(features, data.ranks, "kendall_tau")
+        return Task(features, data._rankings if data.scores is None else data.ranks, "kendall_tau")
     y = take_column(data, learner.target)
     _refuse_faults(data, [y.name])
     if (missing := find_missing(y.to_numpy())).any():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._learning.features import (
@@ -21,31 +22,46 @@ from permlearn._learning.features import (
     is_time,
 )
 from permlearn._learning.rows import check_groups
+from permlearn._learning.words import SparseEncoder, WordEncoder
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
-from permlearn._runtime.options import check_choice, listing, warn
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import check_choice, check_count, listing, warn
 from permlearn._runtime.state import ABSENT, Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
-from permlearn.aggregation import label_components
 from permlearn.exceptions import DataWarning
 from permlearn.label_ranking._decoding import DECODERS, Decoders
 from permlearn.label_ranking._regressors.external import External
 from permlearn.label_ranking._regressors.fitting import BUILT_IN, Problem
+from permlearn.label_ranking._utilities.scores import centred_positions
 from permlearn.metrics import kendall_tau_score
 from permlearn.rankings import (
     Rankings,
+    SparseTable,
     by_name,
     check_rankings,
     check_weights,
     label_columns,
+    link_items,
     outside_largest,
 )
+
+
+class Examples(NamedTuple):
+    """Checked training data."""
+
+    X: Any
+    table: Any  #: dense, or sparse if the ranker takes that, with its items in ``item_order_``
+    weights: Array
+    groups: Array | None
+    weighted: bool
 
 
 class RankingsOutput(BaseEstimator):
     """An estimator whose y is a table of ranks."""
 
     item_names_: Array
+    _predict_first: Any  #: a method of the rankers that have probabilities
 
     _state: dict[str, Any] = {
         "item_names_": "any N",
@@ -96,6 +112,53 @@ class RankingsOutput(BaseEstimator):
         check_is_fitted(self)
         return self._name_items(self._predict(X), X)
 
+    def predict_top(self, X: Table, k: int = 1) -> Array:
+        """Predict the first items of each row's ranking.
+
+        Where the labels are many, no table of rows by labels is ever held.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+        k : int
+            How many items to give, at most n.
+
+        Returns
+        -------
+        ndarray of shape (rows, k)
+            The names of the items that `predict` puts first, best first. Items without names go
+            by the numbers of their columns, from 0.
+        """
+        check_is_fitted(self)
+        if check_count("k", k) > (n_items := len(self.item_names_)):
+            raise ValueError(
+                option("k", text="k") + f" is {k:,}, but there are only {n_items:,} items."
+            )
+        return self.item_names_[self._predict_top(X, int(k))]
+
+    @available_if(lambda self: self._predict_first)
+    def predict_first(self, X: Table) -> Any:
+        """Predict each item's probability of being the best.
+
+        Items that tie for first place, such as the tags of a document, share it evenly. The item
+        that is most often first need not be the one that `predict` puts first, which aims at the
+        whole order. A ranker that has neither pair nor position probabilities, such as one with the
+        Lehmer embedding, lacks this method.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            Rows that add up to 1, as a frame after `set_output`.
+        """
+        check_is_fitted(self)
+        return self._name_items(self._predict_first(X), X)
+
     def set_output(self, *, predict: str | None = None, transform: str | None = None) -> Self:
         """Choose the container in which predicted rankings are returned.
 
@@ -136,6 +199,10 @@ class RankingsOutput(BaseEstimator):
         float
             The mean Kendall tau-b, over the pairs that the true rankings observe.
         """
+        check_is_fitted(self)
+        return self._score(X, y, sample_weight)
+
+    def _score(self, X: Table, y: Table, sample_weight: Any) -> float:
         return self._measure(y, label_columns(self.predict(X), self.item_names_), sample_weight)
 
     def _measure(self, y_true: Table, y_pred: Table, sample_weight: Any = None) -> float:
@@ -147,6 +214,17 @@ class RankingsOutput(BaseEstimator):
     def _predict(self, X: Table) -> Array:
         raise NotImplementedError
 
+    def _predict_top(self, X: Table, k: int) -> Array:
+        """The columns of the first k items."""
+        return np.argsort(self._predict(X), axis=1, kind="stable")[:, :k]
+
+    def _check_rankings(self, y: Table) -> Any:
+        table = check_rankings(y, directed=True)
+        check_item_count(
+            table.n_items, MAX_PAIRWISE_ITEMS, type(self).__name__, "Rank fewer items."
+        )
+        return table
+
     def _name_items(self, ranks: Array, X: Table) -> Any:
         container = getattr(self, "_sklearn_output_config", {}).get("predict")
         if container == "polars":
@@ -156,13 +234,12 @@ class RankingsOutput(BaseEstimator):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(ranks, index, self.item_names_) if container == "pandas" else ranks
 
-    def _learn_rankings(self, n_rows: int, y: Table, sample_weight: Any) -> tuple[Rankings, Array]:
+    def _learn_rankings(self, n_rows: int, y: Table, sample_weight: Any) -> tuple[Any, Array]:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        table = check_rankings(y, directed=True)
-        check_item_count(table.n_items, MAX_PAIRWISE_ITEMS, "A label ranker", "Rank fewer items.")
+        table = self._check_rankings(y)
         if len(table) != n_rows:
             raise ValueError(
                 f"X has {n_rows} rows but y has {len(table)} rankings. Give one for each row."
@@ -197,13 +274,14 @@ class RegressionRanker(RankingsOutput):
 
     n_jobs: int | None
     random_state: Seed
+    encoder_: Any
 
     _state = {
         "item_groups_": "i8 N",
         "ties_": str,
         "n_features_in_": int,
         "feature_names_in_": ("O F", ABSENT),
-        "encoder_": FeatureEncoder,
+        "encoder_": (FeatureEncoder, SparseEncoder, WordEncoder),
     }
 
     def _start(
@@ -216,6 +294,12 @@ class RegressionRanker(RankingsOutput):
         effort: float = 1.0,
     ) -> tuple[Problem, Rankings]:
         """Check the data and encode the features. The table's columns are in ``item_order_``."""
+        examples = self._read(X, y, sample_weight, groups, regressor)
+        return self._encode(examples, regressor, effort), examples.table
+
+    def _read(
+        self, X: Table, y: Table, sample_weight: Any, groups: Any, regressor: Any
+    ) -> Examples:
         if isinstance(regressor, str) or not hasattr(regressor, "fit"):
             check_choice("regressor", regressor, BUILT_IN)
         features = as_table(X)
@@ -233,18 +317,31 @@ class RegressionRanker(RankingsOutput):
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(features):
             self.feature_names_in_ = np.array(names, dtype=object)
-        table, self.ties_ = table.reorder(self.item_order_), "fair"
+        self.ties_ = "fair"
+        if isinstance(table, SparseTable):
+            table = table.align_fitted(self.item_names_[self.item_order_])
+        else:
+            table = table.reorder(self.item_order_)
+        return Examples(features, table, weights, groups, sample_weight is not None)
+
+    def _encode(self, examples: Examples, regressor: Any, effort: float) -> Problem:
+        features, table, weights, groups, _ = examples
         self.encoder_, training = None, features
         if isinstance(regressor, str) or _needs_encoding(regressor, features):
             self.encoder_ = FeatureEncoder(isinstance(regressor, str))
             features, training = self.encoder_.fit_transform(
-                features, weights, groups, partial(_centred_positions, table)
+                features, weights, groups, partial(centred_positions, table)
             )
+        return self._pose(examples, features, training, effort)
+
+    def _pose(self, examples: Examples, encoded: Any, training: Any, effort: float) -> Problem:
         rng, seeded = make_generator(self.random_state), self.random_state is not None
-        weighted = sample_weight is not None
-        return Problem(
-            features, training, weights, groups, weighted, rng, seeded, effort, self.n_jobs
-        ), table
+        return Problem(encoded, training, *examples[2:], rng, seeded, effort, self.n_jobs)
+
+    @property
+    def _predicts_utilities(self) -> bool:
+        """Whether the regressors give a number for each item, and not for each pair or position."""
+        return False
 
     @property
     def _decoders(self) -> Decoders:
@@ -306,9 +403,19 @@ class RegressionRanker(RankingsOutput):
         )
         result: Array = np.empty(shape, dtype)
         columns: Any = np.ix_(*[self.item_order_] * n_axes)
-        for rows, predictions in self._regress(X, regressors, n_items**2):
+        width = n_items ** (n_axes if self._predicts_utilities else 2)
+        for rows, predictions in self._regress(X, regressors, width):
             result[rows, *columns] = answer(*predictions)
         return result
+
+    def _collect_top(
+        self, X: Table, regressor: Any, k: int, order: Callable[[Array], Array]
+    ) -> Array:
+        """The first k columns of ``order(utilities)``, in memory that does not follow the items."""
+        X = self._check_features(X)
+        check_array_size((X.shape[0], k), "The result", "Predict fewer rows at a time.")
+        found = self._regress(X, [regressor], len(self.item_names_))
+        return np.vstack([self.item_order_[order(utilities)[:, :k]] for _, (utilities,) in found])
 
     def __sklearn_tags__(self) -> Any:
         tags, regressor = super().__sklearn_tags__(), getattr(self, "regressor", "knn")
@@ -322,22 +429,16 @@ class RegressionRanker(RankingsOutput):
 
     def _check_state(self, lengths: Lengths) -> None:
         require(self.ties_ in DECODERS, "ties_ is unknown")
-        predicted = self._predict(pd.DataFrame(np.full((1, lengths["F"]), np.nan)))
+        blank = 0 if isinstance(self.encoder_, SparseEncoder) else np.nan
+        predicted = self._predict(pd.DataFrame(np.full((1, lengths["F"]), blank)))
         require(predicted.shape == (1, lengths["N"]), "its predictions do not match its items")
 
 
-def _link_items(table: Rankings, weights: Array) -> Array:
+def _link_items(table: Rankings | SparseTable, weights: Array) -> Array:
     """A label for each group of items that the rows connect."""
     if weights[~table.gapped].any():
         return np.zeros(table.n_items, np.int64)
-    ranked = sparse.csr_array(table.levels[weights > 0] > 0)
-    return label_components(ranked.T @ ranked, "weak").astype(np.int64)
-
-
-def _centred_positions(table: Rankings) -> Array:
-    """Each item's mid-rank among those that its row ranks, from -1/2 to 1/2; 0 if unranked."""
-    middles = (table.spans.start + table.spans.size / 2) / np.maximum(table.n_ranked, 1)[:, None]
-    return np.where(table.levels > 0, middles - 0.5, 0)
+    return link_items(table, weights, "weak").astype(np.int64)
 
 
 def _needs_encoding(regressor: Any, X: Any) -> bool:

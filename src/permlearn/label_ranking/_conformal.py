@@ -26,6 +26,9 @@ from permlearn.label_ranking._regressors.external import make_fitter, seed_unsee
 from permlearn.label_ranking._splits import find_units, split_units
 from permlearn.rankings import effective_size, extract_values, label_columns, order_to_ranks
 
+# Past this many items, a model of utilities is not asked for the probabilities of all pairs.
+_MOST_PAIRED_ITEMS = 200
+
 
 @saved_as("ConformalRanker")
 class ConformalRanker(RankingsOutput):
@@ -41,7 +44,8 @@ class ConformalRanker(RankingsOutput):
     Parameters
     ----------
     ranker : label ranker, optional
-        ``LabelRanker()`` by default. One without `predict_pairwise` gets intervals of even width.
+        ``LabelRanker()`` by default. One without `predict_pairwise` gets intervals of even width,
+        as does one of more than 200 items.
         With an `OutcomeRanker`, y holds outcomes, and ``score`` is minus the regret.
     coverage : float
         The rate at which the intervals should hold, between 0 and 1.
@@ -165,6 +169,17 @@ class ConformalRanker(RankingsOutput):
     def _predict(self, X: Table) -> Array:
         return np.asarray(self.ranker_.predict(X))
 
+    def _predict_top(self, X: Table, k: int) -> Array:
+        ranker, features = last_step(self.ranker_, X)
+        if isinstance(ranker, RankingsOutput):
+            return ranker._predict_top(features, k)
+        return super()._predict_top(X, k)
+
+    @available_if(lambda self: self.ranker is None or last_step(self.ranker)[0].predict_first)
+    def _predict_first(self, X: Table) -> Array:
+        ranker, X = last_step(self.ranker_, X)
+        return np.asarray(ranker.predict_first(X))
+
     @available_if(lambda self: self.ranker is None or last_step(self.ranker)[0].predict_pairwise)
     def predict_pairwise(self, X: Table) -> Array:
         """Predict the ranker's probability that each item is strictly ahead of each other item.
@@ -219,7 +234,8 @@ class ConformalRanker(RankingsOutput):
         ranker, X = last_step(self.ranker_, X)
         predicted = np.asarray(ranker.predict(X))
         noise, spread = self._noise(rng, len(predicted)) - 0.5, np.ones(predicted.shape)
-        if not isinstance(getattr(ranker, "embedding_", None), KemenyEmbedding):
+        has_pairs = isinstance(getattr(ranker, "embedding_", None), KemenyEmbedding)
+        if not has_pairs or (ranker._predicts_utilities and noise.shape[1] > _MOST_PAIRED_ITEMS):
             return predicted, predicted + noise, spread
         centre, n_items = 1e-6 * noise, predicted.shape[1]
         for rows in blocks(len(predicted), 2**23 / n_items**2):

@@ -12,7 +12,9 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import serial_blas
+from permlearn.embeddings import order_by_score
 from permlearn.label_ranking._base import RegressionRanker
+from permlearn.label_ranking._first import first_chances
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.fitting import BUILT_IN, EFFORTS, Shrunk, Tuned
 from permlearn.label_ranking._views import (
@@ -189,6 +191,12 @@ class OutcomeRanker(RegressionRanker):
 
     def _predict(self, X: Table) -> Array:
         return self._collect(X, [self.regressor_], self._decoders.scores)
+
+    def _predict_top(self, X: Table, k: int) -> Array:
+        return self._collect_top(X, self.regressor_, k, order_by_score)
+
+    def _predict_first(self, X: Table) -> Array:
+        return self._collect(X, [self.regressor_], first_chances, np.float64)
 
     def _rank(self, outcomes: Table) -> Table:
         if not isinstance(self.higher_is_better, bool | np.bool_):

@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from permlearn._learning.features import FeatureEncoder
+from permlearn._learning.words import fit_sparse_encoder
 from permlearn._runtime.arrays import Array, Seed, Table
+from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_number, warn
 from permlearn._runtime.state import Lengths, require, saved_as
@@ -19,8 +23,8 @@ from permlearn.embeddings import (
     LehmerEmbedding,
 )
 from permlearn.exceptions import NotOptimalWarning
-from permlearn.label_ranking import _pairwise
-from permlearn.label_ranking._base import RegressionRanker
+from permlearn.label_ranking import _first, _pairwise
+from permlearn.label_ranking._base import Examples, RegressionRanker
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.blend import MEMBERS, Blend
 from permlearn.label_ranking._regressors.fitting import (
@@ -31,10 +35,25 @@ from permlearn.label_ranking._regressors.fitting import (
     Tuned,
     for_new_inputs,
 )
+from permlearn.label_ranking._utilities import sorting
+from permlearn.label_ranking._utilities.blend import LISTWISE, Utilities
+from permlearn.label_ranking._utilities.calibration import pair_chances
+from permlearn.label_ranking._utilities.choice import MAX_LABELS, takes_utilities
+from permlearn.metrics import mean_where_defined
 from permlearn.ordering import MAX_EXACT_TIED_ITEMS, BatchSolver, check_time_limit, tie_rankings
-from permlearn.rankings import Rankings, check_rankings, label_columns, pair_matrices, pair_signs
+from permlearn.rankings import (
+    Rankings,
+    check_compact,
+    check_rankings,
+    check_sparse,
+    label_columns,
+    pair_matrices,
+    pair_signs,
+)
 
 EMBEDDINGS = ("kemeny", "hamming", "lehmer")
+# What the regressors hold at once for each target of each row.
+_BYTES_A_TARGET = 48
 
 
 @saved_as("LabelRanker")
@@ -44,6 +63,13 @@ class LabelRanker(RegressionRanker):
     The built-in regressors tune themselves on the training rows, scale the features, encode
     categorical columns and take missing values. Under the Kemeny embedding, training rankings may
     have ties and gaps; a pair that a row does not observe is masked.
+
+    Where the labels are many, the rows list few of them or the features are text, the built-in
+    regressors predict one utility for each item instead of a sign for each pair, and the ranking is
+    their order. ``"linear"`` and ``"neural"`` then minimise the Plackett-Luce loss, which
+    understands top-k lists, sets of tags and single comparisons, and ``"auto"`` blends those two
+    with the other regressors where these are affordable. `SparseRankings` and sparse features stay
+    sparse, and a column of text is read as words.
 
     Parameters
     ----------
@@ -69,7 +95,8 @@ class LabelRanker(RegressionRanker):
         A label for each group of items that the training rows connect; usually all 0. Between
         groups, every probability is even.
     blend_weights_ : dict
-        With ``regressor="auto"``, the share of each member.
+        With ``regressor="auto"``, the share of each member. A blend of utilities has some of
+        ``"listwise linear"``, ``"listwise neural"`` and ``"pairs"``.
     calibrated_ : bool
         Whether the probabilities were calibrated, as they are for the built-in regressors.
 
@@ -100,6 +127,7 @@ class LabelRanker(RegressionRanker):
         "calibrated_": bool,
         "calibration_": "f8 2",
         "seen_calibration_": ("f8 2", None),
+        "first_power_": float,
     }
 
     def __init__(
@@ -123,17 +151,42 @@ class LabelRanker(RegressionRanker):
         effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]
         check_time_limit(self.time_limit)
         self.embedding_ = self._make_embedding()
-        problem, table = self._start(X, y, sample_weight, groups, self.regressor, effort)
-        targets, is_kemeny = self._embed(table), isinstance(self.embedding_, KemenyEmbedding)
+        examples = self._read(X, y, sample_weight, groups, self.regressor)
         self.calibrated_, self.calibration_ = False, np.array(_pairwise.IDENTITY)
         self.seen_calibration_: Array | None = None
+        self.tie_regressor_, self.first_power_ = None, 1.0
+        is_default = isinstance(self.embedding, str) and self.embedding == "kemeny"
+        is_built_in = is_default and isinstance(self.regressor, str)
+        if is_built_in and takes_utilities(*examples[:3], self.regressor):
+            self._fit_utilities(examples, effort)
+        else:
+            self._fit_embedding(examples, effort)
+
+    def _fit_utilities(self, examples: Examples, effort: float) -> None:
+        X, table, weights = examples[:3]
+        self.embedding_.fit(np.arange(1, table.n_items + 1)[None])
+        fit_encoder = fit_sparse_encoder if self.regressor in LISTWISE else FeatureEncoder(True).fit
+        self.encoder_ = fit_encoder(X, weights)
+        encoded = self.encoder_.transform(X)
+        problem = self._pose(examples, encoded, encoded, effort)
+        self.regressor_: Any = Utilities().tune(problem, check_sparse(table), self.regressor)
+        self.calibrated_ = self.regressor_.calibrated_
+
+    def _fit_embedding(self, examples: Examples, effort: float) -> None:
+        n_rows, n_items, embedding = len(examples.table), examples.table.n_items, self.embedding_
+        way_out = "The default embedding and regressor take many more, as a utility for each item."
+        check_item_count(n_items, MAX_PAIRWISE_ITEMS, "Regression on an embedding", way_out)
+        width = embedding._width(n_items) if isinstance(embedding, Embedding) else n_items
+        check_array_size((n_rows, width), "Regressing on a table", way_out, _BYTES_A_TARGET)
+        table = check_rankings(examples.table)
+        problem = self._encode(examples._replace(table=table), self.regressor, effort)
+        targets, is_kemeny = self._embed(table), isinstance(embedding, KemenyEmbedding)
         if is_kemeny and isinstance(self.regressor, str):
             tuned = problem.tune(BUILT_IN[self.regressor](), targets, table.n_items)
-            self.regressor_: Any = tuned.shrunk()
-            self._calibrate(tuned)
+            self.regressor_ = tuned.shrunk()
+            self._calibrate(tuned, table)
         else:
             self.regressor_ = problem.fit(self.regressor, targets)
-        self.tie_regressor_ = None
         if is_kemeny and problem.weights[table.tied].any():
             is_tied = 1 - np.abs(pair_signs(table, mask_gaps=True, dtype=np.float32))
             self.tie_regressor_ = problem.fit(self.regressor, is_tied)
@@ -141,15 +194,105 @@ class LabelRanker(RegressionRanker):
     @property
     def blend_weights_(self) -> dict[str, float]:
         """The share of each member of the blend."""
+        if self._predicts_utilities and self.regressor == "auto":
+            return self.regressor_.shares
         if not isinstance(blend := for_new_inputs(self.regressor_), Blend):
             raise AttributeError("blend_weights_ needs " + option("regressor", "auto") + ".")
         return dict(zip(MEMBERS, blend.weights_.tolist(), strict=True))
 
+    @property
+    def _predicts_utilities(self) -> bool:
+        return isinstance(self.regressor_, Utilities)
+
+    def _check_rankings(self, y: Table) -> Any:
+        table = check_compact(y, directed=True)
+        check_item_count(table.n_items, MAX_LABELS, "A label ranker", "Drop the rarest items.")
+        return table
+
     def _predict(self, X: Table) -> Array:
+        if self._predicts_utilities:
+            return self._collect(X, [self.regressor_], sorting.to_ranks)
         if type(self.embedding_) is not KemenyEmbedding:
             return self._collect(X, [self.regressor_], self._decode)
         with self._solver() as solver:
             return self._collect(X, [self.regressor_], partial(self._decoders.pairs, solver=solver))
+
+    def _predict_top(self, X: Table, k: int) -> Array:
+        if self._predicts_utilities:
+            return self._collect_top(X, self.regressor_, k, partial(sorting.first_items, k=k))
+        return super()._predict_top(X, k)
+
+    def _has_first_chances(self) -> bool:
+        if isinstance(self.embedding, str):
+            return self.embedding != "lehmer"
+        return (
+            isinstance(self.embedding, KemenyEmbedding) or type(self.embedding) is HammingEmbedding
+        )
+
+    @available_if(_has_first_chances)
+    def _predict_first(self, X: Table) -> Array:
+        n_items = len(self.item_names_)
+
+        def from_pairs(*predictions: Array) -> Array:
+            log_worths = _first.couple_pairs(self._margins(*predictions)[0], n_items)
+            return _first.first_chances(log_worths, self.first_power_)
+
+        def from_positions(gains: Array) -> Array:
+            firsts = _first.nearest_position_laws(gains.reshape(-1, n_items, n_items))[:, :, 0]
+            return firsts / firsts.sum(axis=1, keepdims=True)
+
+        if self._predicts_utilities:
+            answer = partial(_first.first_chances, power=self.regressor_.first_power_)
+            return self._collect(X, [self.regressor_], answer, np.float64)
+        if type(self.embedding_) is HammingEmbedding:
+            return self._collect(X, [self.regressor_], from_positions, np.float64)
+        return self._collect(X, self._pair_regressors(), from_pairs, np.float64)
+
+    def _score(self, X: Table, y: Table, sample_weight: Any) -> float:
+        if not self._predicts_utilities:
+            return super()._score(X, y, sample_weight)
+        X, true = self._check_features(X), sorting.align(y, self.item_names_, self.item_order_)
+        if len(true) != X.shape[0]:
+            raise ValueError(f"X has {X.shape[0]} rows but y has {len(true)} rankings.")
+        found = self._regress(X, [self.regressor_], true.n_items)
+        taus = [sorting.tau(true[rows], utilities) for rows, (utilities,) in found]
+        return mean_where_defined(np.concatenate(taus), sample_weight)
+
+    def predict_embedding(self, X: Table) -> Array:
+        """Predict the vectors whose pre-images `predict` gives.
+
+        Under ``"kemeny"`` they hold the expected sign of each pair i < j. Under ``"hamming"`` they
+        are brought to the nearest true probabilities, so that, reshaped to ``(rows, n, n)``,
+        ``[row, i, a]`` is the probability that item i holds position a + 1.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, coordinates)
+            The coordinates are those that the embedding gives to the columns ``item_names_``.
+        """
+        X, n_items = self._check_features(X), len(self.item_names_)
+        column = np.argsort(self.item_order_)
+        way_out = "Predict fewer rows at a time."
+        if isinstance(self.embedding_, Embedding):
+            check_array_size((X.shape[0], self.embedding_._width(n_items)), "The result", way_out)
+
+        def restore(vectors: Array) -> Array:
+            if type(self.embedding_) is KemenyEmbedding:
+                signs = self._margins(vectors)[0] if self._predicts_utilities else vectors
+                i, j = np.triu_indices(n_items, 1)
+                return pair_matrices(signs, n_items)[:, column[i], column[j]]
+            if type(self.embedding_) is HammingEmbedding:
+                laws = _first.nearest_position_laws(vectors.reshape(-1, n_items, n_items))
+                return laws[:, column].reshape(vectors.shape)
+            return vectors
+
+        found = self._regress(X, [self.regressor_], n_items**2)
+        return np.vstack([restore(vectors) for _, (vectors,) in found], dtype=np.float64)
 
     def predict_pairwise(self, X: Table) -> Array:
         """Predict the probability that each item is strictly ahead of each other item.
@@ -189,9 +332,8 @@ class LabelRanker(RegressionRanker):
 
         def answer(*predictions: Array) -> Array:
             margins, ties = self._margins(*predictions)
-            ranks, proved = tie_rankings(
-                self._decoders.pairs(margins, solver), margins, ties, self.n_jobs
-            )
+            start = self._order(predictions[0] if self._predicts_utilities else margins, solver)
+            ranks, proved = tie_rankings(start, margins, ties, self.n_jobs)
             exact.extend(proved.tolist())
             return ranks
 
@@ -227,7 +369,7 @@ class LabelRanker(RegressionRanker):
         level, regressors = check_number("confidence", confidence, 0.5, 1), self._pair_regressors()
 
         def answer(*predictions: Array) -> Array:
-            orders = np.argsort(self._decoders.pairs(predictions[0], solver), axis=1)
+            orders = np.argsort(self._order(predictions[0], solver), axis=1)
             return _pairwise.keep_transitive(self._chances(*predictions) >= level, orders)
 
         with self._solver() as solver:
@@ -237,25 +379,46 @@ class LabelRanker(RegressionRanker):
         self, X: Any, regressors: list[Any], width: int
     ) -> Iterator[tuple[slice, list[Array]]]:
         """Pairs that no chain of comparisons links are even, whatever a model's utilities say."""
-        i, j = np.triu_indices(len(self.item_groups_), 1)
-        labels = self.item_groups_[self.item_order_]
-        is_linked = labels[i] == labels[j]
+        has_signs = isinstance(self.embedding_, KemenyEmbedding) and not self._predicts_utilities
         for rows, predictions in super()._regress(X, regressors, width):
-            if isinstance(self.embedding_, KemenyEmbedding) and not is_linked.all():
-                predictions[0] = predictions[0] * is_linked
+            if has_signs:
+                predictions[0] = self._mask_unlinked(predictions[0])
             yield rows, predictions
+
+    def _mask_unlinked(self, signs: Array) -> Array:
+        if not self.item_groups_.any():
+            return signs
+        labels, (i, j) = (
+            self.item_groups_[self.item_order_],
+            np.triu_indices(len(self.item_order_), 1),
+        )
+        return signs * (labels[i] == labels[j])
+
+    def _order(self, predictions: Array, solver: BatchSolver) -> Array:
+        if self._predicts_utilities:
+            return sorting.to_ranks(predictions)
+        return self._decoders.pairs(predictions, solver)
 
     def _order_items(self) -> Array:
         if type(self.embedding_) in (KemenyEmbedding, HammingEmbedding):
             return super()._order_items()
         return np.arange(len(self.item_names_))  # Other embeddings may give the columns a meaning.
 
-    def _calibrate(self, tuned: Tuned) -> None:
+    def _calibrate(self, tuned: Tuned, table: Rankings) -> None:
         """One map for new inputs and one for seen inputs, each from its held-out predictions."""
         self.calibrated_ = len(tuned.held_out) > 0
         if self.calibrated_:
             known = tuned.data.targets, tuned.data.weights, tuned.data.groups
             self.calibration_ = _pairwise.fit_calibration(tuned.held_out, *known)
+            count = min(len(tuned.held_out), 2**18 // table.n_pairs + 100)
+            margins, summing = (
+                _pairwise.calibrate(tuned.held_out[:count], self.calibration_),
+                tuned.summing[:count],
+            )
+            firsts = summing[:, summing.indices] @ _first.share_first(table.levels[summing.indices])
+            self.first_power_ = _first.fit_power(
+                _first.couple_pairs(margins, table.n_items), firsts
+            )
         if seen := tuned.repeats:
             self.seen_calibration_ = _pairwise.fit_calibration(
                 seen.held_out, seen.targets, seen.weights
@@ -305,11 +468,16 @@ class LabelRanker(RegressionRanker):
                 + option("embedding", "kemeny")
                 + ". Refit with that."
             )
+        way_out = "Use predict_top or predict_first."
+        check_item_count(len(self.item_names_), MAX_PAIRWISE_ITEMS, "A table of pairs", way_out)
         is_seen = None if self.seen_calibration_ is None else IsSeen(self.regressor_.seen_)
         return [part for part in (self.regressor_, is_seen, self.tie_regressor_) if part]
 
     def _margins(self, signs: Array, *others: Array) -> tuple[Array, Array]:
         """From what `_pair_regressors` predict: P(i ahead) - P(j ahead), and P(tie), for i < j."""
+        if self._predicts_utilities:
+            margins, chances = pair_chances(signs, self.regressor_.tie_slopes_)
+            return self._mask_unlinked(margins), chances
         margins = _pairwise.calibrate(signs, self.calibration_)
         if self.seen_calibration_ is not None:
             margins[others[0]] = _pairwise.calibrate(signs[others[0]], self.seen_calibration_)

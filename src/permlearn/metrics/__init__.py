@@ -14,6 +14,7 @@ from permlearn.metrics._distances import (
     spearman_distance,
     ulam_distance,
 )
+from permlearn.metrics._paired import mean_where_defined
 from permlearn.metrics._rowwise import hamming_distance, kendall_distance, kendall_tau, tau_x
 from permlearn.metrics._scorers import kendall_tau_scorer, make_ranking_scorer, tau_x_scorer
 from permlearn.metrics._scores import kendall_tau_score, tau_x_score

@@ -18,16 +18,25 @@ from permlearn._runtime.options import check_choice
 from permlearn.aggregation import consensus
 from permlearn.label_ranking import OutcomeRanker, find_outcome_ranker
 from permlearn.metrics import kendall_tau_score
+from permlearn.model_selection._entries import predict_entries, score_entries
 from permlearn.model_selection._folds import split_weights
-from permlearn.rankings import check_weights
+from permlearn.rankings import SparseTable, check_sparse, check_weights, is_sparse
 
-Baseline = Callable[[Array, Array], Any]
+Baseline = Callable[[Any, Array], Any]
 #: A fold's rows, their weights, and the model's and the baseline's answers for them.
 HeldOut = tuple[Array, Array, Array, Array]
+# Past this many items, the baseline's consensus is Borda's.
+_MOST_KEMENY_ITEMS = 500
+
+
+def _order_by_consensus(y: Table, weights: Array) -> Array:
+    method = "kemeny" if y.shape[1] <= _MOST_KEMENY_ITEMS else "borda"
+    return consensus(y, method, weights, time_limit=2).ranks
+
 
 #: For each kind of target, the default metric and the constant answer that suits it.
 _TARGETS: dict[str, tuple[Callable[..., float], Baseline]] = {
-    "rankings": (kendall_tau_score, lambda y, w: consensus(y, "kemeny", w, time_limit=2).ranks),
+    "rankings": (kendall_tau_score, _order_by_consensus),
     "classes": (accuracy_score, lambda y, w: pd.Series(w).groupby(y).sum().idxmax()),
     "numbers": (r2_score, lambda y, w: np.average(y, weights=w)),
 }
@@ -54,7 +63,7 @@ class CrossValidationResult:
     fold_scores: Array
     baseline: float
     fold_baselines: Array
-    _true: Array = field(repr=False)
+    _true: Any = field(repr=False)
     _held_out: list[HeldOut] = field(repr=False)
 
     def rescore(self, metric: Callable[..., float], y: Table = None) -> "CrossValidationResult":
@@ -66,12 +75,15 @@ class CrossValidationResult:
             It is called as ``metric(y_true, y_pred, sample_weight=...)``.
         y : array or frame, optional
             Another truth for the same rows and columns, such as the outcomes behind the ranks.
+            It needs predictions of every item, which are not kept for `SparseRankings`.
 
         Returns
         -------
         CrossValidationResult
             The scores under that metric.
         """
+        if y is not None and is_sparse(self._true):
+            raise ValueError("To score against another y, cross-validate on y.to_frame().")
         true = self._true if y is None else np.asarray(y)
         if true.shape != self._true.shape:
             raise ValueError(f"y has shape {true.shape}; give one of shape {self._true.shape}.")
@@ -106,6 +118,8 @@ def cross_validate(
         What the estimator predicts from: features, or ranks.
     y : array or frame of shape (n_rows,) or (n_rows, n_items)
         What it predicts. A table is taken to hold ranks, or outcomes for an `OutcomeRanker`.
+        `SparseRankings` stay sparse. If they are top-k lists with over four million cells, they are
+        scored in blocks: the metric must be a mean over rows, and rows that tie all are skipped.
     sample_weight : array of shape (n_rows,), optional
         The weight of each row.
     weight_kind : {"count", "survey"}, default="count"
@@ -148,10 +162,10 @@ def cross_validate(
     """
     check_choice("weight_kind", weight_kind, ("count", "survey"))
     X, y, groups = indexable(X, y, groups)
-    true = np.asarray(y)
-    if true.ndim not in (1, 2):
+    true: Any = check_sparse(y) if is_sparse(y) else np.asarray(y)
+    if (n_axes := len(true.shape)) not in (1, 2):
         raise ValueError("y must hold one value or one ranking for each row of X.")
-    kind = "classes" if is_classifier(estimator) else "rankings" if true.ndim == 2 else "numbers"
+    kind = "classes" if is_classifier(estimator) else "rankings" if n_axes == 2 else "numbers"
     default, baseline = _TARGETS[kind]
     if chooser := find_outcome_ranker(estimator):
         default, baseline = chooser._measure, partial(_order_by_outcome, chooser.higher_is_better)
@@ -175,13 +189,16 @@ def _order_by_outcome(higher_is_better: bool, y: Array, weights: Array) -> Array
     return OutcomeRanker(higher_is_better).fit(blind, y, weights).predict(blind[:1])[0]
 
 
-def _score(
-    metric: Callable[..., float], true: Array, parts: list[HeldOut]
-) -> CrossValidationResult:
+def _score(metric: Callable[..., float], true: Any, parts: list[HeldOut]) -> CrossValidationResult:
+    def measure(rows: Array, answer: Array, weights: Array) -> float:
+        if isinstance(true, SparseTable):
+            return score_entries(metric, true[rows], answer, weights)
+        return metric(true[rows], answer, sample_weight=weights)
+
     pooled = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
     model, constant = np.transpose(
         [
-            [metric(true[rows], answer, sample_weight=held) for answer in answers]
+            [measure(rows, answer, held) for answer in answers]
             for rows, held, *answers in [pooled, *parts]
         ]
     )
@@ -205,10 +222,16 @@ def _predict_fold(
         options["groups"] = groups[seen]
     try:
         model = clone(estimator).fit(_take(X, seen), _take(y, seen), **options)
-        predicted = np.asarray(model.predict(_take(X, held)))
+        if is_sparse(y):
+            predicted = predict_entries(model, _take(X, held), check_sparse(y[held]))
+        else:
+            predicted = np.asarray(model.predict(_take(X, held)))
     except ValueError:
         clone(estimator).fit(X, y)  # If a row is at fault, this counts it as the caller does.
         raise
+    if is_sparse(y):
+        constant = np.asarray(baseline(y[seen], train[seen]))
+        return held, test[held], predicted, constant[check_sparse(y[held]).indices]
     constant = baseline(np.asarray(y)[seen], train[seen])
     return held, test[held], predicted, np.array([constant] * len(held))
 

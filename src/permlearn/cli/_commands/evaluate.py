@@ -70,8 +70,9 @@ def _evaluate_ranker(
 
     with progress("Cross-validating", folds) as advance:
         result = validate(make_estimator(task, learner), task.X, task.y, progress=advance)
-    tau = result.rescore(metrics.kendall_tau_score, data.ranks)
-    hits = result.rescore(metrics.top_k_hit_rate, data.ranks)
+    ranks = data.ranks if learner.outcomes else None
+    tau = result.rescore(metrics.kendall_tau_score, ranks)
+    hits = result.rescore(metrics.top_k_hit_rate, ranks)
     name = f"{'outcomes' if learner.outcomes else learner.embedding}, {learner.regressor}"
     facts = {"kendall_tau": tau.score, "baseline": tau.baseline, "model": name}
     facts |= {"folds": tau.fold_scores, "hit_rate": hits.score, "baseline_hit_rate": hits.baseline}

@@ -55,5 +55,5 @@ def fit(
         f"{'an' if kind[0] in 'AEIOU' else 'a'} {kind}",
         json,
         model=kind,
-        items=list(data.ranks),
+        items=model.item_names_.tolist(),
     )

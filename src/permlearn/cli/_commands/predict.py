@@ -1,10 +1,10 @@
 """``permlearn predict``."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
 
-import permlearn
 from permlearn._runtime.options import check_choice
 from permlearn.cli._app import command
 from permlearn.cli._files import check_output, report_written
@@ -14,7 +14,10 @@ from permlearn.cli._output import progress
 from permlearn.cli._scheduler import connected
 
 
-@command("predict ranker.model new.csv -o predicted.xlsx --intervals")
+@command(
+    "predict ranker.model new.csv -o predicted.xlsx --intervals",
+    "predict tagger.model articles.csv -o tags.csv --top 5",
+)
 def predict(
     source: Model,
     file: File,
@@ -25,6 +28,12 @@ def predict(
     ] = False,
     scheduler: Scheduler = None,
     json: Json = False,
+    top: Annotated[
+        int | None,
+        Option(
+            help="Name the first K items, instead of every item's position.", metavar="K", min=1
+        ),
+    ] = None,
 ) -> None:
     """Apply a saved model to a file. Columns are matched by name, and ids are kept."""
     import pandas as pd
@@ -45,7 +54,12 @@ def predict(
             f"{source.name} holds a {type(model).__name__}, which predicts nothing. Use it from "
             "Python."
         )
-    if is_ranker := isinstance(model, RankingsOutput):
+    is_ranker = isinstance(model, RankingsOutput)
+    if top and not is_ranker:
+        raise ValueError(f"--top is for predicted rankings, and {source.name} predicts a column.")
+    if top and top > len(model.item_names_):
+        raise ValueError(f"--top is {top:,}, but there are only {len(model.item_names_):,} items.")
+    if is_ranker:
         X, ids, others = read_model_features(model, file, reading, json)
     else:
         data = read_model_rankings(model, context, file, reading, json)
@@ -53,20 +67,12 @@ def predict(
     # A few rows are too few to recognise an id by, so those of the training file count too.
     known = {io.fold(name) for name in context.get("ids", ())}
     ids = ids.join(others[[name for name in others if io.fold(name) in known]])
-    # The columns that each of the model's methods fills.
-    columns = {"predict": [context.get("target") or "prediction"]}
     if is_ranker:
-        columns["predict"] = items = [str(name) for name in model.item_names_]
-        if intervals:
-            columns["predict_interval"] = [f"{i} {end}" for i in items for end in ("best", "worst")]
-    elif hasattr(model, "classes_"):
-        columns["predict_proba"] = [f"probability of {label}" for label in model.classes_]
+        answer = partial(_rank_rows, model, top=top, intervals=intervals)
+    else:
+        answer = partial(_predict_column, model, name=context.get("target") or "prediction")
     with connected(scheduler), progress("Predicting"):
-        answers = [
-            pd.DataFrame(_apply(model, method, X, scheduler).reshape(len(X), -1), columns=names)
-            for method, names in columns.items()
-        ]
-    result = pd.concat(answers, axis=1)
+        result = _apply(answer, X, scheduler)
     ids = ids.rename(columns=lambda name: f"input {name}" if name in result else name)
     io.write_content(io.format_table(pd.concat([ids, result], axis=1), suffix), output)
     report_written(
@@ -74,13 +80,58 @@ def predict(
     )
 
 
-def _apply(model: Any, method: str, X: Any, scheduler: str | None) -> Any:
-    """A method's answers as an array, from the cluster if there is one."""
+def _rank_rows(model: Any, X: Any, top: int | None, intervals: bool) -> Any:
+    """Each item's position or the first few items, any intervals, and the best item."""
     import numpy as np
+    import pandas as pd
+
+    from permlearn._runtime.threads import blocks
+
+    items = pd.Index([str(name) for name in model.item_names_])
+    if top:
+        firsts = model._predict_top(X, top)
+        names = [f"choice {place}" for place in range(1, top + 1)]
+        parts, best = [pd.DataFrame(items.to_numpy()[firsts], columns=names)], firsts[:, 0]
+    else:
+        ranks = np.asarray(model.predict(X))
+        parts, best = [pd.DataFrame(ranks, columns=items)], ranks.argmin(axis=1)
+    if intervals:
+        names = [f"{item} {end}" for item in items for end in ("best", "worst")]
+        parts.append(pd.DataFrame(model.predict_interval(X).reshape(len(X), -1), columns=names))
+    result = pd.concat(parts, axis=1)
+    added = {"best item": items[best]}
+    if hasattr(model, "predict_first"):
+        added["probability of best item"] = np.concatenate(
+            [
+                np.take_along_axis(model._predict_first(X.iloc[rows]), best[rows, None], 1)[:, 0]
+                for rows in blocks(len(X), 2**24 / len(items))
+            ]
+        ).round(4)
+    renamed = {f"predicted {name}" if name in result else name: added[name] for name in added}
+    return pd.concat([result, pd.DataFrame(renamed)], axis=1)
+
+
+def _predict_column(model: Any, X: Any, name: str) -> Any:
+    import numpy as np
+    import pandas as pd
+
+    parts = [pd.DataFrame(np.asarray(model.predict(X)).reshape(len(X), -1), columns=[name])]
+    if hasattr(model, "classes_"):
+        names = [f"probability of {label}" for label in model.classes_]
+        parts.append(pd.DataFrame(np.asarray(model.predict_proba(X)), columns=names))
+    return pd.concat(parts, axis=1)
+
+
+def _apply(answer: Any, X: Any, scheduler: str | None) -> Any:
+    """``answer(X)``, from the cluster if there is one."""
+    import pandas as pd
 
     if scheduler is None:
-        return np.asarray(getattr(model, method)(X))
-    import dask.dataframe
+        return answer(X)
+    import dask
 
-    parts = dask.dataframe.from_pandas(X, chunksize=20_000)
-    return np.asarray(permlearn.distributed.predict(model, parts, method).compute())
+    from permlearn._runtime.threads import blocks, run_alone
+
+    shared = dask.delayed(answer, traverse=False)
+    parts = [dask.delayed(run_alone)(shared, X.iloc[rows]) for rows in blocks(len(X), 20_000)]
+    return pd.concat(dask.compute(*parts), ignore_index=True)
