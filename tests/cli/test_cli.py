@@ -183,12 +183,10 @@ def test_consensus_says_what_could_swap_and_writes_its_table(tmp_path):
     assert "B and C could swap" in shown and "A beats every other item head to head" in shown
 
 
-def test_convert_and_report(tmp_path):
+def test_convert():
     run("convert votes.csv -o votes.soc")
     run("convert votes.soc -o back.xlsx --to long")
     assert ask("consensus back.xlsx")["cost"] == 4
-    run("report survey.csv -o page.html --by side")
-    assert "<strong>Yes.</strong>" in (tmp_path / "page.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -208,6 +206,8 @@ def test_convert_and_report(tmp_path):
         ("convert votes.csv -o out.csv --to rows", "--to must be one of"),
         ("convert votes.csv -o out.csv --layout rows", "--layout must be one of"),
         ("report survey.csv -o page.pdf", "'.html'"),
+        ("analyze survey.csv -o out.pdf", "The extension of -o"),
+        ("analyze survey.csv --members survey.csv", "--members would overwrite"),
         ("report survey.csv --by x", "--by makes"),
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import permlearn
-from permlearn._runtime.options import listing
+from permlearn._runtime.options import check_choice, listing
 from permlearn.cli._options import Reading
 from permlearn.cli._output import print_json, say
 
@@ -66,12 +66,25 @@ def fingerprint(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def check_output(output: Path, *inputs: Path) -> None:
+def check_output(output: Path, *inputs: Path, flag: str = "-o") -> None:
     """Before the work, not after it."""
     if any(output.exists() and path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"-o would overwrite the input {output.name}. Choose another name.")
+        raise ValueError(f"{flag} would overwrite the input {output.name}. Choose another name.")
     if not output.resolve().parent.is_dir():
         raise ValueError(f"The folder of {output} does not exist. Create it first.")
+
+
+def check_table(output: Path | None, flag: str, *inputs: Path) -> None:
+    """`check_output` for a table, if one was asked for."""
+    if output:
+        check_output(output, *inputs, flag=flag)
+        suffix = permlearn.io.file_suffix(output)
+        check_choice(f"The extension of {flag}", suffix, permlearn.io.TABLE_SUFFIXES)
+
+
+def write_table(table: Any, output: Path) -> None:
+    io = permlearn.io
+    io.write_content(io.format_table(table, io.file_suffix(output)), output)
 
 
 def report_written(output: Path, what: str, json: bool, **facts: Any) -> None:

@@ -2,7 +2,7 @@
 
 import shlex
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -37,21 +37,25 @@ def _unlisted(message: Message) -> Message:
     return Message(*parts)
 
 
+def spelling(context: typer.Context, **renamed: str) -> Callable[[Any], str]:
+    """A function that words a message, an error or a warning with this command's flags."""
+    flags = {flag.name: flag for flag in context.command.params if flag.opts[0].startswith("-")}
+    flags |= {name: flags[own] for name, own in (_RENAMED | renamed).items() if own in flags}
+    return lambda problem: _unlisted(message_of(problem)).spell(
+        lambda option: _spell(option, flags.get(option.name))
+    )
+
+
 @contextmanager
 def reporting(context: typer.Context, **renamed: str) -> Iterator[None]:
     """Give each warning once, and turn bad input into one line and exit status 2.
 
     ``renamed`` maps the library's arguments to the parameters that fill them within this block.
     """
-    flags = {flag.name: flag for flag in context.command.params if flag.opts[0].startswith("-")}
-    flags |= {name: flags[own] for name, own in (_RENAMED | renamed).items() if own in flags}
-    seen = set()
+    spell, seen = spelling(context, **renamed), set()
 
     def tell(kind: str, problem: Any) -> None:
-        text = _unlisted(message_of(problem)).spell(
-            lambda option: _spell(option, flags.get(option.name))
-        )
-        if (line := f"{kind}: {text}") not in seen:
+        if (line := f"{kind}: {spell(problem)}") not in seen:
             seen.add(line)
             say(line, aside=True)
 

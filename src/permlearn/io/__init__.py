@@ -10,7 +10,7 @@ from permlearn.io._formats.source import file_suffix
 from permlearn.io._read import read_features, read_rankings
 from permlearn.io._table.cells import fold
 from permlearn.io._write.rankings import write_rankings
-from permlearn.io._write.tables import TABLE_SUFFIXES, format_table, write_content
+from permlearn.io._write.tables import TABLE_SUFFIXES, format_table, format_workbook, write_content
 
 # The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = ["RankingData", "load_model", "read_rankings", "save_model", "write_rankings"]

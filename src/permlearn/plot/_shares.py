@@ -59,7 +59,7 @@ def pairwise_heatmap(
     blank.set(facecolor="#d9d9d9", edgecolor="#999999")
     ax.add_patch(blank)
     if np.isnan(shares).sum() > len(shown):
-        ax.set_title("Hatched: no voter put one ahead of the other", fontsize="small")
+        ax.set_title("Hatched: neither was ever put ahead of the other", fontsize="small")
     name_ticks(ax.yaxis, table.item_names[shown])
     name_ticks(ax.xaxis, table.item_names[shown], rotation=45, ha="right", rotation_mode="anchor")
     return ax
@@ -105,7 +105,7 @@ def position_distribution(
         shares.append(np.maximum(steps.cumsum()[:-1], 0))
     # Over many positions the shares are thin, and a square-root scale keeps them visible.
     ax, norm = get_axes(ax), PowerNorm(1 if n_items <= 20 else 0.5, vmin=0)
-    heat_map(ax, np.array(shares), "Share of voters", first_column=1, cmap="Blues", norm=norm)
+    heat_map(ax, np.array(shares), "Share of the rankings", first_column=1, cmap="Blues", norm=norm)
     name_ticks(ax.yaxis, table.item_names[shown])
     position_axis(ax)
     apart = {name: weights @ cells[:, shown] for name, cells in unplaced.items()}

@@ -1,9 +1,9 @@
-"""A one-page HTML report on a set of rankings. Needs the ``plot`` extra."""
+"""What a set of rankings shows, as tables and as one HTML page."""
 
-from permlearn._runtime.options import require_extra
+from permlearn.report._analyze import analyze
+from permlearn.report._findings import pvalue_in_words
+from permlearn.report._page import require_page, write_page, write_report
+from permlearn.report._result import Analysis
 
-require_extra("A report", "plot", "matplotlib", "jinja2")
-
-from permlearn.report._page import write_report  # noqa: E402
-
-__all__ = ["write_report"]
+# The public names. The other imports are for permlearn's own packages, and may change.
+__all__ = ["Analysis", "analyze", "write_report"]

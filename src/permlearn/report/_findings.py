@@ -1,101 +1,128 @@
-"""What a report says about clusters and groups."""
+"""An analysis in sentences. Rows may be people, races or judges, so they are called rankings."""
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from permlearn._runtime.arrays import Array
-from permlearn._runtime.messages import option
-from permlearn.aggregation import consensus
-from permlearn.models import Mixture
-from permlearn.rank_inputs import WeightedKendallClassifier
-from permlearn.rankings import Rankings, check_rankings, natural_key, sample_rows
-from permlearn.stats import compare_groups
+from permlearn.report._columns import corrected, differs
+from permlearn.report._effects import FIT_LEVEL, N_SIMULATIONS
+from permlearn.report._overall import Lead
+from permlearn.report._result import Analysis, list_differences
+from permlearn.report._votes import LEVEL
+from permlearn.stats import GoodnessOfFit, GroupComparison
 
-MOST_CLUSTERS = 4
-MOST_GROUPS = 10
-MOST_ITEMS = 30
-MOST_ROWS = 20_000
+_MOST_COLUMNS = 3
 
 
-class Part(NamedTuple):
-    """A cluster or a group of voters."""
-
-    name: str
-    share: float
-    order: list[Hashable]
-    pvalue: float | None = None
-    differs_from: list[str] | None = None
+def pvalue_in_words(pvalue: float) -> str:
+    return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.{3 if pvalue < 0.1 else 2}f}"
 
 
-def leading_items(table: Rankings, ranks: Array) -> Rankings:
-    """The rankings among the first items of the consensus alone."""
-    kept = np.argsort(ranks)[:MOST_ITEMS]
-    levels = table.levels[:, kept]
-    return check_rankings(
-        pd.DataFrame(np.where(levels, levels, np.nan), columns=table.item_names[kept])
+def in_a_list(values: Iterable[Any], most: int = 6) -> str:
+    """``a, b and c``."""
+    names = [str(value) for value in values]
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def describe_lead(items: pd.DataFrame, lead: Lead) -> str:
+    first, share = items.index[0], items["first_choice_share"].iloc[0]
+    if lead.pvalue > LEVEL:
+        return (
+            f"No item is clearly first: {first} heads the overall ranking, but is not ahead of "
+            f"{lead.rival} by more than chance."
+        )
+    rivals = f"each of the next {lead.n_rivals}"
+    rivals = "every other item" if lead.n_rivals == len(items) - 1 else rivals
+    return (
+        f"{first} comes first. It beats {rivals} head to head, and is the first choice in "
+        f"{share:.0%} of the rankings."
     )
 
 
-def find_clusters(
-    table: Rankings, weights: Array, rng: np.random.Generator
-) -> tuple[list[Part], Array | None]:
-    """The clusters that the BIC supports, and each row's cluster if there are several."""
-    rows, shares = sample_rows(weights, MOST_ROWS, rng)
-    # A cluster needs a few voters before it means anything.
-    most = int(np.clip(weights.sum() // 5, 1, MOST_CLUSTERS))
-    best = Mixture(n_components="auto", max_components=most, n_init=4, tol=1e-5, random_state=rng)
-    best.fit(table[rows], sample_weight=shares)
-    models: list[Any] = best.components_
-    clusters = [
-        Part(f"Cluster {number}", share, table.item_names[np.argsort(-model.log_worth_)].tolist())
-        for number, (share, model) in enumerate(zip(best.weights_, models, strict=True), 1)
+def describe_board(board: pd.DataFrame, leader: Any) -> list[str]:
+    first, second, third = board.index[:3]
+    lead = (
+        f"No item is clearly first: {first} has the highest rating, followed by {second} and "
+        f"{third}, but its lead could be down to chance."
+        if leader is None
+        else f"{first} comes first, with a rating that is clearly above every other."
+    )
+    # The intervals hold one at a time, so they are widened to hold for all the items at once.
+    widening = ndtri(LEVEL / 2 / len(board)) / ndtri(LEVEL / 2)
+    margins = widening * (board["upper"] - board["rating"])
+    above, below = (board["rating"] > margins).sum(), (board["rating"] < -margins).sum()
+    if not above + below:
+        return [lead, "No item is clearly above or below the average."]
+    return [
+        lead,
+        f"Of the {len(board):,} items, the rating is clearly above the average for {above:,}, "
+        f"and clearly below it for {below:,}.",
     ]
-    names = np.array([cluster.name for cluster in clusters], dtype=object)
-    return clusters, names[best.predict(table)] if len(clusters) > 1 else None
 
 
-def check_groups(by: Any, weights: Array) -> Array:
-    if isinstance(by, str):
-        raise ValueError(f"by must hold a label for each row. Pass the column {by!r} itself.")
-    labels = np.array(["(blank)" if pd.isna(label) else str(label) for label in by], dtype=object)
-    if len(labels) != len(weights):
-        raise ValueError(
-            f"by has {len(labels)} labels for {len(weights)} rankings. Give one a row."
-        )
-    if not 2 <= (count := len(set(labels[weights > 0]))) <= MOST_GROUPS:
-        raise ValueError(
-            option("by") + f" makes {count} group(s), and a report compares 2 to {MOST_GROUPS}. "
-            "Choose another column, or merge its values."
-        )
-    return labels
+def describe(analysis: Analysis) -> list[str]:
+    """What was found beyond the overall ranking."""
+    comparisons, asked = analysis.comparisons, analysis._source.asked
+    told = featured_columns(analysis)
+    sentences = [describe_comparison(name, comparisons[name]) for name in told]
+    if more := [name for name in analysis.differing if name not in told]:
+        sentences.append(f"The rankings also differ by {in_a_list(more)}.")
+    if alike := [name for name in comparisons if name not in [asked, *analysis.differing]]:
+        sentences.append(f"No clear difference was found by {in_a_list(alike)}.")
+    if analysis.clusters is not None:
+        sentences.append(describe_clusters(analysis.clusters))
+    if analysis.fit is not None and analysis.fit.pvalue <= FIT_LEVEL:
+        sentences.append(describe_fit(analysis.fit))
+    return sentences
 
 
-def describe_groups(
-    table: Rankings, weights: Array, labels: Array, weight_kind: str, rng: np.random.Generator
-) -> list[Part]:
-    """Each group's share and Borda order, and the groups that it differs from."""
-    names = sorted(set(labels[weights > 0]), key=natural_key)
-    members = [labels == name for name in names]
-    found = compare_groups(table, labels, weights, weight_kind=weight_kind, random_state=rng)
-    tests = found.groups.loc[names]
-    orders = [consensus(table[own], "borda", weights[own]).order for own in members]
-    shares = [weights[own].sum() / weights.sum() for own in members]
-    return list(map(Part, names, shares, orders, tests["pvalue"], tests["differs_from"]))
+def featured_columns(analysis: Analysis) -> list[str]:
+    """The column that was asked for, and those that differ most."""
+    wanted = [analysis._source.asked, *analysis.differing]
+    return [name for name in analysis.comparisons if name in wanted][:_MOST_COLUMNS]
 
 
-def learn_positions(
-    table: Rankings, weights: Array, labels: Array, rng: np.random.Generator
-) -> WeightedKendallClassifier | None:
-    """Which positions tell the labels apart, where the model applies."""
-    rows, shares = sample_rows(weights, 3000, rng)
-    if (
-        table.gapped.any()
-        or not 2 < table.n_items <= MOST_ITEMS
-        or len(set(labels[rows])) < 2
-        or len(rows) < 30
-    ):
-        return None
-    return WeightedKendallClassifier(random_state=rng).fit(table[rows], labels[rows], shares)
+def describe_comparison(name: str, result: GroupComparison) -> str:
+    chance = pvalue_in_words(corrected(result, result.pvalue))
+    if not differs(result):
+        return f"No clear difference was found by {name} ({chance})."
+    row = next(list_differences(result, result.table).itertuples())
+    sides = [(row.group_position, row.group), (row.versus_position, row.versus)]
+    (better, fans), (worse, others) = sorted(sides)
+    digits = 1 if worse - better >= 0.2 else 2
+    reduced = " among what all groups ranked" if result.set_aside else ""
+    return (
+        f"The rankings differ by {name}, most clearly on {row.Index}: its mean position{reduced} "
+        f"is {better:.{digits}f} where {name} is {fans}, and {worse:.{digits}f} where it is "
+        f"{others} ({chance})."
+    )
+
+
+def describe_clusters(clusters: pd.DataFrame) -> str:
+    if len(clusters) == 1:
+        return "No separate clusters of similar rankings were found."
+    parts = (
+        f"{row.order[0]} and {row.order[1]} ({row.share:.0%})" for row in clusters.itertuples()
+    )
+    return f"The rankings fall into {len(clusters)} clusters, led by: {'; '.join(parts)}."
+
+
+def describe_fit(fit: GoodnessOfFit) -> str:
+    is_floor = np.isclose(fit.pvalue * (fit.n_simulations + 1), 1)
+    chance = f"p ≤ {fit.pvalue:.2g}" if is_floor else pvalue_in_words(fit.pvalue)
+    if fit.pvalue > FIT_LEVEL:
+        if is_floor and fit.n_simulations < N_SIMULATIONS:
+            return "The time ran out before it was settled whether one simple model fits."
+        return f"The rankings do not clearly depart from one simple model ({chance})."
+    shares = fit.first_choices
+    worst = np.abs(np.sqrt(shares["observed"]) - np.sqrt(shares["expected"])).argmax()
+    return (
+        f"One simple model does not fit all the rankings ({chance}): it expects "
+        f"{shares['expected'].iloc[worst]:.1%} of the first choices to go to "
+        f"{shares.index[worst]}, which gets {shares['observed'].iloc[worst]:.1%}."
+    )

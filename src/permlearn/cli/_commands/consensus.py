@@ -6,9 +6,8 @@ from typing import Annotated, Any
 from typer import Option
 
 import permlearn
-from permlearn._runtime.options import check_choice
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, load, unranked_rule
+from permlearn.cli._files import check_table, load, unranked_rule, write_table
 from permlearn.cli._options import File, Json, Reading, Scheduler, Seed, TimeLimit, WeightKind
 from permlearn.cli._output import in_words, print_json, print_table, progress, say
 from permlearn.cli._scheduler import connected
@@ -46,12 +45,9 @@ def consensus(
     """Find the one ranking that best stands for all."""
     import pandas as pd
 
-    from permlearn import io
     from permlearn._runtime.clock import now
 
-    if output:
-        check_output(output, file)
-        suffix = check_choice("The extension of -o", io.file_suffix(output), io.TABLE_SUFFIXES)
+    check_table(output, "-o", file)
     parts = permlearn.distributed.read_footers(str(file)) if file.is_dir() else {}
     if (parts or scheduler) and (all_optima or intervals):
         raise ValueError("--intervals and --all-optima need one file, and no --scheduler.")
@@ -95,7 +91,7 @@ def consensus(
         first_choice_share=result.first_choice_shares, mean_position=result.mean_positions
     ).sort_values("position")
     if output:
-        io.write_content(io.format_table(table, suffix), output)
+        write_table(table, output)
     optima = [] if result.optima is None else result.item_names[result.optima.argsort()].tolist()
     if json:
         facts = {key: getattr(result, key) for key in _FACTS}

@@ -8,7 +8,7 @@ from typer import Option
 import permlearn
 from permlearn._runtime.options import check_choice
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, load, take_column
+from permlearn.cli._files import check_output, load, take_column, write_table
 from permlearn.cli._options import File, Json, Reading, WeightKind, column
 from permlearn.cli._output import print_json, print_table, progress, say
 
@@ -66,7 +66,7 @@ def leaderboard(
         )
     table, effects = board.reset_index(), board.attrs.get("controls", {})
     if output:
-        io.write_content(io.format_table(table, io.file_suffix(output)), output)
+        write_table(table, output)
     if plot:
         _draw(board, top, plot)
     if json:

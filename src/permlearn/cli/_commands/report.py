@@ -3,43 +3,43 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
+import permlearn
 from permlearn._runtime.options import check_choice
+from permlearn.cli._analysis import By, Members, analyse_file, write_members
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, load, report_written, summarise, take_column
-from permlearn.cli._options import File, Json, Output, Reading, Seed, TimeLimit, WeightKind, column
-from permlearn.cli._output import progress
+from permlearn.cli._files import check_output, check_table, load, report_written, summarise
+from permlearn.cli._messages import spelling
+from permlearn.cli._options import File, Json, Output, Reading, Seed, TimeLimit, WeightKind
 
 
-@command("report survey.xlsx -o report.html --by region")
+@command("report survey.xlsx -o report.html --by region --members clusters.csv")
 def report(
+    context: Context,
     file: File,
     reading: Reading,
     output: Output = Path("report.html"),
-    by: Annotated[str | None, column("Test whether these groups differ.")] = None,
+    by: By = None,
+    members: Members = None,
     title: Annotated[str | None, Option(help="The heading; by default the file's name.")] = None,
-    time_limit: TimeLimit = 10,
+    time_limit: TimeLimit = 30,
     weight_kind: WeightKind = "count",
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
-    """Write a one-page HTML report."""
-    from permlearn.report import write_report
-
+    """Write the findings as a one-page HTML report."""
+    permlearn.report.require_page()
     check_output(output, file)
     check_choice("The extension of -o", output.suffix.lower(), (".html", ".htm"))
+    check_table(members, "--members", file)
     data = load(file, reading, json, by)
-    with progress("Analysing"):
-        write_report(
-            data.sparse if reading.unranked == "last" else data.ranks,
-            output,
-            sample_weight=data.weights,
-            weight_kind=weight_kind,
-            by=take_column(data, by) if by else None,
-            title=title or file.stem,
-            description=summarise(file, data, reading),
-            time_limit=time_limit,
-            random_state=seed,
-        )
-    report_written(output, "the report", json)
+    analysis = analyse_file(data, reading, by, weight_kind, time_limit, seed)
+    description = summarise(file, data, reading)
+    permlearn.report.write_page(
+        analysis, output, title or file.stem, description, spelling(context)
+    )
+    if members:
+        write_members(analysis, data, members)
+    what = f"the clusters to {members} and the report" if members else "the report"
+    report_written(output, what, json, findings=analysis.findings)

@@ -3,6 +3,7 @@
 import gzip
 import io
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xlsxwriter
@@ -22,7 +23,7 @@ def format_table(frame: pd.DataFrame, suffix: str) -> bytes:
         require_extra("Parquet", "parquet", "pyarrow")
         return frame.to_parquet(index=False)
     if suffix == ".xlsx":
-        return _format_workbook(frame)
+        return format_workbook({"Rankings": frame})
     guarded = frame.rename(columns=protect)
     for name in [name for name, cells in guarded.items() if cells.dtype.kind not in "iufbM"]:
         guarded[name] = guarded[name].map(lambda cell: protect(str(cell)), na_action="ignore")
@@ -30,20 +31,25 @@ def format_table(frame: pd.DataFrame, suffix: str) -> bytes:
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # Excel needs the mark.
 
 
-def _format_workbook(frame: pd.DataFrame) -> bytes:
+def format_workbook(sheets: dict[str, pd.DataFrame]) -> bytes:
+    """An Excel file with a sheet for each table."""
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+        for name, frame in sheets.items():
+            _fill_sheet(book.add_worksheet(name), frame, book.add_format({"num_format": "@"}))
+    return stream.getvalue()
+
+
+def _fill_sheet(sheet: Any, frame: pd.DataFrame, as_text: Any) -> None:
     if len(frame) >= 2**20 or frame.shape[1] > 2**14:
         size = f"1,048,575 rows and 16,384 columns, not {len(frame):,} and {frame.shape[1]:,}"
         raise ValueError(f"A sheet holds {size}. Use .csv or .parquet.")
-    stream = io.BytesIO()
-    with xlsxwriter.Workbook(stream, {"in_memory": True, "nan_inf_to_errors": True}) as book:
-        sheet, as_text = book.add_worksheet("Rankings"), book.add_format({"num_format": "@"})
-        for column, (name, cells) in enumerate(frame.items()):
-            for row, cell in pd.Series([name, *cells], dtype=object).dropna().items():
-                if row and cells.dtype.kind in "iuf":
-                    sheet.write_number(row, column, cell)
-                elif sheet.write_string(row, column, str(cell), as_text):
-                    raise ValueError(f"Row {row} of {name[:40]!r} overfills a cell. Use .csv.")
-    return stream.getvalue()
+    for column, (name, cells) in enumerate(frame.items()):
+        for row, cell in pd.Series([name, *cells], dtype=object).dropna().items():
+            if row and cells.dtype.kind in "iuf":
+                sheet.write_number(row, column, cell)
+            elif sheet.write_string(row, column, str(cell), as_text):
+                raise ValueError(f"Row {row} of {name[:40]!r} overfills a cell. Use .csv.")
 
 
 def write_content(content: bytes, path: Path) -> None:

@@ -1,0 +1,120 @@
+"""``permlearn analyze``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import permlearn
+from permlearn.cli._analysis import By, Members, analyse_file, write_members
+from permlearn.cli._app import command
+from permlearn.cli._files import check_table, load, write_table
+from permlearn.cli._options import File, Json, Reading, Seed, TimeLimit, WeightKind
+from permlearn.cli._output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from permlearn.report import Analysis
+
+_MOST_PRINTED = 40
+_HEADINGS = {
+    "items": "The items, best first",
+    "columns": "The other columns; the p-values allow for all of them",
+    "differences": "Mean positions in the two groups that differ most clearly on each item",
+    "effects": "Effects on each item's log-worth; only 'is finding' allows for the many tests",
+    "subgroups": "Subgroups, with each item's chance of being put first",
+    "clusters": "Clusters",
+    "first_choices": "Shares of first choices, and what one Plackett-Luce model expects",
+    "pairs": "The pairs that this model fits worst",
+}
+
+
+@command("analyze survey.xlsx", "analyze survey.csv --by region -o tables.xlsx")
+def analyze(
+    file: File,
+    reading: Reading,
+    by: By = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write all the tables.")] = None,
+    members: Members = None,
+    time_limit: TimeLimit = 30,
+    weight_kind: WeightKind = "count",
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Test which of the other columns the rankings differ by, and by how much."""
+    check_table(output, "-o", file)
+    check_table(members, "--members", file)
+    if output and members and output.resolve() == members.resolve():
+        raise ValueError("-o and --members name the same file. Give each its own.")
+    data = load(file, reading, json, by)
+    analysis = analyse_file(data, reading, by, weight_kind, time_limit, seed)
+    tables = analysis.tables()
+    if not json:
+        _print_analysis(analysis, tables)
+    if output:
+        _write_tables(tables, output)
+    if members:
+        write_members(analysis, data, members)
+    if json:
+        facts = {"findings": analysis.findings, "fit_pvalue": analysis.fit and analysis.fit.pvalue}
+        records: dict[str, Any] = {name: [] for name in _HEADINGS}
+        records |= {name: table.to_dict("records") for name, table in tables.items()}
+        print_json(facts | records | {"output": output and str(output)})
+    else:
+        for path in filter(None, (output, members)):
+            say(f"Wrote {path}.")
+
+
+def _write_tables(tables: dict[str, Any], path: Path) -> None:
+    """A sheet for each table; other formats hold them one below another, with their names."""
+    import pandas as pd
+
+    from permlearn import io
+
+    if io.file_suffix(path) == ".xlsx":
+        io.write_content(io.format_workbook(tables), path)
+    else:
+        stacked = pd.concat({n: t.convert_dtypes() for n, t in tables.items()}, names=["table"])
+        write_table(stacked.reset_index("table"), path)
+
+
+def _print_analysis(analysis: "Analysis", tables: dict[str, Any]) -> None:
+    for name, table in tables.items():
+        say(f"{_HEADINGS[name]}:")
+        if name == "subgroups" and analysis.tree is not None:
+            for line in ["", *analysis.tree.to_text().splitlines(), ""]:
+                say(line)
+            continue
+        shown = _choose_rows(name, table)
+        header = [column.replace("_", " ").capitalize() for column in shown]
+        print_table(header, zip(*(_format(*column) for column in shown.items()), strict=True))
+        if len(shown) < len(table):
+            say(f"These are {len(shown):,} of {len(table):,} rows; -o writes them all.")
+            say()
+    for sentence in analysis.findings:
+        say(sentence)
+
+
+def _choose_rows(name: str, table: Any) -> Any:
+    """As much of a table as a screen holds, with the findings first if that is not all."""
+    if name == "differences":
+        clarity = table["difference"].abs() / (table["upper"] - table["difference"])
+        clearest = clarity.fillna(0).groupby([table["column"], table["item"]], sort=False).idxmax()
+        table = table.loc[clearest]
+    if name == "effects":
+        table = table[table["term"] != "(intercept)"].drop(columns="feature")
+    if "is_finding" in table and len(table) > _MOST_PRINTED:
+        table = table.sort_values("is_finding", ascending=False, kind="stable")
+    return table.head(5 if name == "pairs" else _MOST_PRINTED)
+
+
+def _format(name: str, cells: Any) -> Any:
+    if cells.dtype.kind == "b":
+        return cells.map({True: "yes", False: "no"})
+    if cells.dtype.kind != "f":
+        return cells
+    if name.endswith("pvalue"):
+        words = cells.map(permlearn.report.pvalue_in_words, na_action="ignore")
+        return words.fillna("").astype(str).str.lstrip("p =")
+    is_share = name.endswith("share") or name in ("observed", "expected", "agreement")
+    pattern = "{:.1%}" if is_share else "{:,.0f}" if name == "comparisons" else "{:.2f}"
+    return cells.map(pattern.format, na_action="ignore").fillna("")

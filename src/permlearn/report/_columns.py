@@ -1,0 +1,165 @@
+"""The other columns as groups, and which of them the rankings differ by."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from permlearn._learning.features import as_table
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import listing, warn
+from permlearn.exceptions import DataWarning
+from permlearn.rankings import natural_key
+from permlearn.report._parts import Schedule, taking_notes
+from permlearn.report._votes import LEVEL, Votes
+from permlearn.stats import GroupComparison, compare_groups
+
+MOST_GROUPS = 10
+_FEWEST_MEMBERS = 5
+_N_BANDS = 4
+
+
+class Column(NamedTuple):
+    """A column of features, as the tests and the models take it."""
+
+    groups: pd.Series  #: categorical
+    values: pd.Series  #: numbers, or else the groups
+    correction: int = 1  #: what its p-values are multiplied by, for the columns that were tried
+
+
+def check_by(by: Any, weights: Array) -> dict[str, Column]:
+    """The column that was asked for, if any, under its name."""
+    if by is None:
+        return {}
+    if isinstance(by, str):
+        raise ValueError(f"by must hold a label for each row. Pass the column {by!r} itself.")
+    groups = _as_groups(by if isinstance(by, pd.Series) else pd.Series(list(by)))
+    if len(groups) != len(weights):
+        raise ValueError(
+            f"by has {len(groups)} labels for {len(weights)} rankings. Give one a row."
+        )
+    if not 2 <= (count := groups[weights > 0].nunique()) <= MOST_GROUPS:
+        raise ValueError(
+            option("by") + f" makes {count} group(s), and a report compares 2 to {MOST_GROUPS}. "
+            "Choose another column, or merge its values."
+        )
+    return {str(getattr(by, "name", None) or "group"): Column(groups, groups)}
+
+
+def check_columns(X: Any, asked: dict[str, Column], weights: Array) -> dict[str, Column]:
+    """Every column that makes groups, after the one that was asked for.
+
+    That one gets half of the level of the tests, and the others share the rest.
+    """
+    frame = pd.DataFrame(index=range(len(weights))) if X is None else pd.DataFrame(as_table(X))
+    if len(frame) != len(weights):
+        raise ValueError(f"X has {len(frame):,} rows for {len(weights):,} rankings. Give one each.")
+    names = [name if isinstance(name, str) else f"x{name}" for name in frame]
+    if len(set(names)) < len(names):
+        raise ValueError("Two columns of X have the same name. Rename one.")
+    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
+    found = {name: _learn_column(frame[name], weights) for name in names if name not in asked}
+    if unfit := [name for name, column in found.items() if column is None]:
+        fault = "they have one value, or too few rankings for each value"
+        warn(f"These columns were not tried, as {fault}: {listing(unfit)}.", DataWarning)
+    others = {name: column for name, column in found.items() if column is not None}
+    n_families = bool(asked) + bool(others)
+    return {
+        name: column._replace(correction=n_families * len(family))
+        for family in (asked, others)
+        for name, column in family.items()
+    }
+
+
+def compare_columns(
+    votes: Votes,
+    columns: dict[str, Column],
+    asked: str | None,
+    schedule: Schedule,
+    rng: np.random.Generator,
+) -> dict[str, GroupComparison]:
+    """Compare the groups of each column. The one asked for comes first, then by difference."""
+    found = {}
+    for name, column in columns.items():
+        part = f"the comparison by {name}"
+        if result := schedule.in_time(part, _compare, votes, name, column, name == asked, rng):
+            found[name] = result
+    order = sorted(found, key=lambda name: (name != asked, -_least_size(found[name])))
+    return {name: found[name] for name in order}
+
+
+def differs(result: GroupComparison) -> bool:
+    return result.pvalue <= 1 - result.confidence
+
+
+def corrected(result: GroupComparison, pvalues: Any) -> Any:
+    """A comparison's p-values, with Bonferroni's correction for the other columns."""
+    return np.minimum(pvalues * LEVEL / (1 - result.confidence), 1)
+
+
+def _compare(
+    votes: Votes, name: str, column: Column, is_asked: bool, rng: np.random.Generator
+) -> GroupComparison:
+    with taking_notes() as notes:
+        result = compare_groups(
+            votes.table,
+            column.groups,
+            votes.weights,
+            weight_kind=votes.weight_kind,
+            confidence=1 - LEVEL / column.correction,
+            random_state=rng,
+        )
+    if is_asked or differs(result):
+        for note, category in notes.items():
+            warn(f"In the comparison by {name}: " + note, category)
+    return result
+
+
+def _least_size(result: GroupComparison) -> float:
+    """How many places apart the groups surely are on some item; negative if on none."""
+    return np.maximum(result.table["lower"], -result.table["upper"]).fillna(-np.inf).max()
+
+
+def _learn_column(column: pd.Series, weights: Array) -> Column | None:
+    if is_number := (column := column.infer_objects()).dtype.kind in "iuf":
+        column = column.astype(np.float64).replace([np.inf, -np.inf], np.nan)
+    is_banded = is_number and column[weights > 0].nunique() > MOST_GROUPS
+    groups = _as_groups(_as_bands(column, weights) if is_banded else column)
+    sizes = pd.Series(weights).groupby(groups, observed=True).sum()
+    common = sizes[sizes >= _FEWEST_MEMBERS].nlargest(MOST_GROUPS - (len(sizes) > MOST_GROUPS))
+    if len(common) < 2 or common.sum() < weights.sum() / 4:
+        return None
+    if sizes.drop(common.index).any():
+        kept = [label for label in groups.cat.categories if label in common and label != "(other)"]
+        groups = groups.cat.set_categories([*kept, "(other)"]).fillna("(other)")
+    return Column(groups, column if is_number else groups)
+
+
+def _as_bands(numbers: pd.Series, weights: Array) -> pd.Series:
+    """Quarters of the voters, named by the least and the largest number in each."""
+    known = numbers.notna().to_numpy() & (weights > 0)
+    shares, values = np.arange(1, _N_BANDS) / _N_BANDS, numbers[known]
+    cuts = np.quantile(values, shares, weights=weights[known], method="inverted_cdf")
+    cuts = np.unique(np.minimum(cuts, values[values < values.max()].max()))
+    codes = np.where(known, np.searchsorted(cuts, numbers), -1)
+    ends = values.groupby(codes[known]).agg(["min", "max"]).to_numpy()
+    digits = next(
+        d for d in range(4, 18) if len({f"{end:.{d}g}" for end in ends[:, 0]}) == len(ends)
+    )
+    names = [" to ".join(dict.fromkeys(_rounded(end, digits) for end in band)) for band in ends]
+    return pd.Series(pd.Categorical.from_codes(codes, names))
+
+
+def _rounded(number: float, digits: int) -> str:
+    return f"{number:,.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:.{digits}g}"
+
+
+def _as_groups(column: pd.Series) -> pd.Series:
+    """Labels as text, in their own order, with a last group for the blanks."""
+    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "iuf"
+    codes, values = pd.factorize(column, sort=is_ordered)
+    labels = [f"{value:.15g}" if isinstance(value, float) else str(value) for value in values]
+    order = dict.fromkeys([*(labels if is_ordered else sorted(labels, key=natural_key)), "(blank)"])
+    groups = pd.Categorical(np.array([*labels, "(blank)"], dtype=object)[codes], list(order))
+    return pd.Series(groups.remove_unused_categories())

@@ -1,0 +1,70 @@
+"""Run the parts of a report against a deadline, and keep what they warn of."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from permlearn._runtime.clock import now
+from permlearn._runtime.messages import Message, Option, message_of
+from permlearn._runtime.options import warn
+from permlearn._runtime.threads import run_until
+from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
+from permlearn.ordering import RAISE_TIME_LIMIT
+
+T = TypeVar("T")
+
+_OURS = (ApproximationWarning, DataWarning, NotOptimalWarning)
+_OWN_OPTIONS = ("by", "time_limit", "unranked", "weight_kind")
+_MOST_NAMED = 12
+
+
+@dataclass
+class Schedule:
+    """A deadline, and the parts that missed it."""
+
+    deadline: float
+    left_out: list[str] = field(default_factory=list)
+
+    def in_time(self, name: str, part: Callable[..., T], *args: Any, **options: Any) -> T | None:
+        """The part's answer, or None if time runs out or it refuses these rankings."""
+        try:
+            found = run_until(lambda: now() > self.deadline, lambda: [part(*args, **options)])
+        except ValueError as error:
+            warn(f"This report goes without {name}. " + message_of(error), DataWarning)
+            return None
+        if found is None:
+            self.left_out.append(name)
+        return found[0] if found else None
+
+    def warn_of_left_out(self) -> None:
+        names, n_more = self.left_out, len(self.left_out) - _MOST_NAMED
+        if n_more > 1:  # The first are columns, and the last are whole sections.
+            names = [f"{n_more:,} comparisons", *names[n_more:]]
+        if names:
+            message = f"The time limit left no room for: {'; '.join(names)}. "
+            warn(message + RAISE_TIME_LIMIT + " for a whole report.", ApproximationWarning)
+
+
+@contextmanager
+def taking_notes() -> Iterator[dict[Message, type[Warning]]]:
+    """Hold warnings back. After the block, what it yields has each of permlearn's once."""
+    notes: dict[Message, type[Warning]] = {}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield notes
+    for note in caught:
+        if note.category in _OURS:
+            notes[_without_foreign_advice(message_of(note.message))] = note.category
+
+
+def _without_foreign_advice(note: Message) -> Message:
+    """End a note before the first sentence that names an option which a report does not have."""
+    options = {at: part.name for at, part in enumerate(note.parts) if isinstance(part, Option)}
+    foreign = [at for at, name in options.items() if name not in _OWN_OPTIONS]
+    if not foreign:
+        return note
+    fault = Message(*note.parts[: foreign[0]]).rpartition(". ")[0]
+    advice = " " + RAISE_TIME_LIMIT + "." if "time_limit" in options.values() else ""
+    return Message(fault + "." + advice) if fault else note

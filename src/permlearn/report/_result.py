@@ -1,0 +1,136 @@
+"""The answer of `analyze`."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from permlearn._runtime.arrays import Array
+from permlearn.aggregation import ConsensusResult
+from permlearn.models import PlackettLuceTree
+from permlearn.report._columns import Column, corrected, differs
+from permlearn.stats import GoodnessOfFit, GroupComparison
+
+
+class Source(NamedTuple):
+    """What an analysis was made from, which its page draws on too."""
+
+    ranks: Any  #: checked, and still sparse if they came so
+    weights: Array
+    columns: dict[str, Column]
+    asked: str | None  #: the name of ``by``
+    deadline: float  #: for the figures
+
+
+@dataclass(eq=False, repr=False)
+class Analysis:
+    """The answer of `analyze`. A part that does not apply or ran out of time is None.
+
+    Attributes
+    ----------
+    findings : list of str
+        The main results in a few sentences, which say so too where nothing was found.
+    items : DataFrame
+        A row for each item, best first: its ``position`` in the consensus, the ``best`` and the
+        ``worst`` end of a 95% interval for it, ``first_choice_share``, ``mean_position`` and
+        ``not_ranked_share``. For matches, it is the table of `permlearn.leaderboard`.
+    leader : item or None
+        The first item, if it is ahead of every other by more than chance.
+    consensus : ConsensusResult or None
+        The Kemeny consensus. Matches have none.
+    comparisons : dict of GroupComparison
+        For each column, what `permlearn.stats.compare_groups` found, at a confidence that allows
+        for the other columns. ``by`` comes first, and then the largest difference.
+    differing : list of str
+        The columns whose groups differ, after that correction.
+    effects : DataFrame or None
+        The summary of a `permlearn.models.PlackettLuceRegression` on the columns. ``is_finding``
+        marks the effects of differing columns that survive a correction for all the effects.
+    tree : PlackettLuceTree or None
+        The subgroups that the differing columns make.
+    clusters : DataFrame or None
+        A row for each cluster: its ``share``, its ``order``, the ``agreement`` of a member with
+        that order as a share of the pairs, the items that it puts ``higher`` and ``lower`` than
+        the rest do, and the groups that are common among its ``members``.
+    membership : DataFrame or None
+        For each ranking, its likeliest ``cluster``, from 1, and the ``probability`` of that.
+    fit : GoodnessOfFit or None
+        How well one Plackett-Luce model reproduces all the rankings.
+    notes : list of str
+        What was set aside, approximated or cut short. Each was also given as a warning.
+    """
+
+    _source: Source
+    items: pd.DataFrame
+    findings: list[str] = field(default_factory=list)
+    leader: Any = None
+    consensus: ConsensusResult | None = None
+    comparisons: dict[str, GroupComparison] = field(default_factory=dict)
+    effects: pd.DataFrame | None = None
+    tree: PlackettLuceTree | None = None
+    clusters: pd.DataFrame | None = None
+    membership: pd.DataFrame | None = None
+    fit: GoodnessOfFit | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def differing(self) -> list[str]:
+        """The columns whose groups differ, after the correction for the other columns."""
+        return [name for name, result in self.comparisons.items() if differs(result)]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Lay the results out as flat tables, fit for a spreadsheet.
+
+        Returns
+        -------
+        dict of DataFrame
+            Those of ``items``, ``columns``, ``differences``, ``effects``, ``subgroups``,
+            ``clusters``, ``first_choices`` and ``pairs`` that the analysis has. The p-values of
+            ``columns`` and ``differences`` allow for all the columns that were tried.
+        """
+        tables = {"items": self.items.reset_index()}
+        if found := self.comparisons.items():
+            tests = [(n, len(r.groups), corrected(r, r.pvalue), differs(r)) for n, r in found]
+            tables["columns"] = pd.DataFrame(
+                tests, columns=["column", "n_groups", "pvalue", "is_finding"]
+            )
+            parts = {name: list_differences(result, result.differences) for name, result in found}
+            tables["differences"] = pd.concat(parts, names=["column"]).reset_index()
+        if self.effects is not None:
+            tables["effects"] = self.effects.reset_index()
+        if self.tree is not None:
+            chances = self.tree.summary().rename_axis(columns="item").stack()
+            tables["subgroups"] = chances.rename("first_choice_share").reset_index()
+        if self.clusters is not None:
+            joints = {"order": " > ", "higher": "; ", "lower": "; ", "members": "; "}
+            texts = {
+                name: [joint.join(map(str, cell)) for cell in self.clusters[name]]
+                for name, joint in joints.items()
+            }
+            tables["clusters"] = self.clusters.assign(**texts).reset_index()
+        if self.fit is not None:
+            tables |= {
+                "first_choices": self.fit.first_choices.reset_index(),
+                "pairs": self.fit.pairs,
+            }
+        return tables
+
+    def __repr__(self) -> str:
+        return "\n".join(self.findings)
+
+
+def list_differences(result: GroupComparison, rows: pd.DataFrame) -> pd.DataFrame:
+    """Some of a comparison's differences, with both mean positions and corrected p-values."""
+    positions = result.positions
+    items = positions.index.get_indexer(rows.index)
+    own, other = (
+        positions.to_numpy()[items, positions.columns.get_indexer(rows[side])]
+        for side in ("group", "versus")
+    )
+    return rows[["group", "versus"]].assign(
+        group_position=own,
+        versus_position=other,
+        **{name: rows[name].to_numpy() for name in ("difference", "lower", "upper")},
+        pvalue=corrected(result, rows["pvalue"].to_numpy()),
+        is_finding=rows["pvalue"].to_numpy() <= 1 - result.confidence,
+    )
