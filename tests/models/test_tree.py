@@ -87,3 +87,15 @@ def test_the_published_tree_of_beans(data_dir):
     assert sorted(np.bincount(tree.apply(X))) == [47, 306, 489]
     assert tree.thresholds_[0] == pytest.approx(18.718, abs=1e-3)
     assert "season is Pr - 16 (" in tree.to_text()
+
+
+def test_a_rule_leaves_out_the_conditions_that_later_ones_imply():
+    X = pd.DataFrame({"age": np.repeat([20, 30, 40, 50], 2)})
+    weights = [950, 50, 700, 300, 300, 700, 50, 950]
+    tree = PlackettLuceTree().fit(X, [[1, 2], [2, 1]] * 4, sample_weight=weights)
+    assert tree.summary().index.get_level_values("rule").tolist() == [
+        "age <= 20",
+        "age <= 30 and age > 20",
+        "age > 30 and age <= 40",
+        "age > 40",
+    ]

@@ -249,9 +249,8 @@ class PlackettLuceTree(CovariateModel):
             that defines the subgroup, and its ``share`` of the voters.
         """
         rules = [
-            " and ".join(path) or "everyone"
-            for node, path in self._paths()
-            if self.features_[node] < 0
+            " and ".join(conditions.values()) or "everyone"
+            for conditions in self._leaf_conditions()
         ]
         index = pd.MultiIndex.from_arrays([rules, self.shares_], names=["rule", "share"])
         columns = pd.Index(self.item_names_.tolist(), tupleize_cols=False)
@@ -315,6 +314,19 @@ class PlackettLuceTree(CovariateModel):
             yield node, (path := waiting.pop())
             if feature >= 0:
                 waiting += [[*path, self._condition(node, side)] for side in (1, 0)]
+
+    def _leaf_conditions(self) -> Iterator[dict[Any, str]]:
+        """Each leaf's conditions, without those that a later one on the same feature implies."""
+        check_is_fitted(self)
+        waiting: list[dict[Any, str]] = [{}]
+        for node, feature in enumerate(self.features_):
+            conditions = waiting.pop()
+            if feature < 0:
+                yield conditions
+                continue
+            for side in 1, 0:
+                bound = (side, np.isinf(self.thresholds_[node])) if self.is_number_[node] else None
+                waiting.append(conditions | {(feature, bound): self._condition(node, side)})
 
     def _condition(self, node: int, side: int) -> str:
         name, levels = self.columns_[self.features_[node]], self.levels_[node][side]
