@@ -4,11 +4,13 @@ import argparse
 import warnings
 
 import numpy as np
+import pandas as pd
 from common import header, row
 from scipy.stats import rankdata
 
 from permlearn import unranked_last
 from permlearn.models import Mallows, Mixture, PlackettLuce
+from permlearn.report import analyze
 from permlearn.stats import compare_groups, goodness_of_fit, two_sample_test
 
 #: The items' mean utilities, in standard deviations of the noise.
@@ -196,8 +198,34 @@ def fit(runs, word):
         row(name, percent(np.mean(rejected)))
 
 
+def page(runs, word):
+    header("Rankings", "A column differs", "A first item", "Clusters", "A misfit", "Any of these")
+    cases = {
+        "Full": (full, 0),
+        "Top 1 to 4, tied last": (top(1, 2, 3, 4, last=True), 0),
+        "A quarter skipped, survey weights": (skip(0.25), 0.7),
+    }
+    for name, (answer, spread), rng in select(cases, word):
+        claims = []
+        for run in range(runs // 10):
+            X = {f"number {k}": rng.normal(size=200) for k in range(4)}
+            X |= {f"category {k}": rng.choice(list("abcde")[:k], 200) for k in range(2, 6)}
+            found = analyze(
+                answer(rng.normal(size=(200, 6)), rng),
+                pd.DataFrame(X),
+                sample_weight=rng.lognormal(0, spread, 200),
+                weight_kind="survey" if spread else "count",
+                time_limit=None,
+                random_state=run,
+            )
+            made = [bool(found.differing), found.leader is not None, len(found.clusters) > 1]
+            made.append(found.fit.pvalue <= 0.01)
+            claims.append([*made, any(made)])
+        row(name, *map(percent, np.mean(claims, axis=0)))
+
+
 def main():
-    parts = {part.__name__: part for part in (groups, odd_group, fit)}
+    parts = {part.__name__: part for part in (groups, odd_group, fit, page)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--runs", type=int, default=1000, help="simulated data sets for each level")

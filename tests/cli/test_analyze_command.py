@@ -47,7 +47,9 @@ def test_json_and_one_file_hold_the_same_tables():
         "side": True,
         "noise": False,
     }
-    counts = pd.read_csv("out.csv")["table"].value_counts()
+    stacked = pd.read_csv("out.csv")
+    assert stacked["lower"].dtype == float
+    counts = stacked["table"].value_counts()
     assert len(counts) == 8 and all(len(found[name]) == count for name, count in counts.items())
 
 

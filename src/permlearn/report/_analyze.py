@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from permlearn._runtime.arrays import Seed, Table, make_generator
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.clock import now
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing, warn
@@ -22,7 +22,7 @@ from permlearn.rankings import (
     is_sparse,
 )
 from permlearn.report import _clusters, _effects, _findings, _overall
-from permlearn.report._columns import check_by, check_columns, compare_columns
+from permlearn.report._columns import MOST_COMPARED_CELLS, check_by, check_columns, compare_columns
 from permlearn.report._parts import Schedule, taking_notes
 from permlearn.report._result import Analysis, Source
 from permlearn.report._votes import LEVEL, Votes, leading_items
@@ -130,7 +130,7 @@ def _rate_matches(
     analysis = Analysis(source, board, _findings.describe_board(board, leader), leader)
     if source.columns:
         ranks = board.index.get_indexer(table.item_names) + 1
-        votes = Votes(leading_items(table, ranks, MOST_COMPARED), source.weights, weight_kind)
+        votes = Votes(_compared_items(table, ranks), source.weights, weight_kind)
         analysis.comparisons = compare_columns(votes, source.columns, source.asked, schedule, rng)
     return analysis
 
@@ -150,9 +150,7 @@ def _study_rankings(
     )
     not_ranked = _overall.share_not_ranked(source.ranks, weights)
     items = _overall.tabulate_items(result, intervals, not_ranked)
-    # A table of many rows and items is no wider than about 30 million cells allow.
-    most = int(np.clip(3e7 // len(table), MOST_MODELLED, MOST_COMPARED))
-    votes = Votes(leading_items(table, result.ranks, most), weights, weight_kind)
+    votes = Votes(_compared_items(table, result.ranks), weights, weight_kind)
     lead = _overall.check_lead(votes, items.index[0])
     leader = items.index[0] if lead.pvalue <= LEVEL else None
     analysis = Analysis(source, items, [_findings.describe_lead(items, lead)], leader, result)
@@ -172,6 +170,11 @@ def _study_rankings(
         "the check of the model", _effects.check_fit, votes, schedule.deadline, rng
     )
     return analysis
+
+
+def _compared_items(table: Rankings | SparseTable, ranks: Array) -> Rankings:
+    most = np.clip(MOST_COMPARED_CELLS // len(table), MOST_MODELLED, MOST_COMPARED)
+    return leading_items(table, ranks, int(most))
 
 
 def _warn_of_untried(X: Any, asked: str | None) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit, ndtri
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.threads import blocks, map_threads
 from permlearn.models import Mixture, PlackettLuce
 from permlearn.rankings import effective_size
 from permlearn.report._columns import Column
@@ -35,7 +36,8 @@ def find_clusters(
         tol=1e-5,
         random_state=rng,
     ).fit(sample.table, sample_weight=sample.weights)
-    chances = mixture.predict_proba(votes.table)
+    parts = blocks(len(votes.table), _MOST_ROWS)
+    chances = np.vstack(map_threads(lambda rows: mixture.predict_proba(votes.table[rows]), parts))
     membership = pd.DataFrame(
         {"cluster": chances.argmax(axis=1) + 1, "probability": chances.max(axis=1)}
     )
@@ -59,8 +61,8 @@ def _describe_tastes(mixture: Any) -> pd.DataFrame:
                 "share": share,
                 "order": names[np.argsort(-worths[own], kind="stable")].tolist(),
                 "agreement": 0.5 + np.abs(loses[own, first, second] - 0.5).mean(),
-                "higher": _standing_out(names, rest - positions[own]),
-                "lower": _standing_out(names, positions[own] - rest),
+                "puts_higher": _standing_out(names, rest - positions[own]),
+                "puts_lower": _standing_out(names, positions[own] - rest),
             }
         )
     return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="cluster"))

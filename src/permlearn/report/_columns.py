@@ -7,7 +7,7 @@ import pandas as pd
 
 from permlearn._learning.features import as_table
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.messages import option
+from permlearn._runtime.messages import Message, option
 from permlearn._runtime.options import listing, warn
 from permlearn.exceptions import DataWarning
 from permlearn.rankings import natural_key
@@ -16,8 +16,11 @@ from permlearn.report._votes import LEVEL, Votes
 from permlearn.stats import GroupComparison, compare_groups
 
 MOST_GROUPS = 10
+#: A comparison cannot be stopped midway, so the size of its table is bounded.
+MOST_COMPARED_CELLS = 3_000_000
 _FEWEST_MEMBERS = 5
 _N_BANDS = 4
+_MOST_FEATURED = 3
 
 
 class Column(NamedTuple):
@@ -80,13 +83,30 @@ def compare_columns(
     rng: np.random.Generator,
 ) -> dict[str, GroupComparison]:
     """Compare the groups of each column. The one asked for comes first, then by difference."""
-    found = {}
+    if not columns:
+        return {}
+    rows, votes = votes.thin(MOST_COMPARED_CELLS // votes.table.n_items, "comparing groups", rng)
+    found, notes = {}, {}
     for name, column in columns.items():
         part = f"the comparison by {name}"
-        if result := schedule.in_time(part, _compare, votes, name, column, name == asked, rng):
-            found[name] = result
+        if answer := schedule.in_time(part, _compare, votes, column, rows, rng):
+            found[name], notes[name] = answer
     order = sorted(found, key=lambda name: (name != asked, -_least_size(found[name])))
-    return {name: found[name] for name in order}
+    found = {name: found[name] for name in order}
+    for name in (featured := featured_columns(found, asked)):
+        for note, category in notes[name].items():
+            warn(f"In the comparison by {name}: " + note, category)
+    if more := [name for name in found if notes[name] and name not in featured]:
+        warn(
+            f"To compare groups by {listing(more)}, something was assumed or set aside.",
+            DataWarning,
+        )
+    return found
+
+
+def featured_columns(found: dict[str, GroupComparison], asked: str | None) -> list[str]:
+    """The column that was asked for, and those that differ most."""
+    return [name for name in found if name == asked or differs(found[name])][:_MOST_FEATURED]
 
 
 def differs(result: GroupComparison) -> bool:
@@ -99,21 +119,18 @@ def corrected(result: GroupComparison, pvalues: Any) -> Any:
 
 
 def _compare(
-    votes: Votes, name: str, column: Column, is_asked: bool, rng: np.random.Generator
-) -> GroupComparison:
+    votes: Votes, column: Column, rows: Array, rng: np.random.Generator
+) -> tuple[GroupComparison, dict[Message, type[Warning]]]:
     with taking_notes() as notes:
         result = compare_groups(
             votes.table,
-            column.groups,
+            column.groups.iloc[rows],
             votes.weights,
             weight_kind=votes.weight_kind,
             confidence=1 - LEVEL / column.correction,
             random_state=rng,
         )
-    if is_asked or differs(result):
-        for note, category in notes.items():
-            warn(f"In the comparison by {name}: " + note, category)
-    return result
+    return result, notes
 
 
 def _least_size(result: GroupComparison) -> float:

@@ -4,13 +4,13 @@ import base64
 import io
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from permlearn import plot
-from permlearn.report._findings import featured_columns
 from permlearn.report._parts import Schedule
 from permlearn.report._result import Analysis
 from permlearn.report._votes import LEVEL
@@ -19,16 +19,19 @@ from permlearn.stats import GroupComparison, PositionIntervals
 # In inches. A narrow figure can still be read on a phone; a wide one scrolls there.
 _NARROW, _WIDE = 5.2, 7.5
 MOST_DRAWN = 15
-_MOST_CELLS = 30_000_000
+_MOST_CELLS = 20_000_000
 
 
 def draw_figures(analysis: Analysis, schedule: Schedule) -> dict[str, str | None]:
     """Each figure under its name, the most needed first. It is None if time ran out."""
-    figures, items, source = {}, analysis.items, analysis._source
+    figures: dict[str, str | None] = {}
+    items, source = analysis.items, analysis._source
 
     def add(name: str, width: float, lines: float, *call: Any, **options: Any) -> None:
         size = width, 1.1 + 0.24 * lines
-        figures[name] = schedule.in_time(f"the picture of {name}", _draw, size, *call, **options)
+        draw = partial(_draw, size, *call, **options)
+        is_extra = name not in ("the ratings", "the ranking")  # These are drawn however late.
+        figures[name] = schedule.in_time(f"the picture of {name}", draw) if is_extra else draw()
 
     order = items.index[:MOST_DRAWN].tolist()
     if (result := analysis.consensus) is None:
@@ -38,7 +41,7 @@ def draw_figures(analysis: Analysis, schedule: Schedule) -> dict[str, str | None
         intervals = PositionIntervals(*ends, items.index.to_numpy(), 1 - LEVEL)
         call = plot.consensus_intervals, result, intervals
         add("the ranking", _NARROW, len(order), *call, top=len(order))
-    for name in featured_columns(analysis):
+    for name in analysis._featured:
         found = _labelled(name, analysis.comparisons[name])
         if lines := min(found.table["difference"].count(), MOST_DRAWN):
             add(f"the groups by {name}", _NARROW, lines, plot.group_differences, found, top=lines)

@@ -14,8 +14,6 @@ from permlearn.report._result import Analysis, list_differences
 from permlearn.report._votes import LEVEL
 from permlearn.stats import GoodnessOfFit, GroupComparison
 
-_MOST_COLUMNS = 3
-
 
 def pvalue_in_words(pvalue: float) -> str:
     return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.{3 if pvalue < 0.1 else 2}f}"
@@ -68,7 +66,7 @@ def describe_board(board: pd.DataFrame, leader: Any) -> list[str]:
 def describe(analysis: Analysis) -> list[str]:
     """What was found beyond the overall ranking."""
     comparisons, asked = analysis.comparisons, analysis._source.asked
-    told = featured_columns(analysis)
+    told = analysis._featured
     sentences = [describe_comparison(name, comparisons[name]) for name in told]
     if more := [name for name in analysis.differing if name not in told]:
         sentences.append(f"The rankings also differ by {in_a_list(more)}.")
@@ -79,12 +77,6 @@ def describe(analysis: Analysis) -> list[str]:
     if analysis.fit is not None and analysis.fit.pvalue <= FIT_LEVEL:
         sentences.append(describe_fit(analysis.fit))
     return sentences
-
-
-def featured_columns(analysis: Analysis) -> list[str]:
-    """The column that was asked for, and those that differ most."""
-    wanted = [analysis._source.asked, *analysis.differing]
-    return [name for name in analysis.comparisons if name in wanted][:_MOST_COLUMNS]
 
 
 def describe_comparison(name: str, result: GroupComparison) -> str:

@@ -116,7 +116,7 @@ def write_page(
     template = files("permlearn.report").joinpath("report.html").read_text(encoding="utf-8")
     html = environment.from_string(template).render(
         analysis=analysis,
-        words=_findings,
+        describe_fit=_findings.describe_fit,
         figures=figures,
         title=title,
         description=description,
@@ -165,6 +165,9 @@ def _name_change(name: str, term: str, column: Column) -> tuple[str, float]:
     if level:
         return f"{name} is blank", 1
     if values.nunique() == 2:
-        return f"{name} is {values.max():g}, not {values.min():g}", values.max() - values.min()
+        return (
+            f"{name} is {values.max():.12g}, not {values.min():.12g}",
+            values.max() - values.min(),
+        )
     step = float(f"{values.std():.1g}")
-    return f"{name} is {step:,g} higher", step
+    return f"{name} is {step:,.12g} higher", step

@@ -8,7 +8,7 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn.aggregation import ConsensusResult
 from permlearn.models import PlackettLuceTree
-from permlearn.report._columns import Column, corrected, differs
+from permlearn.report._columns import Column, corrected, differs, featured_columns
 from permlearn.stats import GoodnessOfFit, GroupComparison
 
 
@@ -50,8 +50,8 @@ class Analysis:
         The subgroups that the differing columns make.
     clusters : DataFrame or None
         A row for each cluster: its ``share``, its ``order``, the ``agreement`` of a member with
-        that order as a share of the pairs, the items that it puts ``higher`` and ``lower`` than
-        the rest do, and the groups that are common among its ``members``.
+        that order as a share of the pairs, the items that it ``puts_higher`` and ``puts_lower``
+        than the rest do, and the groups that are common among its ``members``.
     membership : DataFrame or None
         For each ranking, its likeliest ``cluster``, from 1, and the ``probability`` of that.
     fit : GoodnessOfFit or None
@@ -78,6 +78,10 @@ class Analysis:
         """The columns whose groups differ, after the correction for the other columns."""
         return [name for name, result in self.comparisons.items() if differs(result)]
 
+    @property
+    def _featured(self) -> list[str]:
+        return featured_columns(self.comparisons, self._source.asked)
+
     def tables(self) -> dict[str, pd.DataFrame]:
         """Lay the results out as flat tables, fit for a spreadsheet.
 
@@ -90,9 +94,12 @@ class Analysis:
         """
         tables = {"items": self.items.reset_index()}
         if found := self.comparisons.items():
-            tests = [(n, len(r.groups), corrected(r, r.pvalue), differs(r)) for n, r in found]
+            tests = [
+                (n, len(r.groups), corrected(r, r.pvalue), differs(r), r.set_aside)
+                for n, r in found
+            ]
             tables["columns"] = pd.DataFrame(
-                tests, columns=["column", "n_groups", "pvalue", "is_finding"]
+                tests, columns=["column", "n_groups", "pvalue", "is_finding", "set_aside"]
             )
             parts = {name: list_differences(result, result.differences) for name, result in found}
             tables["differences"] = pd.concat(parts, names=["column"]).reset_index()
@@ -102,7 +109,7 @@ class Analysis:
             chances = self.tree.summary().rename_axis(columns="item").stack()
             tables["subgroups"] = chances.rename("first_choice_share").reset_index()
         if self.clusters is not None:
-            joints = {"order": " > ", "higher": "; ", "lower": "; ", "members": "; "}
+            joints = {"order": " > ", "puts_higher": "; ", "puts_lower": "; ", "members": "; "}
             texts = {
                 name: [joint.join(map(str, cell)) for cell in self.clusters[name]]
                 for name, joint in joints.items()

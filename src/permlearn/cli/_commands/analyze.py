@@ -100,6 +100,8 @@ def _choose_rows(name: str, table: Any) -> Any:
         clarity = table["difference"].abs() / (table["upper"] - table["difference"])
         clearest = clarity.fillna(0).groupby([table["column"], table["item"]], sort=False).idxmax()
         table = table.loc[clearest]
+    if name == "columns":
+        table = table.drop(columns="set_aside")  # The notes have said it.
     if name == "effects":
         table = table[table["term"] != "(intercept)"].drop(columns="feature")
     if "is_finding" in table and len(table) > _MOST_PRINTED:
