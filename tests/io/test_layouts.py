@@ -404,3 +404,9 @@ def test_lines_around_the_headers_of_matches_and_surveys(read):
 
 def test_a_judge_typed_in_two_ways_is_noted(read):
     assert "both 'Ann' and 'ann'" in read("judge,item,rank\nAnn,p,1\nann,q,2\n").notes[0]
+
+
+def test_an_unfinished_game_has_no_result(read):
+    data = read("White,Black,Result\na,b,0-1\nb,c,*\nc,a,1/2-1/2\na,c,Postponed\nb,c,1-0\n")
+    assert words(data) == "b>a a=c b>c"
+    assert "2 row(s) that have no result" in data.notes[0]

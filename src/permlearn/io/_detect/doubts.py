@@ -55,6 +55,9 @@ def doubt_numbers(table: Table, columns: list[Column]) -> str:
     message += f"({table.place(row)} has {shown}). "
     is_ranks, transposed = rank_evidence(values.T).is_ranks, ""
     if label := row_labels(table):
+        if {*label.coded[1]} >= {column.name for column in columns}:
+            message += "If they count each row's wins over each column, write them as the columns "
+            message += "winner, loser and count. "
         transposed = f"If each row is an item, named in {label.name!r}, and "
         transposed += "1 is best" if is_ranks else "larger is better"
         transposed += ", give " + option("layout", "ranks" if is_ranks else "scores")

@@ -96,4 +96,6 @@ def suggest_long(table: Table) -> str | None:
     if names_positions(value) or _is_named(value, _LOWER):
         return way_out + option("higher_is_better", False) + "."
     way_out += option("higher_is_better", True)
-    return way_out + ("." if _is_named(value, _HIGHER) else " (or False, if lower is better).")
+    if not _is_named(value, _HIGHER):
+        way_out += " (or " + option("higher_is_better", False) + ", if lower is better)"
+    return way_out + "."

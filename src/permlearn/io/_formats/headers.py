@@ -13,7 +13,7 @@ from permlearn._runtime.arrays import Array
 from permlearn.io._data import advice
 from permlearn.io._formats import surveys
 from permlearn.io._formats.surveys import Rows
-from permlearn.io._table.cells import list_items, to_number, worded_position
+from permlearn.io._table.cells import fold, list_items, to_number, to_position, worded_position
 from permlearn.io._table.columns import Column, Heading, Table
 
 _KEBI_TYPES = {"DOUBLE", "NUMERIC", "INTEGER", "NOMINAL", "STRING"}
@@ -41,9 +41,33 @@ def find_header_row(rows: Rows) -> int:
         if row[0].startswith("# "):
             continue
         named = sum(bool(cell) or column == 0 for column, cell in enumerate(row) if column in used)
-        if named > 0.7 * len(used) or surveys.starts_two_rows(rows, number):
+        if surveys.starts_two_rows(rows, number):
             return number
+        if named > 0.7 * len(used):
+            return number + _is_title_of_ranking(row, rows[number + 1 :])
     return filled[0]
+
+
+def _is_title_of_ranking(top: list[str], below: Rows) -> bool:
+    """Whether it is the next row, and not this one, that calls a column ``ranking``."""
+    names_it = [not {"ranking", "rankings"}.isdisjoint(map(fold, r)) for r in (top, *below[:1])]
+    return (
+        names_it == [False, True]
+        and _holds_new_words(below[0], below[1:])
+        and not surveys.qualtrics_header([top, *below[:2]])
+    )
+
+
+def _holds_new_words(row: list[str], body: Rows) -> bool:
+    """Whether a row is made of words that name no item of the rows below it."""
+    cells = [cell for cell in row if cell]
+    if len(cells) < 2 or any(">" in cell or to_position(cell, ".") is not None for cell in cells):
+        return False
+    return _items_of(body).isdisjoint(_items_of([cells]))
+
+
+def _items_of(rows: Rows) -> set[str]:
+    return {item for cell in set(islice(chain(*rows), 20_000)) for item in list_items(cell)}
 
 
 def _single_column_header(rows: Rows, filled: list[int]) -> int:
@@ -63,13 +87,13 @@ def looks_like_data(row: list[str], body: Rows) -> bool:
     cells = [cell for cell in row if cell]
     # A header that is repeated further down would vouch for itself.
     body = [other for other in body if other != row and any(other)] or body
-    seen = {item for cell in set(islice(chain(*body), 20_000)) for item in list_items(cell)}
+    seen = _items_of(body)
     if any(">" in cell and len(set(list_items(cell)) & seen) > 1 for cell in cells):
         return True
     items = [item for cell in cells for item in list_items(cell)]
     if len(cells) > 1 and all(worded_position(c) or to_number(c) is not None for c in cells):
         return False
-    return len(items) > 1 and set(items) <= seen
+    return len(items) > 1 and set(items) <= seen and not surveys.names_numbers(row, body)
 
 
 def read_header(rows: Rows, header: bool | None) -> Header:
@@ -97,6 +121,8 @@ def read_header(rows: Rows, header: bool | None) -> Header:
         pairs = enumerate(map(" ".join, zip(top, below[0], strict=False)))
         ranks = tuple(number for number, pair in pairs if re.fullmatch(r"L\d+ NUMERIC", pair))
         return Header(headings, at + 2, notes, ranks=ranks)
+    if header is None and below:
+        _refuse_second_header(below[0], below[1:])
     return Header(headings, at + 1, notes)
 
 
@@ -109,6 +135,14 @@ def _refuse_numbers(top: list[str]) -> None:
         raise ValueError(
             f"The first row ({', '.join(top[:6])}) holds only numbers. If it is data, give "
             + advice("`header=False`; if those are the columns' names, `header=True`.")
+        )
+
+
+def _refuse_second_header(row: list[str], body: Rows) -> None:
+    if _holds_new_words(row, body) and surveys.names_numbers(row, body):
+        raise ValueError(
+            f"The row under the header ({', '.join(row[:6])}) looks like a second header. Remove "
+            + advice("one of the two; or, if that row is data, give `header=True`.")
         )
 
 

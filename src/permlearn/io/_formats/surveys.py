@@ -76,6 +76,7 @@ def starts_two_rows(rows: Rows, number: int) -> bool:
     top, below, *data = rows[number:]
     while len(top) > 1 and not (top[-1] or below[-1]):  # Trailing separators.
         top, below = top[:-1], below[:-1]
+    alone = ["" if question else name for question, name in zip(top, below, strict=True)]
     return (
         bool(top[0])
         and sum(map(bool, top)) > 1
@@ -84,16 +85,16 @@ def starts_two_rows(rows: Rows, number: int) -> bool:
         and all(a or b for a, b in zip(top, below, strict=True))
         and not all(below)
         and all(to_number(cell) is None for cell in below if cell)
-        and (_names_numbers(top, below, data) or not {*filter(None, below)} & {*chain(*data)})
+        and (names_numbers(alone, data) or not {*filter(None, below)} & {*chain(*data)})
     )
 
 
-def _names_numbers(top: list[str], below: list[str], data: Rows) -> bool:
-    """Whether the second row alone names a column of numbers, as no row of data would."""
-    columns = ([*filter(None, cells)] for cells in zip_longest(*data))
+def names_numbers(row: list[str], data: Rows) -> bool:
+    """Whether a row has a word above a column of numbers, as no row of data would."""
+    columns = ([to_number(cell) for cell in cells if cell] for cells in zip_longest(*data))
     return any(
-        name and not question and cells and all(to_number(cell) is not None for cell in cells)
-        for question, name, cells in zip(top, below, columns, strict=False)
+        to_number(name) is None and None not in values and any(v == v for v in values)
+        for name, values in zip(row, columns, strict=False)
     )
 
 

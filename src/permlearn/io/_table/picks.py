@@ -15,6 +15,7 @@ is_draw = re.compile(
     r"(is )?(ties?|tied|draws?|drawn|equal|same|both|neither|no preference)\b.*|[dtx=]"
     r"|(1[/⁄]2|0\.5)( ?- ?(1[/⁄]2|0\.5))?"
 ).fullmatch
+_is_unfinished = re.compile(r"\*|no (result|contest)|postponed|abandoned|cancell?ed").fullmatch
 # Unless the headers give them another meaning, these speak for the first side or for the second.
 _FIRST = "1 a first left w win won true yes"
 _SECOND = "2 b second right l loss lose lost false no"
@@ -31,6 +32,8 @@ def read_winners(column: Column, sides: Sequence[Column]) -> Numbers:
     words = _POINTS | ({} if 2 in numbers else {"0": 0.0}) | _side_words(sides, (1.0, 0.0))
 
     def read(text: str) -> float | None:
+        if _is_unfinished(text):
+            return math.nan
         if (numbers < 0).any() and (margin := to_number(text, column.decimal)) is not None:
             return float(np.sign(margin) + 1) / 2
         if score := re.fullmatch(r"(\d{1,4}) ?[-–:] ?(\d{1,4})", text):
