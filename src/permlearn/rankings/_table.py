@@ -188,7 +188,14 @@ def check_rankings(
             "If larger is better, convert them with from_scores first.",
             DataWarning,
         )
-    if directed and _zeros_look_unranked(values):
+    if directed and _look_like_tags(values):
+        warn(
+            "These ranks hold only 0 and 1, and 0 is being taken as the best. If 1 marks a tag or "
+            "a choice, convert them with SparseRankings.from_labels first. If 0 means unranked, "
+            "replace it with NaN; if it is the first place, count from 1.",
+            DataWarning,
+        )
+    elif directed and _zeros_look_unranked(values):
         warn(
             "These ranks hold zeros, which are being taken as the best position. If 0 means "
             "unranked, as in R's PlackettLuce, replace it with NaN first.",
@@ -203,6 +210,14 @@ def check_levels(levels: Array) -> Rankings:
     if not np.array_equal(table.levels, levels):
         raise ValueError("its stored rankings are not dense ranks")
     return table
+
+
+def _look_like_tags(values: Array) -> bool:
+    """Whether there are only zeros and ones, and more items than those have positions for."""
+    sample = values[:: max(1, len(values) // 200)]
+    known = sample[sample == sample]
+    is_binary = ((known == 0) | (known == 1)).all()
+    return bool(values.shape[1] > 2 and is_binary and known.any() and not known.all())
 
 
 def _zeros_look_unranked(values: Array) -> bool:
