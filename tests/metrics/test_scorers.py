@@ -6,6 +6,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 
+from permlearn import SparseRankings
 from permlearn.metrics import kendall_tau_scorer, make_ranking_scorer, tau_x_scorer
 
 
@@ -69,3 +70,8 @@ def test_a_users_loss_gets_tables_that_line_up(frame, convert):
     assert scorer(model, X, frame(Y[list("cab")])) == -16
     with pytest.raises(ValueError, match="missing 'c'"):
         scorer(model, X, frame(Y[list("ab")]))
+
+
+def test_a_users_loss_gets_sparse_rankings_that_line_up():
+    scorer = make_ranking_scorer(lambda a, b: np.abs(np.asarray(a) - np.asarray(b)).sum(axis=1))
+    assert scorer(Echo().fit(X, Y), Y, SparseRankings(Y[list("cab")])) == 0

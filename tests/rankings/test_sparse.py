@@ -149,7 +149,7 @@ def test_metrics_agree_between_the_forms(seed):
 def test_sparse_rankings_need_not_name_the_items_that_they_never_list():
     games = SparseRankings.from_pairs(["c", "a"], ["a", "c"])
     assert_array_equal(metrics.kendall_tau(games, from_orders([[*"bca"]])), [1, -1])
-    with pytest.raises(ValueError, match="unexpected 'c'"):
+    with pytest.raises(ValueError, match="missing 'c'"):
         metrics.kendall_tau(games, from_orders([[*"bda"]]))
 
 

@@ -8,7 +8,7 @@ from sklearn.gaussian_process.kernels import Kernel
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn.kernels._tiles import Plan, check_gram_size, fill_diagonal, fill_gram
-from permlearn.rankings import Rankings, check_rankings
+from permlearn.rankings import Rankings, check_rankings, share_items
 
 
 class RankingKernel(Kernel):
@@ -40,6 +40,8 @@ class RankingKernel(Kernel):
         """
         if eval_gradient and Y is not None:
             raise ValueError("The gradient can only be evaluated when Y is None.")
+        if Y is not None and Y is not X:
+            X, Y = share_items(X, Y)
         x = self._check(X)
         y = None if Y is None or Y is X else self._check(Y).align(x.names, x.n_items)
         check_gram_size((len(x), len(x if y is None else y), *([3] if eval_gradient else [])))

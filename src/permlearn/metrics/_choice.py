@@ -6,9 +6,11 @@ import numpy as np
 from scipy.stats import hypergeom
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.limits import MAX_ITEMS
 from permlearn._runtime.options import check_count
+from permlearn.metrics._entrywise import Places
 from permlearn.metrics._paired import common_items, mean_where_defined, pair_up
-from permlearn.rankings import Rankings, check_rankings, extract_values
+from permlearn.rankings import check_rankings, extract_values, share_items
 
 
 def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: Any = None) -> float:
@@ -19,7 +21,7 @@ def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: A
 
     Parameters
     ----------
-    y_true, y_pred : array or frame of shape (n_rankings, n_items)
+    y_true, y_pred : array, frame or SparseRankings of shape (n_rankings, n_items)
         The true and the predicted ranks. Frames are aligned by item name.
     k : int
         How many of the first predicted items are picked.
@@ -40,12 +42,20 @@ def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: A
     >>> top_k_hit_rate([[1, 2, 3], [3, 1, 2]], [[1, 3, 2], [1, 2, 3]])
     0.5
     """
-    k = check_count("k", k)
+    k = min(check_count("k", k), MAX_ITEMS)
 
-    def missed(true: Rankings, predicted: Rankings) -> Array:
-        return _shortfall(np.where(true.levels > 0, true.levels == 1, np.nan), predicted.levels, k)
+    def missed(places: Places) -> Array:
+        is_best, (start, size) = places.levels == 1, places.predicted
+        # The earliest predicted tie that holds a best item settles it.
+        earliest = np.where(is_best, start, np.inf).argmin(axis=1, keepdims=True)
+        first, n_tied = (np.take_along_axis(span, earliest, axis=1)[:, 0] for span in (start, size))
+        n_best = (is_best & (start == first[:, None])).sum(axis=1)
+        chance = (k <= first) * 1.0
+        cut = (first < k) & (k < first + n_tied)
+        chance[cut] = hypergeom.pmf(0, n_tied[cut], n_best[cut], k - first[cut])
+        return np.where(places.n_ranked > 1, chance, np.nan)
 
-    misses = pair_up(y_true, y_pred, directed=True).on_common(missed, np.nan)
+    misses = pair_up(y_true, y_pred, directed=True).on_places(missed)
     return 1 - mean_where_defined(misses, sample_weight)
 
 
@@ -89,7 +99,7 @@ def regret(
     1.0
     """
     values = np.atleast_2d(extract_values(scores, "scores")[0]).astype(np.float64)
-    predicted = check_rankings(y_pred, directed=True, allow_single=True)
+    predicted = check_rankings(share_items(scores, y_pred)[1], directed=True, allow_single=True)
     pair = pair_up(check_rankings(scores, allow_single=True), predicted)
     levels = common_items(check_rankings(pair.x), check_rankings(pair.y))[1].levels
     values = np.where(levels > 0, values if higher_is_better else -values, np.nan)

@@ -5,6 +5,7 @@ the other side's places for those same items.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,14 +23,32 @@ _BATCH = 2**20
 Side = Rankings | SparseTable
 
 
+class Places(NamedTuple):
+    """Where the truth and a prediction put some items; the true last tie may have no columns."""
+
+    levels: Array  #: in the truth, from 1, with 0 for an item that takes no part
+    n_levels: Array
+    n_ranked: Array
+    true: tuple[Array, Array]  #: the first position of each item's tie, from 0, and its size
+    predicted: tuple[Array, Array]
+
+
+def listed_places(x: SparseTable, y: Side) -> Iterator[tuple[Array, Places]]:
+    """Some rows of the top-k lists x, and their listed items' places. y has no gaps."""
+    for rows, levels, start, size in _listed_items(x, y):
+        listed, predicted = check_rankings(levels), (start.astype(np.int64), size.astype(np.int64))
+        n_ranked = np.full(len(rows), x.n_items)
+        yield rows, Places(levels, listed.n_levels + 1, n_ranked, listed.spans[1:], predicted)
+
+
 def dense_pieces(x: SparseTable, y: Side) -> Iterator[tuple[Array, Rankings, Rankings]]:
     """Some rows, and dense tables of both sides that hold every item which both rank in them."""
     gaps, complete = np.flatnonzero(~x.tied_last), np.flatnonzero(x.tied_last)
-    for rows, own, start, _ in _listed_items(x[gaps], _take(y, gaps)):
+    for rows, own, start, _ in _listed_items(x[gaps], take_rows(y, gaps)):
         yield gaps[rows], check_rankings(own), check_rankings(start)
     for part in blocks(len(complete), _BATCH / x.n_items):
         rows = complete[part]
-        yield rows, check_rankings(x[rows]), check_rankings(_take(y, rows))
+        yield rows, check_rankings(x[rows]), check_rankings(take_rows(y, rows))
 
 
 def classify_entries(x: SparseTable, y: Side) -> Array:
@@ -53,7 +72,7 @@ def classify_entries(x: SparseTable, y: Side) -> Array:
     return counts
 
 
-def _take(side: Side, rows: Array) -> Side:
+def take_rows(side: Side, rows: Array) -> Side:
     return side if len(side) == 1 else side[rows]
 
 

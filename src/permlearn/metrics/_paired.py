@@ -8,7 +8,14 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import warn
 from permlearn.exceptions import DataWarning
-from permlearn.metrics._entrywise import Side, classify_entries, dense_pieces
+from permlearn.metrics._entrywise import (
+    Places,
+    Side,
+    classify_entries,
+    dense_pieces,
+    listed_places,
+    take_rows,
+)
 from permlearn.rankings import (
     Rankings,
     SparseTable,
@@ -18,6 +25,7 @@ from permlearn.rankings import (
     check_weights,
     classify_rows,
     is_sparse,
+    share_items,
 )
 
 
@@ -49,6 +57,26 @@ class Paired(NamedTuple):
             values[rows] = metric(*common_items(*((b, a) if swapped else (a, b))))
         return values
 
+    def on_places(self, metric: Callable[[Places], Array]) -> Array:
+        """`on_common` for a metric of the top, to which the last tie of x adds only its size."""
+
+        def on_tables(true: Rankings, predicted: Rankings) -> Array:
+            spans = true.spans[1:], predicted.spans[1:]
+            return metric(Places(true.levels, true.n_levels, true.n_ranked, *spans))
+
+        x, y = self.x, self.y
+        if isinstance(x, Rankings) or len(x) < len(y):
+            return self.on_common(on_tables, np.nan)
+        is_short = x.tied_last & (x.lengths > 0) & (x.lengths < x.n_items - 1) & ~y.gapped
+        short, others = np.flatnonzero(is_short), np.flatnonzero(~is_short)
+        values = np.empty(len(x))
+        for rows, places in listed_places(x[short], take_rows(y, short)):
+            values[short[rows]] = metric(places)
+        if len(others):
+            rest = Paired(x[others], take_rows(y, others), False)
+            values[others] = rest.on_common(on_tables, np.nan)
+        return values
+
     def _sparse_first(self) -> tuple[SparseTable, Side, bool]:
         """The sparse side whose entries drive the work, the other, and whether they are y and x."""
         x, y = self.x, self.y
@@ -66,11 +94,8 @@ def pair_up(x: Table, y: Table, *, directed: bool = False) -> Paired:
         )
         for side in (x, y)
     )
-    # Sparse rankings need not name the items that they never list.
-    if is_sparse(first) and (first.n_items < second.n_items or not is_sparse(second)):
-        first = first.align(second.names, second.n_items)
-    else:
-        second = second.align(first.names, first.n_items)
+    first, second = share_items(first, second)
+    second = second.align(first.names, first.n_items)
     single = check_paired(first, second) == 1 and all(
         not isinstance(side, Side) and np.ndim(side) == 1 for side in (x, y)
     )

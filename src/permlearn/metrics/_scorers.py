@@ -9,7 +9,14 @@ import numpy as np
 from permlearn._runtime.arrays import Table
 from permlearn.metrics._paired import mean_where_defined
 from permlearn.metrics._scores import kendall_tau_score, tau_x_score
-from permlearn.rankings import label_columns, match_names, wrap_like
+from permlearn.rankings import (
+    SparseRankings,
+    check_sparse,
+    is_sparse,
+    label_columns,
+    match_names,
+    wrap_like,
+)
 
 
 def make_ranking_scorer(
@@ -17,7 +24,7 @@ def make_ranking_scorer(
 ) -> Callable[..., float]:
     """Turn a metric into a ``scoring=`` argument for scikit-learn.
 
-    Unlike scikit-learn's ``make_scorer``, it puts a frame of true rankings in the order of the
+    Unlike scikit-learn's ``make_scorer``, it puts named true rankings in the order of the
     items that the ranker was fitted on, so the metric gets two tables that line up.
 
     Parameters
@@ -92,6 +99,9 @@ def _line_up(estimator: Any, X: Table, y_true: Table) -> tuple[Table, Table]:
     while hasattr(estimator, "steps") or hasattr(estimator, "best_estimator_"):
         estimator = estimator[-1] if hasattr(estimator, "steps") else estimator.best_estimator_
     predicted = label_columns(predicted, getattr(estimator, "item_names_", None))
+    if hasattr(predicted, "columns") and is_sparse(y_true):
+        names = list(predicted.columns)
+        return SparseRankings(check_sparse(y_true).align(names, len(names))), predicted
     if not hasattr(predicted, "columns") or not hasattr(y_true, "columns"):
         return y_true, predicted
     match_names(list(y_true.columns), list(predicted.columns))

@@ -6,8 +6,9 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_count
+from permlearn.metrics._entrywise import Places
 from permlearn.metrics._paired import mean_where_defined, pair_up, ratio
-from permlearn.rankings import Rankings, position_weights
+from permlearn.rankings import position_weights
 
 
 def precision_at_k(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: Any = None) -> float:
@@ -47,13 +48,16 @@ def precision_at_k(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: A
     """
     k = check_count("k", k)
 
-    def precision(true: Rankings, predicted: Rankings) -> Array:
-        is_rest = (true.levels == true.n_levels[:, None]) & true.tied[:, None]
-        belongs = (true.levels > 0) & (true.spans.start < k) & ~is_rest
-        hits = (belongs * _mean_over_tie(predicted, np.arange(true.n_items) < k)).sum(axis=1)
-        return ratio(hits, np.minimum(k, true.n_ranked) * (true.n_levels > 1))
+    def precision(places: Places) -> Array:
+        levels, n_levels, n_ranked, true, predicted = places
+        is_rest = (levels == n_levels[:, None]) & (n_levels < n_ranked)[:, None]
+        belongs = (levels > 0) & (true[0] < k) & ~is_rest
+        hits = (belongs * _mean_over_tie(*predicted, is_picked)).sum(axis=1)
+        return ratio(hits, np.minimum(k, n_ranked) * (n_levels > 1))
 
-    values = pair_up(y_true, y_pred, directed=True).on_common(precision, np.nan)
+    pair = pair_up(y_true, y_pred, directed=True)
+    is_picked = np.arange(pair.x.n_items) < k
+    values = pair.on_places(precision)
     return mean_where_defined(values, sample_weight)
 
 
@@ -95,17 +99,19 @@ def ndcg(y_true: Table, y_pred: Table, *, k: int | None = None, sample_weight: A
     """
     depth = np.inf if k is None else check_count("k", k)
 
-    def normalised_gain(true: Rankings, predicted: Rankings) -> Array:
-        discounts = position_weights("log", true.n_items) * (np.arange(true.n_items) < depth)
-        gains = (true.n_levels[:, None] - true.levels) * (true.levels > 0)
-        reached, best = (gains * _mean_over_tie(side, discounts) for side in (predicted, true))
+    def normalised_gain(places: Places) -> Array:
+        levels, n_levels, _, true, predicted = places
+        gains = (n_levels[:, None] - levels) * (levels > 0)
+        reached, best = (gains * _mean_over_tie(*side, discounts) for side in (predicted, true))
         return ratio(reached.sum(axis=1), best.sum(axis=1))
 
-    values = pair_up(y_true, y_pred, directed=True).on_common(normalised_gain, np.nan)
+    pair = pair_up(y_true, y_pred, directed=True)
+    discounts = position_weights("log", pair.x.n_items) * (np.arange(pair.x.n_items) < depth)
+    values = pair.on_places(normalised_gain)
     return mean_where_defined(values, sample_weight)
 
 
-def _mean_over_tie(table: Rankings, by_position: Array) -> Array:
+def _mean_over_tie(start: Array, size: Array, by_position: Array) -> Array:
     """For each item, the mean of some values over the positions that its tie covers."""
-    totals, (_, start, size) = np.append(0, by_position.cumsum()), table.spans
+    totals = np.append(0, by_position.cumsum())
     return (totals[start + size] - totals[start]) / size

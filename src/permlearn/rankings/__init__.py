@@ -38,7 +38,13 @@ from permlearn.rankings._prefix import (
     table_shape,
 )
 from permlearn.rankings._signs import pair_matrices, pair_signs
-from permlearn.rankings._sparse import SparseRankings, check_compact, check_sparse, is_sparse
+from permlearn.rankings._sparse import (
+    SparseRankings,
+    check_compact,
+    check_sparse,
+    is_sparse,
+    share_items,
+)
 from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._table import (
     Rankings,

@@ -22,16 +22,18 @@ def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] 
     """The numbers in ``data``, NaN where missing, and its item names if it has any."""
     if data is None:
         raise ValueError(f"Expected {what}, got None. Pass a row a ranking and a column an item.")
-    if is_dataclass(data) and hasattr(data, "ranks"):
-        raise ValueError(f"Expected {what}, got a {type(data).__name__}. Pass its .ranks.")
+    if is_dataclass(data) and "ranks" in dir(data):  # Asking for them could make them dense.
+        forms = ".ranks or its .sparse" if "sparse" in dir(data) else ".ranks"
+        raise ValueError(f"Expected {what}, got a {type(data).__name__}. Pass its {forms}.")
     if sparse.issparse(data):
         raise ValueError(
             f"Sparse {what} are not supported: an absent entry could be 0 or unranked. "
-            "Pass SparseRankings, or a dense array with NaN for unranked items."
+            "Pass SparseRankings (from_labels takes a 0/1 matrix of tags), or a dense array with "
+            "NaN for unranked items."
         )
     names = None
     if isinstance(entries := getattr(data, "_table", None), SparseTable):
-        names = entries.names
+        names, data = entries.names, np.asarray(data)
     elif isinstance(data, pd.Series):
         names = None if isinstance(data.index, pd.RangeIndex) else check_names(data.index)
     elif isinstance(data, pd.DataFrame):

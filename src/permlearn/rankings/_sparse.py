@@ -214,6 +214,23 @@ def check_compact(ranks: Table, **options: Any) -> Rankings | SparseTable:
     return check_sparse(table) if np.count_nonzero(_listed(table)[0]) <= most else table
 
 
+def share_items(x: Table, y: Table) -> tuple[Table, Table]:
+    """Sparse rankings need not name the items that they never list: give them the other side's."""
+    return _widen(x, y), _widen(y, x)
+
+
+def _widen(ranks: Table, other: Table) -> Table:
+    if not is_sparse(ranks):
+        return ranks
+    table = check_sparse(ranks)
+    names = (check_sparse if is_sparse(other) else check_rankings)(other, allow_single=True).names
+    # With no item in common, the names are likelier to be spelled in two ways.
+    if table.names is None or names is None or set(names).isdisjoint(table.names):
+        return table
+    union = list(dict.fromkeys(table.names + names))
+    return table.align(union, len(union))
+
+
 def _listed(table: Rankings) -> tuple[Array, Array]:
     """The cells that need an entry, and the rows whose last tie needs none."""
     in_last = table.levels == table.n_levels[:, None]

@@ -13,7 +13,14 @@ from permlearn._runtime.options import check_count, check_number, warn
 from permlearn._runtime.threads import blocks, serial_blas, sum_threads
 from permlearn.exceptions import DataWarning
 from permlearn.kernels import MallowsKernel, typical_distance
-from permlearn.rankings import Rankings, check_rankings, check_voters, check_weights, group_rows
+from permlearn.rankings import (
+    Rankings,
+    check_rankings,
+    check_voters,
+    check_weights,
+    group_rows,
+    share_items,
+)
 from permlearn.stats._gaps import make_comparable
 from permlearn.stats._sample import Sample
 
@@ -113,6 +120,7 @@ def two_sample_test(
     """
     rng = make_generator(random_state)
     n_permutations = check_count("n_permutations", n_permutations)
+    ranks_a, ranks_b = share_items(ranks_a, ranks_b)
     a = check_rankings(ranks_a)
     b = check_rankings(ranks_b).align(a.names, a.n_items)
     sides = []
