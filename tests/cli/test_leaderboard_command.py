@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from permlearn import SparseRankings, leaderboard
 from permlearn.cli._commands import app
+from permlearn.cli._output import print_table
 
 
 @pytest.fixture
@@ -54,3 +55,27 @@ def test_the_consensus_of_matches_points_here(battles):
 def test_bad_options(battles, options, fault):
     result = run(options)
     assert result.exit_code == 2 and fault in result.stderr
+
+
+@pytest.mark.parametrize("words", [("TRUE", "FALSE"), ("yes", "no")])
+def test_a_control_may_be_true_or_false(battles, words):
+    is_neutral = battles.long > 12
+    battles.assign(flag=is_neutral * 1, neutral=np.where(is_neutral, *words)).to_csv("battles.csv")
+    found = [json.loads(run(f"--control {name} --json").stdout) for name in ("flag", "neutral")]
+    assert found[1]["controls"]["neutral"] == found[0]["controls"]["flag"]
+
+
+def test_a_control_of_other_words_is_refused_by_name(battles):
+    battles.assign(venue="Leeds").to_csv("battles.csv")
+    assert (
+        "--control takes numbers, or true and false, but 'venue'" in run("--control venue").stderr
+    )
+
+
+def test_matches_do_not_invite_ranking_the_other_items_last(battles):
+    assert "--unranked" not in run("").output
+
+
+def test_a_column_has_one_number_of_decimals(capsys):
+    print_table(["a", "b", "c"], [(3.5, 2.0, 1), (3.53, -0.0, 2), ("", 7.0, 3)])
+    assert capsys.readouterr().out.split()[-8:] == ["3.50", "2", "1", "3.53", "0", "2", "7", "3"]

@@ -42,16 +42,18 @@ def take_column(data: "RankingData", name: str) -> Any:
     return data.features[name]
 
 
-def unranked_rule(reading: Reading, has_gaps: bool) -> str:
+def unranked_rule(reading: Reading, layout: str, has_gaps: bool) -> str:
     if reading.unranked == "last":
         return "unranked items are tied last"
+    if has_gaps and layout == "pairs":
+        return "a match says nothing of the other items"
     return "unranked items are unknown (see --unranked last)" if has_gaps else "no unranked items"
 
 
 def summarise(file: Path, data: "RankingData", reading: Reading) -> str:
     table = permlearn.rankings.check_compact(data._rankings)
     source = f" from {listing(data.columns, 6)}" if data.columns else ""
-    rule = unranked_rule(reading, bool(table.gapped.any()))
+    rule = unranked_rule(reading, data.layout, bool(table.gapped.any()))
     voters = f" weighing {data.weights.sum():,.10g}" if (data.weights != 1).any() else ""
     return (
         f"{file.name}: {len(table):,} rankings{voters} of {table.n_items:,} items "

@@ -12,7 +12,13 @@ from permlearn._runtime.messages import Message, Option, message_of
 from permlearn.cli._output import say
 
 #: The library's arguments that every command knows by another name.
-_RENAMED = {"cv": "folds", "groups": "group", "random_state": "seed", "sample_weight": "weights"}
+_RENAMED = {
+    "controls": "control",
+    "cv": "folds",
+    "groups": "group",
+    "random_state": "seed",
+    "sample_weight": "weights",
+}
 
 
 def _spell(option: Option, flag: Any) -> str:

@@ -40,9 +40,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in header:
         table.add_column(Text(_printable(name, sys.stdout)), overflow="fold")
-    for row in rows:
+    for row in zip(*map(_even_decimals, zip(*rows, strict=True)), strict=True):
         table.add_row(*(Text(_printable(cell, sys.stdout)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 160).print(table)
+
+
+def _even_decimals(column: Sequence[Any]) -> list[Any]:
+    """Give a column's rounded floats as many decimals as the longest of them has."""
+    numbers = [cell for cell in column if isinstance(cell, float)]
+    decimals = next((n for n in range(6) if all(round(x, n) == x for x in numbers)), 6)
+    return [f"{cell:z.{decimals}f}" if isinstance(cell, float) else cell for cell in column]
 
 
 @contextmanager

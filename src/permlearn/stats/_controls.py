@@ -10,6 +10,29 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn.rankings import SparseTable, extract_values
 
+_TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
+
+
+def read_controls(controls: Any) -> tuple[Array, tuple[Hashable, ...] | None]:
+    """Controls as numbers, and their names. A file's words for true and false are 1 and 0."""
+    if isinstance(controls, pd.DataFrame):
+        controls = controls.apply(_as_numbers)
+    return extract_values(controls, "controls")
+
+
+def _as_numbers(cells: pd.Series) -> pd.Series:
+    if cells.dtype.kind != "O":
+        return cells
+    truth = cells.astype(str).str.casefold().map(_TRUTH)
+    numbers = truth.fillna(pd.to_numeric(cells.astype(object), errors="coerce").astype(float))
+    if (stray := (numbers.isna() & cells.notna()).to_numpy()).any():
+        row = int(stray.argmax())
+        raise _wrong(
+            f"takes numbers, or true and false, but {cells.name!r} holds {cells.iloc[row]!r} in "
+            f"row {row}. Give the first side's advantage, such as 1, 0 or -1."
+        )
+    return numbers
+
 
 def check_controls(controls: Any, table: SparseTable) -> tuple[Array, Array, list[Hashable]]:
     """The controls of each entry in units of their own size, those units, and their names."""
@@ -29,7 +52,7 @@ def check_controls(controls: Any, table: SparseTable) -> tuple[Array, Array, lis
             "sides. Read them as pairs, or give an array of shape (rankings, items, controls)."
         )
     else:
-        by_row, names = extract_values(controls, "controls")
+        by_row, names = read_controls(controls)
         sides = np.where(table.swapped[:, None], [-0.5, 0.5], [0.5, -0.5])
         values = (by_row.reshape(len(table), 1, -1) * sides[..., None]).reshape(2 * len(table), -1)
     labels = list(names or range(values.shape[1]))

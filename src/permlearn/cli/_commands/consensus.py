@@ -103,7 +103,7 @@ def consensus(
         return
     _print_items(table)
     _say_findings(result, method)
-    say(f"Gaps: {unranked_rule(reading, bool(parts or ranks.gapped.any()))}.")
+    say(f"Gaps: {unranked_rule(reading, data.layout, bool(parts or ranks.gapped.any()))}.")
     if intervals:
         say("Best and worst are the ends of a 95% bootstrap interval for the position.")
     for number, order in enumerate(optima, start=1):

@@ -91,7 +91,7 @@ def _advantage(data: Any, first: str, second: str | None = None) -> Any:
     import pandas as pd
 
     columns = pd.concat([take_column(data, name) for name in filter(None, (first, second))], axis=1)
-    values = permlearn.rankings.extract_values(columns, "controls")[0].astype(float)
+    values = permlearn.stats.read_controls(columns)[0].astype(float)
     return values[:, 0] - values[:, 1:].sum(axis=1)
 
 
