@@ -37,6 +37,12 @@ def _mallows_1(state: State) -> None:
         state["standard_error_"] = np.nan
 
 
+def _mixture_1(state: State) -> None:
+    """The BIC alone chose the number of clusters."""
+    if state.get("n_components") == "auto":
+        state["n_components"] = "bic"
+
+
 #: For each older version, and each tag whose state changed in the next: a function that updates
 #: the state in place. Its parts are already up to date. A new argument needs no entry, as long as
 #: its default keeps the old behaviour.
@@ -46,6 +52,7 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "LabelRanker": _ranker_1(ties_="by column", seen_calibration_=None, first_power_=1.0),
         "LabelwiseRanker": _ranker_1(ties_="by column"),
         "Mallows": _mallows_1,
+        "Mixture": _mixture_1,
         "NeighborsLabelRanker": _ranker_1(ties_="by column"),
         "RankingClassifier": _learner_1,
         "RankingRegressor": _learner_1,

@@ -1,57 +1,23 @@
 """Mixtures of ranking models."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import logsumexp, softmax
-from sklearn.base import clone
 from sklearn.utils.metadata_routing import UNUSED
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_count, check_number
+from permlearn._runtime.options import check_choice, check_count, check_number
 from permlearn._runtime.state import Lengths, saved_as
-from permlearn._runtime.threads import checkpoint
 from permlearn.models._base import Checked, RankingModel
+from permlearn.models._cluster_count import choose_by_bic, choose_by_peaks
+from permlearn.models._em import EM, Run, log_joint
 from permlearn.models._luce.model import PlackettLuce
 from permlearn.models._mallows.model import Mallows
 from permlearn.rankings import Rankings, effective_size, merge_rows
 
-# Every start gets this many steps, and the best one goes on.
-_TRIAL_STEPS = 12
-
-
-@dataclass(eq=False)
-class _Run:
-    """One run of expectation-maximisation."""
-
-    components: list[RankingModel]
-    membership: Array
-    shares: Array
-    value: float = -np.inf
-    n_iter: int = 0
-    converged: bool = False
-
-    def step(self, table: Any, weights: Array, *, final: bool = False) -> None:
-        checkpoint()
-        votes = weights[:, None] * (self.membership + 1e-12)
-        self.shares = votes.sum(axis=0) / votes.sum()
-        for component, own in zip(self.components, np.ascontiguousarray(votes.T), strict=True):
-            component._improve(table, own, final=final)
-        joint = _log_joint(self.components, self.shares, table)
-        total = logsumexp(joint, axis=1)
-        self.membership = np.exp(joint - total[:, None])
-        self.value = float(np.average(total, weights=weights))
-
-    def advance(self, table: Any, weights: Array, until: int, tol: float) -> "_Run":
-        while self.n_iter < until and not self.converged:
-            before = self.value
-            self.step(table, weights)
-            self.n_iter += 1
-            self.converged = abs(self.value - before) <= tol * abs(self.value)
-        return self
+_RULES = {"auto": choose_by_peaks, "bic": choose_by_bic}
 
 
 @saved_as("Mixture")
@@ -67,10 +33,13 @@ class Mixture(RankingModel):
         The kind of component; `PlackettLuce` by default, which here always has a weak prior. A
         component's standard errors take the memberships as known, and so are too small. With
         ``weight_kind="survey"``, they and ``bic_`` rest on the weights' effective sample size.
-    n_components : int or "auto", default=2
-        The number of clusters. ``"auto"`` adds one at a time while the BIC falls.
+    n_components : int, "auto" or "bic", default=2
+        The number of clusters. ``"auto"`` counts groups that really differ: each must lower the
+        BIC and have a peak of its own, with less likely rankings between it and every other.
+        ``"bic"`` adds components while the BIC falls. That predicts better, but it also splits one
+        population wherever the model does not fit it exactly.
     max_components : int, default=8
-        The most clusters that ``"auto"`` tries.
+        The most clusters that ``"auto"`` and ``"bic"`` try.
     n_init : int, default=10
         The number of starts.
     max_iter : int, default=1000
@@ -153,7 +122,7 @@ class Mixture(RankingModel):
             Probabilities that add up to 1 in each row.
         """
         table = self._check_rows(ranks)
-        return softmax(_log_joint(self.components_, self.weights_, table), axis=1)
+        return softmax(log_joint(self.components_, self.weights_, table), axis=1)
 
     def predict(self, ranks: Table) -> Array:
         """The most likely component of each row.
@@ -179,7 +148,6 @@ class Mixture(RankingModel):
         (self.model or PlackettLuce())._validate(table)
 
     def _fit(self, table: Any, weights: Array) -> None:
-        rng = make_generator(self.random_state)
         model = self.model or PlackettLuce()
         model._warn_as_component(table, weights)
         if getattr(model, "weight_kind", "count") == "survey":
@@ -187,65 +155,38 @@ class Mixture(RankingModel):
             weights *= effective_size(weights) / weights.sum()
         table, weights = merge_rows(table, weights)
         order = _sort_rows(table)  # So that the starts do not depend on the rows' order.
-        table, weights = table[order], weights[order]
-        rows = model._encode(table)
-        if self.n_components == "auto":
-            most = check_count("max_components", self.max_components)
-            counts = range(1, min(most, len(table)) + 1)
-        else:
-            count = check_count("n_components", self.n_components)
-            if count > len(table):
-                raise ValueError(
-                    option("n_components", count)
-                    + f" is more than the {len(table)} distinct rankings. Lower it."
-                )
-            counts = range(count, count + 1)
-        self.bic_ = np.inf
-        for count in counts:
-            run = self._best_run(table, rows, weights, count, rng)
-            n_parameters = count * (run.components[0]._count_parameters() + 1) - 1
-            bic = n_parameters * np.log(weights.sum()) - 2 * weights.sum() * run.value
-            if bic >= self.bic_:
-                break
-            order = np.argsort(-run.shares, kind="stable")
-            self.components_ = [run.components[number] for number in order]
-            self.weights_, self.bic_ = run.shares[order], float(bic)
-            self.converged_, self.n_iter_ = run.converged, run.n_iter
+        em = EM(
+            model,
+            table[order],
+            weights[order],
+            check_count("n_init", self.n_init),
+            check_count("max_iter", self.max_iter),
+            check_number("tol", self.tol),
+            make_generator(self.random_state),
+        )
+        run = self._choose_run(em)
+        order = np.argsort(-run.shares, kind="stable")
+        self.components_ = [run.components[number] for number in order]
+        self.weights_, self.bic_ = run.shares[order], em.bic(run)
+        self.converged_, self.n_iter_ = run.converged, run.n_iter
         if not self.converged_:
             self._warn_unconverged(self.max_iter)
 
-    def _best_run(
-        self, table: Checked, rows: Any, weights: Array, count: int, rng: np.random.Generator
-    ) -> _Run:
-        max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
-        starts = (
-            self._start(table, weights, count, rng)
-            for _ in range(check_count("n_init", self.n_init) if count > 1 else 1)
-        )
-        trials = (run.advance(rows, weights, min(_TRIAL_STEPS, max_iter), tol) for run in starts)
-        best = max(trials, key=lambda run: run.value).advance(rows, weights, max_iter, tol)
-        best.step(rows, weights, final=True)
-        return best
-
-    def _start(self, table: Checked, weights: Array, count: int, rng: np.random.Generator) -> _Run:
-        """Seed the clusters far apart, as k-means++ does, and lean each row towards the nearest."""
-        points = _centred(table)
-        squares, distances = (points * points).sum(axis=1), np.empty((len(table), 0))
-        for _ in range(count):
-            chances = weights * (distances.min(axis=1) + 1e-9 if distances.size else 1)
-            seed = rng.choice(len(table), p=chances / chances.sum())
-            overlap = points @ (np.eye(1, len(table), seed)[0] @ points)
-            distances = np.column_stack(
-                [distances, (squares + squares[seed] - 2 * overlap).clip(0)]
+    def _choose_run(self, em: EM) -> Run:
+        n_rankings = len(em.table)
+        if isinstance(self.n_components, str):
+            choose = _RULES[check_choice("n_components", self.n_components, _RULES)]
+            return choose(em, min(check_count("max_components", self.max_components), n_rankings))
+        count = check_count("n_components", self.n_components)
+        if count > n_rankings:
+            raise ValueError(
+                option("n_components", count)
+                + f" is more than the {n_rankings} distinct rankings. Lower it."
             )
-        components = [clone(self.model or PlackettLuce()) for _ in range(count)]
-        for component in components:
-            component._learn_items(table, directed=False)
-        lean = softmax(-2 * distances / (distances.std() + 1e-9), axis=1)
-        return _Run(components, lean, np.full(count, 1 / count))
+        return em.finish(em.search(count))
 
     def _log_probability(self, table: Checked) -> Array:
-        return logsumexp(_log_joint(self.components_, self.weights_, table), axis=1)
+        return logsumexp(log_joint(self.components_, self.weights_, table), axis=1)
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         draws = zip(self.components_, rng.multinomial(n_samples, self.weights_), strict=True)
@@ -256,21 +197,6 @@ class Mixture(RankingModel):
 
     def _state_lengths(self) -> Lengths:
         return {"k": len(self.components_)}
-
-
-def _log_joint(components: list[RankingModel], shares: Array, table: Any) -> Array:
-    rows = components[0]._encode(table)
-    return np.column_stack([part._log_probability(rows) for part in components]) + np.log(shares)
-
-
-def _centred(table: Checked) -> Any:
-    """A point for each row, with a coordinate for each item that rises with its place."""
-    if isinstance(table, Rankings):
-        return table.centred()
-    (start, size), lengths = table.spans, table.lengths[table.entry_rows]
-    is_list = table.tied_last[table.entry_rows]  # Then the listed items all stand above 0.
-    lead = (lengths - 2.0 * start - size) / (lengths + 1) + 2 * is_list
-    return sparse.csr_array((lead, table.indices, table.indptr), table.shape, copy=True)
 
 
 def _sort_rows(table: Checked) -> Array:
