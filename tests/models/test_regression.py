@@ -9,6 +9,7 @@ from permlearn import SparseRankings, from_scores
 from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.models import PlackettLuce, PlackettLuceRegression
 from permlearn.models._covariates import design
+from permlearn.stats import goodness_of_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:The .* draw")
 
@@ -155,3 +156,13 @@ def test_published_fits(data_dir):
     salads = pd.read_csv(data_dir / "models/salad.csv")
     model = PlackettLuceRegression(fit_intercept=False).fit(None, salads, item_features=acids)
     assert_allclose(model.summary().iloc[:, :2], [[3.274, 0.5765], [0.2739, 0.045]], atol=1e-3)
+
+
+def test_goodness_of_fit_takes_both_kinds_of_feature(rng):
+    X, Z, ranks = simulate(rng, 300)
+    model = PlackettLuceRegression().fit(X, ranks, item_features=Z)
+    options = {"X": X, "item_features": Z, "n_simulations": 19}
+    assert goodness_of_fit(model, ranks, **options).pvalue > 0.05
+    divisive = rng.gumbel(Z[..., 0]) + np.outer(rng.choice([-4, 4], 300), [1, 0, 0, 0])
+    model.fit(X, from_scores(divisive), item_features=Z)
+    assert goodness_of_fit(model, from_scores(divisive), **options).pvalue == 0.05

@@ -4,19 +4,23 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import linalg
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
-from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_count, check_number, listing
+from permlearn._runtime.options import check_count, check_number
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn.metrics import kendall_tau_score
 from permlearn.models._covariates.base import CovariateModel, Votes, list_ranked, rank_worths
 from permlearn.models._covariates.design import Design
 from permlearn.models._covariates.estimate import estimate
+from permlearn.models._covariates.inference import (
+    describe_effects,
+    feature_pvalues,
+    tabulate_effects,
+)
 from permlearn.models._covariates.item_features import learn_item_features, match_item_features
-from permlearn.models._covariates.terms import Terms
+from permlearn.models._covariates.terms import Terms, standardise
 from permlearn.models._luce.newton import WEAK_PRIOR
 from permlearn.rankings import label_columns
 
@@ -157,7 +161,7 @@ class PlackettLuceRegression(CovariateModel):
             )
 
         # The fit is on standardised terms, and `back` takes its parameters to the features' units.
-        x, x_back = _standardise(self.terms_.transform(frame), weights, self.fit_intercept)
+        x, x_back = standardise(self.terms_.transform(frame), weights, self.fit_intercept)
         z_scale = np.nanstd(Z, axis=(0, 1))
         z_scale[z_scale == 0] = 1
         z = np.broadcast_to((Z - np.nanmean(Z, axis=(0, 1))) / z_scale, (len(x), *Z.shape[1:]))
@@ -165,7 +169,7 @@ class PlackettLuceRegression(CovariateModel):
         precision = alpha * scales**2
         precision[: n_items * bool(self.fit_intercept)] = min(alpha, WEAK_PRIOR)
         found = estimate(
-            Design(votes, x, z), precision, lambda which: _describe(labels[which], n_items)
+            Design(votes, x, z), precision, lambda which: describe_effects(labels[which], n_items)
         )
         back = linalg.block_diag(
             np.kron(x_back, np.eye(n_items if len(x_back) else 0)), np.diag(1 / z_scale)
@@ -178,7 +182,13 @@ class PlackettLuceRegression(CovariateModel):
             back @ found.covariance @ back.T,
         )
         self.log_likelihood_, self.n_units_ = found.log_likelihood, found.n_units
-        self.feature_pvalues_ = self._test_features(back @ found.alternative @ back.T)
+        self.feature_pvalues_ = feature_pvalues(
+            labels,
+            self._parameters(),
+            (self.covariance_, back @ found.alternative @ back.T),
+            n_items,
+            found.n_units,
+        )
         return self
 
     def summary(self, reference: Any = None, confidence: float = 0.95) -> pd.DataFrame:
@@ -203,24 +213,11 @@ class PlackettLuceRegression(CovariateModel):
         check_is_fitted(self)
         level = (1 + check_number("confidence", confidence, 0, 1, strict=True)) / 2
         table, names = self._labels(), self.item_names_.tolist()
-        effects, covariance = self._parameters(), self.covariance_
+        effects = self._parameters()
         table["feature_pvalue"] = self.feature_pvalues_
-        variances, own = covariance.diagonal().copy(), np.flatnonzero(~table["is_shared"])
-        if reference is not None:
-            if reference not in names:
-                raise ValueError(option("reference", reference) + f" is none of {listing(names)}.")
-            base = own - own % len(names) + names.index(reference)
-            effects[own] -= effects[base]
-            variances[own] += variances[base] - 2 * covariance[own, base]
-        errors, law = np.sqrt(variances.clip(1e-300)), stats.t(min(self.n_units_ - 1, 1e9))
-        margins = law.ppf(level) * errors
-        table = table.assign(
-            effect=effects, std_error=errors, lower=effects - margins, upper=effects + margins
+        return tabulate_effects(
+            table, effects, self.covariance_, self.n_units_, names, reference, level
         )
-        table["pvalue"] = 2 * law.sf(np.abs(effects) / errors)
-        table = table if reference is None else table.drop(base)
-        columns = ["effect", "std_error", "lower", "upper", "pvalue", "feature", "feature_pvalue"]
-        return table.set_index(["term", "item"])[columns]
 
     def predict_log_worth(self, X: Table = None, item_features: Any = None) -> Array:
         """Compute each item's log-worth in each row.
@@ -353,23 +350,6 @@ class PlackettLuceRegression(CovariateModel):
             raise ValueError(f"X has {len(x):,} rows and item_features {len(Z):,}. Give as many.")
         return x, Z, known
 
-    def _test_features(self, alternative: Array) -> Array:
-        """For each effect, the p-value of its feature: the larger under the two covariances.
-
-        The model's own errs if the model is wrong, and the sandwich if a level has few voters. With
-        groups or survey weights, the former is scaled by the mean design effect (Rao and Scott).
-        """
-        labels, effects = self._labels(), self._parameters()
-        pvalues = np.empty(len(labels))
-        for (_, is_shared), rows in labels.groupby(["feature", "is_shared"]).indices.items():
-            free = rows if is_shared else rows[rows % len(self.item_names_) > 0]
-            own, other = (matrix[np.ix_(free, free)] for matrix in (self.covariance_, alternative))
-            if np.isfinite(self.n_units_):
-                other = other * max(np.trace(np.linalg.solve(other, own)) / len(free), 1)
-            tests = [_wald_test(effects[free], block, self.n_units_) for block in (own, other)]
-            pvalues[rows] = np.max(tests)
-        return pvalues
-
     def _parameters(self) -> Array:
         intercepts = self.intercept_ if self.fit_intercept else []
         return np.concatenate([intercepts, self.coef_.ravel(), self.item_coef_])
@@ -383,50 +363,3 @@ class PlackettLuceRegression(CovariateModel):
     def _state_lengths(self) -> Lengths:
         sizes = {"t": len(self.terms_.names()), "d": len(self.item_terms_.names())}
         return sizes | {"F": len(self.terms_.columns_), "p": len(self._parameters())}
-
-
-def _standardise(terms: Array, weights: Array, has_intercept: bool) -> tuple[Array, Array]:
-    """Scaled terms after any column of ones, and the map from their effects to the raw ones."""
-    shares = weights / weights.sum()
-    means = shares @ terms * bool(has_intercept)
-    terms -= means
-    scales = np.sqrt(np.einsum("i,ij,ij->j", shares, terms, terms))
-    scales[scales <= 1e-14 * np.abs(means)] = np.inf  # A constant, but for rounding.
-    terms /= scales
-    scales[np.isinf(scales)] = 1
-    if not has_intercept:
-        return np.ascontiguousarray(terms), np.diag(1 / scales)
-    back = np.diag(np.append(1, 1 / scales))
-    back[0, 1:] = -means / scales
-    return np.ascontiguousarray(np.column_stack([np.ones(len(terms)), terms])), back
-
-
-def _describe(labels: pd.DataFrame, n_items: int) -> str:
-    """Name some effects: by term, and by item where few of a term's are meant."""
-    if not (is_intercept := labels["term"] == "(intercept)").all():
-        labels = labels[~is_intercept]
-    parts = [
-        repr(term)
-        + (
-            f" on {listing(rows['item'], 4)}"
-            if 2 * len(rows) < n_items and not rows["is_shared"].any()
-            else ""
-        )
-        for term, rows in labels.groupby("term", sort=False)
-    ]
-    more = f"; and {len(parts) - 8} more" if len(parts) > 8 else ""
-    return f"the effects of {'; '.join(parts[:8])}{more}"
-
-
-def _wald_test(effects: Array, covariance: Array, n_units: float) -> float:
-    """Hotelling's form, which allows for a covariance that was estimated from few units."""
-    size, n_units = len(effects), min(n_units, 1e9)
-    if n_units <= size:
-        return np.nan
-    scale = np.sqrt(covariance.diagonal().clip(1e-300))
-    statistic = (
-        effects / scale @ linalg.pinvh(covariance / np.outer(scale, scale)) @ (effects / scale)
-    )
-    return float(
-        stats.f.sf(statistic * (n_units - size) / size / (n_units - 1), size, n_units - size)
-    )

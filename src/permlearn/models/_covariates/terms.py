@@ -98,3 +98,19 @@ def finite_numbers(name: object, column: pd.Series) -> Array:
             "numbers, or NaN for a missing value."
         )
     return values
+
+
+def standardise(terms: Array, weights: Array, has_intercept: bool) -> tuple[Array, Array]:
+    """Scaled terms after any column of ones, and the map from their effects to the raw ones."""
+    shares = weights / weights.sum()
+    means = shares @ terms * bool(has_intercept)
+    terms -= means
+    scales = np.sqrt(np.einsum("i,ij,ij->j", shares, terms, terms))
+    scales[scales <= 1e-14 * np.abs(means)] = np.inf  # A constant, but for rounding.
+    terms /= scales
+    scales[np.isinf(scales)] = 1
+    if not has_intercept:
+        return np.ascontiguousarray(terms), np.diag(1 / scales)
+    back = np.diag(np.append(1, 1 / scales))
+    back[0, 1:] = -means / scales
+    return np.ascontiguousarray(np.column_stack([np.ones(len(terms)), terms])), back
