@@ -1,6 +1,6 @@
 """The sums over voters that the consensus rules need. Tallies of parts add up to the whole."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
@@ -34,7 +34,7 @@ class Sums(NamedTuple):
     places: Any  #: for the footrule, the weight with which each item holds each position
 
     def plus(self, other: "Sums") -> "Sums":
-        pairs = zip(self, other, strict=True)
+        pairs: Iterable[tuple[Any, Any]] = zip(self, other, strict=True)
         return Sums._make(None if a is None or b is None else a + b for a, b in pairs)
 
 
