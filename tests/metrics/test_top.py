@@ -65,3 +65,11 @@ def test_a_table_of_tags_is_not_read_backwards_in_silence(metric, dtype):
     with pytest.warns(DataWarning, match="from_labels"):
         metric(np.array([[0, 1, 1, 0], [1, 1, 0, 1]], dtype), [[3, 1, 2, 4]] * 2)
     assert metric([[1, 0]], [[2, 1]]) == 1  # Two positions, counted from 0.
+
+
+@pytest.mark.parametrize("metric", [precision_at_k, ndcg, top_k_hit_rate])
+def test_picks_that_are_not_ranked_ahead_of_the_rest_earn_a_warning(metric):
+    tags, picks = SparseRankings.from_labels([[1, 0, 1, 0]]), [[1, 2]]
+    with pytest.warns(DataWarning, match="unranked='last'"):
+        metric(tags, SparseRankings.from_orders(picks, range(4)))
+    assert metric(tags, SparseRankings.from_orders(picks, range(4), "last"), k=1) == 0

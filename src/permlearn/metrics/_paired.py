@@ -65,6 +65,12 @@ class Paired(NamedTuple):
             return metric(Places(true.levels, true.n_levels, true.n_ranked, *spans))
 
         x, y = self.x, self.y
+        if isinstance(y, SparseTable) and y.gapped.all() and not x.gapped.any():
+            warn(
+                "The predicted lists say nothing of the other items, so only their own items "
+                "are scored. If they are the top picks, build them with unranked='last'.",
+                DataWarning,
+            )
         if isinstance(x, Rankings) or len(x) < len(y):
             return self.on_common(on_tables, np.nan)
         is_short = x.tied_last & (x.lengths > 0) & (x.lengths < x.n_items - 1) & ~y.gapped
