@@ -56,6 +56,6 @@ def test_json_and_one_file_hold_the_same_tables():
 def test_a_report_exports_its_clusters_and_names_flags():
     run("report survey.csv -o page.html --by side --members who.csv")
     page, members = Path("page.html").read_text("utf-8"), pd.read_csv("who.csv", dtype={"id": str})
-    assert "<strong>Yes.</strong>" in page and "use --members" in page
+    assert "<strong>Yes.</strong>" in page and ">--members." in page
     assert members["id"][3] == "0003" and members["row"][3] == 4
     assert ((members["cluster"] == 2) == (members["side"] == "right")).mean() > 0.95

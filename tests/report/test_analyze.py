@@ -76,8 +76,8 @@ def test_columns_become_groups():
 
 def test_the_lead_is_the_weakest_sign_test():
     table = check_rankings([[1, 2, 3], [2, 1, 3], [np.nan, 2, 1], [2, 3, 1]])
-    lead = check_lead(Votes(table, np.array([20.0, 9, 50, 4]), "count"), 0)
-    assert (lead.rival, lead.pvalue) == (1, pytest.approx(binomtest(24, 33).pvalue))
+    lead = check_lead(Votes(table, np.array([15.0, 9, 50, 4]), "count"), pd.Index([0, 2, 1]))
+    assert (lead.rival, lead.pvalue) == (1, pytest.approx(binomtest(19, 28).pvalue))
 
 
 @pytest.mark.parametrize("unranked", ["unknown", "last"])

@@ -151,7 +151,7 @@ def _study_rankings(
     not_ranked = _overall.share_not_ranked(source.ranks, weights)
     items = _overall.tabulate_items(result, intervals, not_ranked)
     votes = Votes(_compared_items(table, result.ranks), weights, weight_kind)
-    lead = _overall.check_lead(votes, items.index[0])
+    lead = _overall.check_lead(votes, items.index)
     leader = items.index[0] if lead.pvalue <= LEVEL else None
     analysis = Analysis(source, items, [_findings.describe_lead(items, lead)], leader, result)
     analysis.comparisons = compare_columns(votes, columns, source.asked, schedule, rng)

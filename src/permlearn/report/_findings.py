@@ -19,12 +19,12 @@ def pvalue_in_words(pvalue: float) -> str:
     return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.{3 if pvalue < 0.1 else 2}f}"
 
 
-def in_a_list(values: Iterable[Any], most: int = 6) -> str:
+def in_a_list(values: Iterable[Any], most: int = 6, joint: str = "and") -> str:
     """``a, b and c``."""
     names = [str(value) for value in values]
     if len(names) > most:
         names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def describe_lead(items: pd.DataFrame, lead: Lead) -> str:
@@ -71,7 +71,7 @@ def describe(analysis: Analysis) -> list[str]:
     if more := [name for name in analysis.differing if name not in told]:
         sentences.append(f"The rankings also differ by {in_a_list(more)}.")
     if alike := [name for name in comparisons if name not in [asked, *analysis.differing]]:
-        sentences.append(f"No clear difference was found by {in_a_list(alike)}.")
+        sentences.append(f"No clear difference was found by {in_a_list(alike, joint='or')}.")
     if analysis.clusters is not None:
         sentences.append(describe_clusters(analysis.clusters))
     if analysis.fit is not None and analysis.fit.pvalue <= FIT_LEVEL:

@@ -10,15 +10,15 @@ from scipy.special import betainc
 from permlearn._runtime.arrays import Array, Table
 from permlearn.aggregation import ConsensusResult
 from permlearn.rankings import Rankings, SparseTable, check_sparse, is_sparse
-from permlearn.report._votes import Votes
+from permlearn.report._votes import LEVEL, Votes
 from permlearn.stats import PositionIntervals
 
 
 class Lead(NamedTuple):
-    """The first item's narrowest contest."""
+    """How clearly the first item is ahead."""
 
-    rival: Hashable
-    pvalue: float
+    rival: Hashable  #: the best item that it does not clearly beat, if there is one
+    pvalue: float  #: of its narrowest contest
     n_rivals: int
 
 
@@ -52,13 +52,13 @@ def share_not_ranked(ranks: Table, weights: Array) -> Array:
     return (1 - listed).round(9).clip(0)
 
 
-def check_lead(votes: Votes, first: Hashable) -> Lead:
-    """Sign tests of one item against each other one, of which the weakest decides.
+def check_lead(votes: Votes, order: pd.Index) -> Lead:
+    """Sign tests of the first item against each other one, of which the weakest decides.
 
     They are two-sided, since the item was picked for coming first.
     """
     levels, weights, names = votes.table.levels, votes.weights, votes.table.item_names.tolist()
-    own = levels[:, [column := names.index(first)]]
+    own = levels[:, [column := names.index(order[0])]]
     wins, losses = (own > 0) & (levels > own), (levels > 0) & (levels < own)
     won, lost = weights @ wins, weights @ losses
     if votes.weight_kind == "survey":  # Each contest counts for its effective size.
@@ -66,4 +66,5 @@ def check_lead(votes: Votes, first: Hashable) -> Lead:
         won, lost = won * scale, lost * scale
     pvalues = 2 * betainc(won.clip(1e-9), lost + 1, 0.5)
     pvalues[column] = -1
-    return Lead(names[pvalues.argmax()], min(float(pvalues.max()), 1), len(names) - 1)
+    rival = order[np.argmax(order.isin(votes.table.item_names[pvalues > LEVEL]))]
+    return Lead(rival, min(float(pvalues.max()), 1), len(names) - 1)
