@@ -79,3 +79,5 @@ def test_matches_do_not_invite_ranking_the_other_items_last(battles):
 def test_a_column_has_one_number_of_decimals(capsys):
     print_table(["a", "b", "c"], [(3.5, 2.0, 1), (3.53, -0.0, 2), ("", 7.0, 3)])
     assert capsys.readouterr().out.split()[-8:] == ["3.50", "2", "1", "3.53", "0", "2", "7", "3"]
+    print_table(["unrounded"], [(1e-9,), (0.5,)])
+    assert capsys.readouterr().out.split()[-2:] == ["1e-09", "0.5"]

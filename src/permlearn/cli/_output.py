@@ -45,11 +45,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     Console(width=None if sys.stdout.isatty() else 160).print(table)
 
 
-def _even_decimals(column: Sequence[Any]) -> list[Any]:
-    """Give a column's rounded floats as many decimals as the longest of them has."""
+def _even_decimals(column: Sequence[Any]) -> Sequence[Any]:
+    """If a column's floats are rounded, give them as many decimals as the longest of them has."""
     numbers = [cell for cell in column if isinstance(cell, float)]
-    decimals = next((n for n in range(6) if all(round(x, n) == x for x in numbers)), 6)
-    return [f"{cell:z.{decimals}f}" if isinstance(cell, float) else cell for cell in column]
+    for decimals in range(5):
+        if all(round(number, decimals) == number for number in numbers):
+            return [f"{c:z.{decimals}f}" if isinstance(c, float) else c for c in column]
+    return column
 
 
 @contextmanager
