@@ -104,6 +104,16 @@ def planted(options):
     tabulate(GROUPS, options, simulate)
 
 
+def close(options):
+    def simulate(depth, noise, size, rng):
+        tastes = spaced(8)
+        rivals = np.append(tastes[:depth][::-1], tastes[depth:])
+        return [draw(noise, own, size // 2, rng) for own in (tastes, rivals)]
+
+    designs = {f"Two, the first {depth} reversed": (depth, full, None) for depth in (4, 5, 6)}
+    tabulate(designs, options, simulate)
+
+
 def irish(options):
     data = read_rankings(options.data / "preflib/irish_00001-00000002.soi")
     header("Unranked", "Share", "Leading candidates")
@@ -126,11 +136,11 @@ def cost(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (one, planted, irish, cost)}
+    parts = {part.__name__: part for part in (one, planted, close, irish, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data sets")
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--runs", type=int, default=2, help="data sets for each noise and size")
+    parser.add_argument("--runs", type=int, default=3, help="data sets for each noise and size")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="numbers of rows")
     parser.add_argument("--rule", choices=["auto", "bic"], default="auto")
     parser.add_argument("--word", default="", help="run only the rows whose name holds this")
