@@ -146,7 +146,7 @@ def plackett_luce(_):
     for n_rows, n_items in [(5000, 10), (2000, 100)]:
         orders = np.argsort(-rng.gumbel(rng.normal(size=n_items), size=(n_rows, n_items)), axis=1)
         ranks, model = orders.argsort(axis=1) + 1, PlackettLuce()
-        ours = best_time(model.fit, ranks, repeats=9)
+        ours = best_time(lambda: model.fit(ranks).standard_errors_, repeats=9)  # noqa: B023
         theirs, estimate = timed(choix.ilsr_rankings, n_items, orders.tolist())
         difference = np.abs(estimate - estimate.mean() - model.log_worth_).max()
         ratio = f"{theirs / ours:,.0f}×"
