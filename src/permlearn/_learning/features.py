@@ -79,6 +79,7 @@ class FeatureEncoder:
     }
 
     effects_: Array
+    n_sparse = 0  #: how many of the encoded columns, at their end, are kept sparse
 
     def __init__(self, standardise: bool) -> None:
         self.standardise = standardise

@@ -73,6 +73,10 @@ class SparseEncoder:
         np.maximum.at(self.scale_, used.indices, np.abs(used.data))
         return self
 
+    @property
+    def n_sparse(self) -> int:
+        return len(self.scale_)
+
     def transform(self, X: Any, first_row: int = 0) -> sparse.csr_array:
         rows = _finite_rows(X, first_row)
         rows.data /= self.scale_[rows.indices]
@@ -116,6 +120,10 @@ class WordEncoder:
         self.idf_, others = np.array(idf, np.float64), self._others(X)
         self.others_ = FeatureEncoder(True).fit(X.iloc[:, others], weights) if others else None
         return self
+
+    @property
+    def n_sparse(self) -> int:
+        return len(self.idf_)
 
     @property
     def text_columns(self) -> list[int]:

@@ -96,7 +96,7 @@ class LabelRanker(RegressionRanker):
         groups, every probability is even.
     blend_weights_ : dict
         With ``regressor="auto"``, the share of each member. A blend of utilities has some of
-        ``"listwise linear"``, ``"listwise neural"`` and ``"pairs"``.
+        ``"listwise linear"``, ``"listwise neural"``, ``"sparse ridge"`` and ``"pairs"``.
     calibrated_ : bool
         Whether the probabilities were calibrated, as they are for the built-in regressors.
 
@@ -169,7 +169,10 @@ class LabelRanker(RegressionRanker):
         self.encoder_ = fit_encoder(X, weights)
         encoded = self.encoder_.transform(X)
         problem = self._pose(examples, encoded, encoded, effort)
-        self.regressor_: Any = Utilities().tune(problem, check_sparse(table), self.regressor)
+        n_dense = encoded.shape[1] - self.encoder_.n_sparse
+        self.regressor_: Any = Utilities().tune(
+            problem, check_sparse(table), self.regressor, n_dense
+        )
         self.calibrated_ = self.regressor_.calibrated_
 
     def _fit_embedding(self, examples: Examples, effort: float) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from permlearn._learning.repeats import SeenInputs
 from permlearn._learning.rows import make_folds, merge_equal, whole_groups
@@ -14,17 +13,28 @@ from permlearn._runtime.threads import serial_blas
 from permlearn.label_ranking._first import fit_power, share_first
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.fitting import Problem
-from permlearn.label_ranking._utilities.calibration import Pairs, fit_slopes, fit_ties
-from permlearn.label_ranking._utilities.linear import LinearUtilities, Split
-from permlearn.label_ranking._utilities.lists import Lists, fingerprints
+from permlearn.label_ranking._utilities.calibration import (
+    Pairs,
+    fit_slopes,
+    fit_ties,
+    weigh_by_likelihood,
+)
+from permlearn.label_ranking._utilities.linear import LinearUtilities
+from permlearn.label_ranking._utilities.lists import Lists, Split, fingerprints
 from permlearn.label_ranking._utilities.network import NetworkUtilities
+from permlearn.label_ranking._utilities.ridge import RidgeUtilities
 from permlearn.label_ranking._utilities.scores import BordaScores
 from permlearn.label_ranking._utilities.seen import find_repeated, fit_repeated
 from permlearn.rankings import SparseTable
 
 #: The regressors that have a listwise form, and take sparse features as they are.
 LISTWISE = ("auto", "linear", "neural")
-_NAMES = {LinearUtilities: "listwise linear", NetworkUtilities: "listwise neural"}
+_NAMES = {
+    LinearUtilities: "listwise linear",
+    NetworkUtilities: "listwise neural",
+    RidgeUtilities: "sparse ridge",
+    BordaScores: "pairs",
+}
 # The held-out rows, times the items, stay within this, unless that leaves too few rows.
 _MOST_CELLS, _LEAST_ROWS = 2**22, 200
 
@@ -34,7 +44,7 @@ class Utilities(Regressor):
     """Predicts a utility for each item. The difference of two is the log-odds of that pair."""
 
     _state = {
-        "members_": list[LinearUtilities | NetworkUtilities | BordaScores],
+        "members_": list[LinearUtilities | NetworkUtilities | RidgeUtilities | BordaScores],
         "slopes_": "f8 m",
         "tie_slopes_": ("f8 4", None),
         "first_power_": float,
@@ -42,18 +52,21 @@ class Utilities(Regressor):
         "seen_": (SeenInputs, None),
     }
 
-    def tune(self, problem: Problem, table: SparseTable, regressor: str) -> Self:
-        """Fit the members that ``regressor`` names and that the effort affords, and blend them."""
+    def tune(self, problem: Problem, table: SparseTable, regressor: str, n_dense: int) -> Self:
+        """Fit the members that ``regressor`` names and that the effort affords, and blend them.
+
+        The first ``n_dense`` features are not words, and suit the regressors of the pair path.
+        """
         X, rng = problem.X, problem.rng
         problem = problem._replace(weights=problem.weights * (table.n_ranked > 1))
         inputs = fingerprints(X)
         first, summing = merge_equal(inputs, problem.weights, rng, problem.groups)
         most, scores = max(_LEAST_ROWS, _MOST_CELLS // table.n_items), None
-        is_dense = regressor == "auto" and not sparse.issparse(X)
+        is_dense = regressor == "auto" and n_dense > 0
         if regressor not in LISTWISE or (
             is_dense and BordaScores.is_affordable(table, len(first), problem.effort)
         ):
-            tuned = (scores := BordaScores()).fit(problem, table, regressor)
+            tuned = (scores := BordaScores()).fit(problem, table, regressor, n_dense)
             summing, most = tuned.summing, min(most, len(tuned.held_out))  # Its folds are ours.
             first = summing.indices[summing.indptr[:-1]]
         data = Lists.merge(X, table, problem.weights, summing, rng)
@@ -94,7 +107,7 @@ class Utilities(Regressor):
     @property
     def shares(self) -> dict[str, float]:
         """Each member's share of the blend."""
-        names = [_NAMES.get(type(member), "pairs") for member in self.members_]
+        names = [_NAMES[type(member)] for member in self.members_]
         return dict(zip(names, (self.slopes_ / self.slopes_.sum()).tolist(), strict=True))
 
     def _calibrate(
@@ -108,7 +121,11 @@ class Utilities(Regressor):
             return np.empty((0, data.n_items))
         table, weights = data.table[checked], data.weights[checked]
         pairs, parts = Pairs.draw(table, weights, rng), list(map(np.vstack, held_out))
-        slopes = fit_slopes(pairs, parts, self.slopes_)
+        if table.tied_last.mean() > 0.5:  # Few of a list's pairs are about its top.
+            slopes = weigh_by_likelihood(table, weights, parts)
+            slopes *= fit_slopes(pairs, [np.tensordot(slopes, parts, 1)], np.ones(1))
+        else:
+            slopes = fit_slopes(pairs, parts, self.slopes_)
         blended: Any = sum(
             np.float32(slope) * part for slope, part in zip(slopes, parts, strict=True)
         )
@@ -129,9 +146,12 @@ def _choose_members(data: Lists, regressor: str, effort: float, can_check: bool)
         return []
     if regressor == "linear" or not can_check:
         return [LinearUtilities()]
-    if regressor == "auto" and LinearUtilities.is_affordable(data, effort):
-        return [LinearUtilities(), NetworkUtilities()]
-    return [NetworkUtilities()]
+    if regressor == "neural":
+        return [NetworkUtilities()]
+    ridge = [RidgeUtilities()] if RidgeUtilities.is_affordable(data, effort) else []
+    # Beside the ridge, the linear model adds little.
+    is_cheap = LinearUtilities.is_affordable(data, effort / 50 if ridge else effort)
+    return [*([LinearUtilities()] if is_cheap else []), *ridge, NetworkUtilities()]
 
 
 def _split(

@@ -1,4 +1,4 @@
-"""From utilities to the probabilities of pairs, by logistic regressions on held-out pairs."""
+"""From held-out utilities to their weights in a blend, and to the probabilities of pairs."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from permlearn._runtime.arrays import Array
+from permlearn.label_ranking._utilities.lists import listwise_loss
 from permlearn.rankings import SparseTable
 
 _N_PAIRS = 100_000
@@ -57,8 +58,21 @@ class Pairs(NamedTuple):
 def fit_slopes(pairs: Pairs, utilities: list[Array], prior: Array) -> Array:
     """Non-negative factors under which the utilities' sum gives the log-odds of untied pairs."""
     leads = np.transpose([pairs.leads(part) for part in utilities]).astype(np.float64)
-    bounds = [(_LEAST_SLOPE, None), *[(0, None)] * (len(prior) - 1)]
+    bounds = _at_least_zero(len(prior))
     return _logistic(leads, pairs.signs > 0, pairs.weights * np.abs(pairs.signs), prior, bounds)
+
+
+def weigh_by_likelihood(table: SparseTable, weights: Array, utilities: list[Array]) -> Array:
+    """Non-negative factors under which the utilities' sum makes the rows most likely."""
+    parts, prior = np.array(utilities, np.float32), np.full(len(utilities), 1 / len(utilities))
+
+    def objective(slopes: Array) -> tuple[float, Array]:
+        blended, shift = np.tensordot(slopes.astype(np.float32), parts, 1), slopes - prior
+        loss, gradient = listwise_loss(blended, table, weights)
+        return loss + shift @ shift / 2, np.tensordot(parts, gradient) + shift
+
+    bounds, options = _at_least_zero(len(prior)), {"ftol": 1e-6, "maxiter": 20}
+    return minimize(objective, prior, jac=True, bounds=bounds, options=options).x
 
 
 def fit_ties(pairs: Pairs, utilities: Array) -> Array:
@@ -85,6 +99,10 @@ def _tie_terms(first: Array, second: Array, n_items: int) -> list[Array]:
     total = np.logaddexp(first, second, dtype=np.float64)
     distance, strength = total - (first + second) / 2 - np.log(2), total + np.log(n_items / 2)
     return [np.ones_like(total), distance, strength, np.logaddexp(0, strength - 1)]
+
+
+def _at_least_zero(count: int) -> list[tuple[float, None]]:
+    return [(_LEAST_SLOPE, None), *[(0.0, None)] * (count - 1)]
 
 
 def _logistic(

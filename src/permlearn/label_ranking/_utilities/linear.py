@@ -13,15 +13,12 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks, checkpoint, map_threads, sum_threads
-from permlearn.label_ranking._utilities.lists import Lists, listwise_loss
+from permlearn.label_ranking._utilities.lists import Lists, Split, listwise_loss
 
 # The precision of the prior on the intercepts, which keeps those of unlisted items finite.
 _INTERCEPT_PENALTY = 0.2
 # L-BFGS holds this many bytes for each coefficient.
 _BYTES = 200
-
-#: Rows to train on, and rows to check on.
-Split = tuple[Lists, Lists]
 
 
 @saved_as("part.LinearUtilities")
@@ -35,7 +32,7 @@ class LinearUtilities:
         """Whether a hundred passes over every row and item are within the effort."""
         products = data.X.nnz if sparse.issparse(data.X) else data.X.size / 10
         work = (products + 20 * len(data)) * data.n_items
-        return work <= 3e8 * max(effort, 0.5) and data.X.shape[1] * data.n_items <= 2**22
+        return work <= 2e8 * effort**0.5 and data.X.shape[1] * data.n_items <= 2**22
 
     def fit(
         self, data: Lists, splits: list[Split], effort: float, n_jobs: int | None, rng: Any

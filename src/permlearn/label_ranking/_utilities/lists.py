@@ -79,6 +79,10 @@ class Lists:
         return listwise_loss(utilities, self.table, self.weights)[0]
 
 
+#: Rows to train on, and rows to check on.
+Split = tuple[Lists, Lists]
+
+
 def listwise_loss(
     utilities: Array, table: SparseTable, weights: Array, columns: Array | None = None
 ) -> tuple[float, Array]:

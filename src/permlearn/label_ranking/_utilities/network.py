@@ -15,8 +15,7 @@ from permlearn._runtime.compile import jit_reassociated
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks, checkpoint, map_threads
-from permlearn.label_ranking._utilities.linear import Split
-from permlearn.label_ranking._utilities.lists import Lists, listwise_loss
+from permlearn.label_ranking._utilities.lists import Lists, Split, listwise_loss
 
 _BATCH = 128
 _SAMPLED_ITEMS = 512

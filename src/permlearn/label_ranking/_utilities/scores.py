@@ -1,14 +1,18 @@
 """The regressors of the pair path, as one member of the blend of utilities."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.state import Lengths, saved_as
+from permlearn._runtime.threads import blocks
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.fitting import BUILT_IN, Problem, Tuned
+from permlearn.label_ranking._utilities.lists import fingerprints
 from permlearn.rankings import Rankings, SparseTable, pair_matrices, pair_signs
 
 #: The most targets, over all rows, at which the default blends these regressors in.
@@ -19,8 +23,8 @@ MOST_TARGETS = 2**20
 class BordaScores:
     """Each item's expected wins less losses: from the pairs if they fit, or else regressed on."""
 
-    _state = {"regressor_": Regressor, "n_items_": int, "paired_": bool}
-    _own_axes = ("T",)
+    _state = {"regressor_": Regressor, "n_items_": int, "paired_": bool, "n_dense_": int}
+    _own_axes = ("D", "T")
 
     @staticmethod
     def is_affordable(table: SparseTable, n_inputs: int, effort: float) -> bool:
@@ -29,12 +33,13 @@ class BordaScores:
         is_full = table.n_ranked.mean() >= table.n_items / 4
         return is_small and is_full and n_inputs * table.n_items <= MOST_TARGETS * effort
 
-    def fit(self, problem: Problem, entries: SparseTable, regressor: str) -> Tuned:
-        """Fit a built-in regressor. The held-out predictions that it returns are scores."""
+    def fit(self, problem: Problem, entries: SparseTable, regressor: str, n_dense: int) -> Tuned:
+        """Fit a built-in regressor to the first ``n_dense`` features. It holds out scores."""
         way_out = "Use the default regressor, whose cost follows the listed entries."
         check_array_size(entries.shape, "Regressing on a table of positions", way_out, itemsize=64)
         table = Rankings.from_sparse(entries)
-        self.n_items_ = table.n_items
+        self.n_items_, self.n_dense_ = table.n_items, n_dense
+        problem = problem._replace(X=(X := self._dense_part(problem.X)), features=X)
         is_small = len(table) * table.n_pairs <= MOST_TARGETS * problem.effort
         self.paired_ = bool(is_small and (table.n_items <= 40 or not table.gapped.any()))
         if self.paired_:
@@ -47,7 +52,16 @@ class BordaScores:
 
     def predictor(self) -> Callable[[Array], Array]:
         predict = self.regressor_.predictor()
-        return lambda X: self._to_scores(predict(X))
+        size = MOST_TARGETS / self.n_items_ ** (1 + self.paired_)
+        return lambda X: np.vstack(
+            [self._to_scores(predict(self._dense_part(X[at]))) for at in blocks(X.shape[0], size)]
+        )
+
+    def _dense_part(self, X: Any) -> Array:
+        """A trace of the words, too faint to learn from, keeps rows that differ in them apart."""
+        if not sparse.issparse(X):
+            return X
+        return np.hstack([X[:, : self.n_dense_].toarray(), 1e-20 * fingerprints(X)[:, :1]])
 
     def _to_scores(self, predictions: Array) -> Array:
         """Scaled to about the size of log-odds."""
