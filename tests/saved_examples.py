@@ -52,6 +52,10 @@ def _with_text(X):
     )
 
 
+def _as_sparse(ranks):
+    return sparse.csr_array(np.hstack([ranks.to_numpy() == 2, np.eye(24, 1998) / 4]))
+
+
 def _ranker(*args):
     return LabelRanker(*args, effort="low", random_state=0)
 
@@ -69,7 +73,7 @@ EXAMPLES = {
     "ranker-neural": _ranker("kemeny", "neural"),
     "ranker-words-tied": _ranker(),
     "ranker-utilities": _ranker(),
-    "ranker-sparse": _ranker("kemeny", "linear"),
+    "ranker-sparse": _ranker(),
     "ranker-hamming": _ranker("hamming", "knn"),
     "ranker-lehmer": _ranker("lehmer", "linear"),
     "neighbors-luce": NeighborsLabelRanker(),
@@ -124,7 +128,7 @@ def fit(name):
     if name == "ranker-utilities":
         return model.fit(X[["kind"]], np.sin(np.outer(X["x"], range(41))).argsort().argsort() + 1)
     if name == "ranker-sparse":
-        return model.fit(sparse.eye_array(24, 2001) * 2, ranks)
+        return model.fit(_as_sparse(ranks), ranks.clip(upper=2))
     if name == "luce-tree":
         return model.fit(X, ranks, np.full(24, 20))
     if name.endswith("-repeats"):
@@ -141,7 +145,7 @@ def fit(name):
 def answers(model):
     rows = _data()[0 if _takes_features(model) else 1][:6]
     if getattr(model, "n_features_in_", 0) == 2001:
-        rows = sparse.eye_array(6, 2001)
+        rows = _as_sparse(_data()[1])[:6]
     elif _takes_features(model):
         rows = _with_text(rows.assign(x=rows["x"] + 0.13))[model.feature_names_in_]
     usable = METHODS if getattr(model, "embedding", "kemeny") == "kemeny" else METHODS[:1]

@@ -1,7 +1,7 @@
 """Plackett-Luce regression: each item's utility is linear in the features."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,14 @@ from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks, checkpoint, map_threads, sum_threads
 from permlearn.label_ranking._utilities.lists import Lists, Split, listwise_loss
 
-# The precision of the prior on the intercepts, which keeps those of unlisted items finite.
+# The least penalty on the intercepts, which keeps those of unlisted items finite.
 _INTERCEPT_PENALTY = 0.2
 # L-BFGS holds this many bytes for each coefficient.
 _BYTES = 200
+
+
+#: The penalties on the coefficients and on the intercepts.
+Penalty = tuple[float, float]
 
 
 @saved_as("part.LinearUtilities")
@@ -45,7 +49,7 @@ class LinearUtilities:
         if splits:
             penalty, fits = tune_penalty(splits, solve, np.zeros(shape, np.float32), n_jobs)
         else:
-            penalty, fits = _unit_penalty(data), [np.zeros(shape, np.float32)]
+            penalty, fits = (_unit_penalty(data), _INTERCEPT_PENALTY), [np.zeros(shape, np.float32)]
         fitted = solve(data, penalty, np.mean(fits, axis=0))
         self.coef_, self.intercept_ = fitted[:-1].copy(), fitted[-1].copy()
         return [_utilities(test.X, fit) for (_, test), fit in zip(splits, fits, strict=False)]
@@ -57,14 +61,15 @@ class LinearUtilities:
 
 def tune_penalty(
     splits: list[Split], solve: Callable[..., Array], start: Array, n_jobs: int | None
-) -> tuple[float, list[Array]]:
+) -> tuple[Penalty, list[Array]]:
     """The penalty with the least held-out loss, and ``solve(rows, penalty, start)`` under it."""
     unit = _unit_penalty(splits[0][0])
-    best: tuple[float, float, list[Array]] = (np.inf, unit, [start] * len(splits))
+    best = np.inf, (unit, _INTERCEPT_PENALTY), [start] * len(splits)
 
-    def loss_at(level: int) -> float:
+    @cache
+    def loss_at(*penalty: Any) -> float:
         nonlocal best
-        penalty, tasks = unit / 4.0**level, zip(splits, best[2], strict=True)
+        tasks = zip(splits, best[2], strict=True)
         fits = map_threads(lambda task: solve(task[0][0], penalty, task[1]), tasks, n_jobs)
         pairs = zip(splits, fits, strict=True)
         loss = sum(test.loss(_utilities(test.X, fit)) for (_, test), fit in pairs)
@@ -72,20 +77,21 @@ def tune_penalty(
             best = loss, penalty, fits
         return loss
 
-    local_search(loss_at, 0, -6, 7)
+    local_search(lambda level: loss_at(unit / 4.0**level, _INTERCEPT_PENALTY), 0, -6, 7)
+    local_search(lambda level: loss_at(best[1][0], _INTERCEPT_PENALTY * 16**level), 0, 0, 3)
     return best[1:]
 
 
 def fit_linear(
     data: Lists,
-    penalty: float,
+    penalty: Penalty,
     start: Array,
     effort: float,
     n_jobs: int | None,
     centre: Array | float = 0.0,
 ) -> Array:
     """The coefficients, with the intercepts as a last row, under a normal prior at ``centre``."""
-    penalties = np.append(np.full(data.X.shape[1], penalty), _INTERCEPT_PENALTY)[:, None]
+    penalties = np.repeat(penalty, [data.X.shape[1], 1])[:, None]
     squares = np.append(data.squares / data.weights.sum(), 1)
     scale = ((np.outer(squares, data.mentions / 3) + penalties) ** -0.5).astype(np.float32)
     penalties = penalties.astype(np.float32)

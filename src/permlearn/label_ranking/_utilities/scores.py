@@ -1,5 +1,6 @@
 """The regressors of the pair path, as one member of the blend of utilities."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +24,7 @@ MOST_TARGETS = 2**20
 class BordaScores:
     """Each item's expected wins less losses: from the pairs if they fit, or else regressed on."""
 
-    _state = {"regressor_": Regressor, "n_items_": int, "paired_": bool, "n_dense_": int}
+    _state = {"regressor_": Regressor, "n_items_": int, "paired_": bool, "width_": int}
     _own_axes = ("D", "T")
 
     @staticmethod
@@ -38,7 +39,7 @@ class BordaScores:
         way_out = "Use the default regressor, whose cost follows the listed entries."
         check_array_size(entries.shape, "Regressing on a table of positions", way_out, itemsize=64)
         table = Rankings.from_sparse(entries)
-        self.n_items_, self.n_dense_ = table.n_items, n_dense
+        self.n_items_, self.width_ = table.n_items, n_dense + sparse.issparse(problem.X)
         problem = problem._replace(X=(X := self._dense_part(problem.X)), features=X)
         is_small = len(table) * table.n_pairs <= MOST_TARGETS * problem.effort
         self.paired_ = bool(is_small and (table.n_items <= 40 or not table.gapped.any()))
@@ -61,7 +62,7 @@ class BordaScores:
         """A trace of the words, too faint to learn from, keeps rows that differ in them apart."""
         if not sparse.issparse(X):
             return X
-        return np.hstack([X[:, : self.n_dense_].toarray(), 1e-20 * fingerprints(X)[:, :1]])
+        return np.hstack([X[:, : self.width_ - 1].toarray(), 1e-20 * fingerprints(X)[:, :1]])
 
     def _to_scores(self, predictions: Array) -> Array:
         """Scaled to about the size of log-odds."""
@@ -70,8 +71,8 @@ class BordaScores:
         return 4 * predictions
 
     def _state_lengths(self) -> Lengths:
-        n_items = self.n_items_
-        return {"N": n_items, "T": n_items * (n_items - 1) // 2 if self.paired_ else n_items}
+        n_targets = math.comb(self.n_items_, 2) if self.paired_ else self.n_items_
+        return {"N": self.n_items_, "T": n_targets, "D": self.width_}
 
 
 def centred_positions(table: Rankings) -> Array:
