@@ -151,7 +151,7 @@ def _choose_members(data: Lists, regressor: str, effort: float, can_check: bool)
     ridge = [RidgeUtilities()] if RidgeUtilities.is_affordable(data, effort) else []
     # Beside the ridge, the linear model adds little.
     is_cheap = LinearUtilities.is_affordable(data, effort / 50 if ridge else effort)
-    return [*([LinearUtilities()] if is_cheap else []), *ridge, NetworkUtilities()]
+    return [*ridge, *([LinearUtilities()] if is_cheap else []), NetworkUtilities()]
 
 
 def _split(

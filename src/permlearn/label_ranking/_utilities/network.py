@@ -16,6 +16,7 @@ from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks, checkpoint, map_threads
 from permlearn.label_ranking._utilities.lists import Lists, Split, listwise_loss
+from permlearn.models import EntryLikelihood
 
 _BATCH = 128
 _SAMPLED_ITEMS = 512
@@ -33,6 +34,9 @@ class _Layers(NamedTuple):
     shift: Array  #: one row
     last: Array  #: a row for each item
     intercept: Array  #: one column
+
+    def copy(self) -> "_Layers":
+        return _Layers(*(layer.copy() for layer in self))
 
     def utilities(self, X: Any) -> Array:
         return np.maximum(X @ self.first + self.shift, 0) @ self.last.T + self.intercept.T
@@ -80,7 +84,7 @@ def _train(
         rng.standard_normal((data.X.shape[1], width), np.float32) * spread / length,
         np.zeros((1, width), np.float32),
         np.zeros((data.n_items, width), np.float32),
-        np.log(data.mentions[:, None] * data.table.tied_last.mean() + 1, dtype=np.float32),
+        _start_intercepts(data)[:, None].astype(np.float32),
     )
     moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
     paces = (3 / length, 1, 0.3, 1)
@@ -88,7 +92,7 @@ def _train(
     n_steps = int(effort**0.5 * np.clip(_EPOCHS * len(data) / batch, 240, 10_000))
     rates = _RATE * np.minimum(np.arange(1, n_steps + 1) / 30, np.linspace(1, 0.01, n_steps))
     order = np.concatenate([rng.permutation(len(data)) for _ in blocks(n_steps * batch, len(data))])
-    best, misses = (np.inf, layers), 0
+    best, misses = (test.loss(layers.utilities(test.X)), layers.copy()), 0
     for steps in blocks(n_steps, n_steps / _CHECKS + 1):
         for step in range(steps.start, steps.stop):
             checkpoint()
@@ -100,10 +104,23 @@ def _train(
                 _update_rows(layer, moment, rows, gradient, float(rates[step] * pace), decay)
         loss, misses = test.loss(layers.utilities(test.X)), misses + 1
         if loss < best[0]:
-            best, misses = (loss, _Layers(*(layer.copy() for layer in layers))), 0
+            best, misses = (loss, layers.copy()), 0
         if misses > _PATIENCE:
             break
     return best[1]
+
+
+def _start_intercepts(data: Lists) -> Array:
+    """Roughly the utilities that ignore the features, which rare items would be slow to learn."""
+    table, intercepts = data.table, np.zeros(data.n_items)
+    if table.tied_last.mean() > 0.5:
+        return np.log1p(data.mentions)
+    curvature = 1 + data.mentions * min(1, table.lengths.mean() / 6)
+    for _ in range(20):  # Gradient ascent, under a standard normal prior.
+        rows = table.indptr, table.levels, intercepts, data.weights
+        likelihood = EntryLikelihood(*rows, columns=table.indices, curvature=False)
+        intercepts += (likelihood.gradient - intercepts) / curvature
+    return intercepts
 
 
 def _gradients(

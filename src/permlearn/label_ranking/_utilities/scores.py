@@ -41,7 +41,9 @@ class BordaScores:
         table = Rankings.from_sparse(entries)
         self.n_items_, self.width_ = table.n_items, n_dense + sparse.issparse(problem.X)
         problem = problem._replace(X=(X := self._dense_part(problem.X)), features=X)
-        is_small = len(table) * table.n_pairs <= MOST_TARGETS * problem.effort
+        # The pairs of a top-k list are mostly ties, and less worth their cost.
+        most = MOST_TARGETS * (1 if entries.tied_last.all() else 4)
+        is_small = len(table) * table.n_pairs <= most * problem.effort
         self.paired_ = bool(is_small and (table.n_items <= 40 or not table.gapped.any()))
         if self.paired_:
             targets = pair_signs(table, mask_gaps=True, dtype=np.float32)
