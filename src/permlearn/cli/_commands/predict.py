@@ -89,9 +89,10 @@ def _rank_rows(model: Any, X: Any, top: int | None, intervals: bool) -> Any:
 
     items = pd.Index([str(name) for name in model.item_names_])
     if top:
-        firsts = model._predict_top(X, top)
+        firsts = model.predict_top(X, top)
         names = [f"choice {place}" for place in range(1, top + 1)]
-        parts, best = [pd.DataFrame(items.to_numpy()[firsts], columns=names)], firsts[:, 0]
+        parts = [pd.DataFrame(firsts, columns=names)]
+        best = pd.Index(model.item_names_, tupleize_cols=False).get_indexer(firsts[:, 0])
     else:
         ranks = np.asarray(model.predict(X))
         parts, best = [pd.DataFrame(ranks, columns=items)], ranks.argmin(axis=1)
@@ -101,12 +102,11 @@ def _rank_rows(model: Any, X: Any, top: int | None, intervals: bool) -> Any:
     result = pd.concat(parts, axis=1)
     added = {"best item": items[best]}
     if hasattr(model, "predict_first"):
-        added["probability of best item"] = np.concatenate(
-            [
-                np.take_along_axis(model._predict_first(X.iloc[rows]), best[rows, None], 1)[:, 0]
-                for rows in blocks(len(X), 2**24 / len(items))
-            ]
-        ).round(4)
+        chances = [
+            np.asarray(model.predict_first(X.iloc[rows]))[np.arange(len(best[rows])), best[rows]]
+            for rows in blocks(len(X), 2**24 / len(items))
+        ]
+        added["probability of best item"] = np.concatenate(chances).round(4)
     renamed = {f"predicted {name}" if name in result else name: added[name] for name in added}
     return pd.concat([result, pd.DataFrame(renamed)], axis=1)
 
