@@ -12,7 +12,7 @@ from scipy.stats import hypergeom
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.state import Lengths, require, saved_as, within
-from permlearn.label_ranking._base import RegressionRanker
+from permlearn.label_ranking._regression import RegressionRanker
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.fitting import for_new_inputs
 from permlearn.label_ranking._regressors.neighbors import Neighbors, closeness, neighbor_finder

@@ -13,8 +13,8 @@ from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import serial_blas
 from permlearn.embeddings import order_by_score
-from permlearn.label_ranking._base import RegressionRanker
 from permlearn.label_ranking._first import first_chances
+from permlearn.label_ranking._regression import RegressionRanker
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.fitting import BUILT_IN, EFFORTS, Shrunk, Tuned
 from permlearn.label_ranking._views import (

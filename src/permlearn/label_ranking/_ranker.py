@@ -1,20 +1,18 @@
 """Label ranking by embedding, regression and pre-image (Korba, Garcia and d'Alché-Buc 2018)."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from permlearn._learning.features import FeatureEncoder
 from permlearn._learning.words import fit_sparse_encoder
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice, check_number, warn
+from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn.embeddings import (
     Embedding,
@@ -22,25 +20,23 @@ from permlearn.embeddings import (
     KemenyEmbedding,
     LehmerEmbedding,
 )
-from permlearn.exceptions import NotOptimalWarning
 from permlearn.label_ranking import _first, _pairwise
-from permlearn.label_ranking._base import Examples, RegressionRanker
+from permlearn.label_ranking._pair_answers import PairAnswers
+from permlearn.label_ranking._regression import Examples
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.blend import MEMBERS, Blend
 from permlearn.label_ranking._regressors.fitting import (
     BUILT_IN,
     EFFORTS,
-    IsSeen,
     Shrunk,
     Tuned,
     for_new_inputs,
 )
 from permlearn.label_ranking._utilities import sorting
 from permlearn.label_ranking._utilities.blend import LISTWISE, Utilities
-from permlearn.label_ranking._utilities.calibration import pair_chances
 from permlearn.label_ranking._utilities.choice import MAX_LABELS, takes_utilities
 from permlearn.metrics import mean_where_defined
-from permlearn.ordering import MAX_EXACT_TIED_ITEMS, BatchSolver, check_time_limit, tie_rankings
+from permlearn.ordering import check_time_limit
 from permlearn.rankings import (
     Rankings,
     check_compact,
@@ -57,7 +53,7 @@ _BYTES_A_TARGET = 48
 
 
 @saved_as("LabelRanker")
-class LabelRanker(RegressionRanker):
+class LabelRanker(PairAnswers):
     """Predict a ranking from features: embed the rankings, regress, and decode exactly.
 
     The built-in regressors tune themselves on the training rows, scale the features, encode
@@ -153,7 +149,7 @@ class LabelRanker(RegressionRanker):
         self.embedding_ = self._make_embedding()
         examples = self._read(X, y, sample_weight, groups, self.regressor)
         self.calibrated_, self.calibration_ = False, np.array(_pairwise.IDENTITY)
-        self.seen_calibration_: Array | None = None
+        self.seen_calibration_ = None
         self.tie_regressor_, self.first_power_ = None, 1.0
         is_default = isinstance(self.embedding, str) and self.embedding == "kemeny"
         is_built_in = is_default and isinstance(self.regressor, str)
@@ -170,9 +166,7 @@ class LabelRanker(RegressionRanker):
         encoded = self.encoder_.transform(X)
         problem = self._pose(examples, encoded, encoded, effort)
         n_dense = encoded.shape[1] - self.encoder_.n_sparse
-        self.regressor_: Any = Utilities().tune(
-            problem, check_sparse(table), self.regressor, n_dense
-        )
+        self.regressor_ = Utilities().tune(problem, check_sparse(table), self.regressor, n_dense)
         self.calibrated_ = self.regressor_.calibrated_
 
     def _fit_embedding(self, examples: Examples, effort: float) -> None:
@@ -297,111 +291,6 @@ class LabelRanker(RegressionRanker):
         found = self._regress(X, [self.regressor_], n_items**2)
         return np.vstack([restore(vectors) for _, (vectors,) in found], dtype=np.float64)
 
-    def predict_pairwise(self, X: Table) -> Array:
-        """Predict the probability that each item is strictly ahead of each other item.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (rows, features)
-            The features. A frame's columns are matched to the fitted ones by name.
-
-        Returns
-        -------
-        ndarray of shape (rows, n, n)
-            ``[row, i, j]`` is the probability that item i is ahead of item j, and the diagonal is
-            0. What ``[i, j]`` and ``[j, i]`` leave of 1 is the probability of a tie, which is 0
-            unless the training rankings had ties.
-        """
-        return self._collect(X, self._pair_regressors(), self._chances, np.float64, 2)
-
-    def predict_with_ties(self, X: Table) -> Any:
-        """Predict rankings in which items tie where a tie is the better bet.
-
-        The result is exact while no more than 13 items could tie with each other, and a warning
-        counts any other rows.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (rows, features)
-            The features. A frame's columns are matched to the fitted ones by name.
-
-        Returns
-        -------
-        ndarray of shape (rows, n)
-            The dense ranks that maximise the expected `tau_x`, as a frame after `set_output`.
-        """
-        regressors = self._pair_regressors()
-        exact: list[bool] = []
-
-        def answer(*predictions: Array) -> Array:
-            margins, ties = self._margins(*predictions)
-            start = self._order(predictions[0] if self._predicts_utilities else margins, solver)
-            ranks, proved = tie_rankings(start, margins, ties, self.n_jobs)
-            exact.extend(proved.tolist())
-            return ranks
-
-        with self._solver() as solver:
-            ranks = self._collect(X, regressors, answer)
-        if not all(exact):
-            warn(
-                f"In {exact.count(False):,} of {len(exact):,} rows more than "
-                f"{MAX_EXACT_TIED_ITEMS} items could tie, so their ties come from a local search "
-                "and are not proved optimal.",
-                NotOptimalWarning,
-            )
-        return self._name_items(ranks, X)
-
-    def predict_partial_order(self, X: Table, confidence: float = 0.9) -> Array:
-        """Predict the pairs that the ranker is sure of, and abstain on the others.
-
-        Each row is a strict partial order that `predict` extends. A confident pair is dropped if
-        it would imply one that is not.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (rows, features)
-            The features. A frame's columns are matched to the fitted ones by name.
-        confidence : float
-            The least probability, from 0.5 to 1, at which a pair is asserted.
-
-        Returns
-        -------
-        ndarray of bool, of shape (rows, n, n)
-            ``[row, i, j]`` is True where item i is asserted to be ahead of item j.
-        """
-        level, regressors = check_number("confidence", confidence, 0.5, 1), self._pair_regressors()
-
-        def answer(*predictions: Array) -> Array:
-            orders = np.argsort(self._order(predictions[0], solver), axis=1)
-            return _pairwise.keep_transitive(self._chances(*predictions) >= level, orders)
-
-        with self._solver() as solver:
-            return self._collect(X, regressors, answer, np.bool_, 2)
-
-    def _regress(
-        self, X: Any, regressors: list[Any], width: int
-    ) -> Iterator[tuple[slice, list[Array]]]:
-        """Pairs that no chain of comparisons links are even, whatever a model's utilities say."""
-        has_signs = isinstance(self.embedding_, KemenyEmbedding) and not self._predicts_utilities
-        for rows, predictions in super()._regress(X, regressors, width):
-            if has_signs:
-                predictions[0] = self._mask_unlinked(predictions[0])
-            yield rows, predictions
-
-    def _mask_unlinked(self, signs: Array) -> Array:
-        if not self.item_groups_.any():
-            return signs
-        labels, (i, j) = (
-            self.item_groups_[self.item_order_],
-            np.triu_indices(len(self.item_order_), 1),
-        )
-        return signs * (labels[i] == labels[j])
-
-    def _order(self, predictions: Array, solver: BatchSolver) -> Array:
-        if self._predicts_utilities:
-            return sorting.to_ranks(predictions)
-        return self._decoders.pairs(predictions, solver)
-
     def _order_items(self) -> Array:
         if type(self.embedding_) in (KemenyEmbedding, HammingEmbedding):
             return super()._order_items()
@@ -458,41 +347,6 @@ class LabelRanker(RegressionRanker):
         decoded = check_rankings(self.embedding_.inverse_transform(vectors), what="pre-images")
         decoded.refuse_gaps("The embedding's pre-image")
         return decoded.align(None, len(self.item_names_)).levels
-
-    def _solver(self) -> BatchSolver:
-        own = self if isinstance(self.embedding, str) else self.embedding_
-        return BatchSolver(own.time_limit, own.n_jobs)
-
-    def _pair_regressors(self) -> list[Any]:
-        check_is_fitted(self)
-        if not isinstance(self.embedding_, KemenyEmbedding):
-            raise ValueError(
-                "Predictions about pairs need "
-                + option("embedding", "kemeny")
-                + ". Refit with that."
-            )
-        way_out = "Use predict_top or predict_first."
-        check_item_count(len(self.item_names_), MAX_PAIRWISE_ITEMS, "A table of pairs", way_out)
-        is_seen = None if self.seen_calibration_ is None else IsSeen(self.regressor_.seen_)
-        return [part for part in (self.regressor_, is_seen, self.tie_regressor_) if part]
-
-    def _margins(self, signs: Array, *others: Array) -> tuple[Array, Array]:
-        """From what `_pair_regressors` predict: P(i ahead) - P(j ahead), and P(tie), for i < j."""
-        if self._predicts_utilities:
-            margins, chances = pair_chances(signs, self.regressor_.tie_slopes_)
-            return self._mask_unlinked(margins), chances
-        margins = _pairwise.calibrate(signs, self.calibration_)
-        if self.seen_calibration_ is not None:
-            margins[others[0]] = _pairwise.calibrate(signs[others[0]], self.seen_calibration_)
-        ties = others[-1] if self.tie_regressor_ else 0.0
-        return margins, np.clip(ties, 0, 1 - np.abs(margins))
-
-    def _chances(self, *predictions: Array) -> Array:
-        margins, ties = self._margins(*predictions)
-        n_items = len(self.item_names_)
-        return (
-            np.clip(pair_matrices(margins, n_items) + pair_matrices(1 - ties, n_items, 1), 0, 2) / 2
-        )
 
     def _state_lengths(self) -> Lengths:
         return {"T": self.embedding_._width(len(self.item_names_))}

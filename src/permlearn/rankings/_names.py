@@ -11,15 +11,19 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import listing
 
+_WORDS_AND_DIGITS = re.compile(r"([^0-9]*)([0-9]*)")
+
 
 def natural_key(name: Hashable) -> tuple[Any, ...]:
     """A sort key under which ``L2`` comes before ``L10`` and letter case decides last."""
     if isinstance(name, Real):
         return (0, name)
     text = str(name)
-    parts = re.split(r"([0-9]+)", text.casefold())
-    digits = [(len(part.lstrip("0")), part.lstrip("0")) for part in parts[1::2]]
-    return (1, tuple(zip(parts[::2], [*digits, (-1, "")], strict=True)), text)
+    key: list[Any] = [1]
+    for words, digits in _WORDS_AND_DIGITS.findall(text.casefold()):
+        number = digits.lstrip("0")
+        key += (words, len(number) if digits else -1, number)
+    return (*key, "", -2, text)
 
 
 def check_names(names: Iterable[Hashable]) -> tuple[Hashable, ...]:

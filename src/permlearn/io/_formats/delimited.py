@@ -83,6 +83,8 @@ def _text_type(cells: tuple[str, ...]) -> str | None:
     words = {cell for cell in cells if re.match(r"[^\W\d]", cell) and to_number(cell) is None}
     if words and len(set(cells)) < len(cells) / 2:
         return "category"
+    if any(not re.match("inf|nan|true|false", word, re.I) for word in words):
+        return None  # It can only be text, which pandas reads far faster unasked.
     return "object" if words or any(map(is_code, cells)) else None
 
 

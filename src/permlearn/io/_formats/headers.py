@@ -172,5 +172,7 @@ def assemble(columns: list[Column], header: Header, place: Callable[[int], str])
 def _is_blank(cells: pd.Series) -> Array:
     if cells.dtype.kind != "O":
         return cells.isna().to_numpy()
+    if isinstance(cells.dtype, pd.StringDtype):
+        return (cells.fillna("").str.strip() == "").to_numpy(bool)
     texts = map(str, cells.to_numpy(object, na_value=""))
     return ~np.fromiter(map(str.strip, texts), bool, len(cells))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import listing
+from permlearn._runtime.threads import blocks
 from permlearn.io._data import advice
 from permlearn.io._table.cells import fold
 from permlearn.io._table.columns import Column, Numbers, Table
@@ -115,7 +116,8 @@ def tabulate(
         raise ValueError("The rankings name no items. " + advice("Choose others with `ranking=`."))
     item_names = name_array(check_names(items), len(items))
     columns = pd.Index(item_names).get_indexer(names).astype(np.int32)[codes]
-    cells = rows * np.int64(len(items)) + columns
+    cells = rows * (np.int32 if n_rows * len(items) < 2**31 else np.int64)(len(items))
+    cells += columns
     is_dense = len(cells) >= n_rows * len(items) / 4
     if columns.min(initial=0) < 0 or _has_repeats(cells, n_rows * len(items) if is_dense else 0):
         at = np.argmax((columns < 0) | pd.Index(cells).duplicated())
@@ -159,7 +161,8 @@ def _note_rare_items(
     table: Table, items: list[str], named: Array, last: Array, n_rows: int
 ) -> None:
     """``named`` is the item of every mention, and ``last`` of those in the last row."""
-    counts = np.bincount(named, minlength=len(items))
+    parts = blocks(len(named), max(2**18, len(items)))  # Or all would be copied as int64.
+    counts = np.sum([np.bincount(named[part], minlength=len(items)) for part in parts], axis=0)
     common = counts >= 0.8 * n_rows
     if n_rows >= 5 and common.sum() > 1 and (common | (counts == 1)).all() and not common.all():
         rare = listing(items[item] for item in np.flatnonzero(counts == 1))

@@ -77,9 +77,11 @@ def _split(text: str, separator: str) -> Mentions:
     plain = {"sep": "\0", "quoting": csv.QUOTE_NONE, "header": None, "dtype": "category"}
     tokens = pd.read_csv(io.BytesIO(content), lineterminator=_BREAK, **plain)[0].array
     marks = np.array([ord(token[0]) for token in tokens.categories], np.int8)[tokens.codes]
-    rows = np.cumsum(marks == ord(END), dtype=np.int32) - 1
-    steps = np.cumsum(marks != ord("="), dtype=np.int32)
-    levels = steps - steps[marks == ord(END)][rows] + 1
+    starts = np.flatnonzero(marks == ord(END))
+    lengths = np.diff(starts, append=len(marks))
+    levels = np.cumsum(marks != ord("="), dtype=np.int32)
+    levels -= np.repeat(levels[starts] - 1, lengths)
+    rows = np.arange(len(starts), dtype=np.int32).repeat(lengths)
     return Mentions(rows, tokens.codes, levels, [token[1:] for token in tokens.categories])
 
 

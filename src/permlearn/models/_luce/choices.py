@@ -26,7 +26,8 @@ class Information:
         return Information(self._parts + other._parts)
 
     def __matmul__(self, vector: Array) -> Array:
-        return sum_threads(lambda part: part.product(vector), self._parts)
+        n_jobs = 1 if len(self._parts) < 8 else None  # A few take less than starting a thread.
+        return sum_threads(lambda part: part.product(vector), self._parts, n_jobs)
 
     def diagonal(self) -> Array:
         return sum_threads(lambda part: part.diagonal, self._parts)
