@@ -57,7 +57,7 @@ def simulate(n_rows, n_items, n_features):
 def million(_):
     time = timed(PlackettLuceRegression().fit, *simulate(1_000_000, 10, 20))[0]
     header("Rankings × items × features", "Time", "Peak memory")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     row("1,000,000 × 10 × 20", seconds(time), f"{peak:.2f} GB")
 
 
