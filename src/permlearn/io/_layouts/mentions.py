@@ -116,7 +116,7 @@ def tabulate(
         raise ValueError("The rankings name no items. " + advice("Choose others with `ranking=`."))
     item_names = name_array(check_names(items), len(items))
     columns = pd.Index(item_names).get_indexer(names).astype(np.int32)[codes]
-    cells = rows * (np.int32 if n_rows * len(items) < 2**31 else np.int64)(len(items))
+    cells: Array = rows * (np.int32 if n_rows * len(items) < 2**31 else np.int64)(len(items))
     cells += columns
     is_dense = len(cells) >= n_rows * len(items) / 4
     if columns.min(initial=0) < 0 or _has_repeats(cells, n_rows * len(items) if is_dense else 0):
