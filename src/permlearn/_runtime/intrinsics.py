@@ -31,13 +31,16 @@ def _add_after(typing_context: Any, table: Any, index: Any, amount: Any) -> Any:
         amounts = _spread(builder, args[2])
         address = builder.gep(data, [builder.and_(args[1], int64(-8))])
         address = builder.bitcast(address, amounts.type.as_pointer())
-        lane_type = ir.IntType(table.dtype.bitwidth)
-        lane = builder.and_(args[1], int64(7))
-        lane = lane if lane_type == int64 else builder.trunc(lane, lane_type)
-        lanes = ir.VectorType(lane_type, 8)([lane_type(number) for number in range(8)])
-        later = builder.icmp_signed(">", lanes, _spread(builder, lane))
+        # Reading the mask from a table takes fewer steps than comparing lanes.
+        lane = ir.IntType(table.dtype.bitwidth)
+        mask = ir.VectorType(lane, 8)
+        rows = [mask([lane(-(later > own)) for later in range(8)]) for own in range(8)]
+        masks = context.insert_unique_const(
+            builder.module, f"after_{lane}", ir.ArrayType(mask, 8)(rows)
+        )
+        later = builder.load(builder.gep(masks, [int64(0), builder.and_(args[1], int64(7))]))
+        step = builder.bitcast(builder.and_(builder.bitcast(amounts, mask), later), amounts.type)
         add = builder.fadd if isinstance(table.dtype, types.Float) else builder.add
-        step = builder.select(later, amounts, amounts.type(None))
         builder.store(add(builder.load(address, align=1), step), address, align=1)
         return context.get_dummy_value()
 

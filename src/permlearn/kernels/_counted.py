@@ -5,7 +5,14 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn.kernels._tiles import Plan, loop_plan
-from permlearn.rankings import Rankings, Spans, classify_pairs, count_concordant, new_counter
+from permlearn.rankings import (
+    Rankings,
+    Spans,
+    classify_pairs,
+    count_concordant,
+    list_slots,
+    new_counter,
+)
 
 _Block = tuple[Spans, Array, Array]
 
@@ -28,7 +35,8 @@ def _compare(
     for i in range(len(x_ranked)):
         for j in range(len(y_ranked)):
             if min(x_levels[i], y_levels[j]) == n_items:
-                concordant = count_concordant(x.order[i], y.start[j], bits, table, base)
+                list_slots(x.order[i], y.start[j], filled)
+                concordant = count_concordant(filled, bits, table, base)
                 tile[i, j] = 2 * concordant - n_items * (n_items - 1) // 2
                 continue
             kinds = classify_pairs(x, i, x_ranked[i], y, j, y_ranked[j], counter, filled)

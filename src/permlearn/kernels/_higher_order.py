@@ -12,7 +12,15 @@ from permlearn._runtime.state import saved_as
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._cells import list_cells
 from permlearn.kernels._tiles import Plan, loop_plan
-from permlearn.rankings import Rankings, Spans, add_at, clear_table, sum_before, table_shape
+from permlearn.rankings import (
+    Rankings,
+    Spans,
+    add_at,
+    clear_table,
+    sum_and_add,
+    sum_before,
+    table_shape,
+)
 
 
 @saved_as("HigherOrderKendallKernel")
@@ -81,8 +89,7 @@ def _compare_full(x: Spans, y: Spans, order: int) -> Array:
                 clear_table(table, base)
                 for position in range(n_items):
                     slot = y.start[j, np.uint32(x.order[i, position])]
-                    longer = sum_before(table, base, slot)
-                    add_at(table, base, slot, ending[position])
+                    longer = sum_and_add(table, base, slot, ending[position])
                     ending[position] = longer
             tile[i, j] = ending.sum()
     return tile

@@ -4,6 +4,8 @@ Positions count from 0. A prepared block is its spans and, for each item, ``mean
 over the item's tie) and ``within`` (the expected feature of an ordered pair inside that tie).
 """
 
+import math
+
 import numpy as np
 
 from permlearn._runtime.arrays import Array
@@ -13,9 +15,10 @@ from permlearn.rankings import (
     Spans,
     add_at,
     clear_table,
-    count_before,
-    mark,
+    count_and_mark,
+    list_slots,
     new_counter,
+    sum_and_add,
     sum_before,
     table_shape,
 )
@@ -28,22 +31,24 @@ def multiplicative_full(x: Spans, y: Spans, u: Array) -> Array:
     """``Σ w[i] w[j]`` over concordant pairs, ``w = u[x] u[y]``. Positions past ``u`` weigh 0."""
     depth = len(u)
     base, length = table_shape(depth)
-    table, slots, weights = np.zeros(length), np.empty(depth, np.int32), np.empty(depth)
+    table, slots, weights = np.zeros(length), np.empty(depth, np.int32), u.copy()
     tile = np.empty((len(x.order), len(y.order)))
     for i in range(len(x.order)):
         for j in range(len(y.order)):
-            kept = 0
-            for position in range(depth):  # No branch: which items stay is unpredictable.
-                slot = y.start[j, np.uint32(x.order[i, position])]
-                slots[np.uint64(kept)], weights[np.uint64(kept)] = slot, u[position]
-                kept += slot < depth
+            list_slots(x.order[i, :depth], y.start[j], slots)
+            kept = depth
+            if depth < x.order.shape[1]:
+                kept = 0
+                for position in range(depth):  # No branch: which items stay is unpredictable.
+                    slot = slots[position]
+                    slots[np.uint64(kept)], weights[np.uint64(kept)] = slot, u[position]
+                    kept += slot < depth
             clear_table(table, base)
             total = 0.0
             for number in range(kept):
                 slot = slots[number]
                 weight = weights[number] * u[np.uint32(slot)]
-                total += weight * sum_before(table, base, slot)
-                add_at(table, base, slot, weight)
+                total += weight * sum_and_add(table, base, slot, weight)
             tile[i, j] = total
     return tile
 
@@ -53,50 +58,57 @@ def average_full(x: Spans, y: Spans, u: Array) -> Array:
     """A concordant pair is in both top-k lists for each k past its later item's worse position."""
     n_items = x.order.shape[1]
     bits, table, base = new_counter(n_items)
+    slots = np.empty(n_items, np.int32)
     tile = np.empty((len(x.order), len(y.order)))
     for i in range(len(x.order)):
         for j in range(len(y.order)):
             bits[:] = 0
             clear_table(table, base)
+            list_slots(x.order[i], y.start[j], slots)
             total = 0.0
             for position in range(n_items):
-                slot = y.start[j, np.uint32(x.order[i, position])]
-                total += count_before(bits, table, base, slot) * (n_items - max(position, slot))
-                mark(bits, table, base, slot)
+                slot = slots[position]
+                total += count_and_mark(bits, table, base, slot) * (n_items - max(position, slot))
             tile[i, j] = total / n_items
     return tile
 
 
-@jit
 def additive_full(x: Spans, y: Spans, u: Array) -> Array:
     """``Σ (a[i] + a[j]) (b[i] + b[j])`` over concordant pairs, with ``a = u[x]`` and ``b = u[y]``.
 
-    That is ``Σ a[i] Σ (b[i] + b[j])`` over each item's concordant partners j. The partners behind
-    it in both rankings follow from those ahead by inclusion and exclusion, so two sums suffice.
+    That is ``Σ a[i] Σ (b[i] + b[j])`` over each item's concordant partners j, so it needs their
+    number and their sum. One word holds both: its low bits count, and its high bits add up u in
+    fixed point, which loses about as little as adding up floats would.
     """
+    count_bits = len(u).bit_length()
+    exponent = math.frexp(np.abs(u).sum())[1] + count_bits - 61
+    wholes = np.rint(np.ldexp(u, -exponent))
+    words = (wholes.astype(np.int64) << count_bits) + 1
+    after = words.sum() - words.cumsum()
+    return np.ldexp(_add_partners(x, y, wholes, words, after, count_bits), 2 * exponent)
+
+
+@jit
+def _add_partners(
+    x: Spans, y: Spans, u: Array, words: Array, after: Array, count_bits: int
+) -> Array:
+    """The partners behind an item follow from those ahead of it, by inclusion and exclusion."""
     n_items = x.order.shape[1]
-    bits, counts, count_base = new_counter(n_items)
     base, length = table_shape(n_items)
-    sums, after = np.zeros(length), np.zeros(n_items)
-    for slot in range(n_items - 2, -1, -1):
-        after[slot] = after[slot + 1] + u[slot + 1]
+    table, slots = np.zeros(length, np.int64), np.empty(n_items, np.int32)
     tile = np.empty((len(x.order), len(y.order)))
     for i in range(len(x.order)):
         for j in range(len(y.order)):
-            bits[:] = 0
-            clear_table(counts, count_base)
-            clear_table(sums, base)
-            total = passed = 0.0
+            clear_table(table, base)
+            list_slots(x.order[i], y.start[j], slots)
+            total, passed = 0.0, 0
             for position in range(n_items):
-                slot = y.start[j, np.uint32(x.order[i, position])]
-                b = u[np.uint32(slot)]
-                ahead = count_before(bits, counts, count_base, slot)
-                n_partners = 2 * ahead + n_items - 1 - position - slot
-                partner_sum = 2 * sum_before(sums, base, slot) + after[np.uint32(slot)] - passed
-                total += u[position] * (b * n_partners + partner_sum)
-                mark(bits, counts, count_base, slot)
-                add_at(sums, base, slot, b)
-                passed += b
+                slot = np.uint32(slots[position])
+                ahead = sum_and_add(table, base, slots[position], words[slot])
+                partners = 2 * ahead + after[slot] - passed
+                passed += words[slot]
+                n_partners = partners & ((1 << count_bits) - 1)
+                total += u[position] * (u[slot] * n_partners + (partners >> count_bits))
             tile[i, j] = total
     return tile
 

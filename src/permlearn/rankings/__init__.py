@@ -31,9 +31,10 @@ from permlearn.rankings._positions import finite_array, position_weights
 from permlearn.rankings._prefix import (
     add_at,
     clear_table,
-    count_before,
-    mark,
+    count_and_mark,
+    list_slots,
     new_counter,
+    sum_and_add,
     sum_before,
     table_shape,
 )

@@ -10,20 +10,18 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.rankings._algebra import check_paired
-from permlearn.rankings._prefix import clear_table, count_before, mark, new_counter
+from permlearn.rankings._prefix import clear_table, count_and_mark, count_before, mark, new_counter
 from permlearn.rankings._table import Rankings, Spans
 
 
 @jit
-def count_concordant(x_order: Array, y_start: Array, bits: Array, table: Array, base: int) -> int:
-    """The concordant pairs of two full rankings."""
+def count_concordant(slots: Array, bits: Array, table: Array, base: int) -> int:
+    """The concordant pairs of two full rankings, given their `list_slots`."""
     bits[:] = 0
     clear_table(table, base)
     concordant = 0
-    for position in range(len(x_order)):
-        slot = y_start[np.uint32(x_order[position])]
-        concordant += count_before(bits, table, base, slot)
-        mark(bits, table, base, slot)
+    for position in range(len(slots)):
+        concordant += count_and_mark(bits, table, base, slots[position])
     return concordant
 
 

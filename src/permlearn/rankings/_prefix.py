@@ -28,7 +28,8 @@ def table_shape(n_slots: int) -> tuple[int, int]:
 def clear_table(table: Array, base: int) -> None:
     last = len(table) - 1
     while base > 1:
-        table[base : (last | 7) + 1] = 0
+        for node in range(np.uint64(base), np.uint64((last | 7) + 1)):
+            table[node] = 0
         base >>= 3
         last >>= 3
 
@@ -51,6 +52,19 @@ def add_at(table: Array, base: int, slot: int, amount: float) -> None:
         node >>= 3
 
 
+@jit_inline
+def sum_and_add(table: Array, base: int, slot: int, amount: float) -> float:
+    """`sum_before` and then `add_at`, in one walk."""
+    node = base + slot
+    total = table[np.uint64(node)]
+    add_after(table, node, amount)
+    while node >= 64:
+        node >>= 3
+        total += table[np.uint64(node)]
+        add_after(table, node, amount)
+    return total
+
+
 @jit
 def new_counter(n_slots: int) -> tuple[Array, Array, int]:
     """The bitset, the table and its base."""
@@ -69,3 +83,21 @@ def count_before(bits: Array, table: Array, base: int, slot: int) -> int:
 def mark(bits: Array, table: Array, base: int, slot: int) -> None:
     bits[np.uint64(slot >> 6)] |= 1 << (slot & 63)
     add_at(table, base, slot >> 6, 1)
+
+
+@jit_inline
+def count_and_mark(bits: Array, table: Array, base: int, slot: int) -> int:
+    """`count_before` and then `mark`, in one walk."""
+    word, bit = bits[np.uint64(slot >> 6)], 1 << (slot & 63)
+    bits[np.uint64(slot >> 6)] = word | bit
+    return popcount(word & (bit - 1)) + sum_and_add(table, base, slot >> 6, 1)
+
+
+@jit
+def list_slots(x_order: Array, y_start: Array, slots: Array) -> None:
+    """The position in y of each item, in the order of x.
+
+    In a pass of their own, these scattered reads overlap. Inside a walk, each would hold it up.
+    """
+    for position in range(len(x_order)):
+        slots[position] = y_start[np.uint32(x_order[position])]
