@@ -42,16 +42,18 @@ def _level_positions(values: Array, levels: Array, n_levels: Array, n_ranked: Ar
         for item in range(n_items):
             value = values[row, item]
             if not np.isnan(value):
-                if value < 0 or value > n_items or value != int(value):
+                if value < 0 or value > n_items or value != np.int32(value):
                     return False
-                level_of[int(value)] = 1
+                level_of[np.uint32(value)] = 1
                 ranked += 1
-        for position in range(n_items):
-            level_of[position + 1] += level_of[position]
+        level = 0
+        for position in range(n_items + 1):
+            level += level_of[position]
+            level_of[position] = level
         for item in range(n_items):
             value = values[row, item]
-            levels[row, item] = 0 if np.isnan(value) else level_of[int(value)]
-        n_levels[row] = level_of[n_items]
+            levels[row, item] = 0 if np.isnan(value) else level_of[np.uint32(value)]
+        n_levels[row] = level
         n_ranked[row] = ranked
     return True
 
@@ -83,15 +85,16 @@ def fill_spans(levels: Array, order: Array, start: Array, size: Array) -> None:
     for row in range(len(levels)):
         count[:] = 0
         for item in range(n_items):
-            count[levels[row, item]] += 1
+            count[np.uint32(levels[row, item])] += 1
         position = 0
         for level in range(1, n_items + 1):
-            first[level] = position
-            position += count[level]
+            first[np.uint32(level)] = position
+            position += count[np.uint32(level)]
         first[0] = position
         for item in range(n_items):
-            start[row, item] = first[levels[row, item]]
-            size[row, item] = count[levels[row, item]]
+            own = np.uint32(levels[row, item])
+            start[row, item], size[row, item] = first[own], count[own]
         for item in range(n_items):
-            order[row, first[levels[row, item]]] = item
-            first[levels[row, item]] += 1
+            own = np.uint32(levels[row, item])
+            order[row, np.uint32(first[own])] = item
+            first[own] += 1

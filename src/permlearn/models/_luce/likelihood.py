@@ -143,43 +143,48 @@ def _differentiate(graph: _Graph, levels: Array, by_entry: Array, gradient: Arra
     """Each row's log-probability. Fills in the gradients and the graph's edges."""
     indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
     values, edge = np.zeros(len(weights)), 0
-    own, tail = np.empty(len(levels)), np.empty(len(levels) + 1)
+    longest = 0
     for row in range(len(weights)):
-        begin, count, weight = indptr[row], indptr[row + 1] - indptr[row], weights[row]
+        longest = max(longest, indptr[row + 1] - indptr[row])
+    own, tail = np.empty(longest), np.empty(longest + 1)
+    zero, one = np.uint64(0), np.uint64(1)  # Unsigned indices need no check for a minus sign.
+    for row in range(len(weights)):
+        begin, count = np.uint64(indptr[row]), np.uint64(indptr[row + 1] - indptr[row])
         total = tail[count] = 0.0
-        for place in range(count - 1, -1, -1):
+        for back in range(count):
+            place = count - one - back
             own[place] = worth[columns[begin + place]]
             total += own[place]
             tail[place] = total
         # What the earlier stages add to the derivatives of the entries left, per share of worth.
         first_order = second_order = 0.0
-        first, product = 0, 1.0
+        first, product, weight = zero, 1.0, weights[row]
         while first < count:
-            at, size, inverse = begin + first, 1, 1 / tail[first]
+            at, size, inverse = begin + first, one, 1 / tail[first]
             while first + size < count and levels[at + size] == levels[at]:
-                size += 1
+                size += one
             rest = tail[first + size]
             kept = rest * inverse
-            if size == 1:
+            if size == one:
                 share = own[first] * inverse
                 if product * share < 1e-250:
                     values[row] += np.log(product) + np.log(own[first]) + np.log(inverse)
                     product = 1.0
                 else:
                     product *= share
-                by_entry[at] = weight * (kept - share * first_order)
-                gradient[columns[at]] += by_entry[at]
+                by_entry[at] = score = weight * (kept - share * first_order)
+                gradient[columns[at]] += score
                 factor[at] = share * (second_order + 1) * inverse
                 first_order = (first_order + 1) * kept
-                second_order = (second_order + 1) * kept**2
-                first += 1
+                second_order = (second_order + 1) * kept * kept
+                first += one
                 continue
             is_last = first + size == count  # Then the stage is certain.
             if not is_last:
-                mixed = tie_edges[edge : edge + size * (size - 1) // 2]
+                mixed = tie_edges[edge : edge + np.int64(size * (size - one)) // 2]
                 odds = np.empty(size)
                 for i in range(size):
-                    odds[i], joined[at + i] = own[first + i] / rest, i + 1 < size
+                    odds[i], joined[at + i] = own[first + i] / rest, i + one < size
                 tie = slice(at, at + size)
                 values[row] += integrate_tie(odds, by_entry[tie], factor[tie], mixed)
             total_score = total_hessian = 0.0
@@ -190,7 +195,7 @@ def _differentiate(graph: _Graph, levels: Array, by_entry: Array, gradient: Arra
                 gradient[columns[at + i]] += by_entry[at + i]
                 earlier = share * second_order * inverse
                 factor[at + i] = earlier if is_last else earlier - hessian / rest
-                for j in range(i if len(tie_edges) and not is_last else 0):
+                for j in range(i if len(tie_edges) and not is_last else zero):
                     tie_ends[edge, 0], tie_ends[edge, 1] = columns[at + i], columns[at + j]
                     tie_edges[edge] = weight * (tie_edges[edge] + earlier * own[first + j])
                     edge += 1
@@ -239,12 +244,14 @@ def _dense_laplacian(graph: _Graph) -> Array:
     # Without ties, factor / worth rises along a row, so an edge is the two worths times the lesser
     # of the two ratios. That needs no order of the entries, and vectorises, if they are moderate.
     matrix, n_plain = np.zeros((size, size)), 0
-    ratios = np.zeros((2 * len(factor) // size + 4 if size > 16 else 0, (size + 15) // 16 * 16))
+    n_long = min(2 * len(factor) // size, len(weights)) + 4 if size > 16 else 0
+    ratios = np.zeros((n_long, (size + 15) // 16 * 16))
     for row in range(len(weights)):
         begin, end, weight = indptr[row], indptr[row + 1], weights[row]
         is_plain = 2 * (end - begin) > size > 16
-        for at in range(begin, end if is_plain else begin):
-            ratio = ratios[n_plain, columns[at]] = weight * (factor[at] / worth[columns[at]])
+        for at in range(np.uint64(begin), np.uint64(end if is_plain else begin)):
+            ratio = weight * (factor[at] / worth[columns[at]])
+            ratios[np.uint64(n_plain), columns[at]] = ratio
             is_plain &= (not joined[at]) & (1e-150 < ratio < 1e150)
         if is_plain:
             n_plain += 1
