@@ -5,13 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import log_expit
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.tree import DecisionTreeRegressor
 
 from permlearn._learning.ridge import PENALTIES
 from permlearn.label_ranking._regressors import forest, neural
 from permlearn.label_ranking._regressors.base import Training
+from permlearn.label_ranking._regressors.growth import grow_tree
 from permlearn.label_ranking._regressors.loss import loss_gradient, pair_table
 from permlearn.label_ranking._regressors.neighbors import Neighbors
 from permlearn.label_ranking._regressors.ridge import KernelRidge
@@ -62,20 +63,75 @@ def test_masked_ridge_fits_each_target_on_its_own_rows(rng):
         assert_allclose(model.predict(data.X)[:, column], expected, atol=1e-6)
 
 
-def test_stored_trees_predict_as_scikit_learns_do(rng):
-    data, model = training(rng), forest.Forest()
-    X, points = data.X.astype(np.float32), rng.normal(size=(30, 3))
-    model.targets_, model.weights_, model.mean_ = data.targets, data.weights, data.mean
-    model.trees_ = forest._join(
-        [forest._grow(X, data.targets, np.ones(60), 3, seed) for seed in (1, 2)]
-    )
-    options = {"splitter": "random", "min_samples_leaf": 3, "min_impurity_decrease": 1e-14}
-    twins = [
-        DecisionTreeRegressor(random_state=seed, **options).fit(X, data.targets) for seed in (1, 2)
-    ]
-    assert_allclose(
-        model.predict(points), np.mean([t.predict(points) for t in twins], axis=0), atol=1e-5
-    )
+def walk(nodes, thresholds, X, rows, node=0):
+    """Each node of a tree, with the rows that reach it."""
+    yield node, rows
+    feature, left, right = nodes[node]
+    if feature >= 0:
+        is_left = X[rows, feature] <= thresholds[node]
+        yield from walk(nodes, thresholds, X, rows[is_left], left)
+        yield from walk(nodes, thresholds, X, rows[~is_left], right)
+
+
+def grow(X, targets, weights, leaf_size, rng):
+    columns, rows = np.ascontiguousarray(X.T, np.float32), rng.permutation(len(X))
+    return grow_tree(columns, targets.astype(np.float32), weights, rows, leaf_size, rng)
+
+
+@pytest.mark.parametrize("leaf_size", [1, 3, 8])
+def test_a_tree_predicts_the_weighted_mean_of_its_leaf(rng, leaf_size):
+    data, model, weights = training(rng), forest.Forest(), rng.uniform(0.1, 3, 60)
+    model.targets_, model.mean_ = data.targets, data.mean
+    model.weights_, X = weights[:, None].astype(np.float32), data.X.astype(np.float32)
+    trees = [grow(X, data.targets, weights, leaf_size, rng) for _ in range(3)]
+    model.trees_ = forest._join([forest.Trees(np.zeros(0), *tree) for tree in trees])
+    expected = np.zeros((60, 3))
+    for nodes, thresholds, members in trees:
+        for node, rows in walk(nodes, thresholds, X, np.arange(60)):
+            if nodes[node, 0] < 0:
+                assert sorted(members[slice(*nodes[node, 1:])]) == list(rows)
+                assert len(rows) >= leaf_size
+                assert leaf_size > 1 or np.ptp(data.targets[rows], axis=0).max() == 0
+                expected[rows] += np.average(data.targets[rows], 0, weights[rows]) / 3
+    assert_allclose(model.predict(X), expected, atol=1e-5)
+
+
+def test_on_flags_each_node_takes_the_best_split(rng):
+    # Any threshold on a flag gives the same two sides, so nothing is left to chance.
+    X, weights = rng.integers(2, size=(200, 8)).astype(float), rng.uniform(0.1, 3, 200)
+    targets = X @ rng.normal(size=(8, 5)) + rng.normal(size=(200, 5))
+
+    def error(rows):
+        return weights[rows] @ (targets[rows] - np.average(targets[rows], 0, weights[rows])) ** 2
+
+    nodes, thresholds, _ = grow(X, targets, weights, 2, rng)
+    for node, rows in walk(nodes, thresholds, X, np.arange(200)):
+        sides = {f: (rows[X[rows, f] == 0], rows[X[rows, f] == 1]) for f in range(8)}
+        errors = {
+            f: sum(map(error, two)).sum() for f, two in sides.items() if min(map(len, two)) > 1
+        }
+        assert errors.get(nodes[node, 0], -1) == pytest.approx(min(errors.values(), default=-1))
+
+
+@pytest.mark.parametrize("width", [4, 60])
+def test_trees_are_as_accurate_as_scikit_learns(rng, width):
+    X = rng.normal(size=(1300, width)).astype(np.float32)
+    targets = np.sign(X[:, :3] + X[:, 1:4] ** 2 - 1)
+    data = Training(X[:300], targets[:300], np.ones((300, 1), np.float32), 3, 1.0, 1)
+    model = forest.Forest()
+    model.fit(data, rng)
+    twin = ExtraTreesRegressor(
+        200, min_samples_leaf=model.leaf_size_, max_features=min(width, 36), random_state=0
+    ).fit(X[:300], targets[:300])
+    ours, theirs = (np.mean((m.predict(X[300:]) - targets[300:]) ** 2) for m in (model, twin))
+    assert ours < 1.08 * theirs  # Each of ours sees 85% of the rows.
+
+
+def test_a_large_pure_leaf_keeps_a_sample_of_its_rows(rng):
+    X = np.repeat([[0.0], [1.0]], 500, axis=0)
+    nodes, _, members = grow(X, X, np.ones(1000), 1, rng)
+    assert nodes.tolist() == [[0, 1, 2], [-1, 0, 64], [-1, 64, 128]]
+    assert X[members, 0].tolist() == [0] * 64 + [1] * 64
 
 
 def logistic_twin(outputs, data):
@@ -83,19 +139,24 @@ def logistic_twin(outputs, data):
     return -(data.weights * log_expit(data.targets * (outputs[:, i] - outputs[:, j]))).sum() / 3
 
 
-def test_the_pairwise_logistic_loss(rng):
-    data, outputs = training(rng, masked=True), rng.normal(size=(60, 3))
-    loss, gradient = loss_gradient(
-        outputs, np.arange(60), data.targets, data.weights, pair_table(3), 0
+@pytest.mark.parametrize("spread", [1, 100, 1000])
+def test_the_pairwise_logistic_loss(rng, spread):
+    data, outputs = training(rng, masked=True), rng.normal(0, spread, size=(60, 3))
+    gradient = np.empty((60, 3))
+    loss = loss_gradient(
+        outputs, np.arange(60), data.targets, data.weights, pair_table(3), 0, gradient
     )
     assert loss == pytest.approx(logistic_twin(outputs, data))
-    slopes = approx_fprime(outputs.ravel(), lambda flat: logistic_twin(flat.reshape(60, 3), data))
+    slopes = approx_fprime(
+        outputs.ravel(), lambda flat: logistic_twin(flat.reshape(60, 3), data), 1e-5
+    )
     assert_allclose(gradient.ravel(), slopes, atol=1e-5)
 
 
 def test_backpropagation(rng):
     data, shapes = training(rng), [(3, 4), (4, 4), (4, 3), (3, 3)]
-    layers = tuple(rng.normal(size=shape).astype(np.float32) for shape in shapes)
+    state, layers, gradients = neural._allocate(shapes)
+    state[0] = rng.normal(size=state.shape[1])
 
     def activate(x):
         return np.where(np.arange(4) == 0, 1, x * (1 + x / np.sqrt(1 + x**2)) / 2)
@@ -104,8 +165,8 @@ def test_backpropagation(rng):
         a, b, c, d = map(np.reshape, np.split(flat, [12, 28, 40]), shapes)
         return logistic_twin(activate(activate(data.X @ a) @ b) @ c + data.X @ d, data)
 
-    slopes = approx_fprime(np.concatenate([layer.ravel() for layer in layers], dtype=float), loss)
-    moments = tuple(np.zeros((2, layer.size), np.float32) for layer in layers)
+    slopes = approx_fprime(state[0].astype(float), loss)
     batch = data.X.astype(np.float32), np.arange(60)[None], data.targets, data.weights
-    neural._adam_steps(*batch, pair_table(3), layers, moments, np.zeros(1), 0)
-    assert_allclose(10 * np.concatenate([moment[0] for moment in moments]), slopes, atol=1e-3)
+    work = np.empty((60, 3), np.float32), *neural._make_room(60, layers)
+    neural._adam_steps(*batch, pair_table(3), state, layers, gradients, *work, np.zeros(1), 0)
+    assert_allclose(state[1], slopes, atol=1e-3)

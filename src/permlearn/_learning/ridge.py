@@ -1,6 +1,6 @@
 """Weighted ridge regression with leave-one-out errors for every penalty, from one decomposition."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -99,16 +99,33 @@ class RidgePath:
         stacked = self._basis @ (self._projected / (self._spectrum + penalty)[:, None])
         return stacked[:-1], stacked[-1]
 
-    def held_out(self, penalty: float, columns: slice = slice(None)) -> Array:
+    def held_out(self, penalty: float) -> Array:
         """For each checked row, the prediction of the fit without it, or without its group."""
+        return next(self._held_out(np.array([penalty]), slice(None)))
+
+    def errors(self) -> Array:
+        """The weighted squared held-out error for each of `PENALTIES`."""
+        targets, weights = self._checked.targets, self._checked.weights
+        columns = slice(None, None, targets.shape[1] // 128 + 1)
+        residuals = (part - targets[:, columns] for part in self._held_out(PENALTIES, columns))
+        return np.array([weights @ (residual**2).sum(axis=1) for residual in residuals])
+
+    def _held_out(self, penalties: Array, columns: slice) -> Iterator[Array]:
+        scores, targets, weights, small_groups, _ = self._checked
+        if small_groups is not None:
+            yield from (self._held_out_by_group(penalty, columns) for penalty in penalties)
+            return
+        targets, inverses = targets[:, columns], 1 / (self._spectrum + penalties[:, None])
+        for inverse, leverage in zip(inverses, inverses @ (scores**2).T * weights, strict=True):
+            residuals = targets - scores @ (inverse[:, None] * self._projected[:, columns])
+            yield targets - residuals / np.maximum(1 - leverage, 1e-12)[:, None]
+
+    def _held_out_by_group(self, penalty: float, columns: slice) -> Array:
         scores, targets, weights, small_groups, large_groups = self._checked
         targets, projected = targets[:, columns], self._projected[:, columns]
         scaled = scores / (self._spectrum + penalty)
         residuals = targets - scaled @ projected
-        if small_groups is None:
-            leverage = weights * np.einsum("ij,ij->i", scaled, scores)
-            return targets - residuals / np.maximum(1 - leverage, 1e-12)[:, None]
-        for rows in small_groups:
+        for rows in small_groups or ():
             hat = scaled[rows] @ scores[rows].mT * weights[rows][:, None]
             residuals[rows] = np.linalg.solve(np.eye(rows.shape[1]) - hat, residuals[rows])
         for rows, square, product in large_groups:
@@ -116,13 +133,6 @@ class RidgePath:
             refitted = np.linalg.solve(rest, projected - product[:, columns])
             residuals[rows] = targets[rows] - scores[rows] @ refitted
         return targets - residuals
-
-    def errors(self) -> Array:
-        """The weighted squared held-out error for each of `PENALTIES`."""
-        targets, weights = self._checked.targets, self._checked.weights
-        columns = slice(None, None, targets.shape[1] // 128 + 1)
-        residuals = (self.held_out(p, columns) - targets[:, columns] for p in PENALTIES)
-        return np.array([weights @ (residual**2).sum(axis=1) for residual in residuals])
 
 
 def _rows_by_size(groups: Array, rows: Array) -> list[Array]:

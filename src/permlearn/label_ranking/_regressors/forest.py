@@ -1,13 +1,13 @@
 """Extremely randomised trees, kept as arrays.
 
-scikit-learn grows each tree. Its leaves then hold training rows rather than means, so the size does
-not grow with the number of targets, and a mean can skip the targets that a row did not observe.
+The leaves hold training rows rather than means, so the size does not grow with the number of
+targets, and a mean can skip the targets that a row did not observe.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor
 
 from permlearn._learning.ridge import local_search
 from permlearn._runtime.arrays import Array
@@ -15,10 +15,9 @@ from permlearn._runtime.compile import jit
 from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
+from permlearn.label_ranking._regressors.growth import grow_tree
 
 _LEAF_SIZES = (1, 3, 8, 20)
-# A leaf with more rows than this is pure, so that keeping more would add nothing.
-_MOST_LEAF_ROWS = 64
 _MOST_SPLIT_TARGETS = 32
 _MOST_TREE_ROWS = 50_000
 
@@ -68,14 +67,17 @@ class Forest(Regressor):
         n_trees = max(20, int(data.effort * np.clip(8e5 / len(X), 60, 300)))
         seeds = rng.integers(2**31, size=n_trees)
 
-        def grow_tree(seed: int, leaf_size: int) -> tuple[Trees, Array]:
-            rows, unseen = _draw_bag(data, np.random.default_rng(seed))
-            tree = _grow(X[rows], split_targets[rows], data.row_weights[rows], leaf_size, seed)
-            members = rows[tree.members].astype(np.int32)
-            return tree._replace(members=members), unseen[: data.n_checked]
+        columns, weights = np.ascontiguousarray(X.T), data.row_weights
+
+        @cache
+        def grow(seed: int, leaf_size: int) -> tuple[Trees, Array]:
+            own = np.random.default_rng(seed)
+            rows, unseen = _draw_bag(data, own)
+            arrays = grow_tree(columns, split_targets, weights, rows, leaf_size, own)
+            return Trees(np.zeros(0), *arrays), unseen[: data.n_checked]
 
         def grow_forest(count: int, leaf_size: int) -> Array:
-            grown = map_threads(lambda seed: grow_tree(seed, leaf_size), seeds[:count], data.n_jobs)
+            grown = map_threads(lambda seed: grow(seed, leaf_size), seeds[:count], data.n_jobs)
             self.trees_ = _join([tree for tree, _ in grown])
             return self._average(X[: data.n_checked], np.array([unseen for _, unseen in grown]))
 
@@ -101,12 +103,13 @@ class Forest(Regressor):
 
 def _draw_bag(data: Training, rng: np.random.Generator) -> tuple[Array, Array]:
     """The rows that a tree sees, from most of the groups; and which rows are out of its bag."""
-    units = np.arange(len(data)) if data.groups is None else np.unique(data.groups)
-    drawn = rng.permutation(units)[: max(1, int(0.85 * len(units)))]
-    if data.groups is not None:
-        in_bag = np.isin(data.groups, drawn)
-        return rng.permutation(np.flatnonzero(in_bag))[:_MOST_TREE_ROWS], ~in_bag
-    return drawn[:_MOST_TREE_ROWS], ~np.isin(units, drawn[:_MOST_TREE_ROWS], kind="table")
+    if data.groups is None:
+        order = rng.permutation(len(data))
+        rows = order[: min(max(1, int(0.85 * len(data))), _MOST_TREE_ROWS)]
+        return rows, np.bincount(rows, minlength=len(data)) == 0
+    groups = rng.permutation(np.unique(data.groups))
+    in_bag = np.isin(data.groups, groups[: max(1, int(0.85 * len(groups)))])
+    return rng.permutation(np.flatnonzero(in_bag))[:_MOST_TREE_ROWS], ~in_bag
 
 
 def _split_targets(data: Training) -> Array:
@@ -117,32 +120,9 @@ def _split_targets(data: Training) -> Array:
 
     parts = blocks(len(data), 2**22 / data.targets.shape[1])
     if data.targets.shape[1] <= 2 * _MOST_SPLIT_TARGETS:
-        return np.concatenate([centred(rows) for rows in parts])
+        return np.concatenate([centred(rows) for rows in parts], dtype=np.float32)
     axes = np.linalg.svd(centred(slice(500)), full_matrices=False)[2][:_MOST_SPLIT_TARGETS]
-    return np.concatenate([centred(rows) @ axes.T for rows in parts])
-
-
-def _grow(X: Array, split_targets: Array, weights: Array, leaf_size: int, seed: int) -> Trees:
-    model = DecisionTreeRegressor(
-        splitter="random",
-        min_samples_leaf=leaf_size,
-        min_impurity_decrease=1e-14,
-        max_features=min(X.shape[1], 30 + X.shape[1] // 10),
-        random_state=seed,
-    )
-    tree = model.fit(X, split_targets, sample_weight=weights, check_input=False).tree_
-    leaves = tree.apply(X)
-    members = np.argsort(leaves, kind="stable")
-    counts = np.bincount(leaves, minlength=tree.node_count)
-    place = np.arange(len(X)) - (np.cumsum(counts) - counts)[leaves[members]]
-    counts = np.minimum(counts, _MOST_LEAF_ROWS)
-    nodes = np.where(
-        tree.children_left < 0,
-        [np.full(len(counts), -1), np.cumsum(counts) - counts, np.cumsum(counts)],
-        [tree.feature, tree.children_left, tree.children_right],
-    )
-    nodes = np.ascontiguousarray(nodes.T, np.int32)
-    return Trees(np.zeros(0), nodes, tree.threshold.copy(), members[place < _MOST_LEAF_ROWS])
+    return np.concatenate([centred(rows) @ axes.T for rows in parts], dtype=np.float32)
 
 
 def _join(trees: list[Trees]) -> Trees:
@@ -160,25 +140,25 @@ def _add_leaves(
     totals: Array,
     mass: Array,
 ) -> None:
+    first, nodes, thresholds, members = trees
     for tree in range(len(voting)):
-        base, members = trees.first[tree, 0], trees.members[trees.first[tree, 1] :]
-        nodes, thresholds = trees.nodes[base:], trees.thresholds[base:]
+        root, start = first[tree, 0], first[tree, 1]
         for row in range(len(X)):
             if not voting[tree, row]:
                 continue
-            node = 0
+            node = np.uint64(root)
             while nodes[node, 0] >= 0:
-                node = nodes[node, 1 + (X[row, nodes[node, 0]] > thresholds[node])]
+                side = 1 + (X[row, np.uint32(nodes[node, 0])] > thresholds[node])
+                node = np.uint64(root + nodes[node, side])
             leaf_weight = np.float32(1e-30)
-            for at in range(nodes[node, 1], nodes[node, 2]):
+            for at in range(start + nodes[node, 1], start + nodes[node, 2]):
                 for column in range(weights.shape[1]):
                     leaf_weight += weights[members[at], column]
             share = np.float32(weights.shape[1] / leaf_weight)
-            for at in range(nodes[node, 1], nodes[node, 2]):
-                weight, target = weights[members[at]], targets[members[at]]
-                for column in range(len(weight)):
-                    mass[row, column] += share * weight[column]
-                for column in range(len(target)):
-                    totals[row, column] += (
-                        share * weight[column if len(weight) > 1 else 0] * target[column]
-                    )
+            for at in range(start + nodes[node, 1], start + nodes[node, 2]):
+                member = members[at]
+                for column in range(weights.shape[1]):
+                    mass[row, column] += share * weights[member, column]
+                for column in range(targets.shape[1]):
+                    weight = weights[member, column if weights.shape[1] > 1 else 0]
+                    totals[row, column] += share * weight * targets[member, column]

@@ -1,13 +1,11 @@
 """Linear utilities, and utilities that are a sum of one parabola a feature."""
 
-from functools import partial
-
 import numpy as np
 from scipy.optimize import minimize
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import Lengths, saved_as
-from permlearn._runtime.threads import checkpoint, map_threads
+from permlearn._runtime.threads import checkpoint
 from permlearn.label_ranking._regressors.base import Regressor, Training
 from permlearn.label_ranking._regressors.loss import (
     check_outputs,
@@ -44,12 +42,13 @@ class Linear(Regressor):
         Z = np.column_stack([(self._expand(data.X) - self.centre_) @ axes.T, np.ones(len(data))])
 
         enough = np.arange(min(len(data), data.n_checked + int(10_000 * data.effort)))
-        solvers = [_Solver(Z, data, np.setdiff1d(enough, fold)) for fold in data.folds]
+        sets = [np.setdiff1d(enough, fold) for fold in data.folds]
+        solver = _Solver(Z, data, sets)
         best, misses = (np.inf, 0.0, np.empty(0), np.empty(0)), 0
         # On few rows, chance often favours a penalty that leaves nothing but the intercept's noise.
         heaviest = min(1, data.X.shape[1] / 2 / len(data)) if data.is_tiny else 1
         for penalty in heaviest * 10.0 ** np.arange(0, -9, -0.75) / count_outputs(data):
-            fits = map_threads(partial(_Solver.solve, penalty=penalty), solvers, data.n_jobs)
+            fits = solver.solve(penalty)
             outputs = [Z[fold] @ fit for fold, fit in zip(data.folds, fits, strict=True)]
             held_out = to_targets(np.concatenate(outputs), data.n_items)
             error = data.error(held_out)
@@ -59,8 +58,8 @@ class Linear(Regressor):
             if misses == 2:
                 break
         _, self.penalty_, held_out, start = best
-        final = _Solver(Z, data, np.arange(len(data)), start)
-        coefficients = final.solve(self.penalty_ * len(solvers[0].rows) / len(data))
+        final = _Solver(Z, data, [np.arange(len(data))], start)
+        coefficients = final.solve(self.penalty_ * len(sets[0]) / len(data))[0]
         self.coef_, self.intercept_ = axes.T @ coefficients[:-1], coefficients[-1]
         return held_out
 
@@ -76,29 +75,41 @@ class Linear(Regressor):
 
 
 class _Solver:
-    """Fits some of the rows, each time starting from its last answer."""
+    """Fits each of some sets of rows, each time starting from its last answers.
 
-    def __init__(self, Z: Array, data: Training, rows: Array, start: Array | None = None) -> None:
-        self.Z, self.data, self.rows = Z[rows], data, rows
-        self.coefficients = np.zeros((Z.shape[1], count_outputs(data))) if start is None else start
+    The fits are one problem to the optimiser, whose steps cost more than the loss of a small table.
+    """
+
+    def __init__(
+        self, Z: Array, data: Training, sets: list[Array], start: Array | None = None
+    ) -> None:
+        self.parts, self.data = [(Z[rows], rows) for rows in sets], data
+        shape = len(sets), Z.shape[1], count_outputs(data)
+        self.coefficients = np.zeros(shape) if start is None else start[None]
 
     def solve(self, penalty: float) -> Array:
-        Z, data, pairs = self.Z, self.data, pair_table(self.data.n_items)
-        penalties = np.append(np.full(Z.shape[1] - 1, penalty), penalty / 100)[:, None]
-        curvature = 0.02 / count_outputs(data) * np.einsum("ij,ij->j", Z, Z)[:, None] / len(Z)
-        scale = (curvature + penalties) ** -0.5
+        data, pairs, shape = self.data, pair_table(self.data.n_items), self.coefficients.shape
+        penalties = np.append(np.full(shape[1] - 1, penalty), penalty / 100)[:, None]
+        squares = np.array([np.einsum("ij,ij->j", Z, Z) / len(Z) for Z, _ in self.parts])
+        scale = (0.02 / count_outputs(data) * squares[:, :, None] + penalties) ** -0.5
+
+        def differentiate(part: tuple[Array, Array], B: Array) -> tuple[float, Array]:
+            Z, rows = part
+            derivatives = np.empty((len(Z), shape[2]))
+            loss = loss_gradient(Z @ B, rows, data.targets, data.weights, pairs, 0, derivatives)
+            return loss / len(Z), Z.T @ derivatives / len(Z)
 
         def objective(flat: Array) -> tuple[float, Array]:
             checkpoint()
-            B = flat.reshape(len(scale), -1) * scale
-            loss, derivatives = loss_gradient(
-                Z @ B, self.rows, data.targets, data.weights, pairs, 0
-            )
-            gradient = (Z.T @ derivatives / len(Z) + penalties * B) * scale
-            return loss / len(Z) + (penalties * B**2).sum() / 2, gradient.ravel()
+            B = flat.reshape(shape) * scale
+            losses, gradients = zip(*map(differentiate, self.parts, B), strict=True)
+            shrinkage = penalties * B
+            return sum(losses) + np.vdot(shrinkage, B) / 2, (
+                (gradients + shrinkage) * scale
+            ).ravel()
 
         options = {"maxiter": int(50 * data.effort**0.5), "ftol": 1e-7, "gtol": 1e-8}
         start = (self.coefficients / scale).ravel()
         found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-        self.coefficients = found.x.reshape(len(scale), -1) * scale
+        self.coefficients = found.x.reshape(shape) * scale
         return self.coefficients

@@ -4,6 +4,8 @@ For pair signs, a model gives each item a utility, and the log-odds that i is ah
 ``u[i] - u[j]``: the pairwise logistic loss. Other targets are fitted directly, by squared error.
 """
 
+import math
+
 import numpy as np
 
 from permlearn._runtime.arrays import Array
@@ -40,29 +42,54 @@ def to_targets(outputs: Array, n_items: int) -> Array:
 
 @jit
 def loss_gradient(
-    outputs: Array, rows: Array, targets: Array, weights: Array, pairs: Array, turn: int
-) -> tuple[float, Array]:
-    """The loss of ``outputs`` for these rows, summed over rows and averaged over targets."""
-    n_targets = targets.shape[1]
+    outputs: Array,
+    rows: Array,
+    targets: Array,
+    weights: Array,
+    pairs: Array,
+    turn: int,
+    gradient: Array,
+) -> float:
+    """The loss of ``outputs`` for these rows, summed over rows and averaged over targets.
+
+    Fills in ``gradient``. A row needs an exponential for each item, and not for each pair; and one
+    logarithm for each run of pairs of equal weight.
+    """
+    n_targets, n_outputs = targets.shape[1], outputs.shape[1]
     stride = (n_targets // _MOST_PAIRS) | 1 if len(pairs) else 1
-    gradient = np.zeros_like(outputs)
-    loss = 0.0
+    worths = np.empty(n_outputs)
+    loss, product, run_weight = 0.0, 1.0, 0.0
     for at in range(len(rows)):
         row = rows[at]
-        for column in range((row + turn) % stride, n_targets, stride):
-            weight = weights[row, column if weights.shape[1] > 1 else 0] * stride / n_targets
+        for item in range(n_outputs):
+            gradient[at, item] = 0
+            worths[item] = math.exp(np.float64(outputs[at, item])) if len(pairs) else 0.0
+        for column in range(
+            np.uint64((row + turn) % stride), np.uint64(n_targets), np.uint64(stride)
+        ):
+            weight = np.float64(weights[row, column] if weights.shape[1] > 1 else weights[row, 0])
             if weight == 0:
                 continue
+            weight *= stride / n_targets
             if len(pairs) == 0:
                 residual = outputs[at, column] - targets[row, column]
-                loss += weight * residual**2 / 2
+                loss += weight * residual * residual / 2
                 gradient[at, column] = weight * residual
                 continue
             i, j = pairs[column, 0], pairs[column, 1]
             odds, chance = outputs[at, i] - outputs[at, j], (1 + targets[row, column]) / 2
-            tail = np.exp(-abs(odds)) if abs(odds) < 30 else 0.0
-            loss += weight * (max(odds, 0) - chance * odds + np.log(1 + tail))
-            derivative = weight * ((1.0 if odds > 0 else tail) / (1 + tail) - chance)
+            both = worths[i] + worths[j]
+            ahead = worths[i] / both
+            if weight != run_weight or product < 1e-200:
+                loss -= run_weight * math.log(product)
+                product, run_weight = 1.0, weight
+            if ahead > 1e-100 and both > 1e-200:
+                product *= ahead
+                loss += weight * (1 - chance) * odds
+            else:  # The worths are out of range.
+                ahead = 1 / (1 + math.exp(-odds))
+                loss += weight * (np.logaddexp(0.0, odds) - chance * odds)
+            derivative = weight * (ahead - chance)
             gradient[at, i] += derivative
             gradient[at, j] -= derivative
-    return loss, gradient
+    return loss - run_weight * math.log(product)

@@ -1,5 +1,7 @@
 """A small network: two smooth hidden layers beside a linear shortcut, trained by AdamW."""
 
+import math
+
 import numpy as np
 
 from permlearn._runtime.arrays import Array
@@ -45,13 +47,13 @@ class Network(Regressor):
         )
         held_out = np.zeros((data.n_checked, data.targets.shape[1]))
         for fold, layers in zip(folds, trained, strict=True):
-            held_out[fold] += to_targets(_forward(X[fold], layers)[0], data.n_items) / n_repeats
+            held_out[fold] += to_targets(_predict(X[fold], layers), data.n_items) / n_repeats
         return held_out
 
     def predict(self, X: Array) -> Array:
         X = _with_ones(X)
         networks = zip(self.first_, self.second_, self.last_, self.shortcut_, strict=True)
-        outputs = np.mean([_forward(X, layers)[0] for layers in networks], axis=0, dtype=float)
+        outputs = np.mean([_predict(X, layers) for layers in networks], axis=0, dtype=float)
         return to_targets(outputs, self.n_items_)
 
     def _check_state(self, lengths: Lengths) -> None:
@@ -66,53 +68,77 @@ def _with_ones(X: Array) -> Array:
 def _train(X: Array, data: Training, fold: Array, rng: np.random.Generator) -> tuple[Array, ...]:
     n_inputs, n_outputs = X.shape[1], count_outputs(data)
     shapes = [(n_inputs, _WIDTH), (_WIDTH, _WIDTH), (_WIDTH, n_outputs), (n_inputs, n_outputs)]
-    layers = tuple(
-        (rng.normal(size=shape) * spread / shape[0] ** 0.5).astype(np.float32)
-        for shape, spread in zip(shapes, (1, 1, 0.1, 0), strict=True)
-    )
-    moments = tuple(np.zeros((2, layer.size), np.float32) for layer in layers)
+    state, layers, gradients = _allocate(shapes)
+    for layer, spread in zip(layers, (1, 1, 0.1, 0), strict=True):
+        layer[:] = rng.normal(size=layer.shape) * spread / len(layer) ** 0.5
     rows = np.setdiff1d(np.arange(len(X)), fold)
     batch = min(len(rows), _BATCH * (1 if len(rows) < 4000 else 4))
     n_steps = int(data.effort**0.5 * np.clip(100 * len(rows) ** 0.5, 400, 10_000))
     rates = _RATE * np.minimum(np.arange(1, n_steps + 1) / 30, np.linspace(1, 0.01, n_steps))
-    pairs, best = pair_table(data.n_items), (np.inf, layers)
+    known, best = (data.targets, data.weights, pair_table(data.n_items)), (np.inf, layers)
+    work = np.empty((batch, n_inputs), np.float32), *_make_room(batch, layers)
     for steps in blocks(n_steps, min(n_steps / 20, 200)):
         checkpoint()
         count = (steps.stop - steps.start) * batch
-        drawn = [rng.permutation(rows) for _ in range(count // len(rows) + 1)]
-        batches = np.concatenate(drawn)[:count].reshape(-1, batch)
-        _adam_steps(
-            X, batches, data.targets, data.weights, pairs, layers, moments, rates, steps.start
-        )
-        error = data.error(to_targets(_forward(X[fold], layers)[0], data.n_items), fold)
+        epochs = rng.permuted(np.tile(rows, (count // len(rows) + 1, 1)), axis=1)
+        batches = epochs.ravel()[:count].reshape(-1, batch)
+        _adam_steps(X, batches, *known, state, layers, gradients, *work, rates, steps.start)
+        error = data.error(to_targets(_predict(X[fold], layers), data.n_items), fold)
         if error <= best[0]:
             best = (error, tuple(layer.copy() for layer in layers))
     return best[1]
 
 
+def _allocate(shapes: list[tuple[int, int]]) -> tuple[Array, tuple, tuple]:
+    """Four rows: all the weights, their gradient and its two moments; and the first two by layer."""
+    ends = np.cumsum([rows * columns for rows, columns in shapes])
+    state = np.zeros((4, ends[-1]), np.float32)
+    layers, gradients = (
+        tuple(map(np.reshape, np.split(row, ends[:-1]), shapes)) for row in state[:2]
+    )
+    return state, layers, gradients
+
+
+def _make_room(n_rows: int, layers: tuple) -> tuple[Array, Array]:
+    """Each hidden layer's values, their derivatives and the loss's gradient; and two outputs."""
+    n_units, n_outputs = layers[2].shape
+    return np.empty((2, 3, n_rows, n_units), np.float32), np.empty(
+        (2, n_rows, n_outputs), np.float32
+    )
+
+
+def _predict(X: Array, layers: tuple) -> Array:
+    hidden, outputs = _make_room(len(X), layers)
+    _forward(X, tuple(map(np.ascontiguousarray, layers)), hidden, outputs)
+    return outputs[0]
+
+
 @jit_reassociated
-def _activate(values: Array) -> Array:
-    """Apply ``x (1 + x / sqrt(1 + x²)) / 2`` in place; return its derivatives. Unit 0 is a bias."""
-    derivatives = np.empty_like(values)
+def _activate(values: Array, derivatives: Array) -> None:
+    """Apply ``x (1 + x / sqrt(1 + x²)) / 2`` in place. Unit 0 is a bias."""
     one, half = np.float32(1), np.float32(0.5)
     for row in range(len(values)):
         for unit in range(values.shape[1]):
             x = values[row, unit]
-            inverse = one / np.sqrt(one + x * x)
+            inverse = one / math.sqrt(one + x * x)
             gate = half + half * x * inverse
             values[row, unit] = x * gate
             derivatives[row, unit] = gate + half * x * inverse * inverse * inverse
         values[row, 0], derivatives[row, 0] = 1, 0
-    return derivatives
 
 
 @jit
-def _forward(X: Array, layers: tuple) -> tuple[Array, Array, Array, Array, Array]:
-    first = X @ layers[0]
-    first_derivatives = _activate(first)
-    second = first @ layers[1]
-    second_derivatives = _activate(second)
-    return second @ layers[2] + X @ layers[3], first, first_derivatives, second, second_derivatives
+def _forward(X: Array, layers: tuple, hidden: Array, outputs: Array) -> None:
+    inputs = X
+    for depth in range(2):
+        np.dot(inputs, layers[depth], hidden[depth, 0])
+        _activate(hidden[depth, 0], hidden[depth, 1])
+        inputs = hidden[depth, 0]
+    np.dot(inputs, layers[2], outputs[0])
+    np.dot(X, layers[3], outputs[1])
+    for row in range(len(X)):
+        for output in range(outputs.shape[2]):
+            outputs[0, row, output] += outputs[1, row, output]
 
 
 @jit
@@ -122,36 +148,41 @@ def _adam_steps(
     targets: Array,
     weights: Array,
     pairs: Array,
+    state: Array,
     layers: tuple,
-    moments: tuple,
+    gradients: tuple,
+    inputs: Array,
+    hidden: Array,
+    outputs: Array,
     rates: Array,
     first_step: int,
 ) -> None:
     for number in range(len(batches)):
         rows, step = batches[number], first_step + number
-        inputs = X[rows]
-        outputs, first, first_derivatives, second, second_derivatives = _forward(inputs, layers)
-        at_outputs = loss_gradient(outputs, rows, targets, weights, pairs, step)[1]
-        at_second = (at_outputs @ layers[2].T) * second_derivatives
-        at_first = (at_second @ layers[1].T) * first_derivatives
-        gradients = (
-            inputs.T @ at_first,
-            first.T @ at_second,
-            second.T @ at_outputs,
-            inputs.T @ at_outputs,
-        )
-        for at in range(4):
-            _update(layers[at].ravel(), gradients[at].ravel(), moments[at], rates[step], step)
+        for at in range(len(rows)):
+            for feature in range(X.shape[1]):
+                inputs[at, feature] = X[rows[at], feature]
+        _forward(inputs, layers, hidden, outputs)
+        above = outputs[1]
+        loss_gradient(outputs[0], rows, targets, weights, pairs, step, above)
+        np.dot(inputs.T, above, gradients[3])
+        for depth in range(1, -1, -1):
+            np.dot(hidden[depth, 0].T, above, gradients[depth + 1])
+            np.dot(above, layers[depth + 1].T, hidden[depth, 2])
+            above = hidden[depth, 2]
+            for at in range(len(rows)):
+                for unit in range(above.shape[1]):
+                    above[at, unit] *= hidden[depth, 1, at, unit]
+        np.dot(inputs.T, above, gradients[0])
+        _update(state, rates[step], step)
 
 
 @jit_reassociated
-def _update(values: Array, gradient: Array, moments: Array, rate: float, step: int) -> None:
-    size = np.float32(rate * np.sqrt(1 - 0.99 ** (step + 1)) / (1 - 0.9 ** (step + 1)))
+def _update(state: Array, rate: float, step: int) -> None:
+    size = np.float32(rate * math.sqrt(1 - 0.99 ** (step + 1.0)) / (1 - 0.9 ** (step + 1.0)))
     keep, tiny = np.float32(1 - rate * _DECAY), np.float32(1e-12)
-    for at in range(len(values)):
-        derivative = (
-            gradient[at] + tiny
-        )  # Keeps the moments of idle weights out of the slow subnormals.
-        moments[0, at] += np.float32(0.1) * (derivative - moments[0, at])
-        moments[1, at] += np.float32(0.01) * (derivative * derivative - moments[1, at])
-        values[at] = keep * values[at] - size * moments[0, at] / np.sqrt(moments[1, at] + tiny)
+    for at in range(state.shape[1]):
+        derivative = state[1, at] + tiny  # Keeps idle weights' moments out of the slow subnormals.
+        state[2, at] += np.float32(0.1) * (derivative - state[2, at])
+        state[3, at] += np.float32(0.01) * (derivative * derivative - state[3, at])
+        state[0, at] = keep * state[0, at] - size * state[2, at] / math.sqrt(state[3, at] + tiny)

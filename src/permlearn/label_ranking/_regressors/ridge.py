@@ -36,7 +36,8 @@ class KernelRidge(Regressor):
     def fit(self, data: Training, rng: np.random.Generator) -> Array:
         X = self._rescale(data.X)
         spread = _spread(X)
-        rows = data.shuffled[: int(1000 * data.effort**0.25)]
+        # The bandwidth is chosen on a sample, since each trial costs the cube of its rows.
+        rows = data.shuffled[: int(np.clip(len(data) / 2, 500, 1000) * data.effort**0.25)]
         sample, squares = data.take(rows), squared_distances(X[rows], X[rows]) / spread
         runs = _column_runs(sample)
         runs = runs[:: len(runs) // 7 + 1]
