@@ -95,7 +95,7 @@ def refuse(*args, **options):
     raise PermissionError("read-only")
 tempfile.TemporaryFile = refuse
 from permlearn.rankings import _levels, from_scores
-print(type(_levels.fill_spans._cache).__name__, from_scores([[1, 3, 2]]).tolist())
+print(type(_levels.fill_spans.compiled._cache).__name__, from_scores([[1, 3, 2]]).tolist())
 """
     assert python(code) == "NullCache [[3, 1, 2]]\n"
 

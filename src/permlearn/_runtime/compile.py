@@ -1,54 +1,104 @@
-"""The one way that loops are compiled."""
+"""The one way that loops are compiled. Numba is not even imported until one of them needs it."""
 
-import hashlib
+import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar
+from functools import cached_property, partial, update_wrapper
+from types import FunctionType
+from typing import Any, TypeVar, cast
 
-import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+import numpy as np
+
+from permlearn._runtime import one_shot
+from permlearn._runtime.clock import now
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# About a tenth of a second in the interpreter. Starting Numba takes longer than that.
+_MOST_INTERPRETED_STEPS = 60_000
+_building = threading.RLock()
 
 
 def jit(function: F) -> F:
     """Compile a serial loop on first use, without the GIL, cached on disk where possible."""
-    return _compile(function)
+    return cast(F, Loop(function))
 
 
 def jit_inline(function: F) -> F:
     """Like `jit`, for a small step of an inner loop, where a call would cost more than the step."""
-    return _compile(function, inline="always")
+    return cast(F, Loop(function, inline="always"))
 
 
 def jit_reassociated(function: F) -> F:
     """Like `jit`, but sums may be reordered so that they vectorise. NaN keeps its meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return cast(F, Loop(function, fastmath={"reassoc", "contract", "nsz"}))
 
 
-def _compile(function: F, **options: Any) -> F:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with suppress(RuntimeError):  # No folder can be written.
-        compiled._cache = _PackageCache(function)
-    return compiled
+def jit_if_long(count_steps: Callable[..., float]) -> Callable[[F], F]:
+    """Like `jit`, but a process that does `one_shot` interprets the loop while its work is small.
 
-
-class _PackageCache(FunctionCache):
-    """A cache that any change to the package empties.
-
-    Numba's own watches the function's file alone, though the machine code also holds callees and
-    constants from other files, and pip leaves it behind on an upgrade.
+    ``count_steps`` takes the loop's arguments. The loop and its callees must give the very same
+    result on NumPy's scalars, which do not widen as Numba's do.
     """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        name = self._impl.filename_base
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, _source_digest())
+    return cast(Callable[[F], F], partial(Loop, count_steps=count_steps))
 
 
-@cache
-def _source_digest() -> bytes:
-    sources = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+def machine_operation(function: F) -> F:
+    """Compiled loops call the intrinsic of this name, and interpreted ones this function."""
+    return cast(F, _Operation(function))
+
+
+class Loop:
+    """A function that is compiled or interpreted together with the loops that it calls."""
+
+    def __init__(
+        self, function: Any, count_steps: Callable[..., float] | None = None, **options: Any
+    ) -> None:
+        update_wrapper(self, function)
+        self._function, self._count_steps, self._options = function, count_steps, options
+        self._compiled: Any = None
+        self._steps = 0.0
+
+    def __call__(self, *args: Any) -> Any:
+        if self._compiled is None and self._count_steps and one_shot.is_declared:
+            self._steps += self._count_steps(*args)
+            if self._steps <= _MOST_INTERPRETED_STEPS:
+                return self.interpret(*args)
+        return self.compiled(*args)
+
+    def interpret(self, *args: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return self.interpreted(*args)
+
+    @cached_property
+    def interpreted(self) -> Any:
+        return self._with_callees("interpreted")
+
+    @property
+    def compiled(self) -> Any:
+        if self._compiled is None:
+            with _building, now.paused():
+                self._compiled = self._compiled or self._build()
+        return self._compiled
+
+    def _build(self) -> Any:
+        from permlearn._runtime.dispatch import make_dispatcher
+
+        return make_dispatcher(self._with_callees("compiled"), **self._options)
+
+    def _with_callees(self, form: str) -> Any:
+        """A copy of the function, in which each loop that it names stands for one of its forms."""
+        code, names = self._function.__code__, dict(self._function.__globals__)
+        for name in code.co_names:
+            if isinstance(names.get(name), Loop):
+                names[name] = getattr(names[name], form)
+        return FunctionType(code, names)
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
+
+
+class _Operation(Loop):
+    def _build(self) -> Any:
+        from permlearn._runtime import intrinsics
+
+        return getattr(intrinsics, self._function.__name__)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit_if_long
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.threads import blocks
 from permlearn.ordering import check_orderable, net_margin
@@ -154,7 +154,7 @@ def _sum_by_item(table: Votes, weights: Array) -> Array:
     return sums.T
 
 
-@jit
+@jit_if_long(lambda indptr, items, *_: 5 * len(items))
 def _add_entries(
     indptr: Array,
     items: Array,

@@ -1,5 +1,6 @@
 """Errors and warnings as lines on standard error, with the options they carry spelled as flags."""
 
+import logging
 import shlex
 import warnings
 from collections.abc import Callable, Iterator
@@ -50,6 +51,18 @@ def spelling(context: typer.Context, **renamed: str) -> Callable[[Any], str]:
     return lambda problem: _unlisted(message_of(problem)).spell(
         lambda option: _spell(option, flags.get(option.name))
     )
+
+
+class _Aside(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), aside=True)
+
+
+def show_log() -> None:
+    """Pass on what the library logs, which is that it has started to compile."""
+    logger = logging.getLogger("permlearn")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Aside())
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from permlearn import kernels, rank_inputs
+import permlearn
 from permlearn._runtime.options import check_choice
 from permlearn.cli._files import take_column
 from permlearn.cli._options import Learner
@@ -99,10 +99,11 @@ def make_estimator(task: Task, learner: Learner, kernel: str | None = None) -> A
         family = "Suquan"
     else:
         options = {"kernel": _make_kernel(name, task.X.shape[1])}
-    return getattr(rank_inputs, family + kind)(random_state=learner.seed, **options)
+    return getattr(permlearn.rank_inputs, family + kind)(random_state=learner.seed, **options)
 
 
 def _make_kernel(name: str, n_items: int) -> Any:
+    kernels = permlearn.kernels
     if found := re.fullmatch(r"(top|order)-([0-9]+)", name):
         if found[1] == "order":
             return kernels.HigherOrderKendallKernel(int(found[2]))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit_if_long
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.ordering import BatchSolver, count_items
 from permlearn.rankings import by_name, order_to_ranks
@@ -70,7 +70,7 @@ def _mix(words: Array) -> Array:
     return words
 
 
-@jit
+@jit_if_long(lambda margins, _: margins.size)
 def _net_margins(margins: Array, n_items: int) -> Array:
     net = np.zeros((len(margins), n_items), np.int64)
     for row in range(len(margins)):
@@ -83,7 +83,7 @@ def _net_margins(margins: Array, n_items: int) -> Array:
     return net
 
 
-@jit
+@jit_if_long(lambda margins, *_: 2 * margins.size)
 def _reorder_pairs(margins: Array, orders: Array, shuffled: Array) -> None:
     n_items = orders.shape[1]
     for row in range(len(margins)):

@@ -94,10 +94,12 @@ class BatchSolver:
                 "Use finite numbers, with 0 for a pair of which nothing is known."
             )
         orders, proved = np.empty((len(pairs), n_items), np.int32), np.empty(len(pairs), bool)
+
+        def solve_block(rows: slice) -> None:
+            orders[rows], proved[rows] = order_rows(pairs[rows], n_items, MOST_NODES)
+
         map_threads(
-            lambda rows: order_rows(pairs[rows], MOST_NODES, orders[rows], proved[rows]),
-            blocks(len(pairs), min(2**14, max(4, 2**37 / n_items**8))),
-            self.n_jobs,
+            solve_block, blocks(len(pairs), min(2**14, max(4, 2**37 / n_items**8))), self.n_jobs
         )
 
         def retry(row: int, seconds: float) -> None:

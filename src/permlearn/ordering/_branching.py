@@ -3,7 +3,7 @@
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit, jit_if_long
 from permlearn.ordering._insertion import descend, order_loss, quantise
 from permlearn.ordering._precision import clip_margins, rounding_error
 
@@ -12,77 +12,97 @@ MAX_BRANCHED_ITEMS = 62
 _MEMO_BITS = 15
 
 
-@jit
-def order_rows(pairs: Array, most_nodes: int, orders: Array, proved: Array) -> None:
-    """Order each row of pair margins, and say whether that order is proved optimal.
+def order_rows(pairs: Array, n_items: int, most_nodes: int) -> tuple[Array, Array]:
+    """Order each row of pair margins, and say whether that order is proved optimal."""
+    orders, sizes = (
+        np.empty((len(pairs), n_items), np.int32),
+        np.zeros((len(pairs), n_items), np.int32),
+    )
+    _line_up(pairs, orders, sizes, *np.empty((2, n_items + 1), np.int32))
+    proved, cycles = np.ones(len(pairs), bool), np.flatnonzero(sizes)
+    if len(cycles):  # Without any, the search is never compiled.
+        sizes = sizes.ravel()[cycles]
+        n_slots = 1 << _MEMO_BITS if sizes.max() > 4 else 0
+        memo = np.zeros((n_slots, 2), np.int64), np.empty(n_slots)
+        _order_components(
+            sizes, *np.divmod(cycles, n_items), pairs, most_nodes, *memo, orders, proved
+        )
+    return orders, proved
 
-    Sorting by majority wins lines up the components of the majority graph, and a component ends
-    wherever the items so far have beaten all the others (Landau's condition).
+
+@jit_if_long(lambda pairs, orders, *_: pairs.size + 3 * orders.size)
+def _line_up(pairs: Array, orders: Array, sizes: Array, wins: Array, place: Array) -> None:
+    """Sort each row's items by majority wins, and note the size of each cycle at its first place.
+
+    That lines up the components of the majority graph, and a component ends wherever the items so
+    far have beaten all the others (Landau's condition).
     """
     n_items = orders.shape[1]
-    wins, place = np.empty(n_items, np.int32), np.empty(n_items + 1, np.int32)
-    memo_keys, memo_losses = np.empty((0, 2), np.int64), np.empty(0)
-    problem = 0
     for row in range(len(pairs)):
-        order, margins = orders[row], pairs[row]
-        wins[:] = 0
+        for item in range(n_items + 1):
+            wins[item] = place[item] = 0
         pair = 0
         for i in range(n_items):
             for j in range(i + 1, n_items):
-                ahead = margins[np.uint64(pair)] >= 0
+                ahead = pairs[row, np.uint64(pair)] >= 0
                 wins[i] += ahead
                 wins[np.uint64(j)] += 1 - ahead
                 pair += 1
-        place[:] = 0
         for item in range(n_items):
             place[n_items - wins[item]] += 1
         for losses in range(n_items):
             place[losses + 1] += place[losses]
         for item in range(n_items):
-            order[place[n_items - 1 - wins[item]]] = item
+            orders[row, place[n_items - 1 - wins[item]]] = item
             place[n_items - 1 - wins[item]] += 1
-        proved[row] = True
         first = surplus = 0
         for last in range(n_items):
-            surplus += wins[order[last]] - (n_items - 1 - last)
+            surplus += wins[orders[row, last]] - (n_items - 1 - last)
             if surplus == 0:
-                if last > first:
-                    if last - first > 3 and len(memo_losses) == 0:
-                        memo_keys = np.zeros((1 << _MEMO_BITS, 2), np.int64)
-                        memo_losses = np.empty(1 << _MEMO_BITS)
-                    problem += 1
-                    items = order[first : last + 1]
-                    memo = (memo_keys, memo_losses, problem)
-                    proved[row] &= _order_component(margins, n_items, items, most_nodes, memo)
+                sizes[row, first] = last + 1 - first if last > first else 0
                 first = last + 1
 
 
-@jit
-def _order_component(
-    pairs: Array, n_items: int, items: Array, most_nodes: int, memo: tuple
-) -> bool:
-    size = len(items)
-    margins, order = np.zeros((size, size)), np.empty(size, np.int32)
-    for a in range(size):
-        order[a] = a
-        for b in range(size):
-            i, j = items[a], items[b]
-            if i < j:
-                margins[a, b] = pairs[i * (2 * n_items - i - 1) // 2 + j - i - 1]
-                margins[b, a] = -margins[a, b]
-    while True:
-        descend(quantise(margins), order, size * size)
-        slack, is_fine = rounding_error(margins)
-        proved = size <= MAX_BRANCHED_ITEMS and _branch(margins, order, slack, most_nodes, memo)
-        loss = order_loss(margins, order)
-        if not clip_margins(margins, loss, 64.0):
-            break
-        memo = (memo[0], memo[1], memo[2] + (1 << 40))  # What it holds is at the old scale.
-    for a in range(size):
-        order[a] = items[order[a]]
-    for a in range(size):
-        items[a] = order[a]
-    return loss == 0 or (proved and is_fine)
+@jit_if_long(lambda sizes, *_: (2.0 ** np.minimum(sizes, 30) * sizes**2).sum())
+def _order_components(
+    sizes: Array,
+    rows: Array,
+    firsts: Array,
+    pairs: Array,
+    most_nodes: int,
+    memo_keys: Array,
+    memo_losses: Array,
+    orders: Array,
+    proved: Array,
+) -> None:
+    n_items, problem = orders.shape[1], 0
+    for number in range(len(sizes)):
+        size, row = np.int64(sizes[number]), rows[number]
+        items = orders[row, firsts[number] : firsts[number] + size]
+        margins, order = np.zeros((size, size)), np.empty(size, np.int32)
+        for a in range(size):
+            order[a] = a
+            for b in range(size):
+                i, j = items[a], items[b]
+                if i < j:
+                    margins[a, b] = pairs[row, i * (2 * n_items - i - 1) // 2 + j - i - 1]
+                    margins[b, a] = -margins[a, b]
+        while True:
+            problem += 1  # What the memo holds is of another problem, or at the old scale.
+            descend(quantise(margins), order, size * size)
+            slack, is_fine = rounding_error(margins)
+            memo = memo_keys, memo_losses, problem
+            is_done = size <= MAX_BRANCHED_ITEMS and _branch(
+                margins, order, slack, most_nodes, memo
+            )
+            loss = order_loss(margins, order)
+            if not clip_margins(margins, loss, 64.0):
+                break
+        for a in range(size):
+            order[a] = items[order[a]]
+        for a in range(size):
+            items[a] = order[a]
+        proved[row] &= loss == 0 or (is_done and is_fine)
 
 
 @jit
@@ -118,12 +138,16 @@ def _branch(margins: Array, best: Array, slack: float, most_nodes: int, memo: tu
     memo_keys, memo_losses, problem = memo
     least = order_loss(margins, best)
     members, shares = _pack_triangles(margins, best)
-    if shares.sum() >= least - slack:
+    bound = 0.0
+    for share in shares:
+        bound += share
+    if bound >= least - slack:
         return True
     # By depth. For an item still to place, `against` is its loss if it goes next and `net` its net
     # margin over the rest; for a placed item, `net` is its net margin over those placed after it.
     against, net = np.zeros((size + 1, size)), np.zeros((size + 1, size))
-    lost, prefix = np.zeros(size + 1), np.full(size + 1, -1, np.int32)
+    lost, prefix = np.empty(size + 1), np.empty(size + 1, np.int64)
+    lost[0], prefix[0] = 0.0, -1
     for i in range(size):
         for j in range(size):
             against[0, i] += max(margins[j, i], 0.0)

@@ -13,7 +13,6 @@ from permlearn._runtime.clock import now
 from permlearn._runtime.threads import count_threads
 from permlearn.ordering._branching import order_rows
 from permlearn.ordering._dual_ascent import dual_ascent
-from permlearn.ordering._highs import prove
 from permlearn.ordering._insertion import improve, order_loss, quantise
 from permlearn.ordering._memetic import evolve
 from permlearn.ordering._problem import Problem
@@ -74,9 +73,9 @@ def order_matrix(margins: Array, time_limit: float) -> tuple[Array, float]:
 
 def branch_and_bound(margins: Array, most_nodes: int) -> tuple[Array, bool]:
     """A locally optimal order at the least, and whether it is proved optimal."""
-    order, proved = np.empty((1, len(margins)), np.int32), np.empty(1, bool)
-    order_rows(margins[~np.tri(len(margins), dtype=bool)][None], most_nodes, order, proved)
-    return order[0], bool(proved[0])
+    pairs = margins[~np.tri(len(margins), dtype=bool)]
+    orders, proved = order_rows(pairs[None], len(margins), most_nodes)
+    return orders[0], bool(proved[0])
 
 
 def _first_order(margins: Array, deadline: float) -> tuple[Array, bool]:
@@ -139,6 +138,8 @@ def _solve(problem: Problem, deadline: float) -> None:
             if not problem.closed and now() < deadline:
                 problem.offer(evolve(problem, 16, 0, by_count), deadline)
             if not problem.closed and now() < deadline:
+                from permlearn.ordering._highs import prove  # Few problems get this far.
+
                 prove(problem, deadline)
         finally:
             done.set()

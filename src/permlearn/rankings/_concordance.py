@@ -7,7 +7,7 @@ item's own position are the items that beat it in both rankings.
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit, jit_if_long
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.rankings._algebra import check_paired
 from permlearn.rankings._prefix import clear_table, count_and_mark, count_before, mark, new_counter
@@ -86,7 +86,7 @@ def classify_rows(x: Rankings, y: Rankings) -> Array:
     return np.concatenate(map_threads(classify, blocks(n_rows, 2**17 / x.n_items))).T
 
 
-@jit
+@jit_if_long(lambda x, _, y, __: 8 * max(x.order.size, y.order.size))
 def _classify_block(x: Spans, x_ranked: Array, y: Spans, y_ranked: Array) -> Array:
     n_items = x.order.shape[1]
     counter, filled = new_counter(n_items), np.zeros(n_items, np.int32)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit_if_long
 from permlearn._runtime.threads import blocks, map_threads
 
 _BLOCK_CELLS = 2**18
@@ -31,7 +31,7 @@ def to_levels(values: Array) -> tuple[Array, Array, Array]:
     return levels, n_levels, n_ranked
 
 
-@jit
+@jit_if_long(lambda values, *_: 3 * values.size)
 def _level_positions(values: Array, levels: Array, n_levels: Array, n_ranked: Array) -> bool:
     """Level whole numbers from 0 to n without sorting; return False on meeting anything else."""
     n_items = values.shape[1]
@@ -58,7 +58,7 @@ def _level_positions(values: Array, levels: Array, n_levels: Array, n_ranked: Ar
     return True
 
 
-@jit
+@jit_if_long(lambda values, *_: 2 * values.size)
 def _level_sorted(
     values: Array, order: Array, rises: Array, levels: Array, n_levels: Array, n_ranked: Array
 ) -> None:
@@ -76,7 +76,7 @@ def _level_sorted(
         n_ranked[row] = ranked
 
 
-@jit
+@jit_if_long(lambda levels, *_: 4 * levels.size)
 def fill_spans(levels: Array, order: Array, start: Array, size: Array) -> None:
     """Counting sort: the items best first, and the positions that each item's tie covers."""
     n_items = levels.shape[1]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from permlearn._runtime.arrays import Array, Table
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit_if_long
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.messages import option
 from permlearn._runtime.threads import blocks, sum_threads
@@ -87,7 +87,7 @@ def _wins_over_unlisted(table: SparseTable, weights: Array) -> sparse.csr_array:
     return sparse.csr_array((counts, (items[rows], beaten)), shape)
 
 
-@jit
+@jit_if_long(lambda indptr, *_: (np.diff(indptr) ** 2).sum() / 2)
 def _count_listed_wins(
     indptr: Array, indices: Array, levels: Array, weights: Array, n_items: int
 ) -> Array:
@@ -100,7 +100,7 @@ def _count_listed_wins(
     return counts
 
 
-@jit
+@jit_if_long(lambda levels, _: levels.size * levels.shape[1] / 2)
 def _count_wins(levels: Array, weights: Array) -> Array:
     n_items = levels.shape[1]
     counts = np.zeros((n_items, n_items))

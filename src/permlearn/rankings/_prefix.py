@@ -11,8 +11,17 @@ shallower, and stays in the fastest cache for tens of thousands of items.
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit, jit_inline
-from permlearn._runtime.intrinsics import add_after, popcount
+from permlearn._runtime.compile import jit, jit_inline, machine_operation
+
+
+@machine_operation
+def popcount(word: int) -> int:
+    return int(np.int64(word).view(np.uint64)).bit_count()
+
+
+@machine_operation
+def add_after(table: Array, index: int, amount: float) -> None:
+    table[index + 1 : (index | 7) + 1] += amount
 
 
 @jit
@@ -75,13 +84,13 @@ def new_counter(n_slots: int) -> tuple[Array, Array, int]:
 
 @jit_inline
 def count_before(bits: Array, table: Array, base: int, slot: int) -> int:
-    below = bits[np.uint64(slot >> 6)] & ((1 << (slot & 63)) - 1)
+    below = bits[np.uint64(slot >> 6)] & ((np.int64(1) << (slot & 63)) - 1)
     return popcount(below) + sum_before(table, base, slot >> 6)
 
 
 @jit_inline
 def mark(bits: Array, table: Array, base: int, slot: int) -> None:
-    bits[np.uint64(slot >> 6)] |= 1 << (slot & 63)
+    bits[np.uint64(slot >> 6)] |= np.int64(1) << (slot & 63)
     add_at(table, base, slot >> 6, 1)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit_if_long
 from permlearn._runtime.limits import check_array_size
 from permlearn.rankings._table import Rankings
 
@@ -36,7 +36,7 @@ def pair_matrices(pairs: Array, n_items: int, mirror: int = -1) -> Array:
     return matrices
 
 
-@jit
+@jit_if_long(lambda levels, lead, signs: 2 * signs.size)
 def _fill_signs(levels: Array, lead: Array, signs: Array) -> None:
     n_items = levels.shape[1]
     for row in range(len(levels)):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit_if_long
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice
 from permlearn.rankings._sparse_table import SparseTable
@@ -97,7 +97,7 @@ def _group_sparse(table: SparseTable) -> tuple[Array, Array]:
     return group_rows(leader[:, None])
 
 
-@jit
+@jit_if_long(lambda words: words.size + 2 * len(words))
 def _group_words(words: Array) -> tuple[Array, Array]:
     n_rows, width = words.shape
     n_slots = 2
@@ -109,7 +109,7 @@ def _group_words(words: Array) -> tuple[Array, Array]:
     group = np.empty(n_rows, np.int64)
     n_groups = 0
     for row in range(n_rows):
-        digest = 0
+        digest = np.int64(0)
         for column in range(width):
             digest = (digest ^ words[row, column]) * 0x2545F4914F6CDD1D
             digest ^= digest >> 29

@@ -12,7 +12,6 @@ from xml.etree import ElementTree
 
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
-from xlsxwriter.utility import xl_rowcol_to_cell
 
 from permlearn._runtime.limits import check_array_size, check_unpacked_size
 from permlearn._runtime.messages import option
@@ -132,6 +131,8 @@ def sheet_table(name: str, sheet: Sheet, options: Options) -> Table:
         )
         if found:
             more = f" The same goes for {len(found) - 1:,} more." if len(found) > 1 else ""
+            from xlsxwriter.utility import xl_rowcol_to_cell  # This is slow to import.
+
             address = f"Row {found[0][0] + 1} of {name!r}, cell {xl_rowcol_to_cell(*found[0])},"
             header.notes.append(f"{address} {fault}.{more}")
     body = grid[header.first_row :] or [[""] * len(header.headings)]

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import xlsxwriter
 
 from permlearn._runtime.files import atomic_write
 from permlearn._runtime.options import listing, require_extra
@@ -34,6 +33,8 @@ def format_table(frame: pd.DataFrame, suffix: str) -> bytes:
 def format_workbook(sheets: dict[str, pd.DataFrame]) -> bytes:
     """An Excel file with a sheet for each table."""
     stream = io.BytesIO()
+    import xlsxwriter  # This is slow to import.
+
     with xlsxwriter.Workbook(stream, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         for name, frame in sheets.items():
             _fill_sheet(book.add_worksheet(name), frame, book.add_format({"num_format": "@"}))
