@@ -34,6 +34,7 @@ SAVED = {
     "sep line": lambda text: "sep=;\n" + text.replace(",", ";"),
     "BOM": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
     "Windows-1252": lambda text: text.encode("cp1252"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
@@ -414,9 +415,9 @@ def test_errors_and_notes_carry_their_options(read):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_utf_16_without_a_mark_is_known_by_its_letters(read, encoding):
-    assert to_orders(read(CLEAN["orders"].encode(encoding)).ranks) == ORDERS
-    for text in (CLEAN["ranks"], CLEAN["ranks"].replace("é", "e")):
-        with pytest.raises(ValueError, match=f"encoding=.*{encoding}"):
-            read(text.encode(encoding))
+def test_utf_16_without_a_mark_is_known_unless_it_is_a_few_characters(read, encoding):
+    for text in (CLEAN["orders"], CLEAN["ranks"]):
+        assert to_orders(read(text.encode(encoding)).ranks) == ORDERS
+    with pytest.raises(ValueError, match=f"encoding=.*{encoding}"):
+        read("a>b\n".encode(encoding))
     assert to_orders(read(CLEAN["ranks"].encode(encoding), encoding=encoding).ranks) == ORDERS
