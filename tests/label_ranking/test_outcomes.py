@@ -132,7 +132,12 @@ def test_wrappers_and_explanations_treat_y_as_outcomes(rng, wrap):
 def test_outcomes_of_pure_noise_are_given_no_explanation(rng):
     X, y = rng.normal(size=(500, 3)), rng.lognormal(size=(500, 4))
     model = quick().fit(X[:300], y[:300])
-    assert (feature_importance(model, X[300:], y[300:], n_repeats=2)["lower"] <= 0).all()
+    # An interval lies above 0 one time in 40, so 3 of these 120 are expected.
+    tests = ((rng.normal(size=(200, 3)), rng.lognormal(size=(200, 4))) for _ in range(40))
+    assert (
+        sum((feature_importance(model, *test, n_repeats=2)["lower"] > 0).sum() for test in tests)
+        <= 7
+    )
     assert np.ptp(feature_effect(model, X, 0, values=5), axis=0).max() < 0.15
     assert explain(model, X, 0, n_samples=20).parts["part"].abs().max() < 0.05
 
