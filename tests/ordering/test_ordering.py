@@ -40,7 +40,9 @@ def test_the_relaxation_agrees_with_branch_and_bound(rng, monkeypatch, draw, rou
     exact = solve_orderings(matrices, time_limit=0).ranks
     monkeypatch.setattr(_components, "MOST_NODES", 0)
     if route == "highs":  # With no heuristics, HiGHS must find the order as well as prove it.
-        monkeypatch.setattr(_components, "dual_ascent", lambda *_, **__: None)
+        monkeypatch.setattr(_components.DualAscent, "run", lambda *_: None)
+        monkeypatch.setattr(_components, "branch_and_cut", lambda _: None)
+        monkeypatch.setattr(_components, "_HOPELESS", np.inf)
         monkeypatch.setattr(_components, "evolve", lambda problem, *_: problem.order)
     for matrix, ranks in zip(matrices, exact, strict=True):
         result = solve_ordering(matrix)

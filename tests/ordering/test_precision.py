@@ -57,7 +57,9 @@ def test_no_false_proof_over_twenty_orders_of_magnitude(rng, monkeypatch, draw, 
     if route != "branching":
         monkeypatch.setattr(_components, "_first_order", lambda m, _: (np.arange(len(m)), False))
     if route == "highs":
-        monkeypatch.setattr(_components, "dual_ascent", lambda *_, **__: None)
+        monkeypatch.setattr(_components.DualAscent, "run", lambda *_: None)
+        monkeypatch.setattr(_components, "branch_and_cut", lambda _: None)
+        monkeypatch.setattr(_components, "_HOPELESS", np.inf)
         monkeypatch.setattr(_components, "evolve", lambda problem, *_: problem.order)
     n_proved = 0
     for matrix in [draw(rng, 8) for _ in range(20)]:

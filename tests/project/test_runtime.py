@@ -29,7 +29,9 @@ def test_compiled_code_is_reused_until_any_file_changes(tmp_path):
 
     def run(value):
         (package / "callee.py").write_text(CALLEE.format(value))
-        code = "from permlearn.caller import outer; print(outer(), len(outer.compiled.stats.cache_hits))"
+        code = (
+            "from permlearn.caller import outer as f; print(f(), len(f.compiled.stats.cache_hits))"
+        )
         env = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         return subprocess.check_output([sys.executable, "-B", "-c", code], env=env).split()
 

@@ -13,7 +13,7 @@ from permlearn._runtime.options import warn
 from permlearn._runtime.threads import blocks, count_threads, map_threads
 from permlearn.exceptions import NotOptimalWarning
 from permlearn.ordering._branching import order_rows
-from permlearn.ordering._components import MOST_NODES, compile_searches, order_matrix
+from permlearn.ordering._components import MOST_NODES, order_matrix
 from permlearn.ordering._precision import subtract
 from permlearn.ordering._solve import RAISE_TIME_LIMIT, check_orderable, check_time_limit
 from permlearn.rankings import extract_values, order_to_ranks, pair_matrices
@@ -114,7 +114,6 @@ class BatchSolver:
     def _share_time(self, retry: Callable[[int, float], None], rows: Array) -> None:
         if len(rows) == 0 or self.time_left <= 0:
             return
-        compile_searches()
         start, n_threads = now(), count_threads(self.n_jobs)
 
         def attempt(number: int) -> None:

@@ -21,7 +21,7 @@ def order_rows(pairs: Array, n_items: int, most_nodes: int) -> tuple[Array, Arra
     _line_up(pairs, orders, sizes, *np.empty((2, n_items + 1), np.int32))
     proved, cycles = np.ones(len(pairs), bool), np.flatnonzero(sizes)
     if len(cycles):  # Without any, the search is never compiled.
-        sizes = sizes.ravel()[cycles]
+        sizes = sizes.ravel()[cycles].astype(np.int64)
         n_slots = 1 << _MEMO_BITS if sizes.max() > 4 else 0
         memo = np.zeros((n_slots, 2), np.int64), np.empty(n_slots)
         _order_components(
@@ -77,7 +77,7 @@ def _order_components(
 ) -> None:
     n_items, problem = orders.shape[1], 0
     for number in range(len(sizes)):
-        size, row = np.int64(sizes[number]), rows[number]
+        size, row = sizes[number], rows[number]
         items = orders[row, firsts[number] : firsts[number] + size]
         margins, order = np.zeros((size, size)), np.empty(size, np.int32)
         for a in range(size):

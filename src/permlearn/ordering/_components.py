@@ -2,7 +2,6 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -11,8 +10,9 @@ from scipy.sparse.csgraph import connected_components
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.clock import now
 from permlearn._runtime.threads import count_threads
+from permlearn.ordering._branch_and_cut import branch_and_cut
 from permlearn.ordering._branching import order_rows
-from permlearn.ordering._dual_ascent import dual_ascent
+from permlearn.ordering._dual_ascent import DualAscent, Pace
 from permlearn.ordering._insertion import improve, order_loss, quantise
 from permlearn.ordering._memetic import evolve
 from permlearn.ordering._problem import Problem
@@ -21,8 +21,10 @@ from permlearn.ordering._problem import Problem
 MOST_NODES = 30_000
 # The searches spend the whole time limit converging; with no limit, they take this long.
 _LONGEST_SEARCH = 3600.0
-# Past this HiGHS overruns its limit just setting up, so the ascent keeps all the time.
+# Past this the later stages overrun the limit just setting up, so the ascent keeps all the time.
 _MOST_ITEMS = 600
+# If the triples leave a gap of more than this many mean margins, no proof would end in time.
+_HOPELESS = 40
 
 
 def split_components(edges: Array, priority: Array) -> list[Array]:
@@ -61,9 +63,7 @@ def order_matrix(margins: Array, time_limit: float) -> tuple[Array, float]:
                 problems[number] = Problem(margins, parts[number])
             elif not proved:
                 unexamined += order_loss(own, order)
-    if problems:
-        compile_searches()
-        _share_time(list(problems.values()), deadline)
+    _share_time(list(problems.values()), deadline)
     for number, problem in problems.items():
         if 0 < problem.gap < 1e-8 * problem.loss:
             _order_small_margins(problem, deadline)
@@ -112,44 +112,61 @@ def _share_time(problems: list[Problem], deadline: float) -> None:
 def _solve(problem: Problem, deadline: float) -> None:
     """Work on the proof here, and meanwhile on a better order in the background.
 
-    The proof follows a fixed sequence of steps and never sees the clock-driven search, whose order
-    is used only if time runs out. So a run that ends early always gives the same answer.
+    The proof follows a fixed sequence of steps and never sees the clock-driven searches, whose
+    orders are used only if time runs out. So a run that ends early always gives the same answer.
     """
-    start, done = now(), threading.Event()
-    duration = max(min(deadline - start, _LONGEST_SEARCH), 1e-9)
-    n_items = len(problem.items)
-
-    def by_clock(generation: int) -> float:
-        return 1.0 if done.is_set() else (now() - start) / duration
-
-    def by_count(generation: int) -> float:
-        return 1.0 if now() > deadline else generation / min(60, 3e6 // n_items**2 + 1)
-
+    done, found = threading.Event(), []
     with ThreadPoolExecutor(1) as pool:
-        # The population that has time to converge, at about 10 ns a pair of items for each child.
-        size = int(np.clip((duration * 1e8 / n_items**2) ** 0.5 / 5, 6, 100))
-        search = (
-            pool.submit(evolve, problem, size, 1, by_clock) if count_threads(None) > 1 else None
-        )
+        has_core = count_threads(None) > 1
+        search = pool.submit(_search, problem, 1, deadline, done) if has_core else None
         try:
-            dual_ascent(
-                problem, deadline, until_stalled=n_items <= _MOST_ITEMS or deadline == np.inf
-            )
-            if not problem.closed and now() < deadline:
-                problem.offer(evolve(problem, 16, 0, by_count), deadline)
-            if not problem.closed and now() < deadline:
-                from permlearn.ordering._highs import prove  # Few problems get this far.
-
-                prove(problem, deadline)
+            if _prove(problem, deadline):
+                found.append(_search(problem, 2, deadline, done))
         finally:
             done.set()
-    if search is not None and not problem.proved and now() >= deadline:
-        problem.offer(search.result(), deadline)
+    if not problem.proved and now() >= deadline:
+        for order in found + ([search.result()] if search else []):
+            problem.offer(order, deadline)
 
 
-@cache
-def compile_searches() -> None:
-    """Run each compiled loop once, so that none is first compiled in the middle of a search."""
-    problem = Problem(np.array([[0.0, 1, -1], [-1, 0, 1], [1, -1, 0]]), np.arange(3))
-    evolve(problem, 2, 0, lambda generation: generation / 2)
-    dual_ascent(problem, np.inf, until_stalled=True)
+def _prove(problem: Problem, deadline: float) -> bool:
+    """Go as far down the stages as is needed. Says whether the time left should go to a search."""
+    n_items, ascent = len(problem.items), DualAscent(problem, deadline)
+
+    def is_open() -> bool:
+        return not problem.closed and now() < deadline
+
+    def by_count(generation: int) -> float:
+        return 1.0 if now() > deadline else generation / min(60, 1e7 // n_items**2 + 1)
+
+    may_stall = n_items <= _MOST_ITEMS or deadline == np.inf
+    ascent.run(Pace(25 if may_stall else np.inf, least_share=0.03, rounds_between_cuts=None))
+    if is_open():
+        problem.offer(evolve(problem, 24, 0, by_count), deadline)
+    if (
+        is_open()
+        and ascent.gap > _HOPELESS * ascent.mean_margin
+        and deadline - now() < _LONGEST_SEARCH
+    ):
+        return True
+    if is_open():
+        branch_and_cut(ascent)
+    if is_open():
+        from permlearn.ordering._highs import prove  # Few problems get this far.
+
+        prove(problem, deadline)
+    return False
+
+
+def _search(problem: Problem, seed: int, deadline: float, done: threading.Event) -> Array:
+    """A memetic search that converges just as the time ends."""
+    start = now()
+    while now() < start + min(0.1, (deadline - start) / 20):
+        if done.wait(0.01):  # Most proofs are over by then, and the search is never compiled.
+            return problem.order
+    duration = max(min(deadline - start, _LONGEST_SEARCH), 1e-9)
+    n_children = duration / (2.5e-9 * len(problem.items) ** 2)
+    size = int(np.clip(n_children**0.5 / 2.5, 6, 200))
+    return evolve(
+        problem, size, seed, lambda _: 1.0 if done.is_set() else (now() - start) / duration
+    )

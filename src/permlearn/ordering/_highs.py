@@ -9,8 +9,9 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.clock import now
 from permlearn._runtime.threads import checkpoint
+from permlearn.ordering._constraints import Constraints, precedence_matrix
 from permlearn.ordering._problem import Problem
-from permlearn.ordering._triples import SIGNS, find_violated, precedence_matrix, reduce_margins
+from permlearn.ordering._triples import find_violated
 
 _Status = highspy.HighsModelStatus
 
@@ -23,7 +24,7 @@ def prove(problem: Problem, deadline: float) -> None:
 
 
 class _Programme:
-    """Minimises the loss, in units of ``scale``, over the triples added so far."""
+    """Minimises the loss, in units of ``scale``, over the constraints added so far."""
 
     def __init__(self, problem: Problem, deadline: float) -> None:
         self.problem, self.deadline = problem, deadline
@@ -32,31 +33,31 @@ class _Programme:
         self.scale = max(problem.unit or np.abs(problem.pairs).mean() / 1e3, problem.largest / 1e7)
         self.doubt = 1e-10 * problem.largest
         self.columns = np.arange(len(problem.pairs), dtype=np.int32)
-        self.triples: Array = np.empty((0, 3), np.int32)
+        self.rows = Constraints.none(len(problem.pairs))
         self.highs: Any = highspy.Highs()
         self._set(output_flag=False, mip_rel_gap=0.0)
         count = len(self.columns)
         _require(self.highs.addVars(count, np.zeros(count), np.ones(count)))
         _require(self.highs.changeColsCost(count, self.columns, -problem.pairs / self.scale))
         _require(self.highs.changeObjectiveOffset(np.maximum(problem.pairs, 0).sum() / self.scale))
-        self._add(problem.triples)
+        self._add(problem.constraints)
 
     def relax(self) -> tuple[Array, float] | None:
         """The final reduced margins and their bound; None once closed or out of time."""
         problem, previous = self.problem, -np.inf
         while not problem.closed and self._run(self.highs.getRunTime()) == _Status.kOptimal:
             solution = self.highs.getSolution()
-            multipliers = -self.scale * np.array(solution.row_dual)
-            reduced, bound = reduce_margins(problem.pairs, self.triples, multipliers)
+            multipliers = np.maximum(-self.scale * np.array(solution.row_dual), 0)
+            reduced, bound = self.rows.reduce(problem.pairs, multipliers)
             problem.raise_bound(bound)
             violated = self._examine(solution)
             if len(violated) == 0:
                 return None if problem.closed else (reduced, bound)
-            activity = np.array(solution.row_value)
-            slack = np.flatnonzero((activity > 1e-4) & (activity < 1 - 1e-4)).astype(np.int32)
+            is_slack = np.array(solution.row_value) < self.rows.limits - 1e-4
+            slack = np.flatnonzero(is_slack).astype(np.int32)
             if bound > previous + 1e-6 * self.scale:  # Dropping rows at a standstill could cycle.
                 _require(self.highs.deleteRows(len(slack), slack))
-                self.triples = np.delete(self.triples, slack, axis=0)
+                self.rows = self.rows[np.flatnonzero(~is_slack)]
             previous = bound
             self._add(violated)
         return None
@@ -80,22 +81,22 @@ class _Programme:
                 return
             info, solution = self.highs.getInfo(), self.highs.getSolution()
             problem.raise_bound(min(cutoff, info.mip_dual_bound * self.scale) - self.doubt)
-            violated = self._examine(solution) if solution.value_valid else self.triples[:0]
+            violated = self._examine(solution) if solution.value_valid else self.rows[np.arange(0)]
             if status != _Status.kOptimal or (len(violated) == 0 and problem.loss == loss):
                 return
             self._add(violated)
 
-    def _examine(self, solution: Any) -> Array:
-        ahead = precedence_matrix(np.clip(solution.col_value, 0, 1), len(self.problem.items))
+    def _examine(self, solution: Any) -> Constraints:
+        x = np.clip(solution.col_value, 0, 1)
+        ahead = precedence_matrix(x, len(self.problem.items))
         self.problem.offer_rounded(ahead, self.deadline)
-        return find_violated(ahead, self.triples, 1e-4, self.deadline)
+        return find_violated(x, ahead, len(self.rows), self.deadline).without(self.rows)
 
-    def _add(self, triples: Array) -> None:
-        count = len(triples)
-        starts = np.arange(0, 3 * count, 3, dtype=np.int32)
-        entries = 3 * count, starts, triples.ravel(), np.tile(SIGNS, count)
-        _require(self.highs.addRows(count, np.zeros(count), np.ones(count), *entries))
-        self.triples = np.concatenate([self.triples, triples])
+    def _add(self, rows: Constraints) -> None:
+        matrix, lower = rows.matrix, np.full(len(rows), -highspy.kHighsInf)
+        cells = matrix.indptr[:-1].astype(np.int32), matrix.indices.astype(np.int32), matrix.data
+        _require(self.highs.addRows(len(rows), lower, rows.limits, matrix.nnz, *cells))
+        self.rows += rows
 
     def _set(self, **options: Any) -> None:
         for name, value in options.items():

@@ -44,40 +44,56 @@ def quantise(margins: Array) -> Array:
 
 
 @jit
-def descend(steps: Array, order: Array, most_sweeps: int) -> bool:
-    """Improve an order in place, and say whether it came to where no move helps."""
-    idle = position = 0
-    one = np.uint64(1)
-    for _ in range(most_sweeps * len(order)):
-        if idle == len(order):
-            break
-        item = order[np.uint64(position)]
-        row = steps[np.uint64(item)]
-        gain = forward = 0
-        for at in range(np.uint64(position + 1), np.uint64(len(order))):
-            gain += 1 - row[np.uint32(order[at])]
-            forward = max(forward, gain)
-        gain = backward = 0
-        for back in range(np.uint64(position)):
-            gain += 1 + row[np.uint32(order[np.uint64(position) - one - back])]
-            backward = max(backward, gain)
-        best = max(forward, backward)
-        if best > _STEP_MASK:
-            distance = best & _STEP_MASK
-            if best == forward:
+def descend(steps: Array, order: Array, most_sweeps: int) -> tuple[bool, int]:
+    """Improve an order in place. Says if it came to where no move helps, and then its net margin.
+
+    A sweep first finds what each item could gain, for all items at once and so in vector steps,
+    and then moves those that could gain something.
+    """
+    n_items, one = len(order), np.uint64(1)
+    sums = np.empty((3, n_items), np.int64)
+    ahead, best, own = sums[0], sums[1], sums[2]
+    for _ in range(most_sweeps):
+        for item in range(n_items):
+            ahead[item] = best[item] = 0
+        # `ahead` is the net margin of the items passed so far over each item, were it to go next.
+        net = 0
+        for position in range(n_items):
+            passed = np.uint32(order[position])
+            own[passed] = ahead[passed]
+            net += ahead[passed] >> _STEP_BITS
+            for item in range(n_items):
+                value = ahead[item] + steps[passed, item]
+                ahead[item], best[item] = value, value if value > best[item] else best[item]
+        settled, position = True, 0
+        while position < n_items:
+            mover = np.uint32(order[np.uint64(position)])
+            if best[mover] == own[mover]:
+                position += 1
+                continue
+            best[mover], settled = own[mover], False
+            gain = forward = 0
+            for at in range(np.uint64(position + 1), np.uint64(n_items)):
+                gain += 1 - steps[mover, np.uint32(order[at])]
+                forward = gain if gain > forward else forward
+            gain = backward = 0
+            for back in range(np.uint64(position)):
+                gain += 1 + steps[mover, np.uint32(order[np.uint64(position) - one - back])]
+                backward = gain if gain > backward else backward
+            if forward > _STEP_MASK and forward >= backward:
+                distance = forward & _STEP_MASK
                 for at in range(np.uint64(position), np.uint64(position + distance)):
                     order[at] = order[at + one]
-                order[position + distance] = item
-            else:
+                order[position + distance] = mover
+            elif backward > _STEP_MASK:
+                distance = backward & _STEP_MASK
                 for back in range(np.uint64(distance)):
                     slot = np.uint64(position) - back
                     order[slot] = order[slot - one]
-                order[position - distance] = item
-            idle = 0
-        else:
-            idle += 1
-        position = position + 1 if position + 1 < len(order) else 0
-    return idle == len(order)
+                order[position - distance] = mover
+        if settled:
+            return True, net
+    return False, 0
 
 
 def count_sweeps(n_items: int) -> int:
@@ -88,7 +104,7 @@ def count_sweeps(n_items: int) -> int:
 def improve(steps: Array, order: Array, deadline: float = math.inf) -> Array:
     """The local optimum that an order leads to, or how far it got by the deadline."""
     order = order.astype(np.int32)
-    while not descend(steps, order, count_sweeps(len(order))) and now() < deadline:
+    while not descend(steps, order, count_sweeps(len(order)))[0] and now() < deadline:
         checkpoint()
     return order
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from permlearn._runtime.arrays import Array
+from permlearn.ordering._constraints import Constraints
 from permlearn.ordering._insertion import improve, order_loss, quantise
 from permlearn.ordering._precision import EXACT_TOTAL, RESOLUTION, clip_margins
 
@@ -25,8 +26,8 @@ class Problem:
         self.pairs = self.margins[~np.tri(len(self.items), dtype=bool)]
         self.steps = quantise(self.margins)
         self.bound = 0.0
-        #: The triples that the bound rests on.
-        self.triples: Array = np.empty((0, 3), np.int32)
+        #: What the bound rests on.
+        self.constraints = Constraints.none(len(self.pairs))
         sizes = np.abs(self.pairs[self.pairs != 0])
         self.largest = float(sizes.max())
         is_whole = sizes.sum() < EXACT_TOTAL and (sizes == np.floor(sizes)).all()

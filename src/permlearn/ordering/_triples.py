@@ -1,53 +1,36 @@
-"""The linear relaxation: one ``x`` from 0 to 1 a pair, and ``0 ≤ x_ij + x_jk - x_ik ≤ 1`` a triple.
-
-Pairs i < j are numbered row by row. Any multipliers on any triples give a valid bound, so a bound
-never depends on a solver's tolerance or on its having finished.
-"""
+"""Find the triples of items on which a fractional order runs in a circle."""
 
 import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.clock import now
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit, jit_inline
 from permlearn._runtime.threads import blocks, checkpoint
-from permlearn.rankings import group_rows
-
-SIGNS = np.array([1.0, 1.0, -1.0])
+from permlearn.ordering._constraints import Constraints
 
 
-def reduce_margins(margins: Array, triples: Array, multipliers: Array) -> tuple[Array, float]:
-    """The reduced margin of each pair, and the least loss that any order can have."""
-    shifts = np.bincount(triples.ravel(), np.outer(multipliers, SIGNS).ravel(), len(margins))
-    # max(margins, 0) - max(reduced, 0), in a form whose rounding is that of the multipliers alone.
-    gained = np.minimum(shifts - np.minimum(margins, 0), np.maximum(margins, 0))
-    rounding = 1e-14 * np.abs(multipliers).sum()
-    return margins - shifts, float(gained.sum() - np.maximum(multipliers, 0).sum() - rounding)
-
-
-def precedence_matrix(x: Array, n_items: int) -> Array:
-    """The matrix of how far each item is ahead of each other."""
-    upper = ~np.tri(n_items, dtype=bool)
-    ahead = np.full((n_items, n_items), 0.5, np.float32)
-    ahead[upper] = x
-    ahead.T[upper] = 1 - x
-    return ahead
-
-
-def find_violated(ahead: Array, known: Array, least: float, deadline: float) -> Array:
-    """New triples, as three pair numbers each, that are violated by more than ``least``.
+def find_violated(x: Array, ahead: Array, salt: int, deadline: float) -> Constraints:
+    """Triple constraints that x, whose precedence matrix is ``ahead``, violates.
 
     Every cycle has a step from a later item to an earlier one. The items come in a good order, so
-    such steps are few; each gives its worst triple.
+    such steps are few; each gives its worst triple. ``salt`` varies the choice among equals.
     """
-    found = [known]
+    found = []
     for rows in blocks(len(ahead), 2**25 / len(ahead) ** 2):
         checkpoint()
-        found.append(_worst_triples(ahead, rows.start, rows.stop, least, len(known)))
+        found.append(_worst_triples(ahead, rows.start, rows.stop, 1e-4, salt))
         if now() > deadline:
             break
-    triples = np.concatenate(found)
-    first = group_rows(triples)[0]
-    return triples[first[first >= len(known)]]
+    return Constraints.from_triples(np.concatenate(found), x)
+
+
+@jit_inline
+def number_pairs(later: int, earlier: int, third: int, n: int) -> tuple[int, int, int]:
+    """The numbers of the pairs ij, jk and ik, where i < j < k are these three of n items."""
+    i, k = min(earlier, third), max(later, third)
+    j = later + earlier + third - i - k
+    from_i = (i * (2 * n - i - 1) >> 1) - i - 1
+    return from_i + j, (j * (2 * n - j - 1) >> 1) + k - j - 1, from_i + k
 
 
 @jit
@@ -69,10 +52,6 @@ def _worst_triples(ahead: Array, first: int, stop: int, least: float, salt: int)
             if worst >= 8192 and c != a and c != b:
                 if ahead[a, b] + ahead[b, c] - ahead[a, c] - 1 <= least:
                     continue
-                i, k = min(b, c), max(a, c)
-                j = a + b + c - i - k
-                triples[count, 0] = i * (2 * n - i - 1) // 2 + j - i - 1
-                triples[count, 1] = j * (2 * n - j - 1) // 2 + k - j - 1
-                triples[count, 2] = i * (2 * n - i - 1) // 2 + k - i - 1
+                triples[count, 0], triples[count, 1], triples[count, 2] = number_pairs(a, b, c, n)
                 count += 1
     return triples[:count]

@@ -8,6 +8,8 @@ A *counter*, for sets of distinct slots, is a bitset with a table over its words
 shallower, and stays in the fastest cache for tens of thousands of items.
 """
 
+from typing import Any
+
 import numpy as np
 
 from permlearn._runtime.arrays import Array
@@ -44,7 +46,7 @@ def clear_table(table: Array, base: int) -> None:
 
 
 @jit_inline
-def sum_before(table: Array, base: int, slot: int) -> float:
+def sum_before(table: Array, base: int, slot: int) -> Any:
     node = base + slot
     total = table[np.uint64(node)]
     while node >= 64:
@@ -62,7 +64,7 @@ def add_at(table: Array, base: int, slot: int, amount: float) -> None:
 
 
 @jit_inline
-def sum_and_add(table: Array, base: int, slot: int, amount: float) -> float:
+def sum_and_add(table: Array, base: int, slot: int, amount: float) -> Any:
     """`sum_before` and then `add_at`, in one walk."""
     node = base + slot
     total = table[np.uint64(node)]

@@ -145,4 +145,4 @@ def _gain(sums: Array, total: float, mass: float) -> float:
         excess = sums[1, target] - share * sums[0, target]
         squares += excess * excess
     # The small term keeps rounding from winning where one side has nearly all the weight.
-    return squares / (mass * (total - mass) + 1e-9 * total * total)
+    return np.float64(squares) / (mass * (total - mass) + 1e-9 * total * total)

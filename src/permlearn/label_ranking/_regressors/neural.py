@@ -90,7 +90,7 @@ def _train(X: Array, data: Training, fold: Array, rng: np.random.Generator) -> t
 
 
 def _allocate(shapes: list[tuple[int, int]]) -> tuple[Array, tuple, tuple]:
-    """Four rows: all the weights, their gradient and its two moments; and the first two by layer."""
+    """A row each for the weights, their gradient and its two moments; the first two by layer."""
     ends = np.cumsum([rows * columns for rows, columns in shapes])
     state = np.zeros((4, ends[-1]), np.float32)
     layers, gradients = (
