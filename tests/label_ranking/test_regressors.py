@@ -1,13 +1,17 @@
 """The compiled and closed-form parts of the regressors, against slow twins."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.special import log_expit
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
 from sklearn.neighbors import KNeighborsRegressor
+from twins import random_ranks
 
 from permlearn._learning.ridge import PENALTIES
 from permlearn.label_ranking._regressors import forest, neural
@@ -16,6 +20,8 @@ from permlearn.label_ranking._regressors.growth import grow_tree
 from permlearn.label_ranking._regressors.loss import loss_gradient, pair_table
 from permlearn.label_ranking._regressors.neighbors import Neighbors
 from permlearn.label_ranking._regressors.ridge import KernelRidge
+from permlearn.models import PlackettLuce, fit_local_worths
+from permlearn.rankings import check_rankings
 
 
 def training(rng, width=3, masked=False):
@@ -170,3 +176,23 @@ def test_backpropagation(rng):
     work = np.empty((60, 3), np.float32), *neural._make_room(60, layers)
     neural._adam_steps(*batch, pair_table(3), state, layers, gradients, *work, np.zeros(1), 0)
     assert_allclose(state[1], slopes, atol=1e-3)
+
+
+@pytest.mark.parametrize("width", [3, 20])
+def test_a_given_number_of_neighbours_is_weighted_by_inverse_squares(rng, width):
+    data, model, points = training(rng, width), Neighbors(count=7), rng.normal(size=(90, width))
+    model.fit(data, rng)
+    twin = KNeighborsRegressor(7, weights=lambda d: d**-2.0).fit(data.X, data.targets)
+    assert_allclose(model.predictor()(points), twin.predict(points), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["full", "ties", "gaps"])
+@pytest.mark.parametrize("n_items", [2, 5, 20])
+def test_local_worths_are_those_of_separate_fits(rng, kind, n_items):
+    ranks = random_ranks(rng, 30, n_items, kind)
+    weights = (rng.random((8, 30)) < 0.2) * 10 ** rng.uniform(-3, 3, (8, 30))
+    weights[:, 0] += 1
+    found = fit_local_worths(check_rankings(ranks), sparse.csr_array(weights))
+    with warnings.catch_warnings(action="ignore"):
+        twins = [PlackettLuce(alpha=1 / 25).fit(ranks, sample_weight=own) for own in weights]
+    assert_allclose(found, [twin.log_worth_ for twin in twins], atol=1e-7)

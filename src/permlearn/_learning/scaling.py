@@ -19,7 +19,7 @@ def fit_scaling(numbers: Array, weights: Array, together: bool) -> tuple[Array, 
 
     A constant column has an infinite scale. Columns scaled ``together`` keep their relative sizes.
     """
-    median, spread, reach = np.reshape([_survey(column) for column in numbers.T], (-1, 3)).T
+    median, spread, reach = _survey(numbers)
     reach[:] = np.inf if together else reach
     shifted = numbers - median
     shifted[np.abs(shifted) > reach] = np.nan
@@ -39,16 +39,22 @@ def fit_scaling(numbers: Array, weights: Array, together: bool) -> tuple[Array, 
     return centre, scale, np.array([median - reach, median + reach])
 
 
-def _survey(column: Array) -> tuple[float, float, float]:
-    """The distinct values' median, median distance from it, and the distance where strays begin."""
-    values = np.unique(column[~np.isnan(column)])
-    median = np.median(values) if len(values) else 0.0
-    distances = np.sort(np.abs(values - median))
-    if len(values) < 3:
-        return median, distances.max(initial=0), np.inf
-    outer = distances[2 * len(values) // 3 - 1 :]
-    before_gap = outer[:-1][outer[1:] > _GAP * outer[:-1]]
-    return median, np.median(distances), _GAP * before_gap.min(initial=np.inf)
+def _survey(numbers: Array) -> tuple[Array, Array, Array]:
+    """Of each column's distinct values: the median, the median distance, and where strays begin."""
+    values = np.array(numbers.T, order="C")
+    values.sort(axis=1)
+    values[:, 1:][values[:, 1:] == values[:, :-1]] = np.nan
+    values.sort(axis=1)
+    columns, counts = np.arange(len(values)), np.count_nonzero(values == values, axis=1)
+
+    def middle(rows: Array) -> Array:
+        return np.nan_to_num(rows[columns, (counts - 1) // 2] + rows[columns, counts // 2]) / 2
+
+    median = middle(values)
+    distances = np.sort(np.abs(values - median[:, None]), axis=1)
+    is_outer = np.arange(1, values.shape[1]) >= (2 * counts // 3)[:, None]
+    is_gap = is_outer & (distances[:, 1:] > _GAP * distances[:, :-1]) & (counts > 2)[:, None]
+    return median, middle(distances), _GAP * distances[:, :-1].min(1, initial=np.inf, where=is_gap)
 
 
 def _moments(numbers: Array, weights: Array) -> tuple[Array, Array]:

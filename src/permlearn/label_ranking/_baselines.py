@@ -12,11 +12,12 @@ from scipy.stats import hypergeom
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.state import Lengths, require, saved_as, within
+from permlearn._runtime.threads import blocks
 from permlearn.label_ranking._regression import RegressionRanker
 from permlearn.label_ranking._regressors.base import Regressor
 from permlearn.label_ranking._regressors.fitting import for_new_inputs
 from permlearn.label_ranking._regressors.neighbors import Neighbors, closeness, neighbor_finder
-from permlearn.models import fit_log_worths
+from permlearn.models import fit_local_worths
 from permlearn.ordering import BatchSolver
 from permlearn.rankings import Rankings, check_levels, pair_matrices, pair_signs
 
@@ -34,7 +35,8 @@ class NeighborsLabelRanker(RegressionRanker):
     n_neighbors : int, optional
         By default it is chosen, like the weighting by distance, by leave-one-out error on the
         pairwise preferences. Rows with equal features count as one neighbour, and features
-        that were seen in training are answered by their own voters too.
+        that were seen in training are answered by their own voters too. With a given number,
+        nothing is tuned, and a neighbour weighs the inverse of its squared distance.
     n_jobs : int, optional
         The number of threads; every core by default. The result does not depend on it.
     random_state : int or generator, optional
@@ -132,17 +134,22 @@ class LocalWorths(Regressor):
 
     def predictor(self) -> Callable[[Array], Array]:
         find, table = neighbor_finder(self.X_, self.count_), Rankings.from_levels(self.levels_)
-
-        def fit(points: Array, nearness: Array) -> Array:
-            at = np.concatenate([np.arange(self.starts_[p], self.starts_[p + 1]) for p in points])
-            weights = self.weights_[at] * np.repeat(
-                nearness, self.starts_[points + 1] - self.starts_[points]
-            )
-            return fit_log_worths(table[self.rows_[at]], weights)
+        summing = sparse.csr_array(
+            (self.weights_, self.rows_, self.starts_), (len(self.X_), len(table))
+        )
+        # The entries that a row's fit holds, were its neighbours those with the most voters.
+        n_entries = np.sort(np.diff(self.starts_))[-self.count_ :].sum() * table.n_items
 
         def predict(X: Array) -> Array:
             distances, points = find(X)
-            return np.array(list(map(fit, points, closeness(distances, self.power_))))
+            cells = (
+                closeness(distances, self.power_).ravel(),
+                points.ravel(),
+                np.arange(len(X) + 1) * self.count_,
+            )
+            mixing = sparse.csr_array(cells, (len(X), len(self.X_)))
+            parts = blocks(len(X), 2**16 / (n_entries + table.n_items**2))
+            return np.vstack([fit_local_worths(table, mixing[part] @ summing) for part in parts])
 
         return predict
 
@@ -150,6 +157,7 @@ class LocalWorths(Regressor):
         check_levels(self.levels_)
         require(1 <= self.count_ <= lengths["m"] == lengths["s"] - 1, "count_ is out of range")
         is_inside = within(self.starts_, lengths["k"] + 1) and within(self.rows_, lengths["r"])
+        is_inside &= bool((np.diff(self.starts_) >= 0).all())
         require(is_inside, "rows_ is out of range")
 
 

@@ -8,8 +8,9 @@ from permlearn.models._luce.covariance import approximate_variances, covariance_
 from permlearn.models._luce.design import to_entries
 from permlearn.models._luce.evidence import Census, find_obstacle, link_by_wins, warn_never_meet
 from permlearn.models._luce.likelihood import EntryLikelihood
+from permlearn.models._luce.local import fit_local_worths
 from permlearn.models._luce.model import TIES, PlackettLuce
-from permlearn.models._luce.newton import WEAK_PRIOR, Prior, fit_log_worths, maximise
+from permlearn.models._luce.newton import WEAK_PRIOR, Prior, maximise
 from permlearn.models._mallows.bayesian import BayesianMallows
 from permlearn.models._mallows.model import Mallows
 from permlearn.models._mixture import Mixture

@@ -1,5 +1,6 @@
 """Nearest neighbours, with the number and the weighting chosen by leave-one-out error."""
 
+import math
 from collections.abc import Callable
 from itertools import product
 
@@ -8,10 +9,11 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.compile import jit
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.label_ranking._regressors.base import Regressor, Training
-from permlearn.label_ranking._regressors.metric import average_scales, squared_distances
+from permlearn.label_ranking._regressors.metric import average_scales
 
 _COUNTS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 80)
 _POWERS = (0, 1, 2)
@@ -20,24 +22,47 @@ _POWERS = (0, 1, 2)
 def neighbor_finder(X: Array, count: int) -> Callable[[Array], tuple[Array, Array]]:
     """A function that gives the distances to the nearest rows of X, and those rows."""
     if X.shape[1] <= 12:
-        tree = KDTree(X)
+        tree = KDTree(X, balanced_tree=False)
         return lambda points: tree.query(points, np.arange(1, count + 1))
 
-    def scan(points: Array) -> tuple[Array, Array]:
-        squares = squared_distances(points, X)
-        rows = np.argpartition(squares, count - 1, axis=1)[:, :count]
-        distances = np.linalg.norm(X[rows] - points[:, None], axis=2)
-        order = np.lexsort((rows, distances))
-        return np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1)
+    norms = np.einsum("ij,ij->i", X, X)
 
     def find(points: Array) -> tuple[Array, Array]:
-        parts = [
-            scan(points[part])
-            for part in blocks(len(points), 2**21 / (len(X) + count * X.shape[1]))
-        ]
-        return np.concatenate([d for d, _ in parts]), np.concatenate([r for _, r in parts])
+        points = np.ascontiguousarray(points)
+        distances, rows = np.empty((len(points), count)), np.empty((len(points), count), np.int64)
+        for at in blocks(len(points), max(32, 2**17 / len(X))):
+            _pick_nearest(X, norms, points[at], points[at] @ X.T, distances[at], rows[at])
+        return distances, rows
 
     return find
+
+
+@jit
+def _pick_nearest(
+    X: Array, norms: Array, points: Array, products: Array, distances: Array, rows: Array
+) -> None:
+    """Pick by the inner products, then measure the picks exactly, since small distances matter."""
+    count = rows.shape[1]
+    for point in range(len(points)):
+        keys, picks = distances[point], rows[point]
+        for row in range(len(X)):
+            key = norms[row] - 2 * products[point, row]
+            if row < count or key < keys[count - 1]:
+                _insert(keys, picks, min(row, count - 1), key, row)
+        for place in range(count):
+            row, square = picks[place], 0.0
+            for feature in range(X.shape[1]):
+                square += (X[row, feature] - points[point, feature]) ** 2
+            _insert(keys, picks, place, math.sqrt(square), row)
+
+
+@jit
+def _insert(keys: Array, picks: Array, place: int, key: float, row: int) -> None:
+    """Overwrite one place, and move it up among the sorted places before it."""
+    while place > 0 and keys[place - 1] > key:
+        keys[place], picks[place] = keys[place - 1], picks[place - 1]
+        place -= 1
+    keys[place], picks[place] = key, row
 
 
 def closeness(distances: Array, power: int) -> Array:
@@ -50,7 +75,7 @@ class Neighbors(Regressor):
     """A mean over the ``count_`` nearest rows, weighted by distance to the power ``-power_``.
 
     ``scales`` holds feature scales for each fold, learned without it; otherwise the held-out
-    predictions would flatter the scales. ``count`` fixes the number of neighbours.
+    predictions would flatter the scales. With a ``count``, nothing is tuned or held out.
     """
 
     _state = {
@@ -72,8 +97,11 @@ class Neighbors(Regressor):
         self.scales_ = average_scales(scales)
         self.X_, self.mean_ = data.X * self.scales_, data.mean
         self.targets_, self.weights_ = data.targets, data.weights
+        if self.count:
+            self.count_, self.power_ = min(self.count, len(data)), 2
+            return np.empty((0, len(self.mean_)))
         most_held = 1 if data.groups is None else max(map(len, data.folds))
-        most = min(self.count or _COUNTS[-1], len(data) - most_held)
+        most = min(_COUNTS[-1], len(data) - most_held)
 
         def search(number: int) -> tuple[Array, Array]:
             """The nearest rows but the row itself; with groups, the nearest outside its fold."""
@@ -92,13 +120,10 @@ class Neighbors(Regressor):
         def held_out(count: int, power: int) -> Array:
             return self._average(distances[:, :count], rows[:, :count], power)
 
-        counts = [most] if self.count else [count for count in _COUNTS if count <= most]
-        options = list(product(counts, _POWERS))
+        options = list(product([count for count in _COUNTS if count <= most], _POWERS))
         errors = map_threads(lambda option: data.error(held_out(*option)), options, data.n_jobs)
         self.count_, self.power_ = options[np.argmin(errors)]
-        predictions = held_out(self.count_, self.power_)
-        self.count_ = min(self.count or self.count_, len(data))
-        return predictions
+        return held_out(self.count_, self.power_)
 
     def predictor(self) -> Callable[[Array], Array]:
         find = neighbor_finder(self.X_, self.count_)

@@ -109,7 +109,11 @@ class EntryLikelihood:
         lengths = np.diff(self._graph.indptr)
         if self.size > 512 and 16 * (lengths @ lengths) < self.size**2:
             return self.sparse_information()
-        return _dense_laplacian(self._graph)
+        return _dense_laplacian(self._graph, self.size)
+
+    def blocks(self, width: int) -> Array:
+        """The information matrix's diagonal blocks, where no row has columns in two of them."""
+        return _dense_laplacian(self._graph, width).reshape(-1, width, width)
 
 
 def to_worth(utilities: Array) -> tuple[Array, float]:
@@ -238,41 +242,45 @@ def _sum_neighbours(graph: _Graph, vector: Array) -> Array:
 
 
 @jit
-def _dense_laplacian(graph: _Graph) -> Array:
+def _dense_laplacian(graph: _Graph, width: int) -> Array:
+    """The diagonal blocks of this width, one below the other."""
     indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
     size = len(worth)
     # Without ties, factor / worth rises along a row, so an edge is the two worths times the lesser
     # of the two ratios. That needs no order of the entries, and vectorises, if they are moderate.
-    matrix, n_plain = np.zeros((size, size)), 0
-    n_long = min(2 * len(factor) // size, len(weights)) + 4 if size > 16 else 0
-    ratios = np.zeros((n_long, (size + 15) // 16 * 16))
+    matrix, n_plain, by_ratios = np.zeros((size, width)), 0, size == width > 16
+    n_long = min(2 * len(factor) // size, len(weights)) + 4 if by_ratios else 0
+    ratios = np.zeros((n_long, (width + 15) // 16 * 16))
     for row in range(len(weights)):
         begin, end, weight = indptr[row], indptr[row + 1], weights[row]
-        is_plain = 2 * (end - begin) > size > 16
-        for at in range(np.uint64(begin), np.uint64(end if is_plain else begin)):
+        is_plain = is_long = by_ratios and 2 * (end - begin) > size
+        for at in range(np.uint64(begin), np.uint64(end if is_long else begin)):
             ratio = weight * (factor[at] / worth[columns[at]])
             ratios[np.uint64(n_plain), columns[at]] = ratio
             is_plain &= (not joined[at]) & (1e-150 < ratio < 1e150)
         if is_plain:
             n_plain += 1
             continue
-        for i in range(size if 2 * (end - begin) > size > 16 else 0):
+        for i in range(size if is_long else 0):
             ratios[n_plain, i] = 0.0
-        after = end
+        after, corner = end, columns[begin] // width * width if end > begin and width < size else 0
         for at in range(end - 1, begin - 1, -1):
             after = after if joined[at] else at + 1
-            line, own_factor = matrix[columns[at]], factor[at]
+            own, own_factor = columns[at], factor[at]
             for later in range(np.uint64(after), np.uint64(end)):
-                line[columns[later]] += weight * (own_factor * worth[columns[later]])
+                other = columns[later]
+                matrix[own, np.uint64(other - corner)] += weight * (own_factor * worth[other])
     for tie in range(len(tie_edges)):
-        matrix[tie_ends[tie, 0], tie_ends[tie, 1]] += tie_edges[tie]
+        matrix[tie_ends[tie, 0], tie_ends[tie, 1] % width] += tie_edges[tie]
     lesser = _sum_minima(ratios, n_plain)
-    for i in range(size):
-        for j in range(i):
-            edge = matrix[i, j] + matrix[j, i] + lesser[i, j] * worth[i] * worth[j]
-            matrix[i, j] = matrix[j, i] = -edge
-            matrix[i, i] += edge
-            matrix[j, j] += edge
+    for corner in range(0, size, width):
+        for i in range(width):
+            for j in range(i):
+                edge = matrix[corner + i, j] + matrix[corner + j, i]
+                edge += lesser[i, j] * worth[i] * worth[j] if n_plain else 0.0
+                matrix[corner + i, j] = matrix[corner + j, i] = -edge
+                matrix[corner + i, i] += edge
+                matrix[corner + j, j] += edge
     return matrix
 
 

@@ -9,8 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import checkpoint, serial_blas
-from permlearn.models._luce.choices import Choices, Information, Likelihood
-from permlearn.rankings import Rankings
+from permlearn.models._luce.choices import Information, Likelihood
 
 #: The precision of the weak prior: log-worths with a standard deviation of 5.
 WEAK_PRIOR = 1 / 25
@@ -92,10 +91,3 @@ def maximise(
                 return point, evaluate(point), False
             point = moved
     return point, sums, False
-
-
-def fit_log_worths(table: Rankings, weights: Array) -> Array:
-    """The log-worths alone, under the weak prior."""
-    choices, prior = Choices(table), Prior(np.full(table.n_items, WEAK_PRIOR), table.n_items)
-    start = np.zeros(table.n_items)
-    return maximise(lambda point: choices.evaluate(weights, point), start, prior, 100)[0]
