@@ -173,21 +173,32 @@ def fitting_time(folder):
         )
 
 
+def fit_and_predict(ranker, X, ranks, new):
+    return ranker.fit(X, ranks).predict(new)
+
+
 def scikit_lr(folder):
     try:
         from sklr.neighbors import KNeighborsLabelRanker
     except ImportError:
         print("\nscikit-lr is not installed; it needs Python 3.13.")
         return
-    header("Tau, and time a fold", *CLASSIC)
+    names = [*CLASSIC, "calhousing"]
+    header("Tau, and time to fit and predict", *names)
     for label, ranker in {
-        "scikit-lr, neighbours": KNeighborsLabelRanker(),
-        "permlearn, knn": LabelRanker(regressor="knn", random_state=0),
-        "permlearn, default": LabelRanker(random_state=0),
+        "scikit-lr, 5 neighbours": KNeighborsLabelRanker(5),
+        "Mallows, 5 neighbours": NeighborsLabelRanker("mallows", 5),
+        "Plackett-Luce, 5 neighbours": NeighborsLabelRanker("plackett_luce", 5),
+        "Mallows, self-tuned": NeighborsLabelRanker("mallows"),
     }.items():
-        mean_tau(folder, "iris", ranker)
-        results = [timed(mean_tau, folder, name, ranker) for name in CLASSIC]
-        row(label, *(f"{tau:.3f}, {seconds(time / 10)}" for time, tau in results))
+        cells = []
+        for name in names:
+            X, ranks = load(folder, name)
+            train, test = next(KFold(10, shuffle=True, random_state=0).split(X))
+            tables = X.iloc[train], ranks[train], X.iloc[test]
+            time = best_time(fit_and_predict, ranker, *tables, repeats=15)
+            cells.append(f"{mean_tau(folder, name, ranker):.3f}, {seconds(time)}")
+        row(label, *cells)
 
 
 PARTS = {

@@ -30,7 +30,9 @@ KNOWN_COSTS = {
     "web_00011-00000003.soc": ("4,868", 2),
     "web_00011-00000001.soc": ("15,705", 2),
     "cleanweb_00015-00000001.soc": ("14,459", 2),
-    "university_00046-00000004.soc": (91_565, 5),
+    "university_00046-00000004.soc": ("91,565", 10),
+    "mylaps_00049-00000170.soi": ("", 10),
+    "cycling_00043-00000085.soi": ("", 10),
     "web_00011-00000004.soi": ("", 30),
 }
 
@@ -74,8 +76,7 @@ def pre_image(folder):
 
 def preflib(folder):
     header("File", "Items", "Limit", "Time", "Cost", "Lower bound", "Known cost")
-    cases = [*KNOWN_COSTS.items(), ("university_00046-00000004.soc", (91_565, 60))]
-    for name, (known, limit) in cases:
+    for name, (known, limit) in KNOWN_COSTS.items():
         data = read_rankings(folder / "preflib" / name)
         time, result = timed(consensus, data.ranks, "kemeny", data.weights, limit)
         bound = "proved" if result.optimal else f"{result.lower_bound:,.0f}"
@@ -95,7 +96,9 @@ def lolib(folder):
     for case in pd.read_csv(folder / "lolib" / "best_known.csv").itertuples():
         numbers = np.array((folder / "lolib" / case.file).read_text().split(), dtype=float)
         limit = 30 if case.set in ("IO", "MB") else 10
-        time, result = timed(solve_ordering, numbers[1:].reshape(case.n, case.n), limit)
+        matrix, n_runs = numbers[1:].reshape(case.n, case.n), 5 if case.set == "xLOLIB" else 1
+        runs = [timed(solve_ordering, matrix, limit) for _ in range(n_runs)]
+        time, result = min(runs, key=lambda run: run[1].value)
         gap = "proved" if result.optimal else f"{result.upper_bound / result.value - 1:.3%}"
         below = "0" if result.value == case.value else f"{1 - result.value / case.value:.3%}"
         row(case.file.removesuffix(".txt"), case.set, case.n, seconds(time), below, gap)
@@ -167,6 +170,7 @@ PARTS = {
 if __name__ == "__main__":
     options = arguments(__doc__, PARTS)
     warnings.simplefilter("ignore", NotOptimalWarning)
-    consensus(np.random.default_rng(0).random((9, 70)).argsort(), time_limit=0.5)  # Compiles.
+    solve_ordering(np.random.default_rng(0).random((40, 40)), time_limit=1)  # Compiles each stage.
+    consensus(random_ranks(9, 5))
     for name in options.only:
         PARTS[name](options.data)
