@@ -145,6 +145,7 @@ def test_the_items_between_best_and_worst_tie(read):
     [
         ("1st,2nd,3rd\nq,undervote,p\novervote,p,skipped\n", "q>p p"),
         ("Rank 1,Rank 2,Rank 3\nq,p,q\np,p,Undervote\n", "q>p p"),
+        ("Rank 1,Rank 2,Rank 3\nP,q,undervote\np,p,p\n", "p>q p"),
         (
             'Mayor Choice 2 (7),Mayor Choice 1 (4)\n"p, x","q, y"\n"q, y","r, z"\n',
             "q, y>p, x r, z>q, y",

@@ -86,8 +86,9 @@ def unify_spellings(table: Table, mentions: Mentions) -> Mentions:
         spelling = declared.get(key, names[codes[0]])
         if len(codes) > 1 and not declared:
             uses = [np.flatnonzero(mentions.codes == code) for code in codes]
-            together = pd.Index(mentions.rows[np.concatenate(uses)]).duplicated().sum()
-            if together > 1 and together >= max(map(len, uses)) / 2:
+            rows = [pd.unique(mentions.rows[at]) for at in uses]  # A ballot may repeat a name.
+            together = pd.Index(np.concatenate(rows)).duplicated().sum()
+            if together > 1 and together >= max(map(len, rows)) / 2:
                 continue
             spelling = names[mentions.codes[min(uses, key=lambda at: (-len(at), at[0]))[0]]]
             table.notes.append(f"{listing(names[code] for code in codes)} were read as one item.")
