@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import permlearn
+from permlearn._runtime.messages import Message, message_of
 from permlearn._runtime.options import check_choice, listing
 from permlearn.cli._options import Reading
 from permlearn.cli._output import print_json, say
@@ -28,8 +29,16 @@ def read_options(reading: Reading) -> dict[str, Any]:
 
 def load(file: Path, reading: Reading, json: bool, *needed: str | None) -> "RankingData":
     """Read a file, keeping the ``needed`` columns as features, and say how it was understood."""
-    reading = replace(reading, features=[*(reading.features or ()), *filter(None, needed)])
-    data = permlearn.read_rankings(file, **read_options(reading))
+    kept = [name for name in needed if name]
+    reading = replace(reading, features=[*(reading.features or ()), *kept])
+    try:
+        data = permlearn.read_rankings(file, **read_options(reading))
+    except ValueError as error:
+        parts = message_of(error).parts
+        for at, part in enumerate(parts):  # It was not --features that asked for these.
+            if isinstance(part, str) and part.startswith(tuple(f" names {n!r}" for n in kept)):
+                raise ValueError(Message(*parts[: at - 1], "An option", *parts[at:])) from None
+        raise
     say(summarise(file, data, reading), aside=json)
     return data
 
