@@ -104,28 +104,6 @@ class RankingModel(DensityMixin, RankingsInput):
         values = self.score_samples(ranks)
         return float(np.average(values, weights=check_weights(sample_weight, len(values))))
 
-    @_positional_weights
-    def bic(self, ranks: Table, y: Any = None, sample_weight: Any = None) -> float:
-        """The Bayesian information criterion, with weights as counts.
-
-        Parameters
-        ----------
-        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
-            The position of each item, 1 being best, with NaN where it is unranked.
-        y : None
-            Ignored. A second positional argument alone is read as the weights, with a warning.
-        sample_weight : array-like of shape (n_rows,), optional
-            How many voters each row stands for.
-
-        Returns
-        -------
-        float
-            The criterion. Lower is better.
-        """
-        values = self.score_samples(ranks)
-        weights = check_weights(sample_weight, len(values))
-        return float(self._count_parameters() * np.log(weights.sum()) - 2 * weights @ values)
-
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> Array:
         """Draw full rankings, exactly.
 
@@ -165,6 +143,45 @@ class RankingModel(DensityMixin, RankingsInput):
     def _fit(self, table: Any, weights: Array) -> None:
         raise NotImplementedError
 
+    def _log_probability(self, table: Any) -> Array:
+        raise NotImplementedError
+
+    def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
+        raise NotImplementedError
+
+    def _check_state(self, lengths: Lengths) -> None:
+        ranks = np.arange(1, lengths["N"] + 1)[None]
+        require(np.isfinite(self.score_samples(ranks)).all(), "its parameters are not finite")
+
+
+class ParametricModel(RankingModel):
+    """A model with a fixed number of parameters, fitted by maximum likelihood."""
+
+    @_positional_weights
+    def bic(self, ranks: Table, y: Any = None, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion, with weights as counts.
+
+        Parameters
+        ----------
+        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
+            The position of each item, 1 being best, with NaN where it is unranked.
+        y : None
+            Ignored. A second positional argument alone is read as the weights, with a warning.
+        sample_weight : array-like of shape (n_rows,), optional
+            How many voters each row stands for.
+
+        Returns
+        -------
+        float
+            The criterion. Lower is better.
+        """
+        values = self.score_samples(ranks)
+        weights = check_weights(sample_weight, len(values))
+        return float(self._count_parameters() * np.log(weights.sum()) - 2 * weights @ values)
+
+    def _count_parameters(self) -> int:
+        raise NotImplementedError
+
     def _warn_as_component(self, table: Any, weights: Array) -> None:
         """Give, once for a whole mixture, the warnings about the rows that `_improve` does not."""
 
@@ -175,16 +192,3 @@ class RankingModel(DensityMixin, RankingsInput):
     def _improve(self, table: Any, weights: Array, *, final: bool = False) -> None:
         """As a mixture's component: take a cheap step towards the fit, or finish it."""
         raise NotImplementedError
-
-    def _log_probability(self, table: Any) -> Array:
-        raise NotImplementedError
-
-    def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
-        raise NotImplementedError
-
-    def _count_parameters(self) -> int:
-        raise NotImplementedError
-
-    def _check_state(self, lengths: Lengths) -> None:
-        ranks = np.arange(1, lengths["N"] + 1)[None]
-        require(np.isfinite(self.score_samples(ranks)).all(), "its parameters are not finite")

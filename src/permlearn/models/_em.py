@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import checkpoint
-from permlearn.models._base import Checked, RankingModel
+from permlearn.models._base import Checked, ParametricModel
 from permlearn.rankings import Rankings
 
 # Every start gets this many steps, and the best one goes on.
@@ -22,7 +22,7 @@ _TRIAL_STEPS = 12
 class Run:
     """Where one run of EM stands. Its ``value`` is the mean log-likelihood."""
 
-    components: list[RankingModel]
+    components: list[ParametricModel]
     membership: Array
     shares: Array
     value: float = -np.inf
@@ -37,7 +37,7 @@ class Run:
 class EM:
     """The distinct rankings, the kind of component to fit to them, and the options of the fit."""
 
-    model: RankingModel
+    model: ParametricModel
     table: Checked
     weights: Array
     n_init: int
@@ -112,7 +112,7 @@ class EM:
         run.value = float(np.average(total, weights=self.weights))
 
 
-def log_joint(components: list[RankingModel], shares: Array, table: Any) -> Array:
+def log_joint(components: list[ParametricModel], shares: Array, table: Any) -> Array:
     rows = components[0]._encode(table)
     return np.column_stack([part._log_probability(rows) for part in components]) + np.log(shares)
 

@@ -10,7 +10,7 @@ from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_count, check_number
 from permlearn._runtime.state import Lengths, saved_as
-from permlearn.models._base import Checked, RankingModel
+from permlearn.models._base import Checked, ParametricModel
 from permlearn.models._cluster_count import choose_by_bic, choose_by_peaks
 from permlearn.models._em import EM, Run, log_joint
 from permlearn.models._luce.model import PlackettLuce
@@ -21,7 +21,7 @@ _RULES = {"auto": choose_by_peaks, "bic": choose_by_bic}
 
 
 @saved_as("Mixture")
-class Mixture(RankingModel):
+class Mixture(ParametricModel):
     """Clusters of voters, each with a `Mallows` or `PlackettLuce` model of its own.
 
     Expectation-maximisation (EM) finds a local maximum of the likelihood, so it is started several
@@ -82,7 +82,7 @@ class Mixture(RankingModel):
     __metadata_request__predict = __metadata_request__predict_proba = {"ranks": UNUSED}
 
     _state = {
-        "components_": list[RankingModel],
+        "components_": list[ParametricModel],
         "weights_": "f8 k",
         "bic_": float,
         "converged_": bool,
@@ -91,7 +91,7 @@ class Mixture(RankingModel):
 
     def __init__(
         self,
-        model: RankingModel | None = None,
+        model: ParametricModel | None = None,
         n_components: int | str = 2,
         *,
         max_components: int = 8,

@@ -204,9 +204,6 @@ class RankingDensity(RankingModel):
         centres = draw_completions(Rankings.from_levels(drawn), rng.random(shape))
         return np.take_along_axis(Kendall().sample(1 / self.bandwidth_, shape, rng), centres - 1, 1)
 
-    def _count_parameters(self) -> int:
-        raise ValueError("A kernel density has no BIC. Compare its score on held-out rows instead.")
-
     def _check_state(self, lengths: Lengths) -> None:
         check_levels(self.support_)
         require(self.bandwidth_ > 0 and (self.weights_ > 0).all(), "its weights are not positive")

@@ -12,7 +12,7 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_count, check_number, warn
 from permlearn._runtime.state import ABSENT, saved_as
 from permlearn.exceptions import ApproximationWarning
-from permlearn.models._base import Checked, RankingModel
+from permlearn.models._base import Checked, ParametricModel
 from permlearn.models._luce.choices import Choices, Likelihood, log_odds, to_array
 from permlearn.models._luce.covariance import approximate_variances, covariance_matrix
 from permlearn.models._luce.evidence import Census, Pairs, find_obstacle, warn_never_meet
@@ -23,7 +23,7 @@ TIES = ("unrecorded", "half", "davidson")
 
 
 @saved_as("PlackettLuce")
-class PlackettLuce(RankingModel):
+class PlackettLuce(ParametricModel):
     """Items are drawn best first, each with a chance proportional to its worth among those left.
 
     Unranked items are left out of their row, so subsets and single comparisons need nothing more.

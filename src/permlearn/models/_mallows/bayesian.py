@@ -296,9 +296,6 @@ class BayesianMallows(RankingModel):
         ]
         return rng.permutation(np.concatenate(parts))
 
-    def _count_parameters(self) -> int:
-        return len(self.center_)
-
     def _check_state(self, lengths: Lengths) -> None:
         centers = np.vstack([self.center_, self.center_samples_])
         require(

@@ -9,7 +9,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice, warn
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn.exceptions import ApproximationWarning
-from permlearn.models._base import RankingModel
+from permlearn.models._base import ParametricModel
 from permlearn.models._mallows.cayley import Cayley
 from permlearn.models._mallows.distance import MAX_DISPERSION, Distance
 from permlearn.models._mallows.footrule import Footrule
@@ -35,7 +35,7 @@ def find_distance(name: str) -> Distance:
 
 
 @saved_as("Mallows")
-class Mallows(RankingModel):
+class Mallows(ParametricModel):
     """Rankings scatter around a centre: ``P(σ) ∝ exp(-dispersion · d(σ, center))``.
 
     Under the Kendall distance the centre is the Kemeny consensus. **Full rankings, ties and top-k
