@@ -133,7 +133,7 @@ def short_rows(_):
         for unlisted, ranks in {"unknown": pairs, "last": unranked_last(pairs)}.items():
             for method in ("borda", "copeland", "hodge", "rank_centrality"):
                 time = timed(consensus, ranks, method)[0]
-                peak = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
+                peak = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
                 row(method, unlisted, f"{len(first):,}", f"{n_items:,}", seconds(time), peak)
 
 
