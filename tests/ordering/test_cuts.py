@@ -13,6 +13,7 @@ from permlearn.ordering import (
     _components,
     _dual_ascent,
     _highs,
+    _problem,
     solve_ordering,
     solve_orderings,
 )
@@ -40,10 +41,11 @@ def test_no_cut_removes_an_order(rng):
     assert n_cuts > 100
 
 
-def test_cuts_close_the_gap_of_a_fence():
+def test_cuts_close_the_gap_of_a_fence(monkeypatch):
     # Three posts up, and six pales down: every order loses 2, where halves would lose 1.5.
     wins = np.zeros((6, 6))
     wins[:3, 3:], wins[3:, :3] = np.eye(3), 1 - np.eye(3)
+    monkeypatch.setattr(_problem, "common_unit", lambda _: 0.0)  # Or 1.5 would be a proof.
     bounds = []
     for rounds_between_cuts in (None, 1):
         problem = Problem(np.pi * (wins - wins.T), np.arange(6))
@@ -53,9 +55,11 @@ def test_cuts_close_the_gap_of_a_fence():
 
 
 @pytest.mark.parametrize("with_cuts", [True, False])
-@pytest.mark.parametrize("scale", [1, np.pi])
-def test_branch_and_cut_finds_and_proves_the_optimum(rng, monkeypatch, with_cuts, scale):
-    matrices = scale * np.triu(rng.choice([-1, 1], (5, 24, 24)), 1)
+@pytest.mark.parametrize("with_unit", [True, False])
+def test_branch_and_cut_finds_and_proves_the_optimum(rng, monkeypatch, with_cuts, with_unit):
+    matrices = np.pi * np.triu(rng.choice([-1, 1], (5, 24, 24)), 1)
+    if not with_unit:
+        monkeypatch.setattr(_problem, "common_unit", lambda _: 0.0)
     monkeypatch.setattr(_batch, "MOST_NODES", 10**9)
     exact = solve_orderings(matrices, time_limit=0).ranks
     monkeypatch.setattr(_components, "MOST_NODES", 0)

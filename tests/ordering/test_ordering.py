@@ -14,6 +14,7 @@ from permlearn.rankings._algebra import order_to_ranks
 DRAWS = {
     "real": lambda rng, shape: rng.normal(size=shape),
     "whole": lambda rng, shape: rng.integers(0, 9, shape),
+    "shares": lambda rng, shape: rng.integers(0, 9, shape) / 7,
     "sparse": lambda rng, shape: rng.integers(0, 2, shape) * rng.integers(0, 2, shape),
     "uneven": lambda rng, shape: np.round(10 ** rng.uniform(0, 9, shape)),
     "tiny": lambda rng, shape: rng.random(shape) * 1e-200,
@@ -57,7 +58,7 @@ def test_branching_closes_a_gap_that_triples_leave(monkeypatch, scale):
     squares = np.arange(1, 11) ** 2 % 11
     matrix = scale * np.isin(np.subtract.outer(np.arange(11), np.arange(11)) % 11, squares)
     monkeypatch.setattr(_components, "MOST_NODES", 0)
-    result = solve_ordering(matrix)
+    result = solve_ordering(matrix, time_limit=None)
     assert result.optimal
     assert result.value == pytest.approx(best_ordering_value(matrix))
     assert result.value < scale * 55 * 2 / 3 - 1
@@ -69,6 +70,12 @@ def test_a_short_run_gives_a_valid_bound(rng):
     assert not longer.optimal
     assert brief.value <= longer.value < longer.upper_bound < brief.upper_bound
     assert longer.value == ordering_value(matrix, longer.ranks)
+
+
+def test_an_unproved_result_holds_plain_numbers(rng):
+    result = solve_ordering(rng.random((70, 70)), time_limit=0.3)
+    assert result.optimal is False
+    assert type(result.upper_bound) is float
 
 
 def test_finished_runs_repeat(rng, monkeypatch):

@@ -14,6 +14,7 @@ from permlearn.ordering import (
     solve_orderings,
     tie_rankings,
 )
+from permlearn.ordering._precision import common_unit
 from permlearn.rankings import order_to_ranks
 
 
@@ -138,3 +139,20 @@ def test_uniqueness_agrees_with_enumeration(rng, scale):
             assert len({frozenset(order[: boundary + 1]) for order in optima}) > 1
         verdicts.append(unique)
     assert 20 < sum(verdicts) < 130
+
+
+@pytest.mark.parametrize("share", [1, 1 / 7, np.pi, 1e-200, 1e30])
+@pytest.mark.parametrize("n_pairs", [3, 50, 30_000])
+def test_shares_have_the_common_divisor_of_their_counts(rng, share, n_pairs):
+    counts, behind = 6 * rng.integers(5, 300, n_pairs), rng.integers(0, 100, n_pairs)
+    sizes = share * (counts + behind) - share * behind
+    expected = share * np.gcd.reduce(counts)
+    assert common_unit(1.0 * sizes) == pytest.approx(expected, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("stray", [1e-15, 1 / 7 + 1e-8, 0.1 * np.pi])
+@pytest.mark.parametrize("place", [0, 1])
+def test_one_stray_margin_leaves_no_common_divisor(rng, stray, place):
+    sizes = rng.integers(1, 9, 30_000) / 7
+    sizes[place] = stray
+    assert common_unit(sizes) == 0

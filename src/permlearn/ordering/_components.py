@@ -68,7 +68,8 @@ def order_matrix(margins: Array, time_limit: float) -> tuple[Array, float]:
         if 0 < problem.gap < 1e-8 * problem.loss:
             _order_small_margins(problem, deadline)
         parts[number] = problem.items[problem.order]
-    return np.concatenate(parts), sum((problem.gap for problem in problems.values()), unexamined)
+    gap = sum((problem.gap for problem in problems.values()), unexamined)
+    return np.concatenate(parts), float(gap)
 
 
 def branch_and_bound(margins: Array, most_nodes: int) -> tuple[Array, bool]:

@@ -32,6 +32,27 @@ def subtract(a: Array, b: Array) -> Array:
     return np.where(a < b, -1.0, 1.0) * size
 
 
+def common_unit(sizes: Array) -> float:
+    """The greatest common divisor of positive margins, or 0 if they have none.
+
+    Shares of the voters have one as counts do, up to rounding: Euclid's algorithm finds it on a
+    sample, and it holds if all the remainders together are too small for a proof to see.
+    """
+    if sizes.sum() < EXACT_TOTAL and (sizes == np.floor(sizes)).all():
+        return float(np.gcd.reduce(sizes.astype(np.int64)))
+    sample, largest = sizes[:: 1 + len(sizes) // 10_000], sizes.max()
+    unit = sample.min()
+    while unit > 1e-6 * largest:
+        multiples = np.rint(sample / unit)
+        remainders = np.abs(sample - multiples * unit)
+        if remainders.max() <= 1e-4 * unit:
+            unit = sample.sum() / multiples.sum()
+            error = np.abs(sizes - np.maximum(np.rint(sizes / unit), 1) * unit).sum()
+            return float(unit) if error < min(1e-7 * unit, 1e-10 * largest) else 0.0
+        unit = remainders[remainders > 1e-4 * unit].min()
+    return 0.0
+
+
 def excess_losses(margins: Array, orders: Array, reference: Array) -> Array:
     """How much more each order loses than a reference. Pairs that both order alike never enter."""
     first, second = (reference[side] for side in np.triu_indices(len(reference), 1))

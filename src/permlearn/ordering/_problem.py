@@ -7,7 +7,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn.ordering._constraints import Constraints
 from permlearn.ordering._insertion import improve, order_loss, quantise
-from permlearn.ordering._precision import EXACT_TOTAL, RESOLUTION, clip_margins
+from permlearn.ordering._precision import RESOLUTION, clip_margins, common_unit
 
 
 class Problem:
@@ -30,9 +30,8 @@ class Problem:
         self.constraints = Constraints.none(len(self.pairs))
         sizes = np.abs(self.pairs[self.pairs != 0])
         self.largest = float(sizes.max())
-        is_whole = sizes.sum() < EXACT_TOTAL and (sizes == np.floor(sizes)).all()
-        #: Every loss is a multiple of this; 0 where the margins are not whole numbers.
-        self.unit = float(np.gcd.reduce(sizes.astype(np.int64))) if is_whole else 0.0
+        #: Every loss is a multiple of this; 0 where the margins have no common divisor.
+        self.unit = common_unit(sizes)
         self._typical = self.unit or float(np.quantile(sizes, 2 / 3, method="lower"))
 
     @property
