@@ -145,7 +145,7 @@ def cluster(_):
     from permlearn import distributed
 
     header("Data in memory", "Workers' memory", "Consensus", "Plackett-Luce", "Order recovered")
-    n_parts, n_rows, n_items, limit = 160, 250_000, 10, 0.75e9
+    n_parts, n_rows, n_items, limit = 160, 250_000, 10, int(0.7 * 2**30)
     names = [f"item{number}" for number in range(n_items)]
     with tempfile.TemporaryDirectory() as folder:
         for part in range(n_parts):
@@ -157,9 +157,13 @@ def cluster(_):
             first, result = timed(distributed.consensus, folder)
             second, model = timed(distributed.plackett_luce, folder)
     recovered = result.order == names and (np.diff(model.log_worth_) < 0).all()
-    size = f"{n_parts * n_rows:,} × {n_items}, {8 * n_parts * n_rows * n_items / 1e9:.1f} GB"
+    size = f"{n_parts * n_rows:,} × {n_items}, {8 * n_parts * n_rows * n_items / 2**30:.1f} GB"
     row(
-        size, f"2 × {limit / 1e9} GB", seconds(first), seconds(second), "yes" if recovered else "no"
+        size,
+        f"2 × {limit / 2**30:.1f} GB",
+        seconds(first),
+        seconds(second),
+        "yes" if recovered else "no",
     )
 
 
