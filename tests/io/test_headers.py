@@ -35,3 +35,8 @@ def test_rows_may_be_labelled_with_the_names_of_the_columns(read):
     assert to_orders(peers.sparse)[0] == ["Di", "Bob", "Cy"]
     with pytest.raises(ValueError, match="wins over each column"):
         read(",Ann,Bob,Cy\nAnn,0,5,7\nBob,2,0,4\nCy,1,9,0\n")
+
+
+def test_blank_rows_among_often_repeated_names_are_left_out(read):
+    data = read("1st,2nd,3rd\n" + 'b,c,a\n,,\n\t,\t,\t\n" "," "," "\n\n,a,b\n' * 30)
+    assert to_orders(data.sparse) == [list("bca"), list("ab")] * 30

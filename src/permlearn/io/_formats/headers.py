@@ -172,6 +172,8 @@ def assemble(columns: list[Column], header: Header, place: Callable[[int], str])
 def _is_blank(cells: pd.Series) -> Array:
     if cells.dtype.kind != "O":
         return cells.isna().to_numpy()
+    if isinstance(cells.dtype, pd.CategoricalDtype):  # The code of a missing cell is -1.
+        return np.append(_is_blank(pd.Series(cells.cat.categories)), True)[cells.cat.codes]
     if isinstance(cells.dtype, pd.StringDtype):
         return (cells.fillna("").str.strip() == "").to_numpy(bool)
     texts = map(str, cells.to_numpy(object, na_value=""))
