@@ -1,8 +1,9 @@
-"""PrefLib, KEBI and xarff; and the public files."""
+"""PrefLib, BLT, KEBI and xarff; and the public files."""
 
 import gzip
 
 import pytest
+from file_samples import words
 from numpy.testing import assert_array_equal
 
 from permlearn import consensus, read_rankings, to_orders
@@ -111,3 +112,20 @@ def test_known_kemeny_costs(data_dir, name, cost):
     data = read_rankings(data_dir / "preflib" / f"{name}.soc")
     result = consensus(data.ranks, sample_weight=data.weights, time_limit=None)
     assert (result.cost, result.optimal) == (cost, True)
+
+
+BLT = (
+    '4 1\n-2\n(x) 3 4 2 1 0\n1.5 3 - 1=4 0 # A tie\n0\n"p" "Party"\n"q"\n"r ""R"""\n"s"\n"Title"\n'
+)
+
+
+def test_blt(read):
+    data = read(BLT, "votes.txt")
+    assert (words(data), data.weights.tolist()) == ('s>p r "R">p=s', [3, 1.5])
+    assert (data.layout, data.notes) == ("blt", ("Left out 'q', who withdrew.",))
+    for wrong, message in [
+        ("3 4 2 5 0", "item 5 is undeclared"),
+        ("3 4 2 1", "should be a weight"),
+    ]:
+        with pytest.raises(ValueError, match=f"Line 3.*{message}"):
+            read(BLT.replace("3 4 2 1 0", wrong), "votes.blt")

@@ -1,6 +1,7 @@
 """Rows at the top of a table that could be a header or data."""
 
 import pytest
+from file_samples import MAXDIFF, matches, words
 
 from permlearn import to_orders
 
@@ -37,6 +38,7 @@ def test_rows_may_be_labelled_with_the_names_of_the_columns(read):
         read(",Ann,Bob,Cy\nAnn,0,5,7\nBob,2,0,4\nCy,1,9,0\n")
 
 
-def test_blank_rows_among_often_repeated_names_are_left_out(read):
-    data = read("1st,2nd,3rd\n" + 'b,c,a\n,,\n\t,\t,\t\n" "," "," "\n\n,a,b\n' * 30)
-    assert to_orders(data.sparse) == [list("bca"), list("ab")] * 30
+def test_lines_around_the_headers_of_matches_and_surveys(read):
+    text = "Votes\n" + matches("left,right,winner", "right", "left", "tie")
+    assert words(read(text)) == "q>p q>r p=r"
+    assert words(read(MAXDIFF.replace("\n", "\n\n"))) == "r>q>p s>q>r"

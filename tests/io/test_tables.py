@@ -4,9 +4,9 @@ import gzip
 import io
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
+from file_samples import workbook
 from numpy.testing import assert_array_equal
 from twins import random_ranks
 
@@ -52,17 +52,6 @@ SAVED = {
         Empty=[], Data=[["Drinks"], [], *(r.split(",") for r in text.split("\n"))]
     ),
 }
-
-
-def workbook(**sheets):
-    book, stream = openpyxl.Workbook(), io.BytesIO()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        sheet.sheet_state = "hidden" if name.startswith("_") else "visible"
-        for row in rows:
-            sheet.append(row)
-    book.save(stream)
-    return stream.getvalue()
 
 
 def block(values, **beside):
@@ -307,87 +296,6 @@ def test_long_and_wide_files(tmp_path, rng, layout, n_items):
     pd.testing.assert_frame_equal(data.features, features)
 
 
-def test_the_long_layout(read):
-    text = (
-        "run,base,yield,mass,note\nr1,b,40,7,x\nr2,a,9,8,y\nr1,a,55,7,z\nr2,c,30,8,y\nr1,c,40,7,x\n"
-    )
-    columns = {"id_column": "run", "item_column": "base", "value_column": "yield"}
-    data = read(text, layout="long", higher_is_better=True, **columns)
-    assert to_orders(data.ranks) == [["a", {"b", "c"}], ["c", "a"]]
-    assert (data.features.to_dict("list"), data.ids["run"].tolist()) == (
-        {"mass": [7, 8]},
-        ["r1", "r2"],
-    )
-    assert "'note'" in data.notes[0]
-    assert to_orders(read(text, higher_is_better=False, **columns).ranks)[1] == ["a", "c"]
-
-
-def test_sheets(read):
-    rows = [["a", "b"], [2, 1]]
-    assert to_orders(read(workbook(_Hidden=rows, Notes=[["hello"]], Data=rows)).ranks) == [
-        ["b", "a"]
-    ]
-    with pytest.raises(ValueError, match="'One', 'Two'.*sheet="):
-        read(workbook(One=rows, Two=rows))
-    with pytest.raises(ValueError, match="Row 3 of 'Two', column 'b': '#DIV/0!' is not"):
-        read(workbook(One=rows, Two=[*rows, [1, "#DIV/0!"], [1, 2]]), sheet="Two")
-    assert len(read(workbook(One=rows, Two=[*rows, [1, 2]]), sheet="Two").ranks) == 2
-
-
-QUALTRICS = """StartDate,Status,Progress,Q1_1,Q1_2,Q1_2_TEXT,Q1_7,Q2
-Start Date,Response Type,Progress,"Rank these,
-please - Tea - hot","Rank these,
-please - Other","Rank these,
-please - Other - Text","Rank these,
-please - Cola",Age
-"{""ImportId"":""startDate""}",{},{},"{""ImportId"":""QID1_1""}",{},{},{},{}
-2026-01-05 10:00,0,100,2,3,juice,1,31
-2026-01-05 11:00,0,100,1,-99,,3,-99
-"""
-
-
-@pytest.mark.parametrize(
-    ("text", "orders", "features"),
-    [
-        (QUALTRICS, [["Cola", "Tea - hot", "Other"], ["Tea - hot", "Cola"]], ["Q2"]),
-        (
-            "Timestamp,Q [a],Q [b],Q [c]\n1/5/2026 10:00,Second choice,Third choice,First choice\n",
-            ["cab"],
-            [],
-        ),
-        ("Timestamp,Q [First choice],Q [Second choice]\n1/5/2026 10:00,b,a\n", ["ba"], []),
-        (
-            "Respondent ID,Rank them,,,Age\n,a,b,c,Response\n101,2,3,1,31\n102,1,2,3,40\n",
-            ["cab", "abc"],
-            ["Age"],
-        ),
-        (
-            "Respondent ID,Rank them,,,Usual,\n,a,b,c,Response,\n101,2,3,1,c,\n102,1,2,3,a,\n",
-            ["cab", "abc"],
-            ["Usual"],
-        ),
-        (
-            '\ufeff"id";"Q1[1]";"Q1[2]";"Q1[3]"\n"1";"2";"3";"1"\n"2";"1";"3";""\n',
-            ["231", "13"],
-            [],
-        ),
-        ("id;lastpage;Drinks [Rank 1];Drinks [Rank 2]\n1;1;b;a\n", ["ba"], []),
-    ],
-    ids=[
-        "Qualtrics",
-        "Google by item",
-        "Google by position",
-        "SurveyMonkey",
-        "SurveyMonkey with items as answers",
-        "Lime codes",
-        "Lime text",
-    ],
-)
-def test_survey_exports(read, text, orders, features):
-    data = read(text)
-    assert (to_orders(data.ranks), list(data.features)) == ([*map(list, orders)], features)
-
-
 def test_sep_overrides_the_guess(read):
     text = "who:ranking\nx, y:b>a\nz, w:a>b\n"
     assert to_orders(read(text, sep=":").ranks) == [["b", "a"], ["a", "b"]]
@@ -421,3 +329,8 @@ def test_utf_16_without_a_mark_is_known_unless_it_is_a_few_characters(read, enco
     with pytest.raises(ValueError, match=f"encoding=.*{encoding}"):
         read("a>b\n".encode(encoding))
     assert to_orders(read(CLEAN["ranks"].encode(encoding), encoding=encoding).ranks) == ORDERS
+
+
+def test_blank_rows_among_often_repeated_names_are_left_out(read):
+    data = read("1st,2nd,3rd\n" + 'b,c,a\n,,\n\t,\t,\t\n" "," "," "\n\n,a,b\n' * 30)
+    assert to_orders(data.sparse) == [list("bca"), list("ab")] * 30

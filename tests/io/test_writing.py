@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from twins import KINDS, random_ranks
 
-from permlearn import read_rankings, write_rankings
+from permlearn import SparseRankings, read_rankings, to_orders, write_rankings
 from permlearn.exceptions import DataWarning
 from permlearn.rankings._table import check_rankings
 
@@ -152,3 +152,32 @@ def test_a_lone_text_column_holds_any_mark(tmp_path):
     ranks = pd.DataFrame([[2, 3, 1], [1, 3, 2]], columns=["a = b", "a>b", "c;d"])
     write_rankings(ranks, tmp_path / "out.csv", "text")
     pd.testing.assert_frame_equal(read_rankings(tmp_path / "out.csv").ranks, ranks)
+
+
+@pytest.mark.parametrize("layout", [None, "long", "text", "orders", "pairs", ".toi"])
+def test_short_rows_never_become_dense(tmp_path, monkeypatch, rng, layout):
+    first = rng.permutation(4000)
+    names = np.array([f"n{number}" for number in range(4001)], dtype=object)
+    games = SparseRankings.from_pairs(
+        names[first], names[first + 1], rng.integers(3, size=4000) / 2
+    )
+    monkeypatch.setenv("PERMLEARN_MAX_GIB", "0.01")
+    path = tmp_path / ("out.toi" if layout == ".toi" else "out.csv")
+    write_rankings(games, path, None if layout == ".toi" else layout)
+    data = read_rankings(path)
+    assert to_orders(data.sparse) == to_orders(games)
+    if layout in (None, "pairs"):
+        assert_array_equal(data.sparse._table.swapped, games._table.swapped)
+    assert not read_rankings(path, unranked="last").sparse._table.gapped.any()
+    with pytest.raises(ValueError, match="limit"):
+        _ = data.ranks
+
+
+def test_preflib_output_meets_its_specification(tmp_path):
+    ranks = pd.DataFrame([[2, 3, 1], [1, 1, 2], [2, 3, 1]], columns=list("abc"))
+    write_rankings(ranks, tmp_path / "poll.toi", weights=[1, 0, 2])
+    *header, order = (tmp_path / "poll.toi").read_text().splitlines()
+    header = dict(line[2:].split(": ") for line in header)
+    assert (header["FILE NAME"], header["DATA TYPE"], order) == ("poll.soc", "soc", "3: 3,1,2")
+    assert {"TITLE", "DESCRIPTION", "MODIFICATION TYPE", "RELATES TO", "RELATED FILES"} < {*header}
+    assert header["PUBLICATION DATE"] == header["MODIFICATION DATE"]
