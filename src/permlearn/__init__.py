@@ -47,7 +47,7 @@ _EXPORTS = {
     "embeddings": (),
     "exceptions": (),
     "inspection": (),
-    "io": ("load_model", "read_rankings", "save_model", "write_rankings"),
+    "io": ("read_rankings", "write_rankings"),
     "kernels": (),
     "label_ranking": ("LabelRanker", "OutcomeRanker"),
     "metrics": (),
@@ -63,6 +63,8 @@ _EXPORTS = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("load_model", "save_model"):
+        return getattr(import_module(f"{__name__}._persistence"), name)
     for package, names in _EXPORTS.items():
         if name == package or name in names:
             module = import_module(f"{__name__}.{package}")

@@ -29,7 +29,7 @@ def advised(read, text, **options):
         (
             "Track,Pos,Driver,Laps\nx,1,q,9\nx,NC,p,2\nx,2,r,9\ny,1,p,8\ny,2,q,8\n",
             slice(9),
-            "q>r p>q",
+            "q>r>p p>q",
         ),
         ("ballot,rank,name\nb,1,q\nb,2,p\nc,1,p\nc,2,q\nd,1,q\n", slice(9), "q>p p>q q"),
         (ARFF + "@data\nx,p,9\nx,q,2\ny,p,1\ny,q,4\n", slice(9), "q>p p>q"),

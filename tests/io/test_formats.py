@@ -69,7 +69,8 @@ def test_malformed_files(read, content, name, message):
 
 def test_every_public_file_reads(data_dir):
     for path in [*data_dir.glob("preflib/*"), *data_dir.glob("preflib_legacy/*")]:
-        assert not read_rankings(path).notes
+        data = read_rankings(path)
+        assert len(data.notes) == (data.unranked is None) == data.ranks.isna().any(axis=None)
     for path in data_dir.glob("label_ranking/*"):
         data, text = read_rankings(path), path.read_text().splitlines()
         written = [
@@ -121,8 +122,12 @@ BLT = (
 
 def test_blt(read):
     data = read(BLT, "votes.txt")
-    assert (words(data), data.weights.tolist()) == ('s>p r "R">p=s', [3, 1.5])
-    assert (data.layout, data.notes) == ("blt", ("Left out 'q', who withdrew.",))
+    assert (words(data), data.weights.tolist()) == ('s>p>r "R" r "R">p=s', [3, 1.5])
+    assert (data.layout, data.unranked, data.notes[0]) == (
+        "blt",
+        "last",
+        "Left out 'q', who withdrew.",
+    )
     for wrong, message in [
         ("3 4 2 5 0", "item 5 is undeclared"),
         ("3 4 2 1", "should be a weight"),

@@ -39,15 +39,15 @@ def test_the_items_between_best_and_worst_tie(read):
 @pytest.mark.parametrize(
     ("text", "orders"),
     [
-        ("1st,2nd,3rd\nq,undervote,p\novervote,p,skipped\n", "q>p p"),
-        ("Rank 1,Rank 2,Rank 3\nq,p,q\np,p,Undervote\n", "q>p p"),
-        ("Rank 1,Rank 2,Rank 3\nP,q,undervote\np,p,p\n", "p>q p"),
+        ("1st,2nd,3rd\nq,undervote,p\novervote,p,skipped\n", "q>p p>q"),
+        ("Rank 1,Rank 2,Rank 3\nq,p,q\np,p,Undervote\n", "q>p p>q"),
+        ("Rank 1,Rank 2,Rank 3\nP,q,undervote\np,p,p\n", "p>q p>q"),
         (
             'Mayor Choice 2 (7),Mayor Choice 1 (4)\n"p, x","q, y"\n"q, y","r, z"\n',
-            "q, y>p, x r, z>q, y",
+            "q, y>p, x>r, z r, z>q, y>p, x",
         ),
         ("id,item,rank\n1,p,3\n1,q,2\n1,p,1\n2,$UNDERVOTE,1\n2,$UNDERVOTE,2\n2,q,3\n", "p>q q"),
-        ("id,item,rank\n1,p,DNF\n1,q,2\n1,r,1\n", "r>q"),
+        ("id,item,rank\n1,p,DNF\n1,q,2\n1,r,1\n1,s,DNS\n", "r>q>p"),
         ("Zeit,Q [p],Q [q],Q [r]\n1,Platz 2,Platz 3,Platz 1\n", "r>p>q"),
         ("x,y,z\nq,r,p\nr,p,q\nq,p,r\n", "q>r>p r>p>q q>p>r"),
         ("Item 1,Item 2,Item 3\n2,3,1\n", "Item 3>Item 1>Item 2"),
@@ -66,7 +66,7 @@ def test_ballots_and_forms_that_need_no_options(read, text, orders):
 def test_transposed_tables(read):
     text = "Rank,Model,Lab,Average,t1,t2\n1,q,x,5.5,9,2\n2,p,x,3,DNF,3\n3,r,y,1,1,1\n"
     data = read(text, layout="scores", transpose=True)
-    assert (words(data), list(data.ranks)) == ("q>r p>q>r", ["q", "p", "r"])
+    assert (words(data), list(data.ranks)) == ("q>r>p p>q>r", ["q", "p", "r"])
     assert (data.columns, data.ids["column"].tolist()) == (("t1", "t2"), ["t1", "t2"])
     assert "Left out 'Rank', 'Lab', 'Average'" in data.notes[1]
     options = {"layout": "scores", "transpose": True, "higher_is_better": False}

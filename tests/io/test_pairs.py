@@ -62,7 +62,7 @@ def test_matches_keep_their_features_and_their_sides(read):
     assert data.columns == ("left", "right", "winner")
     assert data.features.to_dict("list") == {"judge": ["x", "x", "y"], "length": [3, 4, 5]}
     assert data.sparse._table.swapped.tolist() == [True, False, False]
-    assert data.notes == ()
+    assert data.notes == ("Concluded that rows are related by 'judge' (if not, see groups=False).",)
 
 
 def test_counts_of_wins_become_weights(read):

@@ -81,7 +81,7 @@ def test_every_way_of_saving_gives_the_same(read, layout, saved):
         ("ranking\nb>a\nａ>b.\n", ["ba", "ab"]),
         ("b>a>c\nc>b>a\n", ["bac", "cba"]),
         ("b,a,c\nc,b,a\na,c,b\n", ["bac", "cba", "acb"]),
-        ("Choice 2,Choice 1,Choice 3\na,b,c\nb,c\n", ["bac", "cb"]),
+        ("Rank 2,Rank 1,Rank 3\na,b,c\nb,c\n", ["bac", "cb"]),
         ("Rank 1,Rank 2,Rank 3\n2,3,1\n3,1,\n", ["231", "31"]),
         ("winner,loser\na,b\nb,c\nc,a\n", ["ab", "bc", "ca"]),
         ("1,2,3\n2,1,3\n3,2,1\n", ["213", "321"]),
@@ -216,12 +216,14 @@ def test_weights_and_ids_are_announced(tmp_path):
     )
     with pytest.warns(DataWarning) as caught:
         data = read_rankings(path, unranked="last")
-    assert "'Count' was taken as the weights" in str(caught[0].message)
-    assert "'Respondent ID', 'when'" in str(caught[1].message)
+    assert "'Respondent ID', 'when'" in str(caught[0].message)
+    assert "'Count' holds counts of voters" in str(caught[1].message)
     assert (data.weights.tolist(), list(data.features)) == ([3, 2], ["x"])
     assert data.ids["Respondent ID"].tolist() == ["007", "008"]
     assert data.ranks.to_numpy().tolist() == [[1, 2], [2, 1]]
-    kept = read_rankings(path, weights="count", features=["when", "respondent id"])
+    kept = read_rankings(
+        path, weights="count", time=False, unranked="last", features=["when", "respondent id"]
+    )
     assert list(kept.features) == ["Respondent ID", "when", "x"]
 
 
@@ -240,13 +242,14 @@ def test_weights_and_ids_are_announced(tmp_path):
         ),
         ('ranking\n"2,3,1"\n', {}, "read as items, listed best first"),
         ('age,Pets\n1,"cat, dog"\n2,"cat, eel"\n3,"dog, eel"\n', {}, "ticked boxes"),
-        ("ranking,votes\na>b,40\nb>a,7\n", {}, "weights='votes'"),
+        ("ranking,votes,x\na>b,40,1\nb>a,7,2\n", {}, "weights='votes'"),
         ("ranking,buys\na>b,Yes\nb>a,yes\n", {}, "both 'Yes' and 'yes'"),
         ("ranking,price\na>b,$5\nb>a,$7\n", {}, "'$5' lost their unit"),
     ],
 )
 def test_what_may_be_a_misreading_is_noted(read, text, options, note):
-    assert [note in own for own in read(text, **options).notes] == [True]
+    notes = read(text, unranked="unknown", **options).notes
+    assert [note in own for own in notes] == [True]
 
 
 def test_codes_stay_as_typed(read):
@@ -291,7 +294,7 @@ def test_long_and_wide_files(tmp_path, rng, layout, n_items):
     ranks.iloc[-1] = [1, 1, 2, *[np.nan] * (n_items - 3)]
     features = pd.DataFrame({"size": np.arange(700) // 20})
     write_rankings(ranks, tmp_path / "a.csv", layout, features=features)
-    data = read_rankings(tmp_path / "a.csv")
+    data = read_rankings(tmp_path / "a.csv", unranked="unknown")
     pd.testing.assert_frame_equal(data.ranks, ranks)
     pd.testing.assert_frame_equal(data.features, features)
 
@@ -318,7 +321,7 @@ def test_errors_and_notes_carry_their_options(read):
         read("sort by=name,sheet=2\n42,48\n50,41\n")
     message = spelt(caught.value.args[0])
     assert "'sort by=name', 'sheet=2'" in message and "<layout scores>" in message
-    notes = read("ranking,votes\nthé>b,40\nb>thé,7\n".encode("cp1252")).notes
+    notes = read("ranking,votes,x\nthé>b,40,1\nb>thé,7,2\n".encode("cp1252")).notes
     assert "<encoding None>" in spelt(notes[0]) and "<weights votes>" in spelt(notes[1])
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from twins import random_ranks
 
-from permlearn import SparseRankings, plot, read_rankings, report
+from permlearn import SparseRankings, read_rankings, report
 from permlearn.exceptions import ApproximationWarning
 
 
@@ -28,10 +28,6 @@ def words(page):
 def figures(page):
     images = [base64.b64decode(data) for data in re.findall(r'src="data:[^,]*,([^"]*)"', page)]
     return [" ".join("".join(ElementTree.fromstring(i).itertext()).split()) for i in images]
-
-
-def test_the_released_import_path_works():
-    assert plot.write_report is report.write_report
 
 
 def test_the_report_is_self_contained_and_keeps_text_as_text(write, rng):

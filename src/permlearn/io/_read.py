@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from permlearn._runtime.messages import message_of
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn.exceptions import DataWarning
-from permlearn.io._data import LAYOUTS, Options, RankingData, advice
+from permlearn.io._data import LAYOUTS, Options, advice
 from permlearn.io._detect.roles import is_weight
-from permlearn.io._formats import arff, blt, delimited, parquet, preflib, workbook
+from permlearn.io._formats import arff, blt, delimited, frames, parquet, preflib, workbook
 from permlearn.io._formats.source import WORKBOOK_MARKS, file_suffix, read_bytes, unpack
 from permlearn.io._layouts.features import read_others
 from permlearn.io._layouts.interpret import interpret
 from permlearn.io._table.columns import Table
-from permlearn.rankings import unranked_last
+from permlearn.rankings import WEIGHT_KINDS, RankingData, check_compact, unranked_last
 
 T = TypeVar("T")
 _BALLOT_FORMATS = (("PrefLib", preflib.is_preflib, preflib.read), ("BLT", blt.is_blt, blt.read))
@@ -27,12 +27,15 @@ _Use = Callable[[Table], T]
 
 
 def read_rankings(
-    path: str | os.PathLike[str],
+    path: Any,
     ranking: str | Sequence[str] | None = None,
     layout: str | None = None,
-    unranked: str = "unknown",
+    unranked: str | None = None,
     weights: str | None = None,
     *,
+    weight_kind: str | None = None,
+    groups: str | Sequence[str] | bool | None = None,
+    time: str | bool | None = None,
     features: str | Sequence[str] = (),
     sheet: str | None = None,
     header: bool | None = None,
@@ -47,15 +50,15 @@ def read_rankings(
     result: str | Sequence[str] | None = None,
     wins: str | Sequence[str] | None = None,
 ) -> RankingData:
-    """Read CSV, TSV, xlsx, Parquet, a survey export, PrefLib, BLT, KEBI or ARFF.
+    """Read CSV, TSV, xlsx, Parquet, a survey export, PrefLib, BLT, KEBI, ARFF or a data frame.
 
     Most files need no options. Where one is ambiguous, a ``ValueError`` names the option that
     settles it; what the reader decided for itself comes as a `DataWarning`.
 
     Parameters
     ----------
-    path : path
-        The file. A text file may be gzipped.
+    path : path or data frame
+        The file, or a pandas, polars or Arrow table. A text file may be gzipped.
     ranking : str or list of str, optional
         Where the rankings are: a column, a list of columns, a range ``"first..last"``, or the name
         of a survey question. For pairs these are the two sides, and for best and worst the items
@@ -67,12 +70,22 @@ def read_rankings(
         is better; with ``"long"`` there is a line for each judge and item; with ``"pairs"`` each
         row is a match of two sides; and with ``"best_worst"`` each row shows a few items and picks
         the best and the worst of them.
-    unranked : {"unknown", "last"}
-        What it means that a row leaves an item out.
+    unranked : {"unknown", "last"}, optional
+        What it means that a row leaves an item out. By default it is last on a ballot, and unknown
+        in matches, races, scores and label rankings. If the file does not tell, an analysis asks.
     weights : str, optional
         The column of weights; by default one named ``count`` or ``weight``.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default a ``count``
+        counts, and a ``weight`` that averages 1 is a survey's. Any other must be told.
+    groups : str, list of str or False, optional
+        The columns whose equal values mark related rows; by default the ids that repeat, such as a
+        respondent's or a prompt's. False says that the rows are unrelated.
+    time : str or False, optional
+        The column that says when each row happened; by default one of dates. False says that the
+        rows are no time series.
     features : str or list of str
-        Columns that are features even if they look like ids, weights or items.
+        Columns that are features even if they look like ids, groups, weights or items.
     sheet : str, optional
         The sheet of a workbook.
     header : bool, optional
@@ -100,7 +113,7 @@ def read_rankings(
     Returns
     -------
     RankingData
-        The rankings, with the file's features, weights and ids, and how it was understood.
+        The rankings, with the file's features, weights and ids, and what they mean.
 
     See Also
     --------
@@ -117,7 +130,10 @@ def read_rankings(
     0  2.0  1.0  2.0
     1  2.0  NaN  1.0
     """
-    check_choice("unranked", unranked, ("unknown", "last"))
+    if unranked is not None:
+        check_choice("unranked", unranked, ("unknown", "last"))
+    if weight_kind is not None:
+        check_choice("weight_kind", weight_kind, WEIGHT_KINDS)
     options = Options(
         ranking=ranking,
         layout=None if layout is None else check_choice("layout", layout, LAYOUTS),
@@ -135,12 +151,41 @@ def read_rankings(
         transpose=transpose,
         result=result,
         wins=wins,
+        unranked=unranked,
+        weight_kind=weight_kind,
+        groups=groups,
+        time=time,
     )
-    with _naming(path):
-        data = parse_rankings(read_bytes(Path(path)), file_suffix(Path(path)), options)
+    if frames.is_frame(path):
+        options.refuse("A frame is no file", "sheet", "header", "decimal", "encoding", "sep")
+        data = interpret(frames.read(path), options)
+    else:
+        with _naming(path):
+            data = parse_rankings(read_bytes(Path(path)), file_suffix(Path(path)), options)
+    data = _read_gaps(data, unranked)
     for note in data.notes:
         warn(note, DataWarning)
-    return data._with(unranked_last(data._rankings)) if unranked == "last" else data
+    return data
+
+
+def _read_gaps(data: RankingData, stated: str | None) -> RankingData:
+    """Apply what the user or the file says of unlisted items, or note that neither does."""
+    unranked, notes = stated or data.unranked, []
+    if unranked == "unknown":
+        return data._with(unranked=unranked)
+    table = check_compact(data._rankings)
+    is_short = table.gapped & (table.n_ranked > 0)
+    if not is_short.any():
+        return data._with(unranked=unranked or "unknown")
+    fact = f"{is_short.sum():,} row(s) leave items out"
+    if unranked is None:
+        way_out = advice("Give `unranked='last'` for top-k lists, or `unranked='unknown'`.")
+        return data._with(None, f"{fact}, and nothing says what that means. " + way_out)
+    if stated is None:
+        notes.append(
+            f"{fact}, which are last on a ballot" + advice("; if not, `unranked='unknown'`.")
+        )
+    return data._with(unranked_last(data._rankings), *notes, unranked=unranked)
 
 
 def read_features(
@@ -174,8 +219,9 @@ def parse_rankings(content: bytes, suffix: str, options: Options) -> RankingData
     source, notes = unpack(content, options.encoding)
     for kind, fits, read in _BALLOT_FORMATS:
         if isinstance(source, str) and fits(source, suffix):
-            options.refuse(f"{kind} has no columns", *sorted(vars(options).keys() - {"encoding"}))
-            return read(source, notes)
+            of_tables = vars(options).keys() - {"encoding", "unranked", "weight_kind"}
+            options.refuse(f"{kind} has no columns", *sorted(of_tables))
+            return read(source, notes)._with(weight_kind=options.weight_kind or "count")
     return _use_table(source, notes, options, lambda table: interpret(table, options))
 
 

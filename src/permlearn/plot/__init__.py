@@ -3,9 +3,6 @@
 Each function draws on the Axes that it is given, or on a new one, and returns it.
 """
 
-from importlib import import_module
-from typing import Any
-
 from permlearn._runtime.options import require_extra
 
 require_extra("Plotting", "plot", "matplotlib")
@@ -38,11 +35,4 @@ __all__ = [
     "position_weights",
     "spectral_effects",
     "subgroups",
-    "write_report",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "write_report":  # The report lies in a higher layer, so it loads on first use.
-        return import_module("permlearn.report").write_report
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

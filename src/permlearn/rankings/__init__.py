@@ -8,6 +8,7 @@ from permlearn.rankings._concordance import (
     count_untied_pairs,
 )
 from permlearn.rankings._convert import from_orders, from_scores, reverse, to_orders, unranked_last
+from permlearn.rankings._data import RankingData
 from permlearn.rankings._frames import extract_values, find_missing, label_columns, wrap_like
 from permlearn.rankings._graph import link_items, listed_pairs
 from permlearn.rankings._names import (
@@ -17,6 +18,15 @@ from permlearn.rankings._names import (
     name_array,
     natural_key,
     outside_largest,
+)
+from permlearn.rankings._observations import (
+    Observations,
+    centred_points,
+    check_positions,
+    choose_column,
+    count_rankers,
+    observe,
+    settle_gaps,
 )
 from permlearn.rankings._pairs import pairwise_counts
 from permlearn.rankings._position_weights import (
@@ -28,6 +38,7 @@ from permlearn.rankings._position_weights import (
     TopK,
 )
 from permlearn.rankings._positions import finite_array, position_weights
+from permlearn.rankings._positions_or_scores import find_input_kind, refuse_scores, warn_of_scores
 from permlearn.rankings._prefix import (
     add_at,
     clear_table,
@@ -37,6 +48,16 @@ from permlearn.rankings._prefix import (
     sum_and_add,
     sum_before,
     table_shape,
+)
+from permlearn.rankings._sampling import (
+    WEIGHT_KINDS,
+    Sampling,
+    find_weight_kind,
+    gram_matrix,
+    group_sums,
+    number_groups,
+    t_quantile,
+    to_effective,
 )
 from permlearn.rankings._signs import pair_matrices, pair_signs
 from permlearn.rankings._sparse import (
@@ -52,8 +73,8 @@ from permlearn.rankings._table import (
     Spans,
     check_levels,
     check_rankings,
-    look_like_scores,
 )
+from permlearn.rankings._time import N_PERIODS, number_periods, number_times, read_dates
 from permlearn.rankings._weights import (
     check_voters,
     check_weights,

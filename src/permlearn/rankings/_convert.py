@@ -124,6 +124,8 @@ def reverse(table: Rankings) -> Rankings:
 def unranked_last(ranks: Table) -> Table:
     """Read each row as a top-k list: its unranked items become a tie for last place.
 
+    A row that ranks nothing, such as a blank ballot, stays as it is.
+
     Parameters
     ----------
     ranks : array or frame of shape (n_rankings, n_items) or (n_items,)
@@ -140,7 +142,9 @@ def unranked_last(ranks: Table) -> Table:
     array([[3, 1, 3, 2]])
     """
     if is_sparse(ranks):
-        return SparseRankings(replace(check_sparse(ranks), tied_last=np.ones(len(ranks), bool)))
+        entries = check_sparse(ranks)
+        return SparseRankings(replace(entries, tied_last=entries.n_ranked > 0))
     table = check_rankings(ranks, directed=True, allow_single=True)
     levels = np.where(table.levels > 0, table.levels, table.n_levels[:, None] + 1)
-    return wrap_like(levels.astype(np.int64), ranks)
+    levels[table.n_ranked == 0] = 0
+    return wrap_like(Rankings.from_levels(levels).to_ranks(), ranks)

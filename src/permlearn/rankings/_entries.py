@@ -1,6 +1,7 @@
 """From matches, long tables, lists and tags, as users hold them, to a sparse table."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,8 @@ def orders_table(orders: Iterable[Any], items: Any, unranked: str) -> SparseTabl
     listed = np.fromiter((item for levels in lists for item in levels), object, len(rows))
     (columns,), names = _number_items({"orders": listed}, items, rows)
     values = np.fromiter((at for levels in lists for at in levels.values()), np.int32, len(rows))
-    return SparseTable.from_entries(rows, columns, values, len(lists), names, unranked)
+    table = SparseTable.from_entries(rows, columns, values, len(lists), names, unranked)
+    return replace(table, tied_last=table.tied_last & (table.lengths > 0))  # A blank stays blank.
 
 
 def labels_table(indicator: Table) -> SparseTable:

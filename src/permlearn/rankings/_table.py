@@ -1,6 +1,6 @@
 """Checked rankings: what every public function turns its input into."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,12 +10,11 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import warn
 from permlearn._runtime.threads import blocks, map_threads
-from permlearn.exceptions import DataWarning
 from permlearn.rankings._frames import extract_values
 from permlearn.rankings._levels import fill_spans, to_levels
 from permlearn.rankings._names import check_width, match_names, name_array
+from permlearn.rankings._positions_or_scores import warn_of_scores
 from permlearn.rankings._sparse_table import SparseTable
 
 
@@ -35,6 +34,7 @@ class Rankings:
     n_levels: Array
     n_ranked: Array
     names: tuple[Hashable, ...] | None = None
+    row_numbers: Array | None = None  #: as the user counts the rows, if some have been left out
 
     @classmethod
     def from_levels(cls, levels: Array) -> "Rankings":
@@ -132,8 +132,8 @@ class Rankings:
             row = int(np.argmax(self.gapped))
             item = self.item_names.tolist()[int(np.argmin(self.levels[row]))]
             raise ValueError(
-                f"{who} needs every item ranked, but row {row} leaves item {item!r} unranked "
-                f"(NaN). If unranked means last, use "
+                f"{who} needs every item ranked, but row {self._number(row)} leaves item {item!r} "
+                "unranked (NaN). If unranked means last, use "
                 + option("unranked", "last", text="unranked_last")
                 + f". {way_out}".rstrip()
             )
@@ -144,16 +144,26 @@ class Rankings:
             row = int(np.argmax(self.tied))
             shared = (self[row : row + 1].spans.size[0] > 1) & (self.levels[row] > 0)
             item = self.item_names.tolist()[int(np.argmax(shared))]
-            raise ValueError(f"{who} takes no ties, but row {row} ties item {item!r}. {way_out}")
+            fault = f"{who} takes no ties, but row {self._number(row)} ties item {item!r}."
+            raise ValueError(f"{fault} {way_out}")
+
+    def _number(self, row: int) -> int:
+        return row if self.row_numbers is None else int(self.row_numbers[row])
 
 
 def check_rankings(
-    ranks: Table, *, directed: bool = False, allow_single: bool = False, what: str = "ranks"
+    ranks: Table,
+    *,
+    directed: bool = False,
+    on_scores: Callable[[Array], None] | None = None,
+    allow_single: bool = False,
+    what: str = "ranks",
 ) -> Rankings:
     """Validate ranks and reduce them to levels.
 
     ``directed`` says that the caller's result would be backwards for scores, which earns a warning
-    if the values look like scores. ``allow_single`` takes a 1-D array as one ranking.
+    if the values look like scores; ``on_scores`` is shown the values instead, and may refuse them.
+    ``allow_single`` takes a 1-D array as one ranking.
     """
     if isinstance(ranks, Rankings):
         return ranks
@@ -182,25 +192,10 @@ def check_rankings(
             f"Row {row} of the {what} holds inf for item {names[column] if names else column!r}. "
             "Use a finite number, or NaN for an unranked item."
         )
-    if directed and look_like_scores(values):
-        warn(
-            "These ranks look like scores, and the smallest value is being taken as the best. "
-            "If larger is better, convert them with from_scores first.",
-            DataWarning,
-        )
-    if directed and _look_like_tags(values):
-        warn(
-            "These ranks hold only 0 and 1, and 0 is being taken as the best. If 1 marks a tag or "
-            "a choice, convert them with SparseRankings.from_labels first. If 0 means unranked, "
-            "replace it with NaN; if it is the first place, count from 1.",
-            DataWarning,
-        )
-    elif directed and _zeros_look_unranked(values):
-        warn(
-            "These ranks hold zeros, which are being taken as the best position. If 0 means "
-            "unranked, as in R's PlackettLuce, replace it with NaN first.",
-            DataWarning,
-        )
+    if on_scores:
+        on_scores(values)
+    elif directed:
+        warn_of_scores(values)
     return Rankings(*to_levels(values), names)
 
 
@@ -210,34 +205,3 @@ def check_levels(levels: Array) -> Rankings:
     if not np.array_equal(table.levels, levels):
         raise ValueError("its stored rankings are not dense ranks")
     return table
-
-
-def _look_like_tags(values: Array) -> bool:
-    """Whether there are only zeros and ones, and more items than those have positions for."""
-    sample = values[:: max(1, len(values) // 200)]
-    known = sample[sample == sample]
-    is_binary = ((known == 0) | (known == 1)).all()
-    return bool(values.shape[1] > 2 and is_binary and known.any() and not known.all())
-
-
-def _zeros_look_unranked(values: Array) -> bool:
-    """Whether the rows count 1, 2, ... beside zeros that are no first place.
-
-    If positions count from 0, every row has a zero, and ties are not all at the top.
-    """
-    sample = values[:: max(1, len(values) // 200)]
-    if sample.min() != 0:  # NaN too: then the unranked items are marked already.
-        return False
-    sample = np.sort(sample.astype(np.float64), axis=1)
-    steps, n_zeros = np.diff(sample, prepend=0), (sample == 0).sum(axis=1)
-    if not np.isin(steps, (0, 1)).all():
-        return False
-    return bool(n_zeros.min() == 0 or (n_zeros.max() > 1 and steps[sample > 0].all()))
-
-
-def look_like_scores(values: Array) -> bool:
-    """Whether most rows hold what no position or mid-rank could be."""
-    sample = values[:: max(1, len(values) // 200)].astype(np.float64)
-    best = np.fmin.reduce(sample, axis=1)
-    odd = (best < 0) | (best > values.shape[1]) | (2 * sample % 1 > 0).any(axis=1)
-    return bool(odd.sum() > np.isfinite(best).sum() / 2)

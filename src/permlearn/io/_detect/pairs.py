@@ -64,6 +64,18 @@ def find_twins(columns: Sequence[Column], marks: str) -> Iterator[Twins]:
                     yield Twins([column, twin], (first, second), " ".join(before + after))
 
 
+def describe_sides(columns: Sequence[Column]) -> set[Column]:
+    """The columns that say something of one side, as ``winner_id`` does."""
+    return {c for twins in find_twins(columns, f"{_DECIDED}, {_UNDECIDED}") for c in twins.columns}
+
+
+def names_winner_first(chosen: Candidate) -> bool:
+    """Whether the result of a match set the order of its sides."""
+    return not chosen.outcome or (
+        len(chosen.outcome) == 1 and _names_draws(chosen.outcome[0]) and not chosen.counts_wins
+    )
+
+
 def find_pairs(
     table: Table, options: Options, columns: list[Column], named: list[Column] | None
 ) -> Candidate | None:
@@ -117,7 +129,7 @@ def _guess(
     if sides[0].is_numeric or not share_names(sides):
         return None
     doubt = f"{name_list(sides)} look like two sides, but nothing says who won. " + _WAYS
-    doubt += f" If {sides[0].name!r} always won, give " + option("layout", "orders") + "."
+    doubt += f" If {sides[0].name!r} always won, give " + option("layout", "pairs") + "."
     return Candidate(sides, "pairs", doubt=doubt)
 
 

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Sequence
 
+from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn.io._data import Options, advice
 from permlearn.io._table.cells import is_code, is_date, plain_words
 from permlearn.io._table.columns import Column, Table, name_list
 
 WEIGHT_NAMES = ("count", "counts", "weight", "weights")
-_TALLIES = re.compile(r"n|freq(uency)?|((n|no|num|number)( of)? )?(votes|voters|ballots)")
+_TALLIES = re.compile(r"counts?|n|freq(uency)?|((n|no|num|number)( of)? )?(votes|voters|ballots)")
+_SURVEY_WEIGHTS = re.compile(r"(survey|sample|sampling) weights?")
 _BOOKKEEPING = re.compile(
     r"(.* )?(id|uuid|guid|timestamp)|id .*|unnamed( \d+)?|index( level \d+)?|row( number)?|nr|"
     r"e ?mail( address)?|((first|last|user|full) ?)name|name|ip( ?addr(ess)?)?|token|"
@@ -27,7 +29,8 @@ _PEOPLE = re.compile(
 
 
 def is_weight(column: Column) -> bool:
-    return column.name.casefold() in WEIGHT_NAMES
+    is_survey = _SURVEY_WEIGHTS.fullmatch(plain_words(column.name))
+    return column.name.casefold() in WEIGHT_NAMES or bool(is_survey)
 
 
 def names_bookkeeping(name: str) -> bool:
@@ -67,11 +70,34 @@ def find_weights(table: Table, options: Options, taken: Sequence[Column]) -> Col
     if len(found := list(filter(is_weight, free))) > 1:
         way_out = advice("Choose one with `weights=`.")
         raise ValueError(f"{name_list(found)} could each be the weights. " + way_out)
-    if found:
-        way_out = advice("If it is a feature, name it in `features=`.")
-        table.notes.append(f"Column {found[0].name!r} was taken as the weights. " + way_out)
-        return found[0]
-    for name in [column.name for column in free if _TALLIES.fullmatch(plain_words(column.name))]:
-        way_out = f"If {name!r} counts the voters, give " + option("weights", name)
+    tallies = [column for column in free if _names_tallies(column) and column.holds_numbers]
+    if found or (tallies and all(c in tallies[:1] or is_bookkeeping(c) for c in free)):
+        return (found or tallies)[0]
+    for column in tallies:
+        way_out = f"If {column.name!r} counts the voters, give " + option("weights", column.name)
         table.notes.append("Each row counts once. " + way_out + ".")
     return None
+
+
+def find_weight_kind(column: Column, weights: Array, options: Options) -> str | None:
+    """Whether weights count voters or are survey weights; None if nothing tells."""
+    if options.weight_kind is not None:
+        return options.weight_kind
+    if _names_tallies(column):
+        return "count"
+    if _SURVEY_WEIGHTS.fullmatch(plain_words(column.name)) or abs(weights.mean() - 1) <= 0.05:
+        return "survey"
+    if options.weights is not None:
+        return "survey" if (weights % 1).any() else None
+    raise ValueError(
+        f"Column {column.name!r} runs from {weights.min():g} to {weights.max():g}. "
+        + advice("If it counts voters who answered alike, give `weight_kind='count'`; if it holds ")
+        + advice("survey weights, `weight_kind='survey'`; if it is a feature, such as a body's ")
+        + "weight, "
+        + option("features", column.name)
+        + "."
+    )
+
+
+def _names_tallies(column: Column) -> bool:
+    return bool(_TALLIES.fullmatch(plain_words(column.name)))

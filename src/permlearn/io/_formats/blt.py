@@ -3,9 +3,9 @@
 import re
 
 from permlearn._runtime.options import listing
-from permlearn.io._data import RankingData
 from permlearn.io._formats.preflib import Vote, count_votes
 from permlearn.io._table.cells import tidy, to_number
+from permlearn.rankings import RankingData
 
 _START = re.compile(r"(?:\s|#.*\n)*+\d+[ \t]+\d+[ \t]*(?:#.*)?\n")
 _END = re.compile(r"^[ \t]*0[ \t]*(?:#.*)?$", re.M)

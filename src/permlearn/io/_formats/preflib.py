@@ -10,9 +10,8 @@ import pandas as pd
 
 from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import listing
-from permlearn.io._data import RankingData
 from permlearn.io._table.cells import tidy
-from permlearn.rankings import SparseRankings, SparseTable, name_array
+from permlearn.rankings import RankingData, SparseRankings, SparseTable, name_array
 
 SUFFIXES = (".soc", ".soi", ".toc", ".toi")
 
@@ -78,7 +77,14 @@ def count_votes(
     )
     nothing, counts = pd.DataFrame(index=range(len(table))), np.array(weights, float)
     return RankingData(
-        SparseRankings(table), nothing, counts, nothing.copy(), layout, (), (*notes,)
+        SparseRankings(table),
+        nothing,
+        counts,
+        nothing.copy(),
+        layout,
+        (),
+        (*notes,),
+        unranked="last" if layout == "blt" else None,
     )
 
 

@@ -10,7 +10,7 @@ from permlearn.io._data import Options, advice
 from permlearn.io._detect.candidates import Candidate
 from permlearn.io._detect.doubts import refuse_summary_rows, row_labels
 from permlearn.io._detect.long import names_items
-from permlearn.io._layouts.mentions import Parsed
+from permlearn.io._layouts.mentions import Parsed, put_last, read_results
 from permlearn.io._table.cells import (
     labelled_number,
     lone_number,
@@ -35,8 +35,7 @@ def from_item_columns(table: Table, chosen: Candidate, options: Options) -> Pars
     names = [column.heading.label if one_question else column.name for column in columns]
     is_guess, what = options.layout is None, "a position" if is_ranks else "a number"
     read = to_position if is_guess else _to_stated_position if is_ranks else to_score
-    parsed = ((column, column.parse(read)) for column in columns)
-    values = np.array([table.require_numbers(*pair, what) for pair in parsed]).T
+    values, failed = read_results(table, columns, (c.parse(read) for c in columns), what)
     values = values if is_ranks or options.higher_is_better is False else -values
     for column in columns if is_ranks else ():
         _check_positions(table, column, len(columns), is_guess)
@@ -53,7 +52,7 @@ def from_item_columns(table: Table, chosen: Candidate, options: Options) -> Pars
     if not is_ranks and (label := row_labels(table)) and names_items(label):
         note = f"Each column was read as an item. If the items are in {label.name!r}, add "
         table.notes.append(note + advice("`transpose=True`."))
-    ranks = check_rankings(pd.DataFrame(values, columns=names, copy=False))
+    ranks = check_rankings(pd.DataFrame(put_last(values, failed), columns=names, copy=False))
     return Parsed(ranks, table, values=values)
 
 

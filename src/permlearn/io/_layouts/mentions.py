@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -26,7 +26,8 @@ from permlearn.rankings import (
 
 # What a cast vote record puts where a voter marked nobody, or more than one.
 _BALLOT_MARK = re.compile(r"\$?(under ?vote|over ?vote|skipped|no ranking)")
-_NO_RESULT = re.compile(r"nc|dq|dsq|dnf|dns|dnq|dnp|wd|ret|retired|cut|disqualified|withdrawn")
+_FAILED = re.compile(r"nc|dq|dsq|dnf|ret|retired|cut|disqualified|did not finish")
+_ABSENT = re.compile(r"dns|dnq|dnp|wd|withdrawn|did not start")
 
 
 class Parsed(NamedTuple):
@@ -36,6 +37,7 @@ class Parsed(NamedTuple):
     table: Table  #: a row for each ranking, with the columns that may be features
     counts: Array | float = 1.0  #: how many rankings each row stands for
     values: Array | None = None  #: the numbers behind dense ranks, lower when better
+    entry_features: pd.DataFrame | None = None
 
 
 class Mentions(NamedTuple):
@@ -147,6 +149,7 @@ def _drop_ballot_marks(table: Table, mentions: Mentions, values: Array | None) -
     """Marks such as ``undervote`` show a cast vote record, where voters also repeat names."""
     if not (marks := [name for name in mentions.names if _BALLOT_MARK.fullmatch(fold(name))]):
         return mentions
+    table.holds_ballots = True
     parts = [[] if name in marks else [name] for name in mentions.names]
     rows, codes, levels, names = mentions.expand(parts)
     n_marks = len(mentions.rows) - len(rows)
@@ -173,15 +176,37 @@ def _note_rare_items(
         table.notes.append(f"Only the last row names {remark!r}. If that is a remark, remove it.")
 
 
-def read_results(table: Table, column: Column) -> Array:
-    """Positions or scores, and NaN for a word such as ``DNF``."""
-    values, stray = column.positions
-    if stray.any():
-        codes, texts = column.coded
-        is_word = np.array([bool(_NO_RESULT.fullmatch(fold(text))) for text in texts])
-        if (unplaced := is_word[codes]).any():
-            words = listing(np.array(texts, object)[is_word])
-            note = f"In {column.name!r}, {unplaced.sum():,} cell(s) such as {words} are unranked; "
-            table.notes.append(note + advice("`unranked=` says whether that is unknown or last."))
-        stray = stray & ~unplaced
-    return table.require_numbers(column, Numbers(values, stray))
+def read_results(
+    table: Table, columns: Sequence[Column], parsed: Iterable[Numbers], what: str = "a number"
+) -> tuple[Array, Array]:
+    """A column of numbers for each, with NaN for a word; and where that word is such as ``DNF``."""
+    values, failed, words = [], [], dict[str, bool]()
+    for column, (numbers, stray) in zip(columns, parsed, strict=True):
+        has_failed = np.zeros(len(numbers), bool)
+        if stray.any():
+            codes, texts = column.coded
+            fails = np.array([bool(_FAILED.fullmatch(fold(text))) for text in texts])
+            is_word = fails | [bool(_ABSENT.fullmatch(fold(text))) for text in texts]
+            words |= {texts[at]: fails[at] for at in np.flatnonzero(is_word)}
+            has_failed, stray = fails[codes], stray & ~is_word[codes]
+        values.append(table.require_numbers(column, Numbers(numbers, stray), what))
+        failed.append(has_failed)
+    for is_last, meaning in ((True, "last in its ranking"), (False, "unranked")):
+        if found := [word for word, fails in words.items() if fails == is_last]:
+            table.notes.append(f"An item marked {listing(found)} is {meaning}.")
+    return np.array(values).T, np.array(failed).T
+
+
+def put_last(values: Array, failed: Array) -> Array:
+    """Where lower is better, give the failures a value that is worse than any other."""
+    if not failed.any():
+        return values
+    return np.where(failed, 2 * np.nanmax(np.abs(values), initial=0) + 1, values)
+
+
+def forget_failures(parsed: Parsed, failed: Array) -> Parsed:
+    """After `put_last`: a failure has a place, but no measured value."""
+    if parsed.values is None or not failed.any():
+        return parsed
+    is_failure = parsed.values == np.nanmax(parsed.values)
+    return parsed._replace(values=np.where(is_failure, np.nan, parsed.values))

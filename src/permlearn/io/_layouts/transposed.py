@@ -12,7 +12,14 @@ from permlearn.io._detect.doubts import refuse_summary_rows
 from permlearn.io._detect.long import names_items, names_positions
 from permlearn.io._detect.ranks import rank_evidence
 from permlearn.io._detect.roles import names_bookkeeping, names_summary
-from permlearn.io._layouts.mentions import Mentions, Parsed, read_results, tabulate
+from permlearn.io._layouts.mentions import (
+    Mentions,
+    Parsed,
+    forget_failures,
+    put_last,
+    read_results,
+    tabulate,
+)
 from permlearn.io._layouts.orders import split_ties
 from permlearn.io._table.columns import Column, Heading, Table, name_list
 
@@ -76,7 +83,8 @@ def _from_numbers(table: Table, label: Column, columns: list[Column], options: O
     table.refuse_short_rows()
     refuse_summary_rows(table, (), options)
     table.refuse(label, label.texts == "", "names no item. Fill it in.")
-    values = np.array([read_results(table, column) for column in columns], np.float64)
+    values, failed = (own.T for own in read_results(table, columns, (c.positions for c in columns)))
+    values = values.astype(np.float64)
     if options.layout is None and not rank_evidence(values).is_ranks:
         raise ValueError(
             f"The columns {name_list(columns, 5)} hold numbers that could be scores or ranks. "
@@ -90,13 +98,14 @@ def _from_numbers(table: Table, label: Column, columns: list[Column], options: O
     cells = np.arange(values.size)
     mentions = Mentions(cells // len(table), np.tile(codes, len(columns)), cells, names.tolist())
     declared = replace(table, items=mentions.names)
-    return tabulate(
+    parsed = tabulate(
         declared,
         mentions,
         len(columns),
         lambda _, at: table.at(at % len(table), label),
-        values.ravel(),
+        put_last(values, failed).ravel(),
     )
+    return forget_failures(parsed, failed)
 
 
 def _require_some(columns: list[Column]) -> None:

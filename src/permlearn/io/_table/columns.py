@@ -122,6 +122,7 @@ class Table:
     ranking: list[Column] | None = None
     layout: str | None = None
     items: list[str] | None = None
+    holds_ballots: bool = False  #: whether marks such as ``undervote`` show a cast vote record
     #: The complaint about a row with too few cells, which only lists of items may have.
     short_row: str | None = None
 

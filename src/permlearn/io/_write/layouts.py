@@ -13,6 +13,7 @@ from permlearn.io._data import Options, advice
 from permlearn.io._layouts.text import escape
 from permlearn.rankings import Rankings, SparseTable, check_rankings
 
+_WEIGHT_COLUMNS = {"count": "count", "survey": "survey_weight", None: "weight"}
 LAYOUTS = ("ranks", "orders", "text", "scores", "long", "pairs")
 # The largest table with a column for every item that sparse rankings become unasked.
 _MOST_CELLS = 10_000_000
@@ -48,7 +49,12 @@ def spell_orders(entries: SparseTable, texts: list[str], tie: str) -> Iterator[l
 
 
 def lay_out(
-    entries: SparseTable, names: list[str], weights: Array, others: pd.DataFrame, layout: str
+    entries: SparseTable,
+    names: list[str],
+    weights: Array,
+    weight_kind: str | None,
+    others: pd.DataFrame,
+    layout: str,
 ) -> tuple[pd.DataFrame, Options]:
     unranked = np.flatnonzero(np.bincount(entries.indices, minlength=len(names)) == 0)
     if layout in ("text", "orders", "pairs") and len(unranked):
@@ -61,7 +67,7 @@ def lay_out(
     def unused(name: str) -> str:
         return unused(f"row_{name}") if name in taken else name
 
-    if weight := unused("weight") if (weights != 1).any() else None:
+    if weight := unused(_WEIGHT_COLUMNS[weight_kind]) if (weights != 1).any() else None:
         is_whole = (weights % 1 == 0).all() and weights.max() < 2**53
         others[weight] = weights.astype(np.int64) if is_whole else weights
     judge, is_empty = unused("id"), entries.lengths == 0
@@ -69,6 +75,7 @@ def lay_out(
         # A wholly empty row would be skipped.
         others.insert(0, judge, np.arange(1, len(entries) + 1))
     options = Options(list(own), layout, weight, kept, header=True, decimal=".")
+    options = replace(options, weight_kind=weight and weight_kind)
     if layout == "pairs":
         options = replace(options, ranking=list(own)[:2], result="winner")
     if layout != "long":

@@ -11,7 +11,7 @@ from permlearn._runtime.arrays import Table
 from permlearn._runtime.messages import Message, message_of, option
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn.exceptions import DataWarning
-from permlearn.io._data import Options, RankingData, joined
+from permlearn.io._data import Options, joined
 from permlearn.io._detect.roles import WEIGHT_NAMES
 from permlearn.io._formats.preflib import SUFFIXES
 from permlearn.io._formats.source import file_suffix
@@ -21,11 +21,13 @@ from permlearn.io._write.layouts import LAYOUTS, default_layout, lay_out, list_e
 from permlearn.io._write.preflib import format_preflib, merge_orders
 from permlearn.io._write.tables import TABLE_SUFFIXES, format_table, write_content
 from permlearn.rankings import (
+    RankingData,
     SparseTable,
     check_names,
     check_rankings,
     check_sparse,
     check_weights,
+    find_weight_kind,
     is_sparse,
 )
 
@@ -54,7 +56,7 @@ def write_rankings(
         For tables. The default is ``"ranks"``; but matches stay ``"pairs"``, and short lists that
         would fill over ten million cells are written ``"long"``.
     weights : array, optional
-        How many voters each row stands for.
+        Whole weights are written as a ``count``, and any others as a ``survey_weight``.
     features : DataFrame, optional
         Further columns. A `RankingData` brings its own weights, features and ids.
 
@@ -74,12 +76,14 @@ def write_rankings(
     """
     path, suffix = Path(path), file_suffix(Path(path))
     check_choice("The file's extension", suffix, (*TABLE_SUFFIXES, *SUFFIXES))
+    data = ranks if isinstance(ranks, RankingData) and weights is None else None
     if isinstance(ranks, RankingData):
         weights = ranks.weights if weights is None else weights
         features = pd.concat([ranks.ids, ranks.features], axis=1) if features is None else features
         ranks = ranks._rankings
     table = _entries(ranks, directed=True)
     counts = check_weights(weights, len(table), "weights")
+    weight_kind = data.weight_kind if data else find_weight_kind(counts, None)
     names = [str(name) for name in table.names or (f"item{n + 1}" for n in range(table.n_items))]
     check_names(names)
     if odd := [name for name in names if not name or name != tidy(name)]:
@@ -99,7 +103,7 @@ def write_rankings(
         content, options = format_preflib(table, counts, names, path).encode(), Options()
     else:
         layout = check_choice("layout", layout or default_layout(table), LAYOUTS)
-        frame, options = lay_out(table, names, counts, others, layout)
+        frame, options = lay_out(table, names, counts, weight_kind, others, layout)
         content = format_table(frame, suffix)
 
     def misreading(options: Options) -> str | None:
@@ -110,6 +114,9 @@ def write_rankings(
         except ValueError as error:
             return message_of(error)
         same = same and np.allclose(back.weights, counts, 1e-12, 0)
+        same = same and (
+            suffix in SUFFIXES or (counts == 1).all() or back.weight_kind == weight_kind
+        )
         return None if same else "The rankings would change."
 
     needs_options = misreading(Options(layout="scores" if layout == "scores" else None))

@@ -1,0 +1,144 @@
+"""What a table says of its rankings: unlisted items, related rows, time and sides.
+
+Each answer rests on positive evidence. Where there is none, the answer is None.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
+from permlearn.io._data import Options
+from permlearn.io._detect.candidates import Candidate
+from permlearn.io._detect.pairs import describe_sides, names_winner_first
+from permlearn.io._table.cells import is_date, plain_words
+from permlearn.io._table.columns import Column, Table
+from permlearn.rankings import read_dates
+
+_CHOICES = re.compile(
+    r"\b(choices?|pref(s|er|erred|erences?)?|favou?rites?|picks?|priority|priorities|ballots?"
+    r"|wahl|choix|scelta|keuze)\b|\btop [0-9]+ \D"
+)
+_NUMBER = r"( (id|no|nr|number|code|name))?"
+_BALLOTS = re.compile(rf"(ballot|precinct){_NUMBER}|cast vote record")
+_CONTESTS = re.compile(rf"(race|heat|match|game){_NUMBER}")
+_JUDGES = re.compile(
+    r"(respondent|participant|person|user|voter|judge|worker|rater|annotator|assessor|reviewer"
+    rf"|evaluator|panell?ist|taster|prompt){_NUMBER}|id|uuid"
+)
+# These may as well name a trait, such as a household's size, so they need many values or a suffix.
+_HOLDERS = r"household|family|subject|patient|customer|student|question|query|session"
+_MANY_VALUES = 10
+_TRUTH = {"true": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "no": 0, "n": 0, "0": 0, "": 0}
+_DATES = re.compile(r"(.* )?(date|datetime|timestamp|tstamp)( .*)?")
+_PERIODS = re.compile(r"time|t|day|week|month|year|period")
+_SUBMITTED = re.compile(r"timestamp|(start|end|submi|record|complet|last).*")
+
+
+def find_unranked(table: Table, chosen: Candidate, has_features: bool) -> str | None:
+    """What it means that a row leaves an item out."""
+    if chosen.layout in ("pairs", "best_worst", "scores", "long") or table.ranking:
+        return "unknown"
+    others = [column for column in table.columns if column not in chosen.columns]
+    headers = [plain_words(re.sub(r"(?<=\D)(?=[0-9])", " ", c.name)) for c in chosen.columns]
+    if table.holds_ballots or all(map(_CHOICES.search, headers)) or _named(others, _BALLOTS):
+        return "last"
+    is_label_ranking = has_features and headers == ["ranking"]
+    are_races = any(column.cells.is_unique for column in _named(others, _CONTESTS))
+    return "unknown" if is_label_ranking or are_races else None
+
+
+def find_groups(table: Table, free: Sequence[Column], options: Options) -> list[Column]:
+    """The columns whose equal values mark related rows: by default, the ids that repeat."""
+    if isinstance(options.groups, bool):
+        return []
+    if options.groups is not None:
+        return table.select(options.groups, "groups")
+    of_sides = describe_sides(free)
+    return [column for column in free if column not in of_sides and _is_repeating_id(column)]
+
+
+def label_groups(table: Table, column: Column) -> pd.Series:
+    """A row without a label is related to no other."""
+    labels = column.texts
+    if len(blank := np.flatnonzero(labels == "")):
+        labels[blank] = [f"(row {row + 1})" for row in blank]
+        note = f"{len(blank):,} row(s) have no {column.name!r}, and count as unrelated to the rest."
+        table.notes.append(note)
+    return pd.Series(labels, name=column.name)
+
+
+def find_time(table: Table, free: Sequence[Column], options: Options) -> pd.Series | None:
+    """When each row happened: as dates or numbers, or as text if its order is in doubt."""
+    if isinstance(options.time, bool):
+        return None
+    if options.time is not None:
+        return _read_time(table.find(options.time, option("time")))
+    dated = [column for column in free if _holds_times(column)]
+    for column in sorted(dated, key=lambda own: not _DATES.fullmatch(plain_words(own.name))):
+        time = _read_time(column)
+        # Whether a survey's rows were sent in one order or another is not worth a question.
+        is_in_doubt = pd.api.types.infer_dtype(time) == "string"
+        if not (is_in_doubt and _SUBMITTED.fullmatch(plain_words(column.name))):
+            return time
+    return None
+
+
+def find_sides(table: Table, chosen: Candidate) -> Array | None:
+    """For matches, whether the first side of each could have an advantage."""
+    if chosen.layout != "pairs" or names_winner_first(chosen):
+        return None
+    sides = np.ones(len(table))
+    for column in _named(table.columns, re.compile(r"(is )?neutral( (ground|venue|site|field))?")):
+        neutral = pd.Series(column.texts).str.casefold().map(_TRUTH).to_numpy(np.float64)
+        table.refuse(column, np.isnan(neutral), "is neither true nor false. Correct it.")
+        sides *= 1 - neutral
+    return sides
+
+
+def _named(columns: Sequence[Column], pattern: re.Pattern[str]) -> list[Column]:
+    return [column for column in columns if pattern.fullmatch(plain_words(column.name))]
+
+
+def _is_repeating_id(column: Column) -> bool:
+    words = plain_words(column.name)
+    is_sure = _JUDGES.fullmatch(words) or re.fullmatch(rf"({_HOLDERS}) (id|no|number)", words)
+    if not (is_sure or re.fullmatch(rf"{_HOLDERS}|.* id", words)):
+        return False
+    is_answer = {text.casefold() for text in column.examples} <= _TRUTH.keys()
+    if is_answer and not words.endswith("id"):  # As in a column "voter" of yes and no.
+        return False
+    n_values = column.cells.nunique()
+    return (2 if is_sure else _MANY_VALUES) <= n_values < column.cells.count()
+
+
+def _holds_times(column: Column) -> bool:
+    words = plain_words(column.name)
+    if re.search(r"birth|\b(dob|born)\b", words) or column.is_nominal:
+        return False
+    if column.is_numeric:
+        # A number of days may be a duration, unless the rows come in its order.
+        is_counter = _PERIODS.fullmatch(words) and column.cells.is_monotonic_increasing
+        return (
+            bool(_DATES.fullmatch(words) or is_counter) and column.cells.nunique() >= _MANY_VALUES
+        )
+    dates = [text for text in column.examples if is_date(text) and text[:3].count(":") == 0]
+    return len(dates) > 0.9 * len(column.examples) and len(set(dates)) > 1
+
+
+def _read_time(column: Column) -> pd.Series:
+    if column.is_numeric and not column.cells.dropna().between(18000101, 22001231).all():
+        return pd.Series(column.numbers.values, name=column.name)
+    codes, texts = column.coded
+    cells = pd.Series(texts, dtype=object, name=column.name).mask(lambda own: own == "")
+    readings = [own.iloc[codes].reset_index(drop=True) for own in read_dates(cells)]
+    if len(readings) > 1:  # A file that is sorted under one reading alone is written in that.
+        readings = [own for own in readings if own.dropna().is_monotonic_increasing]
+    if len(readings) == 1:
+        return readings[0]
+    if not column.numbers.stray.any():
+        return pd.Series(column.numbers.values, name=column.name)
+    return cells.iloc[codes].reset_index(drop=True)
