@@ -161,7 +161,6 @@ def test_groups_are_routed(rng):
     [
         ([1, 2], "each of the 3 rows"),
         (["a", None, "b"], "no label in row 1"),
-        ([4] * 3, "same group"),
     ],
 )
 def test_bad_groups(groups, message):

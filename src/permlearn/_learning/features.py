@@ -18,6 +18,7 @@ from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn.exceptions import ApproximationWarning, DataWarning
+from permlearn.rankings import RankingData
 
 # Past this many categories in a column, the rarer ones get effects in place of indicators.
 MAX_INDICATORS = 200
@@ -29,6 +30,8 @@ _TAIL = 4.0
 
 def as_table(X: Table) -> Any:
     """A pandas frame, a 2-D array of numbers, or a CSR matrix."""
+    if isinstance(X, RankingData):
+        X = X._require_predictors()
     if nw.dependencies.is_into_dataframe(X) and not isinstance(X, pd.DataFrame):
         frame = nw.from_native(X, eager_only=True)
         X = pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns})

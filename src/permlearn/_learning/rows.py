@@ -3,42 +3,25 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.messages import option
-from permlearn.rankings import group_rows
-
-
-def number_groups(groups: Any, n_rows: int) -> tuple[Array, Array]:
-    """A number for each row's group, whatever the order of the rows, and the groups' labels."""
-    name = option("groups", text="groups")
-    labels: Array = np.ma.filled(np.ma.asarray(groups, dtype=object), np.nan)
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            name + f" has shape {labels.shape}; give one label for each of the {n_rows} rows."
-        )
-    codes, distinct = pd.factorize(labels.ravel(), sort=True)
-    if (codes < 0).any():
-        raise ValueError(
-            name + f" has no label in row {np.argmin(codes)}. Give that row a label of its own."
-        )
-    return codes, distinct
+from permlearn.rankings import N_PERIODS, Observations, group_rows, number_groups
 
 
 def check_groups(groups: Any, weights: Array) -> Array | None:
-    """The number of each row's group, where whole groups are to be held out."""
-    if groups is None:
-        return None
-    codes = number_groups(groups, len(weights))[0]
-    if np.ptp(codes[weights > 0]) == 0:
-        raise ValueError(
-            "Every row is in the same group, so none can be held out for tuning. Give "
-            + option("groups", text="groups")
-            + " two labels or more, or leave it out."
-        )
-    return codes
+    """The number of each row's group, where whole groups are to be held out.
+
+    Of several columns of groups, that with the fewest is taken, as it holds out the most.
+    """
+    codes = number_groups(groups, weights)
+    return None if codes is None else codes[:, 0]
+
+
+def for_tuning(observed: Observations, n_periods: int = N_PERIODS) -> tuple[Array, Array | None]:
+    """The weights, and the groups to hold out: related rows, or the periods of rows that drift."""
+    groups = observed.allow_for_drift(n_periods).groups
+    return observed.weights, None if groups is None else groups[:, 0]
 
 
 def merge_equal(

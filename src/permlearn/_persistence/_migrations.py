@@ -7,7 +7,7 @@ import numpy as np
 
 State = dict[str, Any]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _encoder_1(state: State) -> None:
@@ -53,6 +53,7 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "LabelwiseRanker": _ranker_1(ties_="by column"),
         "Mallows": _mallows_1,
         "Mixture": _mixture_1,
+        "PlackettLuce": lambda state: state.setdefault("ties", "unrecorded"),
         "NeighborsLabelRanker": _ranker_1(ties_="by column"),
         "RankingClassifier": _learner_1,
         "RankingRegressor": _learner_1,
@@ -62,6 +63,7 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "WeightedKendallRegressor": _learner_1,
         "part.FeatureEncoder": _encoder_1,
     },
+    2: {},
 }
 
 

@@ -9,6 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from permlearn._learning.features import as_table
+from permlearn._learning.provenance import sketch_rows
+from permlearn._learning.rows import for_tuning
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.messages import option
@@ -16,10 +19,15 @@ from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.state import ABSENT, Lengths, require
 from permlearn.metrics import kendall_tau_score
 from permlearn.rankings import (
+    N_PERIODS,
+    RankingData,
     by_name,
+    check_compact,
     check_rankings,
     check_weights,
     label_columns,
+    observe,
+    settle_gaps,
 )
 
 
@@ -27,38 +35,68 @@ class RankingsOutput(BaseEstimator):
     """An estimator whose y is a table of ranks."""
 
     item_names_: Array
+    weight_kind: str | None
+    _n_periods = N_PERIODS  #: how many periods rows that drift are cut into
     _predict_first: Any  #: a method of the rankers that have probabilities
 
     _state: dict[str, Any] = {
         "item_names_": "any N",
         "item_order_": "i8 N",
+        "training_sketch_": ("i8 z", ABSENT),
         "_sklearn_output_config": (dict[str, str], ABSENT),
     }
 
     __metadata_request__fit = {"groups": True}  # As scikit-learn's splitters ask for them.
 
-    def fit(self, X: Table, y: Table, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Table,
+        y: Table = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
         """Learn to predict rankings from features.
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix of shape (rows, features)
-            The features, which may be numbers, dates, text or categories, and may be missing.
+        X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
+            The features, which may be numbers, dates, text or categories, and may be missing. What
+            `permlearn.read_rankings` returns brings the other arguments with it.
         y : array-like or data frame of shape (rows, n)
             Each item's position in each row: 1 is best, equal values tie, and NaN is unranked.
         sample_weight : array-like of shape (rows,), optional
-            How many times each row counts. Whole weights are the same as repeated rows. If any
-            weight is fractional, each row is taken to be one voter, as in a survey.
+            The weight of each row. Counts are the same as repeated rows; see ``weight_kind``.
         groups : array-like of shape (rows,), optional
             A label for each row. Related rows, such as those of one person, share a label and are
             held out together wherever the ranker tunes or calibrates itself.
+        time : array-like of shape (rows,), optional
+            When each row happened. If the rankings drift, whole periods are held out instead.
 
         Returns
         -------
         self
             The fitted ranker.
         """
-        self._fit(X, y, sample_weight, groups)
+        data = X if isinstance(X, RankingData) else None
+        if data is not None:
+            X, y = data._require_predictors(), self._targets_in(data) if y is None else y
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        features, table = as_table(X), check_compact(self._as_ranks(y))
+        if len(table) != features.shape[0]:
+            raise ValueError(
+                f"X has {features.shape[0]} rows but y has {len(table)} rankings. Give one for "
+                "each row."
+            )
+        options = {"weight_kind": self.weight_kind, "groups": groups, "time": time}
+        observed = observe(table, sample_weight, **options, data=data)
+        weights, groups = for_tuning(observed, self._n_periods)
+        is_weighted = sample_weight is not None or (data is not None and (data.weights != 1).any())
+        self._fit(X, y, weights if is_weighted else None, groups)
+        self.training_sketch_ = sketch_rows(features, table)
         return self
 
     def predict(self, X: Table) -> Any:
@@ -174,6 +212,12 @@ class RankingsOutput(BaseEstimator):
     def _measure(self, y_true: Table, y_pred: Table, sample_weight: Any = None) -> float:
         return kendall_tau_score(y_true, y_pred, sample_weight=sample_weight)
 
+    def _targets_in(self, data: RankingData) -> Table:
+        return settle_gaps(data)
+
+    def _as_ranks(self, y: Table) -> Table:
+        return y
+
     def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         raise NotImplementedError
 
@@ -201,15 +245,7 @@ class RankingsOutput(BaseEstimator):
         return pd.DataFrame(ranks, index, self.item_names_) if container == "pandas" else ranks
 
     def _learn_rankings(self, n_rows: int, y: Table, sample_weight: Any) -> tuple[Any, Array]:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
         table = self._check_rankings(y)
-        if len(table) != n_rows:
-            raise ValueError(
-                f"X has {n_rows} rows but y has {len(table)} rankings. Give one for each row."
-            )
         weights = check_weights(sample_weight, n_rows)
         if not weights[table.n_ranked > 1].any():
             raise ValueError(

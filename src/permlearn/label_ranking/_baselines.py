@@ -41,6 +41,9 @@ class NeighborsLabelRanker(RegressionRanker):
         The number of threads; every core by default. The result does not depend on it.
     random_state : int or generator, optional
         Seeds the folds and the regressors, so that a fit can be repeated.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -76,11 +79,14 @@ class NeighborsLabelRanker(RegressionRanker):
         n_neighbors: int | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
+        *,
+        weight_kind: str | None = None,
     ) -> None:
         self.model = model
         self.n_neighbors = n_neighbors
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.weight_kind = weight_kind
 
     def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         """Keep the training rows, and choose how many neighbours to ask."""
@@ -177,6 +183,9 @@ class LabelwiseRanker(RegressionRanker):
         The number of threads; every core by default. The result does not depend on it.
     random_state : int or generator, optional
         Seeds the folds and the regressors, so that a fit can be repeated.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -204,11 +213,17 @@ class LabelwiseRanker(RegressionRanker):
     _state = {"regressor": str, "regressors_": list[Regressor]}
 
     def __init__(
-        self, regressor: Any = "knn", n_jobs: int | None = None, random_state: Seed = 0
+        self,
+        regressor: Any = "knn",
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+        *,
+        weight_kind: str | None = None,
     ) -> None:
         self.regressor = regressor
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.weight_kind = weight_kind
 
     def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         """Fit one regressor for each item."""

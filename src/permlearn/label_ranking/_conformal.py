@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._learning.features import as_table
+from permlearn._learning.routing import make_fitter
 from permlearn._learning.rows import check_groups
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.messages import option
@@ -22,9 +23,15 @@ from permlearn.exceptions import ApproximationWarning
 from permlearn.label_ranking._base import RankingsOutput
 from permlearn.label_ranking._outcomes import find_outcome_ranker
 from permlearn.label_ranking._ranker import LabelRanker
-from permlearn.label_ranking._regressors.external import make_fitter, seed_unseeded
+from permlearn.label_ranking._regressors.external import seed_unseeded
 from permlearn.label_ranking._splits import find_units, split_units
-from permlearn.rankings import effective_size, extract_values, label_columns, order_to_ranks
+from permlearn.rankings import (
+    RankingData,
+    effective_size,
+    extract_values,
+    label_columns,
+    order_to_ranks,
+)
 
 # Past this many items, a model of utilities is not asked for the probabilities of all pairs.
 _MOST_PAIRED_ITEMS = 200
@@ -55,6 +62,9 @@ class ConformalRanker(RankingsOutput):
         Cover all the items of a ranking at once, rather than each on its own.
     calibration_size : float
         The share of the complete rankings that is held out.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -83,6 +93,7 @@ class ConformalRanker(RankingsOutput):
            [3, 3]])
     """
 
+    _n_periods = 60  # A rate can be calibrated only on a fair number of held-out periods.
     _state = {
         "ranker": (RankingsOutput, None),
         "ranker_": RankingsOutput,
@@ -98,12 +109,22 @@ class ConformalRanker(RankingsOutput):
         *,
         joint: bool = False,
         calibration_size: float = 0.25,
+        weight_kind: str | None = None,
     ) -> None:
         self.ranker = ranker
         self.coverage = coverage
         self.random_state = random_state
         self.joint = joint
         self.calibration_size = calibration_size
+        self.weight_kind = weight_kind
+
+    def _targets_in(self, data: RankingData) -> Table:
+        chooser = find_outcome_ranker(self.ranker)
+        return chooser._targets_in(data) if chooser else super()._targets_in(data)
+
+    def _as_ranks(self, y: Table) -> Table:
+        chooser = find_outcome_ranker(self.ranker)
+        return chooser._as_ranks(y) if chooser else y
 
     def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         """Fit the ranker on some rows and calibrate on the others."""
@@ -111,7 +132,7 @@ class ConformalRanker(RankingsOutput):
         share = check_number("calibration_size", self.calibration_size, 0, 1, strict=True)
         X, rng = as_table(X), make_generator(self.random_state)
         chooser = find_outcome_ranker(self.ranker)
-        ranks = chooser._rank(y) if chooser else y
+        ranks = self._as_ranks(y)
         table, weights = self._learn_rankings(X.shape[0], ranks, sample_weight)
         groups, is_complete = check_groups(groups, weights), ~table.gapped & (weights > 0)
         if is_complete.sum() < 2:

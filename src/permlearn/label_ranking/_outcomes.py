@@ -26,7 +26,7 @@ from permlearn.label_ranking._views import (
     weigh_views,
 )
 from permlearn.metrics import regret
-from permlearn.rankings import extract_values, from_scores
+from permlearn.rankings import RankingData, extract_values, from_scores
 
 # Past this many items, the pairs would cost far more than the other views.
 _MOST_PAIRED_ITEMS = 30
@@ -54,6 +54,9 @@ class OutcomeRanker(RegressionRanker):
         Trades accuracy for time.
     n_jobs : int, optional
         The number of threads; every core by default. The result does not depend on it.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -95,20 +98,30 @@ class OutcomeRanker(RegressionRanker):
         regressor: str = "auto",
         effort: str = "medium",
         n_jobs: int | None = None,
+        weight_kind: str | None = None,
     ) -> None:
         self.higher_is_better = higher_is_better
         self.random_state = random_state
         self.regressor = regressor
         self.effort = effort
         self.n_jobs = n_jobs
+        self.weight_kind = weight_kind
 
-    def fit(self, X: Table, y: Table, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Table,
+        y: Table = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
         """Learn to rank the items from features.
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix of shape (rows, features)
-            The features, which may be numbers, dates, text or categories, and may be missing.
+        X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
+            The features, which may be numbers, dates, text or categories, and may be missing. What
+            `permlearn.read_rankings` returns for a table of scores brings the other arguments.
         y : array-like or data frame of shape (rows, n)
             Each item's outcome in each row, or NaN where it was not measured. A run that failed or
             timed out is no hole: give it the outcome that a failure is worth to you. Items are
@@ -118,15 +131,40 @@ class OutcomeRanker(RegressionRanker):
         groups : array-like of shape (rows,), optional
             A label for each row. Related rows, such as problems of one family, share a label and
             are held out together wherever the ranker tunes itself.
+        time : array-like of shape (rows,), optional
+            When each row happened. If the rankings drift, whole periods are held out instead.
 
         Returns
         -------
         self
             The fitted ranker.
         """
+        return super().fit(X, y, sample_weight, groups, time)
+
+    def _targets_in(self, data: RankingData) -> Table:
+        if data.scores is None:
+            raise ValueError(
+                "Outcomes are measured values, and this file was read as rankings. If it holds "
+                "such values, give " + option("layout", "scores") + "."
+            )
+        if data.higher_is_better != self.higher_is_better:
+            raise ValueError(
+                "The ranker and the data disagree on which way is better. Give both the same "
+                + option("higher_is_better")
+                + "."
+            )
+        if (data.scores.isna() & data.ranks.notna()).any(axis=None):
+            raise ValueError(
+                "Some items have a place but no value, as under "
+                + option("unranked", "last")
+                + " or after a DNF. Fill in what a failure is worth, or leave them unranked."
+            )
+        return data.scores
+
+    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]
         regressor = BUILT_IN[check_choice("regressor", self.regressor, BUILT_IN)]()
-        ranks = None if y is None else self._rank(y)
+        ranks = self._as_ranks(y)
         problem = self._start(X, ranks, sample_weight, groups, self.regressor, effort)[0]
         outcomes = extract_values(y, "outcomes")[0].astype(np.float64)[:, self.item_order_]
         costs = -outcomes if self.higher_is_better else outcomes
@@ -138,7 +176,6 @@ class OutcomeRanker(RegressionRanker):
         self.view_weights_ = dict.fromkeys(VIEWS, 0.0) | dict(
             zip(VIEWS, shares.tolist(), strict=False)
         )
-        return self
 
     def predict_pairwise(self, X: Table) -> Array:
         """Predict the probability that each item has a better outcome than each other item.
@@ -198,7 +235,7 @@ class OutcomeRanker(RegressionRanker):
     def _predict_first(self, X: Table) -> Array:
         return self._collect(X, [self.regressor_], first_chances, np.float64)
 
-    def _rank(self, outcomes: Table) -> Table:
+    def _as_ranks(self, outcomes: Table) -> Table:
         if not isinstance(self.higher_is_better, bool | np.bool_):
             name = option("higher_is_better", text="higher_is_better")
             raise ValueError(name + f" must be True or False, not {self.higher_is_better!r}.")

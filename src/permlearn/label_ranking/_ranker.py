@@ -82,6 +82,9 @@ class LabelRanker(PairAnswers):
         Trades accuracy for time in the built-in regressors.
     time_limit : float or None
         The seconds that one call may spend on the hard rows of the ``"kemeny"`` pre-image.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -135,6 +138,7 @@ class LabelRanker(PairAnswers):
         *,
         effort: str = "medium",
         time_limit: float | None = 30,
+        weight_kind: str | None = None,
     ) -> None:
         self.embedding = embedding
         self.regressor = regressor
@@ -142,6 +146,7 @@ class LabelRanker(PairAnswers):
         self.random_state = random_state
         self.effort = effort
         self.time_limit = time_limit
+        self.weight_kind = weight_kind
 
     def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
         effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]

@@ -43,10 +43,12 @@ class _KernelMachine(Supervised):
         *,
         max_support: int = 2000,
         random_state: Seed = 0,
+        weight_kind: str | None = None,
     ) -> None:
         self.kernel = kernel
         self.max_support = max_support
         self.random_state = random_state
+        self.weight_kind = weight_kind
 
     def _is_directed(self) -> bool:
         return getattr(self.kernel, "_directed", False)
@@ -167,6 +169,9 @@ class RankingClassifier(Classifier, _KernelMachine):
         as many rows.
     random_state : int or generator, optional
         Draws the rows that tune the kernel and the Nyström rows.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -237,6 +242,9 @@ class RankingRegressor(Regressor, _KernelMachine):
         as many rows.
     random_state : int or generator, optional
         Draws the rows that tune the kernel and the Nyström rows.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------

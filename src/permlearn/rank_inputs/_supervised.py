@@ -11,11 +11,18 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from permlearn._learning.estimator import RankingsInput
 from permlearn._learning.repeats import SeenInputs, shrink_repeats
-from permlearn._learning.rows import check_groups, merge_equal
+from permlearn._learning.rows import for_tuning, merge_equal
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.state import Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
-from permlearn.rankings import Rankings, check_weights, find_missing
+from permlearn.rankings import (
+    RankingData,
+    Rankings,
+    choose_column,
+    find_missing,
+    observe,
+    settle_gaps,
+)
 
 #: The most rankings on which a fit is tested.
 MOST_CHECKED = 10_000
@@ -51,32 +58,39 @@ class Supervised(RankingsInput):
     """Combine a subclass that has a model (`_learn`, `_outputs`) with one that has a task."""
 
     random_state: Seed
+    weight_kind: str | None
 
     _state = {"intercept_": "f8 o", "seen_": (SeenInputs, None)}
     __metadata_request__fit = {"groups": True}
 
-    def fit(self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
         """Learn to predict y from the rankings X.
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (rows, n)
-            Rankings, with one column for each item and 1 for the best.
-        y : array-like of shape (rows,)
-            The class or the number to predict for each row.
+        X : array-like or DataFrame of shape (rows, n), or RankingData
+            Rankings, with one column for each item and 1 for the best. What
+            `permlearn.read_rankings` returns brings its weights, groups and time with it.
+        y : array-like of shape (rows,), or str
+            The class or the number to predict for each row, or the name of a column of the data.
         sample_weight : array-like of shape (rows,), optional
-            How many times each row counts. A whole weight is the same as repeating the row.
+            The weight of each row. Counts are the same as repeated rows; see ``weight_kind``.
         groups : array-like of shape (rows,), optional
             A label that related rows share, such as the samples of one patient. Tuning and
             calibration hold out each group whole, so they aim at groups that were never seen.
+        time : array-like of shape (rows,), optional
+            When each row happened. If the rankings drift, whole periods are held out instead.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        table = self._learn_items(X, directed=self._is_directed())
-        self._refuse(table)
+        source = X if isinstance(X, RankingData) else None
+        y = y if source is None else choose_column(source, y, None)
+        table = self._learn_items(settle_gaps(X), directed=self._is_directed())
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -91,11 +105,14 @@ class Supervised(RankingsInput):
             raise ValueError(
                 f"y is {y[row]} in row {row}: NaN or infinite. Drop the row or fill it in."
             )
-        weights = check_weights(sample_weight, len(table))
+        options = {"weight_kind": self.weight_kind, "groups": groups, "time": time}
+        observed = observe(table, sample_weight, **options, data=source)
+        self._refuse(observed.used().table)
+        weights, groups = for_tuning(observed)
         targets = self._encode(y, weights)
         if table.n_items < 2:
             raise ValueError("X has 1 feature(s), and a ranking needs at least two items.")
-        groups, rng = check_groups(groups, weights), make_generator(self.random_state)
+        rng = make_generator(self.random_state)
         first, summing = merge_equal(table.levels, weights, rng, groups)
         totals = summing.sum(axis=1)
         means, own = summing @ targets / totals[:, None], None if groups is None else groups[first]
@@ -134,6 +151,11 @@ class Supervised(RankingsInput):
     def _check_rows(self, X: Table) -> Rankings:
         check_is_fitted(self)
         table = self._match_items(X, directed=self._is_directed())
+        if (is_empty := table.n_ranked == 0).any():
+            raise ValueError(
+                f"Row {is_empty.argmax()} ranks none of the model's items, so there is nothing to "
+                "predict from. Leave it out, or check that its items are named as in training."
+            )
         self._refuse(table)
         return table
 

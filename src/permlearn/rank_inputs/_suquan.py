@@ -31,12 +31,14 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         max_iter: int = 200,
         tol: float = 1e-4,
         random_state: Seed = 0,
+        weight_kind: str | None = None,
     ) -> None:
         self.monotone = monotone
         self.alpha = alpha
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
+        self.weight_kind = weight_kind
 
     def transform(self, X: Table) -> Array:
         """Replace each rank by its learned quantile.
@@ -167,6 +169,9 @@ class SuquanClassifier(Classifier, _Suquan):
         The fit stops when a round lowers the objective by less than this share.
     random_state : int or generator, optional
         Draws the folds.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -228,6 +233,9 @@ class SuquanRegressor(Regressor, _Suquan):
         The fit stops when a round lowers the objective by less than this share.
     random_state : int or generator, optional
         Draws the folds.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------

@@ -24,12 +24,14 @@ class _WeightedKendall(Bilinear):
         max_iter: int = 200,
         tol: float = 1e-4,
         random_state: Seed = 0,
+        weight_kind: str | None = None,
     ) -> None:
         self.method = method
         self.alpha = alpha
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
+        self.weight_kind = weight_kind
 
     def _learn(self, data: Examples) -> None:
         factors, n_items = self._fit_factors(data), data.table.n_items
@@ -106,6 +108,9 @@ class WeightedKendallClassifier(Classifier, _WeightedKendall):
         The fit stops when a round lowers the objective by less than this share.
     random_state : int or generator, optional
         Draws the folds.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -168,6 +173,9 @@ class WeightedKendallRegressor(Regressor, _WeightedKendall):
         The fit stops when a round lowers the objective by less than this share.
     random_state : int or generator, optional
         Draws the folds.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------

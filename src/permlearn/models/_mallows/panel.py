@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from permlearn._learning.rows import number_groups
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_array_size
@@ -66,7 +66,7 @@ def gather_panel(table: Rankings, weights: Array, groups: Any) -> Panel:
 
 def _name_judges(groups: Any, weights: Array, used: Array) -> tuple[Array, list[Any], Array]:
     """The number of each used row's judge, and the judges' names and weights."""
-    codes, labels = number_groups(groups, len(weights))
+    codes, labels = pd.factorize(np.asarray(groups, object), sort=True)
     present, judges = np.unique(codes[used], return_inverse=True)
     names = labels[present].tolist()
     counts = np.zeros(len(names))

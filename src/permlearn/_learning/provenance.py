@@ -1,0 +1,82 @@
+"""Recognise a model's own training rows, on which whatever it memorised looks like skill.
+
+Each distinct input gets a digest of itself and of all the rankings that came with it. A model keeps
+only the smallest digests, which are a fair sample of them all.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.threads import blocks
+from permlearn.rankings import Rankings, SparseTable
+
+_MOST_KEPT = 512
+# New rows of a few discrete features match by chance too, but not this often.
+_LEAST_OVERLAP = 0.4
+
+
+def sketch_rows(X: Any, table: Rankings | SparseTable) -> Array:
+    """What a model keeps of its training rows. ``X`` is from `as_table`."""
+    return _digest_rows(X, table)[:_MOST_KEPT].copy()
+
+
+def were_trained_on(sketch: Array, X: Any, table: Rankings | SparseTable) -> bool:
+    """Whether a good part of these rows are among those that were sketched."""
+    digests = _digest_rows(X, table)
+    if len(sketch) == _MOST_KEPT:
+        digests = digests[digests <= sketch[-1]]
+    return len(digests) > 0 and np.isin(digests, sketch).mean() >= _LEAST_OVERLAP
+
+
+def _digest_rows(X: Any, table: Rankings | SparseTable) -> Array:
+    """Sorted. All the sums wrap around, and so are exact in any order."""
+    inputs, distinct = pd.factorize(_digest_features(X))
+    np.add.at(distinct, inputs, _mix(_digest_rankings(table)))
+    return np.sort(_mix(distinct).view(np.int64))
+
+
+def _digest_features(X: Any) -> Array:
+    if sparse.issparse(X):
+        cells = _mix(_bits(X.data) * _keys(range(X.shape[1]))[X.indices])
+        return _sum_runs(cells, X.indptr)
+    frame = pd.DataFrame(X, copy=False)
+    numbers = frame.select_dtypes(["number", "bool"], exclude="timedelta")
+    digests, keys = np.zeros(len(frame), np.uint64), _keys(numbers.columns)
+    for rows in blocks(len(frame), 2**20 / frame.shape[1]):
+        values = numbers.iloc[rows].to_numpy(np.float64, na_value=np.nan)
+        digests[rows] = _bits(values) @ keys
+    for name, column in frame.drop(columns=numbers.columns).items():
+        digests += pd.util.hash_array(column.astype(str).to_numpy(object)) * _keys([name])
+    return digests
+
+
+def _digest_rankings(table: Rankings | SparseTable) -> Array:
+    """The last place is left out, since a sparse table may not list it."""
+    keys = _keys(table.item_names)
+    if isinstance(table, Rankings):
+        return (table.levels * (table.levels < table.n_levels[:, None])).astype(np.uint64) @ keys
+    levels = table.levels * (table.levels < table.n_levels[table.entry_rows])
+    return _sum_runs(levels.astype(np.uint64) * keys[table.indices], table.indptr)
+
+
+def _sum_runs(values: Array, indptr: Array) -> Array:
+    return np.diff(np.append(np.uint64(0), values.cumsum())[indptr])
+
+
+def _bits(values: Array) -> Array:
+    """In single precision, so that writing the numbers to a file and back changes nothing."""
+    with np.errstate(over="ignore"):
+        single = np.nan_to_num(values + 0.0, nan=-1e38).astype(np.float32)
+    return single.view(np.uint32).astype(np.uint64)
+
+
+def _keys(names: Any) -> Array:
+    return pd.util.hash_array(np.array([*map(str, names)], object)) | np.uint64(1)
+
+
+def _mix(words: Array) -> Array:
+    return pd.util.hash_array(words)
