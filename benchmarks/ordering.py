@@ -62,9 +62,7 @@ def pre_image(folder):
         for train, test in KFold(10, shuffle=True, random_state=0).split(data.ranks):
             ranker = LabelRanker(regressor="ridge", random_state=0)
             ranker.fit(data.features.iloc[train], data.ranks.iloc[train])
-            parts.append(
-                ranker.regressor_.predict(ranker.encoder_.transform(data.features.iloc[test]))
-            )
+            parts.append(ranker.predict_embedding(data.features.iloc[test]))
         margins, embedding = np.concatenate(parts), KemenyEmbedding()
         ours = best_time(embedding.inverse_transform, margins, repeats=20) / len(margins)
         theirs, optima = timed(by_milp, margins, data.ranks.shape[1])

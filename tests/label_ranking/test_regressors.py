@@ -13,38 +13,51 @@ from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
 from sklearn.neighbors import KNeighborsRegressor
 from twins import random_ranks
 
+from permlearn._learning.inputs import Inputs
 from permlearn._learning.ridge import PENALTIES
-from permlearn.label_ranking._regressors import forest, neural
-from permlearn.label_ranking._regressors.base import Training
-from permlearn.label_ranking._regressors.growth import grow_tree
-from permlearn.label_ranking._regressors.loss import loss_gradient, pair_table
-from permlearn.label_ranking._regressors.neighbors import Neighbors
-from permlearn.label_ranking._regressors.ridge import KernelRidge
+from permlearn._learning.rows import Rows
+from permlearn.label_ranking.learners import adamw, forest, network
+from permlearn.label_ranking.learners.growth import grow_tree
+from permlearn.label_ranking.learners.neighbors import Neighbors
+from permlearn.label_ranking.learners.pair_loss import loss_gradient, pair_table
+from permlearn.label_ranking.learners.ridge import KernelRidge
+from permlearn.label_ranking.learners.task import Task
 from permlearn.models import PlackettLuce, fit_local_worths
-from permlearn.rankings import check_rankings
+from permlearn.rankings import check_rankings, observe
 
 
 def training(rng, width=3, masked=False):
     X = rng.normal(size=(60, width))
     weights = (rng.random((60, 3)) < 0.7) if masked else np.ones((60, 1))
     targets = np.sign(X[:, :3] + rng.normal(0, 0.5, (60, 3))) * weights
-    return Training(X, targets.astype(np.float32), weights.astype(np.float32), 3, 0.2, 1)
+    return Rows(X, targets.astype(np.float32), weights.astype(np.float32))
+
+
+def as_inputs(X):
+    return Inputs(X, X, X, X)
+
+
+def as_task(means, effort=0.2):
+    """The task of learning these signs of three items' pairs, with the rows left in order."""
+    observed = observe(np.tile([1, 2, 3], (len(means), 1)))
+    summing = sparse.eye_array(len(means), format="csr")
+    return Task(observed, as_inputs(means.X), summing, None, effort, 1, means.targets, means, True)
 
 
 @pytest.mark.parametrize("width", [3, 20])
 def test_neighbours(rng, width):
     data, model, points = training(rng, width), Neighbors(), rng.normal(size=(9, width))
-    held_out = model.fit(data, rng)
+    held_out = model.fit(as_task(data), rng)
     twin = KNeighborsRegressor(model.count_, weights=lambda d: d**-model.power_).fit(
         data.X, data.targets
     )
-    assert_allclose(model.predictor()(points), twin.predict(points), atol=1e-4)
+    assert_allclose(model.predictor()(as_inputs(points)), twin.predict(points), atol=1e-4)
     assert_allclose(held_out, twin.predict(None), atol=1e-4)
 
 
 def test_masked_ridge_fits_each_target_on_its_own_rows(rng):
     data, model = training(rng, masked=True), KernelRidge()
-    model.fit(data, rng)
+    model.fit(as_task(data), rng)
     gram = np.exp(-model.gamma_ * ((data.X[:, None] - data.X) ** 2).sum(axis=2)) + 1
 
     def twin(penalty, column, rows, at):
@@ -66,7 +79,7 @@ def test_masked_ridge_fits_each_target_on_its_own_rows(rng):
     assert PENALTIES[-1] < penalty < PENALTIES[0]
     for column in range(3):
         expected = twin(penalty, column, np.flatnonzero(data.weights[:, column]), range(60))
-        assert_allclose(model.predict(data.X)[:, column], expected, atol=1e-6)
+        assert_allclose(model.predict(as_inputs(data.X))[:, column], expected, atol=1e-6)
 
 
 def walk(nodes, thresholds, X, rows, node=0):
@@ -99,7 +112,7 @@ def test_a_tree_predicts_the_weighted_mean_of_its_leaf(rng, leaf_size):
                 assert len(rows) >= leaf_size
                 assert leaf_size > 1 or np.ptp(data.targets[rows], axis=0).max() == 0
                 expected[rows] += np.average(data.targets[rows], 0, weights[rows]) / 3
-    assert_allclose(model.predict(X), expected, atol=1e-5)
+    assert_allclose(model.predict(as_inputs(X)), expected, atol=1e-5)
 
 
 def test_on_flags_each_node_takes_the_best_split(rng):
@@ -123,13 +136,14 @@ def test_on_flags_each_node_takes_the_best_split(rng):
 def test_trees_are_as_accurate_as_scikit_learns(rng, width):
     X = rng.normal(size=(1300, width)).astype(np.float32)
     targets = np.sign(X[:, :3] + X[:, 1:4] ** 2 - 1)
-    data = Training(X[:300], targets[:300], np.ones((300, 1), np.float32), 3, 1.0, 1)
+    data = Rows(X[:300], targets[:300], np.ones((300, 1), np.float32))
     model = forest.Forest()
-    model.fit(data, rng)
+    model.fit(as_task(data, effort=1.0), rng)
     twin = ExtraTreesRegressor(
         200, min_samples_leaf=model.leaf_size_, max_features=min(width, 36), random_state=0
     ).fit(X[:300], targets[:300])
-    ours, theirs = (np.mean((m.predict(X[300:]) - targets[300:]) ** 2) for m in (model, twin))
+    predictions = model.predict(as_inputs(X[300:])), twin.predict(X[300:])
+    ours, theirs = (np.mean((found - targets[300:]) ** 2) for found in predictions)
     assert ours < 1.08 * theirs  # Each of ours sees 85% of the rows.
 
 
@@ -161,8 +175,8 @@ def test_the_pairwise_logistic_loss(rng, spread):
 
 def test_backpropagation(rng):
     data, shapes = training(rng), [(3, 4), (4, 4), (4, 3), (3, 3)]
-    state, layers, gradients = neural._allocate(shapes)
-    state[0] = rng.normal(size=state.shape[1])
+    state, layers, gradients = network._allocate(shapes)
+    state[0] = rng.normal(size=state.shape[2])
 
     def activate(x):
         return np.where(np.arange(4) == 0, 1, x * (1 + x / np.sqrt(1 + x**2)) / 2)
@@ -171,19 +185,34 @@ def test_backpropagation(rng):
         a, b, c, d = map(np.reshape, np.split(flat, [12, 28, 40]), shapes)
         return logistic_twin(activate(activate(data.X @ a) @ b) @ c + data.X @ d, data)
 
-    slopes = approx_fprime(state[0].astype(float), loss)
+    slopes = approx_fprime(state[0, 0].astype(float), loss)
     batch = data.X.astype(np.float32), np.arange(60)[None], data.targets, data.weights
-    work = np.empty((60, 3), np.float32), *neural._make_room(60, layers)
-    neural._adam_steps(*batch, pair_table(3), state, layers, gradients, *work, np.zeros(1), 0)
-    assert_allclose(state[1], slopes, atol=1e-3)
+    work = np.empty((60, 3), np.float32), *network._make_room(60, layers)
+    network._take_steps(*batch, pair_table(3), state, layers, gradients, *work, np.zeros(1), 0)
+    assert_allclose(state[1, 0], slopes, atol=1e-3)
+
+
+def test_the_optimiser_is_adamw_on_the_given_rows(rng):
+    values = rng.normal(size=(5, 4)).astype(np.float32)
+    moments, rows = np.zeros((2, 5, 4), np.float32), np.array([3, 1])
+    twin, mean, square = values.astype(float), 0, 0
+    for step in range(10):
+        gradient = rng.normal(size=(2, 4)).astype(np.float32)
+        rate = 0.05 * adamw.bias_correction(step)
+        adamw.update_rows(values, moments, rows, gradient, rate, 0.01, 1e-12)
+        mean = 0.9 * mean + 0.1 * gradient
+        square = 0.99 * square + 0.01 * gradient**2
+        direction = mean / (1 - 0.9 ** (step + 1)) / np.sqrt(square / (1 - 0.99 ** (step + 1)))
+        twin[rows] = 0.99 * twin[rows] - 0.05 * direction
+    assert_allclose(values, twin, atol=1e-5)
 
 
 @pytest.mark.parametrize("width", [3, 20])
 def test_a_given_number_of_neighbours_is_weighted_by_inverse_squares(rng, width):
     data, model, points = training(rng, width), Neighbors(count=7), rng.normal(size=(90, width))
-    model.fit(data, rng)
+    model.fit(as_task(data), rng)
     twin = KNeighborsRegressor(7, weights=lambda d: d**-2.0).fit(data.X, data.targets)
-    assert_allclose(model.predictor()(points), twin.predict(points), atol=1e-4)
+    assert_allclose(model.predictor()(as_inputs(points)), twin.predict(points), atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["full", "ties", "gaps"])

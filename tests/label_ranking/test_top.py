@@ -7,9 +7,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
 from permlearn import LabelRanker, OutcomeRanker
+from permlearn._learning.predictions import PositionLaws, couple_pairs
 from permlearn.embeddings import HammingEmbedding, KemenyEmbedding, LehmerEmbedding
 from permlearn.label_ranking import ConformalRanker, LabelwiseRanker
-from permlearn.label_ranking._first import couple_pairs, nearest_position_laws
 
 NAMES = ["d", "a", "c", "b"]
 
@@ -65,7 +65,7 @@ def test_a_ranker_without_probabilities_lacks_the_method():
 def test_coupling_is_exact_under_plackett_luce():
     utilities, (i, j) = np.random.default_rng(0).normal(size=(3, 5)), np.triu_indices(5, 1)
     margins = np.tanh((utilities[:, i] - utilities[:, j]) / 2)
-    assert np.exp(couple_pairs(margins, 5)) == pytest.approx(softmax(utilities, axis=1))
+    assert np.exp(couple_pairs(margins)) == pytest.approx(softmax(utilities, axis=1))
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_the_embedding_is_in_the_order_of_the_columns(name, embedding):
 
 def test_position_laws_are_the_nearest_probabilities():
     gains = np.random.default_rng(0).normal(0.2, 0.3, size=(30, 5, 5))
-    laws = nearest_position_laws(gains)
+    laws = PositionLaws(gains).laws()
     assert laws.min() == 0
     assert np.r_[laws.sum(axis=1), laws.sum(axis=2)] == pytest.approx(1)
     for law, rest in zip(laws, gains - laws, strict=True):  # No corner of the polytope is nearer.

@@ -8,7 +8,7 @@ from twins import ranking_task, weak_orders
 from permlearn import LabelRanker, from_scores
 from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.label_ranking import ConformalRanker, NeighborsLabelRanker
-from permlearn.label_ranking._pairwise import keep_transitive
+from permlearn.label_ranking._partial_orders import keep_transitive
 from permlearn.metrics import tau_x_score
 
 

@@ -1,4 +1,4 @@
-"""The path for many labels: one utility an item."""
+"""Many labels, short lists and words: one utility an item."""
 
 import tracemalloc
 from itertools import permutations
@@ -12,7 +12,7 @@ from scipy.special import softmax
 from permlearn import LabelRanker, SparseRankings, load_model, save_model
 from permlearn.exceptions import DataWarning
 from permlearn.label_ranking import ConformalRanker
-from permlearn.label_ranking._utilities.lists import listwise_loss
+from permlearn.label_ranking.learners.list_loss import listwise_loss
 from permlearn.metrics import kendall_tau_score, precision_at_k
 from permlearn.model_selection import cross_validate
 from permlearn.rankings import check_sparse

@@ -82,31 +82,27 @@ class FeatureEncoder:
     }
 
     effects_: Array
-    n_sparse = 0  #: how many of the encoded columns, at their end, are kept sparse
 
     def __init__(self, standardise: bool) -> None:
         self.standardise = standardise
 
-    def fit(self, X: Any, weights: Array) -> "FeatureEncoder":
-        """Fit without targets, and so with an indicator for as many categories as can have one."""
-        return self._fit(X, weights, None)
-
     def fit_transform(
-        self, X: Any, weights: Array, groups: Array | None, targets: Callable[[], Array]
+        self, X: Any, weights: Array, groups: Array | None, targets: Callable[[], Array] | None
     ) -> tuple[Array, Array]:
         """The encoded rows; and the same to train on, with effects that have not seen their row.
 
         ``targets`` gives a vector for each row. It is called only for rare categories and dates.
+        Without it, the effects have no columns, and dates keep every cycle that they span.
         """
-        encoded = self._fit(X, weights, targets).transform(X)
-        if not self.rare_:
+        self._fit(X, weights, targets)
+        encoded = self.transform(X)
+        if not self.rare_ or targets is None:
             return encoded, encoded
-        codes, count = self._rare_codes(X), len(self.effects_) - 1
-        effects, held_out = fit_effects(encoded, codes, targets(), weights, groups, count)
-        # A trace of its number, too faint to learn from, keeps categories with equal effects apart.
-        self.effects_ = np.column_stack([effects, 1e-20 * np.sqrt(np.arange(count + 1))])
-        seen = self.effects_[codes].sum(axis=1)
-        return np.hstack([encoded, seen]), np.column_stack([encoded, held_out, seen[:, -1]])
+        codes = self._rare_codes(X)
+        n_rare = len(self.effects_) - 1
+        self.effects_, held_out = fit_effects(encoded, codes, targets(), weights, groups, n_rare)
+        effects = self.effects_[codes].sum(axis=1)
+        return np.hstack([encoded, effects]), np.hstack([encoded, held_out])
 
     @property
     def text_columns(self) -> list[int]:
@@ -114,10 +110,11 @@ class FeatureEncoder:
         return [*self.categories_, *self.cycles_]
 
     def transform(self, X: Any, first_row: int = 0) -> Array:
+        """The numbers, then the indicators, then the effects."""
         numbers = self._numbers(X, first_row)
-        parts = [*(self._scale(numbers) if self.standardise else [numbers]), *self._indicators(X)]
-        if self.rare_:
-            parts.append(self.effects_[self._rare_codes(X)].sum(axis=1))
+        parts = self._scale(numbers) if self.standardise else [numbers]
+        parts += self._indicators(X)
+        parts.append(self.effects_[self._rare_codes(X)].sum(axis=1))
         return np.ascontiguousarray(np.hstack(parts))
 
     def report_unseen(self, X: Any) -> None:
@@ -132,10 +129,11 @@ class FeatureEncoder:
                     DataWarning,
                 )
 
-    def _fit(self, X: Any, weights: Array, targets: Callable[[], Array] | None) -> "FeatureEncoder":
-        used, with_effects = weights > 0, self.standardise and targets is not None
+    def _fit(self, X: Any, weights: Array, targets: Callable[[], Array] | None) -> None:
+        used = weights > 0
         if not used.all():
-            X, weights = X[used], weights[used]
+            X = X[used]
+            weights = weights[used]
         self.categories_: dict[int, list[str]] = {}
         self.rare_: dict[int, list[str]] = {}
         self.cycles_: dict[int, list[int]] = {}
@@ -143,14 +141,13 @@ class FeatureEncoder:
         if isinstance(X, pd.DataFrame):
             for number, (name, column) in enumerate(X.items()):
                 if is_time(column):
-                    self.cycles_[number] = find_cycles(
-                        column, weights, targets()[used] if targets else None
-                    )
+                    vectors = targets()[used] if targets else None
+                    self.cycles_[number] = find_cycles(column, weights, vectors)
                 elif is_categorical(column):
-                    self.categories_[number], rare = _list_categories(
-                        name, column, weights, with_effects
-                    )
-                    self.rare_ |= {number: rare} if rare else {}
+                    common, rare = _list_categories(name, column, weights, self.standardise)
+                    self.categories_[number] = common
+                    if rare:
+                        self.rare_[number] = rare
         elif sparse.issparse(X) and X.shape[1] > MAX_DENSE_COLUMNS and self.standardise:
             self.axes_ = _principal_axes(X)
         self.effects_ = np.zeros((1 + sum(map(len, self.rare_.values())), 0))
@@ -160,55 +157,59 @@ class FeatureEncoder:
                 numbers, weights, together=self.axes_ is not None
             )
             self.flagged_ = np.flatnonzero(np.isnan(numbers).any(axis=0))
-        return self
 
     def _scale(self, numbers: Array) -> list[Array]:
         """The standardised numbers, the marks of missing ones, and the sizes of stray ones."""
-        missing, stray = (
-            np.isnan(numbers),
-            (numbers < self.bounds_[0]) | (numbers > self.bounds_[1]),
-        )
+        missing = np.isnan(numbers)
         z = np.where(missing, 0, (numbers - self.centre_) / self.scale_)
+        stray = (numbers < self.bounds_[0]) | (numbers > self.bounds_[1])
         bounded = np.isfinite(self.bounds_[0])
         strays = np.where(stray[:, bounded], z[:, bounded], 0)
         z[stray] = 0
-        if (far := np.abs(z) > _TAIL).any():
-            z[far] = np.sign(z[far]) * (_TAIL + np.log1p(np.abs(z[far]) - _TAIL))
+        far = np.abs(z) > _TAIL
+        z[far] = np.sign(z[far]) * (_TAIL + np.log1p(np.abs(z[far]) - _TAIL))
         return [z, missing[:, self.flagged_], np.arcsinh(strays) / _TAIL]
 
     def _numbers(self, X: Any, first_row: int = 0) -> Array:
+        """The columns that are no categories, as floats."""
         numeric = [number for number in range(X.shape[1]) if number not in self.categories_]
         names = [getattr(X, "columns", range(X.shape[1]))[number] for number in numeric]
-        if self.cycles_:
-            X = pd.DataFrame(X)
-        if isinstance(X, pd.DataFrame):
-            X = X.iloc[:, numeric] if self.categories_ else X
-            if not self.cycles_ and all(
-                isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes
-            ):
-                X = X.to_numpy(np.float64)
-            else:
-                parts = [
-                    encode_times(column, self.cycles_[number])
-                    if number in self.cycles_
-                    else to_numbers(name, column)[:, None]
-                    for number, (name, column) in zip(numeric, X.items(), strict=True)
-                ]
-                names = [name for name, part in zip(names, parts, strict=True) for _ in part.T]
-                X = np.hstack(parts)
+        if self.cycles_ or isinstance(X, pd.DataFrame):
+            X, names = self._convert_columns(pd.DataFrame(X), numeric, names)
         elif self.categories_:
             X = X[:, numeric]
         if self.axes_ is not None:
-            X, names = X @ self.axes_, ["(sparse)"] * self.axes_.shape[1]
+            X = X @ self.axes_
+            names = ["(sparse)"] * X.shape[1]
         check_array_size(X.shape, "A dense feature table", "Use fewer rows or columns.")
         numbers = np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
-        if (huge := np.abs(numbers) > 1e150).any():
-            row, column = np.argwhere(huge)[0]
+        is_huge = np.abs(numbers) > 1e150
+        if is_huge.any():
+            row, column = np.argwhere(is_huge)[0]
             raise ValueError(
                 f"Row {first_row + row} of X holds {numbers[row, column]} in column "
                 f"{names[column]!r}. Use finite numbers, or NaN for a missing value."
             )
         return numbers
+
+    def _convert_columns(
+        self, frame: pd.DataFrame, numeric: list[int], names: list[Hashable]
+    ) -> tuple[Array, list[Hashable]]:
+        """Some columns of a frame as floats, and the name behind each, since a date has several."""
+        if self.categories_:
+            frame = frame.iloc[:, numeric]
+        is_plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes)
+        if is_plain and not self.cycles_:
+            return frame.to_numpy(np.float64), names
+        parts = []
+        sources = []
+        for number, (name, column) in zip(numeric, frame.items(), strict=True):
+            if number in self.cycles_:
+                parts.append(encode_times(column, self.cycles_[number]))
+            else:
+                parts.append(to_numbers(name, column)[:, None])
+            sources += [name] * parts[-1].shape[1]
+        return np.hstack(parts), sources
 
     def _indicators(self, X: Any) -> Iterator[Array]:
         for number, known in self.categories_.items():
@@ -219,24 +220,27 @@ class FeatureEncoder:
 
     def _rare_codes(self, X: Any) -> Array:
         """For each column with rare categories, each row's line of ``effects_``; 0 for none."""
-        codes = np.transpose([_find(X, number, known) for number, known in self.rare_.items()])
-        starts = np.cumsum([1, *map(len, self.rare_.values())])[:-1]
-        return np.where(codes < 0, 0, starts + codes)
+        codes = np.empty((X.shape[0], len(self.rare_)), np.int64)
+        start = 1
+        for column, (number, known) in zip(codes.T, self.rare_.items(), strict=True):
+            found = _find(X, number, known)
+            column[:] = np.where(found < 0, 0, start + found)
+            start += len(known)
+        return codes
 
     def _state_lengths(self) -> Lengths:
         require(within(self.flagged_, len(self.centre_)), "flagged_ is out of range")
         n_numbers = len(self.centre_) + len(self.flagged_) + int(np.isfinite(self.bounds_[0]).sum())
-        n_effects = self.effects_.shape[1] if self.rare_ else 0
         return {
-            "D": n_numbers + sum(map(len, self.categories_.values())) + n_effects,
+            "D": n_numbers + sum(map(len, self.categories_.values())) + self.effects_.shape[1],
             "r": 1 + sum(map(len, self.rare_.values())),
         }
 
 
 def _find(X: Any, number: int, known: list[str]) -> Array:
-    return pd.Index(known, dtype=object).get_indexer(
-        category_labels(pd.DataFrame(X).iloc[:, number])
-    )
+    """Each row's place among a column's known categories, or -1."""
+    labels = category_labels(pd.DataFrame(X).iloc[:, number])
+    return pd.Index(known, dtype=object).get_indexer(labels)
 
 
 def category_labels(column: pd.Series) -> Array:

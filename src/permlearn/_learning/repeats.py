@@ -11,7 +11,7 @@ the strength.
 
 from collections.abc import Callable
 from hashlib import blake2b
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +32,7 @@ class Repeats(NamedTuple):
     inputs: Array  #: numbers of merged rows
     means: Array  #: the prediction for each
     held_out: Array  #: for some voters whose input repeats, the prediction without that voter
-    targets: Array  #: their targets, 0 where unobserved
+    targets: Any  #: their targets, 0 where unobserved; or their rankings
     weights: Array  #: the weight of each of those targets
 
 
@@ -49,53 +49,70 @@ def shrink_repeats(
     NaN is unobserved. ``held_out`` covers the first merged rows, and ``predict`` takes the numbers
     of any others. Whole weights count voters. Otherwise each row is one voter, as in a survey.
     """
-    rows, sizes = summing.indices, np.diff(summing.indptr)
-    owner = np.repeat(np.arange(len(sizes)), sizes)
-    counted = not (weights[rows] % 1).any()
-    weights = weights / (
-        _copies(owner, rows, targets, weights[rows]) if counted else weights[rows].mean()
-    )
-    repeated = (np.bincount(owner, weights[rows]) if counted else sizes) > 1
-    if not repeated[: len(held_out)].any():
+    rows = summing.indices
+    sizes = np.diff(summing.indptr)
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    is_counted = not (weights[rows] % 1).any()
+    if is_counted:
+        weights = weights / _count_copied_rows(owners, targets, rows, weights[rows])
+        is_repeated = np.bincount(owners, weights[rows]) > 1
+    else:
+        weights = weights / weights[rows].mean()
+        is_repeated = sizes > 1
+    n_checked = len(held_out)
+    if not is_repeated[:n_checked].any():
         return None
 
-    inputs = np.flatnonzero(repeated | (np.arange(len(sizes)) < len(held_out)))
-    others = inputs[len(held_out) :]
-    prior = np.vstack([held_out, predict(others)]) if len(others) else held_out
+    # The prior of each input, and the sum and the weight of its voters' targets.
+    inputs = np.flatnonzero(is_repeated | (np.arange(len(sizes)) < n_checked))
+    prior = held_out
+    if len(inputs) > n_checked:
+        prior = np.vstack([held_out, predict(inputs[n_checked:])])
     kept = summing[inputs]
-    members, entries = targets[kept.indices], np.arange(kept.nnz)
-    adding = sparse.csr_array((weights[kept.indices], entries, kept.indptr))
-    sums, totals = adding @ np.nan_to_num(members), adding @ ~np.isnan(members)
+    members = targets[kept.indices]
+    adding = sparse.csr_array((weights[kept.indices], np.arange(kept.nnz), kept.indptr))
+    sums = adding @ np.nan_to_num(members)
+    totals = adding @ ~np.isnan(members)
 
-    tested = weights[rows] * (repeated[owner] & (owner < len(held_out)))
+    # A sample of the voters whose input repeats, each to be left out in turn.
+    candidates = weights[rows] * (is_repeated[owners] & (owners < n_checked))
     most = max(1000, 2**19 // targets.shape[1])
-    drawn, shares = sample_rows(tested, most, np.random.default_rng(0))
-    voters, at = rows[drawn], owner[drawn]
-    observed, own = ~np.isnan(targets[voters]), np.nan_to_num(targets[voters])
-    left_out = observed * (1.0 if counted else weights[voters, None])
-    base, rest = prior[at], np.maximum(totals[at] - left_out, 0)
-    excess = sums[at] - left_out * own - rest * base
-    shares = observed * shares[:, None] * min(1, 1e6 / shares.sum())
+    drawn, shares = sample_rows(candidates, most, np.random.default_rng(0))
+    voters = rows[drawn]
+    their_inputs = owners[drawn]
+    is_observed = ~np.isnan(targets[voters])
+    own = np.nan_to_num(targets[voters])
+    own_weights = is_observed * (1.0 if is_counted else weights[voters, None])
+    others_weights = np.maximum(totals[their_inputs] - own_weights, 0)
+    others_excess = sums[their_inputs] - own_weights * own - others_weights * prior[their_inputs]
+    shares = is_observed * shares[:, None] * min(1, 1e6 / shares.sum())
+
+    def without_voter(strength: float) -> Array:
+        return prior[their_inputs] + others_excess / (strength + others_weights)
 
     def error(strength: float) -> float:
-        return float((shares * (base + excess / (strength + rest) - own) ** 2).sum())
+        return float((shares * (without_voter(strength) - own) ** 2).sum())
 
     strength = min(STRENGTHS[::-1], key=error)
     means = (strength * prior + sums) / (strength + totals)
-    return Repeats(inputs, means, base + excess / (strength + rest), own, shares)
+    return Repeats(inputs, means, without_voter(strength), own, shares)
 
 
-def _copies(owner: Array, rows: Array, targets: Array, counts: Array) -> int:
-    """How many times over the whole table was copied: copies are not further voters."""
+def count_copies(owners: Array, counts: Array) -> int:
+    """How many times over the whole table was copied: copies are not further voters.
 
-    def common_factor(labels: Array) -> int:
-        return int(np.gcd.reduce(np.bincount(labels, counts).astype(np.int64)))
+    ``counts`` says how often each distinct answer was given, and ``owners`` to which input.
+    """
+    n_disagreeing = np.count_nonzero(np.bincount(owners) > 1)
+    return int(np.gcd.reduce(counts)) if n_disagreeing >= _ENOUGH_DISAGREEING else 1
 
-    if counts.sum() > 2**53 or common_factor(owner) == 1:
+
+def _count_copied_rows(owners: Array, targets: Array, rows: Array, counts: Array) -> int:
+    # Most tables are settled by their inputs' totals, without comparing any answers.
+    if counts.sum() > 2**53 or np.gcd.reduce(np.bincount(owners, counts).astype(np.int64)) == 1:
         return 1
-    first, answer = group_rows(np.column_stack([owner.astype(targets.dtype), targets[rows]]))
-    n_disagreeing = np.count_nonzero(np.bincount(owner[first]) > 1)
-    return common_factor(answer) if n_disagreeing >= _ENOUGH_DISAGREEING else 1
+    first, answers = group_rows(np.column_stack([owners.astype(targets.dtype), targets[rows]]))
+    return count_copies(owners[first], np.bincount(answers, counts).astype(np.int64))
 
 
 @saved_as("part.SeenInputs")

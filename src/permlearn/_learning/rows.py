@@ -1,5 +1,7 @@
 """Training rows for self-tuning: neither equal rows nor related ones leak from fold to fold."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,52 @@ from scipy import sparse
 
 from permlearn._runtime.arrays import Array
 from permlearn.rankings import N_PERIODS, Observations, group_rows, number_groups
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """What a model is fitted to: distinct rows in random order, as `merge_equal` lists them."""
+
+    X: Any  #: features, dense or sparse, or the rankings that stand for them
+    targets: Any  #: each row's mean vector, with 0 where unobserved; or its ranking
+    weights: Array  #: of mean about 1. For vectors it may have one column, or one for each target
+    groups: Array | None = None  #: rows that are held out together, which are adjacent
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, rows: slice | Array) -> "Rows":
+        groups = None if self.groups is None else self.groups[rows]
+        return Rows(self.X[rows], self.targets[rows], self.weights[rows], groups)
+
+    def sample(self, count: int) -> "Rows":
+        """At most so many random rows, spread over the groups."""
+        if self.groups is None or count >= len(self):
+            return self[:count]
+        return self[np.linspace(0, len(self) - 1, count).astype(np.int64)]
+
+    @cached_property
+    def shuffled(self) -> Array:
+        """The rows' numbers in an order of which any run is a random sample, even with groups."""
+        if self.groups is None:
+            return np.arange(len(self))
+        return np.random.default_rng(0).permutation(len(self))
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether each target has weights of its own, because some are unobserved."""
+        return self.weights.shape[1] > 1
+
+    @cached_property
+    def mean(self) -> Array:
+        """The weighted mean of each target."""
+        totals = np.einsum("ij,ij->j", self.weights, self.targets, dtype=np.float64)
+        return totals / np.maximum(self.weights.sum(axis=0, dtype=np.float64), 1e-30)
+
+    def error(self, predictions: Array, rows: Array | None = None) -> float:
+        """The weighted squared error on some rows; by default the first."""
+        at = slice(len(predictions)) if rows is None else rows
+        return float((self.weights[at] * (predictions - self.targets[at]) ** 2).sum(dtype=float))
 
 
 def check_groups(groups: Any, weights: Array) -> Array | None:
@@ -44,6 +92,14 @@ def merge_equal(
     place = np.argsort(order)
     summing = sparse.csr_array((weights[used], (place[merged], used)), (len(first), len(rows)))
     return used[first[order]], summing
+
+
+def random_projection(n_columns: int) -> Array:
+    """A matrix that maps sparse rows to short dense ones, for `merge_equal` to compare.
+
+    Equal rows stay equal, and rows that differ have no chance of meeting in all three coordinates.
+    """
+    return np.random.default_rng(0).standard_normal((n_columns, 3))
 
 
 def whole_groups(count: int, groups: Array | None) -> int:

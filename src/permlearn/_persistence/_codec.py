@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from permlearn._persistence._migrations import State, migrate
+from permlearn._persistence._migrations import RETIRED, State, is_retired, migrate
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import CLASSES, TAGS, arguments_of, fields_of
 
@@ -73,6 +73,8 @@ def decode(value: Any, array: Callable[[int], Array], version: int) -> Any:
             state = {name: inner(entry) for name, entry in stored.items()}
             migrate(tag, state, version)
             return _build(CLASSES[tag], state)
+        case {"class": str(tag), "state": dict(stored)} if is_retired(tag, version):
+            return RETIRED[tag]({name: inner(entry) for name, entry in stored.items()})
         case dict():
             raise ValueError(f"it holds an unknown kind of value, {str(value)[:60]}")
     return value

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from permlearn._persistence import _old_rankers
+
 State = dict[str, Any]
 
 FORMAT_VERSION = 3
@@ -63,8 +65,16 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "WeightedKendallRegressor": _learner_1,
         "part.FeatureEncoder": _encoder_1,
     },
-    2: {},
+    2: {**_old_rankers.STEPS},
 }
+
+
+#: For each tag that was last written in format 2: a function from its state to what replaces it.
+RETIRED: dict[str, Callable[[State], Any]] = {**_old_rankers.RETIRED}
+
+
+def is_retired(tag: str, version: int) -> bool:
+    return version <= 2 and tag in RETIRED
 
 
 def migrate(tag: str, state: State, version: int) -> None:

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from permlearn._learning.decoding import assign_positions
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.state import saved_as
 from permlearn.embeddings._base import Embedding
-from permlearn.embeddings._ties import assign_positions
 from permlearn.rankings import Rankings
 
 

@@ -2,11 +2,11 @@
 
 from itertools import combinations
 
+from permlearn._learning.decoding import order_pairs
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import saved_as
 from permlearn.embeddings._base import Embedding
-from permlearn.embeddings._ties import order_pairs
 from permlearn.ordering import BatchSolver
 from permlearn.rankings import Rankings, pair_signs
 

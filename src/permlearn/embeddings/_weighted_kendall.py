@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from permlearn._learning.decoding import coarsen, order_by_score
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
@@ -13,7 +14,6 @@ from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks, checkpoint, map_threads
 from permlearn.embeddings._base import Embedding
 from permlearn.embeddings._position_features import item_pair_features
-from permlearn.embeddings._ties import coarsen, order_by_score
 from permlearn.embeddings._weighted_search import MAX_ENUMERATED_ITEMS, exact_solver, search_order
 from permlearn.exceptions import NotOptimalWarning
 from permlearn.rankings import (

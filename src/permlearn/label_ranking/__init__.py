@@ -1,6 +1,6 @@
 """Predict a ranking from features."""
 
-from permlearn.label_ranking._base import RankingsOutput
+from permlearn._learning.ranker import RankingsOutput
 from permlearn.label_ranking._baselines import LabelwiseRanker, NeighborsLabelRanker
 from permlearn.label_ranking._conformal import ConformalRanker, last_step
 from permlearn.label_ranking._outcomes import OutcomeRanker, find_outcome_ranker

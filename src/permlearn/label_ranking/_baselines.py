@@ -1,25 +1,29 @@
 """Two classic label rankers, for comparison."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.stats import hypergeom
 
-from permlearn._runtime.arrays import Array, Seed, Table
+from permlearn._learning.inputs import Inputs
+from permlearn._learning.predictions import PairMargins, PositionLaws, Prediction, Utilities
+from permlearn._learning.ranker import Question
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn._runtime.threads import blocks
+from permlearn.label_ranking._fitting import fit_learner
 from permlearn.label_ranking._regression import RegressionRanker
-from permlearn.label_ranking._regressors.base import Regressor
-from permlearn.label_ranking._regressors.fitting import for_new_inputs
-from permlearn.label_ranking._regressors.neighbors import Neighbors, closeness, neighbor_finder
+from permlearn.label_ranking.learners.base import Constant, Learner
+from permlearn.label_ranking.learners.catalogue import with_pair_signs
+from permlearn.label_ranking.learners.neighbors import Neighbors, closeness, neighbor_finder
+from permlearn.label_ranking.learners.task import Task
 from permlearn.models import fit_local_worths
 from permlearn.ordering import BatchSolver
-from permlearn.rankings import Rankings, check_levels, pair_matrices, pair_signs
+from permlearn.rankings import Observations, Rankings, check_levels, pair_matrices
 
 
 @saved_as("NeighborsLabelRanker")
@@ -71,7 +75,7 @@ class NeighborsLabelRanker(RegressionRanker):
     array([[2, 3, 1]])
     """
 
-    _state = {"n_neighbors_": int, "regressor_": Regressor}
+    _state = {"n_neighbors_": int, "regressor_": Learner}
 
     def __init__(
         self,
@@ -88,39 +92,45 @@ class NeighborsLabelRanker(RegressionRanker):
         self.random_state = random_state
         self.weight_kind = weight_kind
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
+    def _fit(self, X: Any, y: Table, observed: Observations) -> None:
         """Keep the training rows, and choose how many neighbours to ask."""
         check_choice("model", self.model, ("plackett_luce", "mallows"))
         count = None if self.n_neighbors is None else check_count("n_neighbors", self.n_neighbors)
-        problem, table = self._start(X, y, sample_weight, groups, "knn")
-        signs = pair_signs(table, mask_gaps=True, dtype=np.float32)
-        tuned = problem.tune(Neighbors(count=count), signs)
-        self.n_neighbors_ = getattr(tuned.regressor, "count_", 1)
+        rng = make_generator(self.random_state)
+        observed, inputs = self._encode(X, observed, "knn")
+        task = with_pair_signs(self._pose(observed, inputs, observed.table.n_ranked > 1, rng))
+        fitted = fit_learner(Neighbors(count=count) if task.folds else Constant(), task, rng)
+        self.n_neighbors_ = getattr(fitted.learner, "count_", 1)
         if self.model == "plackett_luce":
-            options = self.n_neighbors_, getattr(tuned.regressor, "power_", 0)
-            worths = LocalWorths().keep(tuned.data.X, table.levels, tuned.summing, *options)
-            tuned = tuned._replace(regressor=worths)
-            if tuned.repeats:  # Net margins stand in for the worths at a seen input.
-                net = pair_matrices(tuned.repeats.means, table.n_items).sum(axis=2)
-                tuned = tuned._replace(repeats=tuned.repeats._replace(means=net))
-        self.regressor_ = tuned.shrunk()
+            power = getattr(fitted.learner, "power_", 0)
+            fitted = fitted._replace(learner=LocalWorths().keep(task, self.n_neighbors_, power))
+            if fitted.repeats:  # Net margins stand in for the worths at a seen input.
+                net = pair_matrices(fitted.repeats.means, task.n_items).sum(axis=2)
+                fitted = fitted._replace(repeats=fitted.repeats._replace(means=net))
+        self.regressor_ = fitted.for_all_inputs()
 
-    def _predict(self, X: Table) -> Array:
-        if isinstance(for_new_inputs(self.regressor_), LocalWorths):
-            return self._collect(
-                X, [self.regressor_], lambda worths: self._decoders.scores(worths.round(9))
-            )
+    def _predictions(self, X: Any, question: Question) -> Iterator[Prediction]:
+        fair = self.ties_ == "fair"
         with BatchSolver(30, self.n_jobs) as solver:
-            return self._collect(X, [self.regressor_], partial(self._decoders.pairs, solver=solver))
+            for _, (outputs,) in self._outputs(X, [self.regressor_], len(self.item_names_) ** 2):
+                if self.regressor_.output == "utilities":
+                    # Worths that differ by the error of their fit alone are equal.
+                    yield Utilities(outputs.round(9), fair=fair)
+                else:
+                    yield PairMargins(outputs, solver, fair=fair)
+
+    def _answers(self, question: Question) -> bool:
+        return question == "ranks"
 
     def _state_lengths(self) -> Lengths:
         return {"T": math.comb(len(self.item_names_), 2)}
 
 
 @saved_as("part.LocalWorths")
-class LocalWorths(Regressor):
+class LocalWorths(Learner):
     """Plackett-Luce log-worths from the rankings at the nearest feature rows."""
 
+    output = "utilities"
     _state = {
         "X_": "f8 m D",
         "levels_": "i4 r N",
@@ -131,30 +141,30 @@ class LocalWorths(Regressor):
         "power_": int,
     }
 
-    def keep(
-        self, X: Array, levels: Array, summing: sparse.csr_array, count: int, power: int
-    ) -> Self:
-        self.X_, self.levels_, self.count_, self.power_ = X, levels, count, power
-        self.starts_, self.rows_, self.weights_ = summing.indptr, summing.indices, summing.data
+    def keep(self, task: Task, count: int, power: int) -> Self:
+        self.X_ = task.means.X
+        self.levels_ = task.observed.table.levels
+        self.starts_ = task.summing.indptr
+        self.rows_ = task.summing.indices
+        self.weights_ = task.summing.data
+        self.count_ = count
+        self.power_ = power
         return self
 
-    def predictor(self) -> Callable[[Array], Array]:
-        find, table = neighbor_finder(self.X_, self.count_), Rankings.from_levels(self.levels_)
-        summing = sparse.csr_array(
-            (self.weights_, self.rows_, self.starts_), (len(self.X_), len(table))
-        )
+    def predictor(self) -> Callable[[Inputs], Array]:
+        find = neighbor_finder(self.X_, self.count_)
+        table = Rankings.from_levels(self.levels_)
+        shape = len(self.X_), len(table)
+        summing = sparse.csr_array((self.weights_, self.rows_, self.starts_), shape)
         # The entries that a row's fit holds, were its neighbours those with the most voters.
         n_entries = np.sort(np.diff(self.starts_))[-self.count_ :].sum() * table.n_items
 
-        def predict(X: Array) -> Array:
-            distances, points = find(X)
-            cells = (
-                closeness(distances, self.power_).ravel(),
-                points.ravel(),
-                np.arange(len(X) + 1) * self.count_,
-            )
-            mixing = sparse.csr_array(cells, (len(X), len(self.X_)))
-            parts = blocks(len(X), 2**16 / (n_entries + table.n_items**2))
+        def predict(inputs: Inputs) -> Array:
+            distances, points = find(inputs.dense)
+            starts = np.arange(len(inputs) + 1) * self.count_
+            cells = closeness(distances, self.power_).ravel(), points.ravel(), starts
+            mixing = sparse.csr_array(cells, (len(inputs), len(self.X_)))
+            parts = blocks(len(inputs), 2**16 / (n_entries + table.n_items**2))
             return np.vstack([fit_local_worths(table, mixing[part] @ summing) for part in parts])
 
         return predict
@@ -210,7 +220,7 @@ class LabelwiseRanker(RegressionRanker):
     array([[2, 3, 1]])
     """
 
-    _state = {"regressor": str, "regressors_": list[Regressor]}
+    _state = {"regressor": str, "regressors_": list[Learner]}
 
     def __init__(
         self,
@@ -225,19 +235,23 @@ class LabelwiseRanker(RegressionRanker):
         self.random_state = random_state
         self.weight_kind = weight_kind
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
+    def _fit(self, X: Any, y: Table, observed: Observations) -> None:
         """Fit one regressor for each item."""
-        problem, table = self._start(X, y, sample_weight, groups, self.regressor)
-        laws = (position_law(table, item) for item in range(table.n_items))
-        self.regressors_ = [problem.fit(self.regressor, law) for law in laws]
+        rng = make_generator(self.random_state)
+        observed, inputs = self._encode(X, observed, self.regressor)
+        self.regressors_ = []
+        for item in range(observed.table.n_items):
+            law = position_law(observed.table, item)
+            self.regressors_.append(self._regress(self.regressor, observed, inputs, law, rng))
 
-    def _predict(self, X: Table) -> Array:
-        def assign(*laws: Array) -> Array:
+    def _predictions(self, X: Any, question: Question) -> Iterator[Prediction]:
+        for _, laws in self._outputs(X, self.regressors_, len(self.item_names_) ** 2):
             # One step further back costs P(position ≤ a) - P(position > a) in displacement.
             steps = np.pad(2 * np.stack(laws, axis=1) - 1, ((0, 0), (0, 0), (1, 0)))
-            return self._decoders.positions(-steps.cumsum(axis=2))
+            yield PositionLaws(-steps.cumsum(axis=2), fair=self.ties_ == "fair")
 
-        return self._collect(X, self.regressors_, assign)
+    def _answers(self, question: Question) -> bool:
+        return question == "ranks"  # Its gains are displacements, and no probabilities.
 
     def _state_lengths(self) -> Lengths:
         return {"N": len(self.regressors_), "T": len(self.regressors_) - 1}
@@ -245,7 +259,8 @@ class LabelwiseRanker(RegressionRanker):
 
 def position_law(table: Rankings, item: int) -> Array:
     """``P(position ≤ a)`` for a = 1..n-1, over each row's completions; NaN if it is unranked."""
-    n_items, ranked = table.n_items, table.levels[:, item] > 0
+    n_items = table.n_items
+    ranked = table.levels[:, item] > 0
     law = np.full((len(table), n_items - 1), np.nan, np.float32)
     for count in np.unique(table.n_ranked[ranked]):
         rows = ranked & (table.n_ranked == count)
@@ -254,6 +269,7 @@ def position_law(table: Rankings, item: int) -> Array:
         if count < n_items:
             within = hypergeom.sf(np.arange(count)[:, None], n_items, count, np.arange(1, n_items))
         totals = np.pad(within.cumsum(axis=0), ((1, 0), (0, 0)))
-        start, size = table.spans.start[rows, item], table.spans.size[rows, item]
+        start = table.spans.start[rows, item]
+        size = table.spans.size[rows, item]
         law[rows] = (totals[start + size] - totals[start]) / size[:, None]
     return law

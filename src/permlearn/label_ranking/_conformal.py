@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._learning.features import as_table
+from permlearn._learning.ranker import Question, RankingsOutput
 from permlearn._learning.routing import make_fitter
-from permlearn._learning.rows import check_groups
+from permlearn._learning.rows import for_tuning
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_number, warn
@@ -20,12 +20,12 @@ from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
 from permlearn.embeddings import KemenyEmbedding
 from permlearn.exceptions import ApproximationWarning
-from permlearn.label_ranking._base import RankingsOutput
+from permlearn.label_ranking._external import seed_unseeded, weights_to_pass
 from permlearn.label_ranking._outcomes import find_outcome_ranker
 from permlearn.label_ranking._ranker import LabelRanker
-from permlearn.label_ranking._regressors.external import seed_unseeded
 from permlearn.label_ranking._splits import find_units, split_units
 from permlearn.rankings import (
+    Observations,
     RankingData,
     effective_size,
     extract_values,
@@ -33,8 +33,10 @@ from permlearn.rankings import (
     order_to_ranks,
 )
 
-# Past this many items, a model of utilities is not asked for the probabilities of all pairs.
+# Past this many items, the ranker is not asked for the probabilities of all pairs.
 _MOST_PAIRED_ITEMS = 200
+# Rows that drift are cut into this many periods, since a rate needs a fair number held out.
+_N_PERIODS = 60
 
 
 @saved_as("ConformalRanker")
@@ -93,11 +95,11 @@ class ConformalRanker(RankingsOutput):
            [3, 3]])
     """
 
-    _n_periods = 60  # A rate can be calibrated only on a fair number of held-out periods.
     _state = {
         "ranker": (RankingsOutput, None),
         "ranker_": RankingsOutput,
         "seed_": int,
+        "uses_pairs_": bool,
         "reach_": ("f8 1", "f8 N"),
     }
 
@@ -126,15 +128,14 @@ class ConformalRanker(RankingsOutput):
         chooser = find_outcome_ranker(self.ranker)
         return chooser._as_ranks(y) if chooser else y
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
+    def _fit(self, X: Any, y: Table, observed: Observations) -> None:
         """Fit the ranker on some rows and calibrate on the others."""
         coverage = check_number("coverage", self.coverage, 0, 1, strict=True)
         share = check_number("calibration_size", self.calibration_size, 0, 1, strict=True)
-        X, rng = as_table(X), make_generator(self.random_state)
-        chooser = find_outcome_ranker(self.ranker)
-        ranks = self._as_ranks(y)
-        table, weights = self._learn_rankings(X.shape[0], ranks, sample_weight)
-        groups, is_complete = check_groups(groups, weights), ~table.gapped & (weights > 0)
+        rng = make_generator(self.random_state)
+        table = observed.table
+        weights, groups = for_tuning(observed, _N_PERIODS)
+        is_complete = ~table.gapped & (weights > 0)
         if is_complete.sum() < 2:
             raise ValueError(
                 f"Calibration needs complete rankings, and y has {is_complete.sum()} sample(s) "
@@ -144,46 +145,38 @@ class ConformalRanker(RankingsOutput):
             )
         units = find_units(X, table, weights, groups)
         held, rest = split_units(units, is_complete, share, rng)
-        self.seed_ = int(rng.integers(2**31))
-        ranker = seed_unseeded(
-            clone(LabelRanker() if self.ranker is None else self.ranker), self.seed_
-        )
-        fit = make_fitter(ranker, None if sample_weight is None else weights, groups)
-        targets = extract_values(y, "outcomes")[0][rest] if chooser else table[rest].to_ranks()
-        self.ranker_ = fit(X, label_columns(targets, self.item_names_), rest)
 
-        true = order_to_ranks(np.argsort(table.levels[held] + self._noise(rng, len(held))))
-        predicted, centre, spread = self._locate(_safe_indexing(X, held), rng)
-        # The least reach at which the interval takes in the true position.
-        scores = np.where(
-            true == predicted, -np.inf, np.sign(true - predicted) * (true - centre) / spread
-        )
-        if self.joint:
-            scores = scores.max(axis=1, keepdims=True)
-        size = effective_size(np.bincount(units[held], weights[held]))
-        level = coverage * (1 + 1 / size) - 1e-12
-        if level > 1:
-            warn(
-                f"A coverage of {coverage:g} needs {math.ceil(coverage / (1 - coverage) - 1e-9)} "
-                f"calibration rows, and there are in effect {size:.0f}, so every interval spans "
-                "all positions. Give more rows, or raise "
-                + option("calibration_size", text="calibration_size")
-                + ".",
-                ApproximationWarning,
-            )
-        scores = np.nan_to_num(scores, neginf=-1e9)
-        reach = np.quantile(
-            scores, min(level, 1), axis=0, weights=weights[held], method="inverted_cdf"
-        )
-        self.reach_ = reach if level <= 1 else np.full(1, 1e9)
+        self.seed_ = int(rng.integers(2**31))
+        ranker = clone(LabelRanker() if self.ranker is None else self.ranker)
+        fit = make_fitter(seed_unseeded(ranker, self.seed_), weights_to_pass(observed), groups)
+        if find_outcome_ranker(self.ranker):
+            targets = extract_values(y, "outcomes")[0][rest]
+        else:
+            targets = table[rest].to_ranks()
+        self.ranker_ = fit(X, label_columns(targets, self.item_names_), rest)
+        embedding = getattr(last_step(self.ranker_)[0], "embedding_", None)
+        is_small = table.n_items <= _MOST_PAIRED_ITEMS
+        self.uses_pairs_ = is_small and isinstance(embedding, KemenyEmbedding)
+
+        scores = self._find_scores(_safe_indexing(X, held), table.levels[held], rng)
+        n_units = effective_size(np.bincount(units[held], weights[held]))
+        self.reach_ = _find_reach(scores, weights[held], n_units, coverage)
+
+    def _find_scores(self, X: Any, levels: Array, rng: np.random.Generator) -> Array:
+        """The least reach at which each interval, or a whole row of them, takes in the truth."""
+        true = order_to_ranks(np.argsort(levels + self._noise(rng, len(levels))))
+        predicted, centre, spread = self._locate(X, rng)
+        scores = np.sign(true - predicted) * (true - centre) / spread
+        scores[true == predicted] = -1e9  # An interval always holds the predicted position.
+        return scores.max(axis=1, keepdims=True) if self.joint else scores
 
     @property
-    def n_features_in_(self) -> int:
+    def n_features_in_(self) -> int:  # type: ignore[override]
         """The number of features."""
         return self.ranker_.n_features_in_
 
     @property
-    def feature_names_in_(self) -> Array:
+    def feature_names_in_(self) -> Array:  # type: ignore[override]
         """The names of the features, if they had any."""
         return self.ranker_.feature_names_in_
 
@@ -196,28 +189,17 @@ class ConformalRanker(RankingsOutput):
             return ranker._predict_top(features, k)
         return super()._predict_top(X, k)
 
-    @available_if(lambda self: self.ranker is None or last_step(self.ranker)[0].predict_first)
     def _predict_first(self, X: Table) -> Array:
         ranker, X = last_step(self.ranker_, X)
         return np.asarray(ranker.predict_first(X))
 
-    @available_if(lambda self: self.ranker is None or last_step(self.ranker)[0].predict_pairwise)
-    def predict_pairwise(self, X: Table) -> Array:
-        """Predict the ranker's probability that each item is strictly ahead of each other item.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (rows, features)
-            The features. A frame's columns are matched to the fitted ones by name.
-
-        Returns
-        -------
-        ndarray of shape (rows, n, n)
-            ``[row, i, j]`` is the probability that item i is ahead of item j.
-        """
-        check_is_fitted(self)
+    def _predict_pairwise(self, X: Table) -> Array:
         ranker, X = last_step(self.ranker_, X)
         return ranker.predict_pairwise(X)
+
+    def _answers(self, question: Question) -> bool:
+        method = {"ranks": "predict", "first": "predict_first", "pairs": "predict_pairwise"}
+        return self.ranker is None or hasattr(last_step(self.ranker)[0], method[question])
 
     def predict_interval(self, X: Table) -> Array:
         """Predict an interval of positions for each item.
@@ -239,7 +221,8 @@ class ConformalRanker(RankingsOutput):
         return np.stack([lower, upper], axis=2).astype(np.int64)
 
     def _measure(self, y_true: Table, y_pred: Table, sample_weight: Any = None) -> float:
-        if chooser := find_outcome_ranker(self.ranker):
+        chooser = find_outcome_ranker(self.ranker)
+        if chooser:
             return chooser._measure(y_true, y_pred, sample_weight)
         return super()._measure(y_true, y_pred, sample_weight)
 
@@ -254,11 +237,12 @@ class ConformalRanker(RankingsOutput):
         """
         ranker, X = last_step(self.ranker_, X)
         predicted = np.asarray(ranker.predict(X))
-        noise, spread = self._noise(rng, len(predicted)) - 0.5, np.ones(predicted.shape)
-        has_pairs = isinstance(getattr(ranker, "embedding_", None), KemenyEmbedding)
-        if not has_pairs or (ranker._predicts_utilities and noise.shape[1] > _MOST_PAIRED_ITEMS):
+        noise = self._noise(rng, len(predicted)) - 0.5
+        spread = np.ones(predicted.shape)
+        if not self.uses_pairs_:
             return predicted, predicted + noise, spread
-        centre, n_items = 1e-6 * noise, predicted.shape[1]
+        centre = 1e-6 * noise
+        n_items = predicted.shape[1]
         for rows in blocks(len(predicted), 2**23 / n_items**2):
             ahead = ranker.predict_pairwise(_safe_indexing(X, rows))
             lead = ahead - ahead.transpose(0, 2, 1)
@@ -270,6 +254,22 @@ class ConformalRanker(RankingsOutput):
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(LabelRanker() if self.ranker is None else self.ranker).input_tags
         return tags
+
+
+def _find_reach(scores: Array, weights: Array, n_units: float, coverage: float) -> Array:
+    """The quantile of the scores that covers a new row at the stated rate."""
+    level = coverage * (1 + 1 / n_units) - 1e-12
+    if level <= 1:
+        return np.quantile(scores, level, axis=0, weights=weights, method="inverted_cdf")
+    warn(
+        f"A coverage of {coverage:g} needs {math.ceil(coverage / (1 - coverage) - 1e-9)} "
+        f"calibration rows, and there are in effect {n_units:.0f}, so every interval spans "
+        "all positions. Give more rows, or raise "
+        + option("calibration_size", text="calibration_size")
+        + ".",
+        ApproximationWarning,
+    )
+    return np.full(1, 1e9)
 
 
 def last_step(ranker: Any, X: Any = None) -> tuple[Any, Any]:

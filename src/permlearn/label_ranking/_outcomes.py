@@ -1,22 +1,20 @@
 """Choosing among items whose outcomes were measured."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-from permlearn._runtime.arrays import Array, Seed, Table
+from permlearn._learning.predictions import Prediction, Utilities
+from permlearn._learning.ranker import Question
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import serial_blas
-from permlearn.embeddings import order_by_score
-from permlearn.label_ranking._first import first_chances
-from permlearn.label_ranking._regression import RegressionRanker
-from permlearn.label_ranking._regressors.base import Regressor
-from permlearn.label_ranking._regressors.fitting import BUILT_IN, EFFORTS, Shrunk, Tuned
+from permlearn.label_ranking._fitting import Fitted
+from permlearn.label_ranking._regression import RegressionRanker, fit_regressor
 from permlearn.label_ranking._views import (
     VIEWS,
     CostWeightedPairs,
@@ -25,8 +23,10 @@ from permlearn.label_ranking._views import (
     mix,
     weigh_views,
 )
+from permlearn.label_ranking.learners.base import Learner
+from permlearn.label_ranking.learners.catalogue import NAMES
 from permlearn.metrics import regret
-from permlearn.rankings import RankingData, extract_values, from_scores
+from permlearn.rankings import Observations, RankingData, extract_values, from_scores
 
 # Past this many items, the pairs would cost far more than the other views.
 _MOST_PAIRED_ITEMS = 30
@@ -88,7 +88,7 @@ class OutcomeRanker(RegressionRanker):
     array([[1, 2]])
     """
 
-    _state = {"regressor_": Regressor, "view_weights_": dict[str, float]}
+    _state = {"regressor_": Learner, "view_weights_": dict[str, float]}
 
     def __init__(
         self,
@@ -161,21 +161,24 @@ class OutcomeRanker(RegressionRanker):
             )
         return data.scores
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
-        effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]
-        regressor = BUILT_IN[check_choice("regressor", self.regressor, BUILT_IN)]()
-        ranks = self._as_ranks(y)
-        problem = self._start(X, ranks, sample_weight, groups, self.regressor, effort)[0]
+    def _fit(self, X: Any, y: Table, observed: Observations) -> None:
+        check_choice("regressor", self.regressor, NAMES)
+        rng = make_generator(self.random_state)
+        observed, inputs = self._encode(X, observed, self.regressor)
         outcomes = extract_values(y, "outcomes")[0].astype(np.float64)[:, self.item_order_]
         costs = -outcomes if self.higher_is_better else outcomes
-        tuned = problem.tune(regressor, make_views(costs, problem.weights))
-        shares, self.regressor_ = self._mix_views(tuned, problem.rng)
-        if (seen := tuned.repeats) and tuned.seen is not None:
-            factors = weigh_views(seen.held_out, seen.targets, seen.weights, None)[1]
-            self.regressor_ = Shrunk().keep(self.regressor_, tuned.seen, mix(seen.means, factors))
-        self.view_weights_ = dict.fromkeys(VIEWS, 0.0) | dict(
-            zip(VIEWS, shares.tolist(), strict=False)
-        )
+        task = self._pose_targets(observed, inputs, make_views(costs, observed.weights), rng)
+        fitted = fit_regressor(self.regressor, task, rng)
+        shares, mixed = self._mix_views(fitted, rng)
+        self.view_weights_ = dict.fromkeys(VIEWS, 0.0)
+        self.view_weights_.update(zip(VIEWS, shares.tolist(), strict=False))
+
+        # Seen inputs mix the views in a way of their own, chosen by leaving out voters.
+        repeats = fitted.repeats
+        if repeats:
+            factors = weigh_views(repeats.held_out, repeats.targets, repeats.weights, None)[1]
+            repeats = repeats._replace(means=mix(repeats.means, factors))
+        self.regressor_ = fitted._replace(learner=mixed, repeats=repeats).for_all_inputs()
 
     def predict_pairwise(self, X: Table) -> Array:
         """Predict the probability that each item has a better outcome than each other item.
@@ -194,13 +197,7 @@ class OutcomeRanker(RegressionRanker):
         ndarray of shape (rows, n, n)
             ``[row, i, j]`` is the probability that item i beats item j, and the diagonal is 0.
         """
-
-        def chances(utilities: Array) -> Array:
-            leads = utilities[:, :, None] - utilities[:, None]
-            return expit(leads) * (1 - np.eye(utilities.shape[1]))
-
-        check_is_fitted(self)
-        return self._collect(X, [self.regressor_], chances, np.float64, 2)
+        return super().predict_pairwise(X)
 
     def score(self, X: Table, y: Table, sample_weight: Any = None) -> float:
         """Measure the first picks by minus their mean regret, so that higher is better.
@@ -226,14 +223,9 @@ class OutcomeRanker(RegressionRanker):
             y_true, y_pred, higher_is_better=self.higher_is_better, sample_weight=sample_weight
         )
 
-    def _predict(self, X: Table) -> Array:
-        return self._collect(X, [self.regressor_], self._decoders.scores)
-
-    def _predict_top(self, X: Table, k: int) -> Array:
-        return self._collect_top(X, self.regressor_, k, order_by_score)
-
-    def _predict_first(self, X: Table) -> Array:
-        return self._collect(X, [self.regressor_], first_chances, np.float64)
+    def _predictions(self, X: Any, question: Question) -> Iterator[Prediction]:
+        for _, (utilities,) in self._outputs(X, [self.regressor_], len(self.item_names_) ** 2):
+            yield Utilities(utilities)
 
     def _as_ranks(self, outcomes: Table) -> Table:
         if not isinstance(self.higher_is_better, bool | np.bool_):
@@ -254,21 +246,23 @@ class OutcomeRanker(RegressionRanker):
             )
         return from_scores(outcomes, higher_is_better=self.higher_is_better)
 
-    def _mix_views(self, tuned: Tuned, rng: np.random.Generator) -> tuple[Array, Regressor]:
-        """The views' shares, and the regressor of utilities for inputs that were not seen."""
-        regressors, held_out = [tuned.regressor], [tuned.held_out]
-        if not len(tuned.held_out):  # Nothing tells the rows apart: go by the mean outcome.
+    def _mix_views(self, fitted: Fitted, rng: np.random.Generator) -> tuple[Array, Learner]:
+        """The views' shares, and the learner of utilities for inputs that were not seen."""
+        learners = [fitted.learner]
+        held_out = [fitted.held_out]
+        task = fitted.task
+        if not task.folds:  # Nothing tells the rows apart: go by the mean outcome.
             shares = np.array([1.0, 0, 0])
-            return shares, MixedViews().keep(regressors, -shares)
-        if self.regressor in ("auto", "forest") and len(self.item_names_) <= _MOST_PAIRED_ITEMS:
-            regressors.append(CostWeightedPairs())
+            return shares, MixedViews().keep(learners, -shares)
+        if self.regressor in ("auto", "forest") and task.n_items <= _MOST_PAIRED_ITEMS:
+            learners.append(CostWeightedPairs())
             with serial_blas():
-                held_out.append(regressors[-1].fit(tuned.data, rng))
-        checked = tuned.data.take(slice(min(map(len, held_out))))
+                held_out.append(learners[-1].fit(task, rng))
+        checked = task.means[: min(map(len, held_out))]
         units = np.arange(len(checked)) if checked.groups is None else checked.groups
         predictions = np.hstack([part[: len(checked)] for part in held_out])
         shares, factors = weigh_views(predictions, checked.targets, checked.weights, units)
-        return shares, MixedViews().keep(regressors, factors)
+        return shares, MixedViews().keep(learners, factors)
 
     def _state_lengths(self) -> Lengths:
         return {"T": 3 * len(self.item_names_)}

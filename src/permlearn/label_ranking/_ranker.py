@@ -1,71 +1,76 @@
 """Label ranking by embedding, regression and pre-image (Korba, Garcia and d'Alché-Buc 2018)."""
 
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.metaestimators import available_if
 
-from permlearn._learning.features import FeatureEncoder
-from permlearn._learning.words import fit_sparse_encoder
-from permlearn._runtime.arrays import Array, Seed, Table
+from permlearn._learning.inputs import Inputs
+from permlearn._learning.predictions import (
+    PairMargins,
+    PositionLaws,
+    Prediction,
+    Utilities,
+    mask_unlinked,
+)
+from permlearn._learning.ranker import Question
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice
+from permlearn._runtime.options import check_choice, check_number, warn
 from permlearn._runtime.state import Lengths, require, saved_as
-from permlearn.embeddings import (
-    Embedding,
-    HammingEmbedding,
-    KemenyEmbedding,
-    LehmerEmbedding,
+from permlearn._runtime.threads import serial_blas
+from permlearn.embeddings import Embedding, HammingEmbedding, KemenyEmbedding, LehmerEmbedding
+from permlearn.exceptions import NotOptimalWarning
+from permlearn.label_ranking._calibration import Calibration, calibrate
+from permlearn.label_ranking._draws import draws_are_close
+from permlearn.label_ranking._fitting import Fitted, fit_learner
+from permlearn.label_ranking._partial_orders import keep_transitive
+from permlearn.label_ranking._regression import RegressionRanker, fit_regressor
+from permlearn.label_ranking._repeats import Shrunk, for_new_inputs
+from permlearn.label_ranking.learners.base import Learner
+from permlearn.label_ranking.learners.blend import Blend
+from permlearn.label_ranking.learners.catalogue import (
+    BYTES_A_TARGET,
+    LISTWISE_NAMES,
+    choose_ranker,
 )
-from permlearn.label_ranking import _first, _pairwise
-from permlearn.label_ranking._pair_answers import PairAnswers
-from permlearn.label_ranking._regression import Examples
-from permlearn.label_ranking._regressors.base import Regressor
-from permlearn.label_ranking._regressors.blend import MEMBERS, Blend
-from permlearn.label_ranking._regressors.fitting import (
-    BUILT_IN,
-    EFFORTS,
-    Shrunk,
-    Tuned,
-    for_new_inputs,
-)
-from permlearn.label_ranking._utilities import sorting
-from permlearn.label_ranking._utilities.blend import LISTWISE, Utilities
-from permlearn.label_ranking._utilities.choice import MAX_LABELS, takes_utilities
+from permlearn.label_ranking.learners.list_loss import find_draws
+from permlearn.label_ranking.learners.task import EFFORTS
 from permlearn.metrics import mean_where_defined
-from permlearn.ordering import check_time_limit
+from permlearn.ordering import MAX_EXACT_TIED_ITEMS, BatchSolver, check_time_limit
 from permlearn.rankings import (
+    Observations,
     Rankings,
     check_compact,
     check_rankings,
     check_sparse,
+    is_sparse,
     label_columns,
     pair_matrices,
     pair_signs,
 )
 
 EMBEDDINGS = ("kemeny", "hamming", "lehmer")
-# What the regressors hold at once for each target of each row.
-_BYTES_A_TARGET = 48
+MAX_LABELS = 100_000
 
 
 @saved_as("LabelRanker")
-class LabelRanker(PairAnswers):
+class LabelRanker(RegressionRanker):
     """Predict a ranking from features: embed the rankings, regress, and decode exactly.
 
     The built-in regressors tune themselves on the training rows, scale the features, encode
     categorical columns and take missing values. Under the Kemeny embedding, training rankings may
     have ties and gaps; a pair that a row does not observe is masked.
 
-    Where the labels are many, the rows list few of them or the features are text, the built-in
-    regressors predict one utility for each item instead of a sign for each pair, and the ranking is
-    their order. ``"linear"`` and ``"neural"`` then minimise the Plackett-Luce loss, which
-    understands top-k lists, sets of tags and single comparisons, and ``"auto"`` blends those two
-    with the other regressors where these are affordable. `SparseRankings` and sparse features stay
-    sparse, and a column of text is read as words.
+    Where the labels are many, the rows list few of them or the features are text, learners of one
+    utility for each item take part, and the ranking is the order of the utilities. They minimise
+    the Plackett-Luce loss, which understands top-k lists, sets of tags and single comparisons.
+    ``"linear"`` and ``"neural"`` are then of that kind, and ``"auto"`` blends every learner that
+    the effort affords. `SparseRankings` and sparse features stay sparse, and a column of text is
+    read as words.
 
     Parameters
     ----------
@@ -121,12 +126,10 @@ class LabelRanker(PairAnswers):
         "embedding": (str, Embedding),
         "regressor": str,
         "embedding_": Embedding,
-        "regressor_": Regressor,
-        "tie_regressor_": (Regressor, None),
+        "regressor_": Learner,
+        "tie_regressor_": (Learner, None),
         "calibrated_": bool,
-        "calibration_": "f8 2",
-        "seen_calibration_": ("f8 2", None),
-        "first_power_": float,
+        "calibration_": Calibration,
     }
 
     def __init__(
@@ -148,117 +151,72 @@ class LabelRanker(PairAnswers):
         self.time_limit = time_limit
         self.weight_kind = weight_kind
 
-    def _fit(self, X: Table, y: Table, sample_weight: Any, groups: Any) -> None:
-        effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]
-        check_time_limit(self.time_limit)
-        self.embedding_ = self._make_embedding()
-        examples = self._read(X, y, sample_weight, groups, self.regressor)
-        self.calibrated_, self.calibration_ = False, np.array(_pairwise.IDENTITY)
-        self.seen_calibration_ = None
-        self.tie_regressor_, self.first_power_ = None, 1.0
-        is_default = isinstance(self.embedding, str) and self.embedding == "kemeny"
-        is_built_in = is_default and isinstance(self.regressor, str)
-        if is_built_in and takes_utilities(*examples[:3], self.regressor):
-            self._fit_utilities(examples, effort)
-        else:
-            self._fit_embedding(examples, effort)
-
-    def _fit_utilities(self, examples: Examples, effort: float) -> None:
-        X, table, weights = examples[:3]
-        self.embedding_.fit(np.arange(1, table.n_items + 1)[None])
-        fit_encoder = fit_sparse_encoder if self.regressor in LISTWISE else FeatureEncoder(True).fit
-        self.encoder_ = fit_encoder(X, weights)
-        encoded = self.encoder_.transform(X)
-        problem = self._pose(examples, encoded, encoded, effort)
-        n_dense = encoded.shape[1] - self.encoder_.n_sparse
-        self.regressor_ = Utilities().tune(problem, check_sparse(table), self.regressor, n_dense)
-        self.calibrated_ = self.regressor_.calibrated_
-
-    def _fit_embedding(self, examples: Examples, effort: float) -> None:
-        n_rows, n_items, embedding = len(examples.table), examples.table.n_items, self.embedding_
-        way_out = "The default embedding and regressor take many more, as a utility for each item."
-        check_item_count(n_items, MAX_PAIRWISE_ITEMS, "Regression on an embedding", way_out)
-        width = embedding._width(n_items) if isinstance(embedding, Embedding) else n_items
-        check_array_size((n_rows, width), "Regressing on a table", way_out, _BYTES_A_TARGET)
-        table = check_rankings(examples.table)
-        problem = self._encode(examples._replace(table=table), self.regressor, effort)
-        targets, is_kemeny = self._embed(table), isinstance(embedding, KemenyEmbedding)
-        if is_kemeny and isinstance(self.regressor, str):
-            tuned = problem.tune(BUILT_IN[self.regressor](), targets, table.n_items)
-            self.regressor_ = tuned.shrunk()
-            self._calibrate(tuned, table)
-        else:
-            self.regressor_ = problem.fit(self.regressor, targets)
-        if is_kemeny and problem.weights[table.tied].any():
-            is_tied = 1 - np.abs(pair_signs(table, mask_gaps=True, dtype=np.float32))
-            self.tie_regressor_ = problem.fit(self.regressor, is_tied)
-
     @property
     def blend_weights_(self) -> dict[str, float]:
         """The share of each member of the blend."""
-        if self._predicts_utilities and self.regressor == "auto":
-            return self.regressor_.shares
-        if not isinstance(blend := for_new_inputs(self.regressor_), Blend):
+        blend = for_new_inputs(self.regressor_)
+        if self.regressor != "auto" or not isinstance(blend, Blend):
             raise AttributeError("blend_weights_ needs " + option("regressor", "auto") + ".")
-        return dict(zip(MEMBERS, blend.weights_.tolist(), strict=True))
+        return blend.shares
 
-    @property
-    def _predicts_utilities(self) -> bool:
-        return isinstance(self.regressor_, Utilities)
+    def predict_with_ties(self, X: Table) -> Any:
+        """Predict rankings in which items tie where a tie is the better bet.
 
-    def _check_rankings(self, y: Table) -> Any:
-        table = check_compact(y, directed=True)
-        check_item_count(table.n_items, MAX_LABELS, "A label ranker", "Drop the rarest items.")
-        return table
+        The result is exact while no more than 13 items could tie with each other, and a warning
+        counts any other rows.
 
-    def _predict(self, X: Table) -> Array:
-        if self._predicts_utilities:
-            return self._collect(X, [self.regressor_], sorting.to_ranks)
-        if type(self.embedding_) is not KemenyEmbedding:
-            return self._collect(X, [self.regressor_], self._decode)
-        with self._solver() as solver:
-            return self._collect(X, [self.regressor_], partial(self._decoders.pairs, solver=solver))
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
 
-    def _predict_top(self, X: Table, k: int) -> Array:
-        if self._predicts_utilities:
-            return self._collect_top(X, self.regressor_, k, partial(sorting.first_items, k=k))
-        return super()._predict_top(X, k)
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            The dense ranks that maximise the expected `tau_x`, as a frame after `set_output`.
+        """
+        is_exact: list[bool] = []
 
-    def _has_first_chances(self) -> bool:
-        if isinstance(self.embedding, str):
-            return self.embedding != "lehmer"
-        return (
-            isinstance(self.embedding, KemenyEmbedding) or type(self.embedding) is HammingEmbedding
-        )
+        def answer(prediction: Prediction) -> Array:
+            ranks, is_proved = prediction.with_ties(self.n_jobs)
+            is_exact.extend(is_proved.tolist())
+            return ranks
 
-    @available_if(_has_first_chances)
-    def _predict_first(self, X: Table) -> Array:
-        n_items = len(self.item_names_)
+        ranks = self._collect(X, "pairs", answer, np.int64)
+        if not all(is_exact):
+            warn(
+                f"In {is_exact.count(False):,} of {len(is_exact):,} rows more than "
+                f"{MAX_EXACT_TIED_ITEMS} items could tie, so their ties come from a local search "
+                "and are not proved optimal.",
+                NotOptimalWarning,
+            )
+        return self._name_items(ranks, X)
 
-        def from_pairs(*predictions: Array) -> Array:
-            log_worths = _first.couple_pairs(self._margins(*predictions)[0], n_items)
-            return _first.first_chances(log_worths, self.first_power_)
+    def predict_partial_order(self, X: Table, confidence: float = 0.9) -> Array:
+        """Predict the pairs that the ranker is sure of, and abstain on the others.
 
-        def from_positions(gains: Array) -> Array:
-            firsts = _first.nearest_position_laws(gains.reshape(-1, n_items, n_items))[:, :, 0]
-            return firsts / firsts.sum(axis=1, keepdims=True)
+        Each row is a strict partial order that `predict` extends. A confident pair is dropped if
+        it would imply one that is not.
 
-        if self._predicts_utilities:
-            answer = partial(_first.first_chances, power=self.regressor_.first_power_)
-            return self._collect(X, [self.regressor_], answer, np.float64)
-        if type(self.embedding_) is HammingEmbedding:
-            return self._collect(X, [self.regressor_], from_positions, np.float64)
-        return self._collect(X, self._pair_regressors(), from_pairs, np.float64)
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (rows, features)
+            The features. A frame's columns are matched to the fitted ones by name.
+        confidence : float
+            The least probability, from 0.5 to 1, at which a pair is asserted.
 
-    def _score(self, X: Table, y: Table, sample_weight: Any) -> float:
-        if not self._predicts_utilities:
-            return super()._score(X, y, sample_weight)
-        X, true = self._check_features(X), sorting.align(y, self.item_names_, self.item_order_)
-        if len(true) != X.shape[0]:
-            raise ValueError(f"X has {X.shape[0]} rows but y has {len(true)} rankings.")
-        found = self._regress(X, [self.regressor_], true.n_items)
-        taus = [sorting.tau(true[rows], utilities) for rows, (utilities,) in found]
-        return mean_where_defined(np.concatenate(taus), sample_weight)
+        Returns
+        -------
+        ndarray of bool, of shape (rows, n, n)
+            ``[row, i, j]`` is True where item i is asserted to be ahead of item j.
+        """
+        level = check_number("confidence", confidence, 0.5, 1)
+
+        def answer(prediction: Prediction) -> Array:
+            orders = np.argsort(prediction.ranks(), axis=1)
+            return keep_transitive(prediction.pairwise() >= level, orders)
+
+        return self._collect(X, "pairs", answer, np.bool_, n_axes=2)
 
     def predict_embedding(self, X: Table) -> Array:
         """Predict the vectors whose pre-images `predict` gives.
@@ -277,49 +235,175 @@ class LabelRanker(PairAnswers):
         ndarray of shape (rows, coordinates)
             The coordinates are those that the embedding gives to the columns ``item_names_``.
         """
-        X, n_items = self._check_features(X), len(self.item_names_)
-        column = np.argsort(self.item_order_)
-        way_out = "Predict fewer rows at a time."
+        X = self._check_features(X)
+        n_items = len(self.item_names_)
         if isinstance(self.embedding_, Embedding):
-            check_array_size((X.shape[0], self.embedding_._width(n_items)), "The result", way_out)
+            shape = X.shape[0], self.embedding_._width(n_items)
+            check_array_size(shape, "The result", "Predict fewer rows at a time.")
+        place = np.argsort(self.item_order_)
 
-        def restore(vectors: Array) -> Array:
-            if type(self.embedding_) is KemenyEmbedding:
-                signs = self._margins(vectors)[0] if self._predicts_utilities else vectors
-                i, j = np.triu_indices(n_items, 1)
-                return pair_matrices(signs, n_items)[:, column[i], column[j]]
-            if type(self.embedding_) is HammingEmbedding:
-                laws = _first.nearest_position_laws(vectors.reshape(-1, n_items, n_items))
-                return laws[:, column].reshape(vectors.shape)
-            return vectors
+        def to_vectors(prediction: Any) -> Array:
+            if isinstance(prediction, PreImages):
+                return prediction.vectors
+            if isinstance(prediction, PositionLaws):
+                return prediction.laws()[:, place].reshape(-1, n_items**2)
+            if isinstance(prediction, PairMargins):
+                signs = prediction.signs
+            else:
+                signs = prediction.margins_and_ties()[0]
+            i, j = np.triu_indices(n_items, 1)
+            return pair_matrices(signs, n_items)[:, place[i], place[j]]
 
-        found = self._regress(X, [self.regressor_], n_items**2)
-        return np.vstack([restore(vectors) for _, (vectors,) in found], dtype=np.float64)
+        predictions = self._predictions(X, "ranks", width=n_items**2)
+        return np.vstack([to_vectors(prediction) for prediction in predictions], dtype=np.float64)
+
+    def _fit(self, X: Any, y: Table, observed: Observations) -> None:
+        check_choice("effort", self.effort, EFFORTS)
+        check_time_limit(self.time_limit)
+        rng = make_generator(self.random_state)
+        is_default = isinstance(self.embedding, str) and self.embedding == "kemeny"
+        learns_rankings = is_default and isinstance(self.regressor, str)
+        if not learns_rankings:
+            self._check_embedding_size(len(observed))
+        takes_sparse = learns_rankings and self.regressor in LISTWISE_NAMES
+        observed, inputs = self._encode(X, observed, self.regressor, takes_sparse)
+
+        self.calibrated_ = False
+        self.calibration_ = Calibration()
+        if learns_rankings:
+            self._fit_rankings(observed, inputs, rng)
+        else:
+            self._fit_embedding(observed, inputs, rng)
+
+        self.tie_regressor_ = None
+        has_signs = self.regressor_.output == "targets" and self._has_pairs()
+        if has_signs and observed.weights[observed.table.tied].any():
+            signs = pair_signs(check_rankings(observed.table), mask_gaps=True, dtype=np.float32)
+            is_tied = 1 - np.abs(signs)
+            self.tie_regressor_ = self._regress(self.regressor, observed, inputs, is_tied, rng)
+
+    def _fit_rankings(
+        self, observed: Observations, inputs: Inputs, rng: np.random.Generator
+    ) -> None:
+        """Let the built-in learners have the rankings themselves, in whatever form suits each."""
+        self.embedding_.fit(np.arange(1, observed.table.n_items + 1)[None])
+        is_useful = observed.table.n_ranked > 1
+        is_draw = find_draws(observed.table)
+        draw_rate = np.average(is_draw, weights=observed.weights * is_useful)
+        with serial_blas():
+            if 0 < draw_rate < 1 and not draws_are_close(
+                self._pose(observed, inputs, is_useful, np.random.default_rng(0))
+            ):
+                is_useful = is_useful & ~is_draw
+            else:
+                draw_rate = 0.0
+            task = self._pose(observed, inputs, is_useful, rng)
+            self._keep(fit_learner(*choose_ranker(self.regressor, task), rng), rng)
+        self.calibration_ = replace(self.calibration_, draw_rate=float(draw_rate))
+        if self.regressor_.output == "utilities":
+            self.ties_ = "by column"  # Among many items, the fair sort is the slowest step.
+
+    def _fit_embedding(
+        self, observed: Observations, inputs: Inputs, rng: np.random.Generator
+    ) -> None:
+        """Regress on the vectors of an embedding."""
+        targets = self._embed(check_rankings(observed.table))
+        if self._has_pairs() and isinstance(self.regressor, str):
+            task = self._pose_targets(observed, inputs, targets, rng, has_pair_signs=True)
+            self._keep(fit_regressor(self.regressor, task, rng), rng)
+        else:
+            self.regressor_ = self._regress(self.regressor, observed, inputs, targets, rng)
+
+    def _keep(self, fitted: Fitted, rng: np.random.Generator) -> None:
+        self.regressor_ = fitted.for_all_inputs()
+        self.calibration_ = calibrate(fitted, rng)
+        self.calibrated_ = len(fitted.held_out) > 0
+
+    def _predictions(
+        self, X: Any, question: Question, width: int | None = None
+    ) -> Iterator[Prediction]:
+        n_items = len(self.item_names_)
+        if question == "pairs" and not self._answers("first"):
+            raise ValueError(
+                "Predictions about pairs need "
+                + option("embedding", "kemeny")
+                + ". Refit with that."
+            )
+        learners = [self.regressor_]
+        if question == "pairs" and self.tie_regressor_:
+            learners.append(self.tie_regressor_)
+        is_narrow = self.regressor_.output == "utilities" and question != "pairs"
+        width = width or (n_items if is_narrow else n_items**2)
+        limits = self.embedding_ if self._has_pairs() and self.embedding != "kemeny" else self
+        with BatchSolver(limits.time_limit, limits.n_jobs) as solver:
+            for inputs, outputs in self._outputs(X, learners, width):
+                keys = None if question == "ranks" else inputs.keys
+                yield self._interpret(solver, keys, *outputs)
+
+    def _interpret(
+        self, solver: BatchSolver, keys: Array | None, outputs: Array, ties: Array | float = 0.0
+    ) -> Prediction:
+        """The prediction that a block of outputs stands for. ``keys`` are for calibration."""
+        calibration = self.calibration_
+        components = self.item_groups_[self.item_order_]
+        fair = self.ties_ == "fair"
+        power = calibration.first_power
+        if self.regressor_.output == "utilities":
+            tie_slopes = calibration.tie_slopes
+            return Utilities(outputs, power, tie_slopes, calibration.draw_rate, components, fair)
+        if type(self.embedding_) is HammingEmbedding:
+            n_items = len(components)
+            return PositionLaws(outputs.reshape(-1, n_items, n_items), fair)
+        if not self._has_pairs():
+            return PreImages(outputs, self.embedding_, len(components))
+        slopes = calibration.slopes
+        if keys is not None and slopes is not None and calibration.seen_slopes is not None:
+            is_seen = self.regressor_.seen_.find(keys) >= 0
+            slopes = np.where(is_seen[:, None], calibration.seen_slopes, slopes)
+        signs = mask_unlinked(outputs, components)
+        return PairMargins(signs, solver, slopes, ties, calibration.draw_rate, power, fair)
+
+    def _answers(self, question: Question) -> bool:
+        if question != "first":
+            return True  # Without probabilities, a question about pairs says how to get them.
+        if isinstance(self.embedding, str):
+            return self.embedding != "lehmer"
+        is_hamming = type(self.embedding) is HammingEmbedding
+        return is_hamming or isinstance(self.embedding, KemenyEmbedding)
+
+    def _has_pairs(self) -> bool:
+        return isinstance(self.embedding_, KemenyEmbedding)
+
+    def _score(self, X: Table, y: Table, sample_weight: Any) -> float:
+        """Sparse rankings are scored a block at a time, so that no dense table is ever held."""
+        if not is_sparse(y):
+            return super()._score(X, y, sample_weight)
+        X = self._check_features(X)
+        true = check_sparse(y).align_fitted(self.item_names_)
+        if len(true) != X.shape[0]:
+            raise ValueError(f"X has {X.shape[0]} rows but y has {len(true)} rankings.")
+        true = replace(true, item_names=self.item_names_)
+        true = true.align_fitted(self.item_names_[self.item_order_])
+        taus = []
+        start = 0
+        for prediction in self._predictions(X, "ranks"):
+            taus.append(prediction.tau(true[start : start + len(prediction)]))
+            start += len(prediction)
+        return mean_where_defined(np.concatenate(taus), sample_weight)
+
+    def _check_rankings(self, y: Table) -> Any:
+        table = check_compact(y, directed=True)
+        check_item_count(table.n_items, MAX_LABELS, "A label ranker", "Drop the rarest items.")
+        return table
+
+    def _learn_items(self, observed: Observations) -> None:
+        self.embedding_ = self._make_embedding()
+        super()._learn_items(observed)
 
     def _order_items(self) -> Array:
         if type(self.embedding_) in (KemenyEmbedding, HammingEmbedding):
             return super()._order_items()
         return np.arange(len(self.item_names_))  # Other embeddings may give the columns a meaning.
-
-    def _calibrate(self, tuned: Tuned, table: Rankings) -> None:
-        """One map for new inputs and one for seen inputs, each from its held-out predictions."""
-        self.calibrated_ = len(tuned.held_out) > 0
-        if self.calibrated_:
-            known = tuned.data.targets, tuned.data.weights, tuned.data.groups
-            self.calibration_ = _pairwise.fit_calibration(tuned.held_out, *known)
-            count = min(len(tuned.held_out), 2**18 // table.n_pairs + 100)
-            margins, summing = (
-                _pairwise.calibrate(tuned.held_out[:count], self.calibration_),
-                tuned.summing[:count],
-            )
-            firsts = summing[:, summing.indices] @ _first.share_first(table.levels[summing.indices])
-            self.first_power_ = _first.fit_power(
-                _first.couple_pairs(margins, table.n_items), firsts
-            )
-        if seen := tuned.repeats:
-            self.seen_calibration_ = _pairwise.fit_calibration(
-                seen.held_out, seen.targets, seen.weights
-            )
 
     def _make_embedding(self) -> Any:
         if hasattr(self.embedding, "inverse_transform"):
@@ -327,6 +411,14 @@ class LabelRanker(PairAnswers):
         if check_choice("embedding", self.embedding, EMBEDDINGS) == "kemeny":
             return KemenyEmbedding("nan", self.time_limit, self.n_jobs)
         return HammingEmbedding() if self.embedding == "hamming" else LehmerEmbedding()
+
+    def _check_embedding_size(self, n_rows: int) -> None:
+        n_items = len(self.item_names_)
+        way_out = "The default embedding and regressor take many more, as a utility for each item."
+        check_item_count(n_items, MAX_PAIRWISE_ITEMS, "Regression on an embedding", way_out)
+        is_own = isinstance(self.embedding_, Embedding)
+        width = self.embedding_._width(n_items) if is_own else n_items
+        check_array_size((n_rows, width), "Regressing on a table", way_out, BYTES_A_TARGET)
 
     def _embed(self, table: Rankings) -> Array:
         if isinstance(self.embedding, str) and self.embedding == "kemeny":
@@ -344,18 +436,26 @@ class LabelRanker(PairAnswers):
             )
         return targets
 
-    def _decode(self, vectors: Array) -> Array:
-        if type(self.embedding_) is HammingEmbedding:
-            return self._decoders.positions(
-                vectors.reshape(len(vectors), *self.item_names_.shape * 2)
-            )
-        decoded = check_rankings(self.embedding_.inverse_transform(vectors), what="pre-images")
-        decoded.refuse_gaps("The embedding's pre-image")
-        return decoded.align(None, len(self.item_names_)).levels
-
     def _state_lengths(self) -> Lengths:
         return {"T": self.embedding_._width(len(self.item_names_))}
 
     def _check_state(self, lengths: Lengths) -> None:
-        has_seen = self.seen_calibration_ is None or isinstance(self.regressor_, Shrunk)
-        require(has_seen, "seen_calibration_ has no inputs to apply to")
+        has_seen = self.calibration_.seen_slopes is None or isinstance(self.regressor_, Shrunk)
+        require(has_seen, "seen_slopes has no inputs to apply to")
+
+
+@dataclass(frozen=True, eq=False)
+class PreImages(Prediction):
+    """The vectors of an embedding that gives no probabilities, and so answers only with ranks."""
+
+    vectors: Array
+    embedding: Any
+    n_items: int
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def ranks(self) -> Array:
+        decoded = check_rankings(self.embedding.inverse_transform(self.vectors), what="pre-images")
+        decoded.refuse_gaps("The embedding's pre-image")
+        return decoded.align(None, self.n_items).levels

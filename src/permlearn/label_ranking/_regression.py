@@ -1,8 +1,9 @@
-"""What the rankers built on regressors share: encoding X, and predicting in blocks."""
+"""What the rankers built on learners share: encoding X, posing tasks, and predicting in blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,83 +11,148 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
 
-from permlearn._learning.features import (
-    FeatureEncoder,
-    as_table,
-    column_names,
-    is_categorical,
-    is_time,
-)
-from permlearn._learning.rows import check_groups
-from permlearn._learning.words import SparseEncoder, WordEncoder
-from permlearn._runtime.arrays import Array, Seed, Table, make_generator
-from permlearn._runtime.limits import check_array_size
+from permlearn._learning.features import is_categorical, is_time
+from permlearn._learning.inputs import InputEncoder, Inputs
+from permlearn._learning.ranker import RankingsOutput
+from permlearn._learning.rows import for_tuning
+from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn._runtime.state import ABSENT, Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
 from permlearn.exceptions import DataWarning
-from permlearn.label_ranking._base import RankingsOutput
-from permlearn.label_ranking._decoding import DECODERS, Decoders
-from permlearn.label_ranking._regressors.external import External
-from permlearn.label_ranking._regressors.fitting import BUILT_IN, Problem
-from permlearn.label_ranking._utilities.scores import centred_positions
+from permlearn.label_ranking._external import External, weights_to_pass
+from permlearn.label_ranking._fitting import Fitted, fit_learner
+from permlearn.label_ranking.learners.catalogue import NAMES, centred_positions, choose_regressor
+from permlearn.label_ranking.learners.task import EFFORTS, Task
 from permlearn.rankings import (
-    Rankings,
+    Observations,
     SparseTable,
+    check_rankings,
     link_items,
     outside_largest,
 )
 
-
-class Examples(NamedTuple):
-    """Checked training data."""
-
-    X: Any
-    table: Any  #: dense, or sparse if the ranker takes that, with its items in ``item_order_``
-    weights: Array
-    groups: Array | None
-    weighted: bool
+# The effects of categories and the cycles of dates are fitted to at most this many positions.
+_MOST_POSITIONS = 2**24
 
 
 class RegressionRanker(RankingsOutput):
-    """A label ranker that encodes its features and hands them to regressors."""
+    """A label ranker that encodes its features and hands them to learners."""
 
     n_jobs: int | None
     random_state: Seed
     encoder_: Any
+    ties_: str  #: how exact ties between rankings are settled: "fair", or "by column"
 
     _state = {
         "item_groups_": "i8 N",
         "ties_": str,
         "n_features_in_": int,
         "feature_names_in_": ("O F", ABSENT),
-        "encoder_": (FeatureEncoder, SparseEncoder, WordEncoder),
+        "encoder_": InputEncoder,
     }
 
-    def _start(
-        self,
-        X: Table,
-        y: Table,
-        sample_weight: Any,
-        groups: Any,
-        regressor: Any,
-        effort: float = 1.0,
-    ) -> tuple[Problem, Rankings]:
-        """Check the data and encode the features. The table's columns are in ``item_order_``."""
-        examples = self._read(X, y, sample_weight, groups, regressor)
-        return self._encode(examples, regressor, effort), examples.table
+    def _encode(
+        self, X: Any, observed: Observations, regressor: Any, takes_sparse: bool = False
+    ) -> tuple[Observations, Inputs]:
+        """The observations, with their items in ``item_order_``; and the encoded features."""
+        is_built_in = isinstance(regressor, str)
+        if is_built_in or not hasattr(regressor, "fit"):
+            check_choice("regressor", regressor, NAMES)
+        self._learn_columns(X)
+        self._link_items(observed)
+        self.ties_ = "fair"
 
-    def _read(
-        self, X: Table, y: Table, sample_weight: Any, groups: Any, regressor: Any
-    ) -> Examples:
-        if isinstance(regressor, str) or not hasattr(regressor, "fit"):
-            check_choice("regressor", regressor, BUILT_IN)
-        features = as_table(X)
-        table, weights = self._learn_rankings(features.shape[0], y, sample_weight)
-        groups = check_groups(groups, weights)
-        self.item_groups_ = _link_items(table, weights)
+        table = observed.table
+        if isinstance(table, SparseTable):
+            table = table.align_fitted(self.item_names_[self.item_order_])
+        else:
+            table = table.reorder(self.item_order_)
+        weights, groups = for_tuning(observed)
+        observed = replace(
+            observed, table=table, groups=None if groups is None else groups[:, None]
+        )
+
+        if not is_built_in and not _needs_encoding(regressor, X):
+            self.encoder_ = None
+            return observed, Inputs(X, X, X)
+        can_tabulate = len(table) * table.n_items <= _MOST_POSITIONS or not takes_sparse
+        targets = partial(_positions, table) if can_tabulate else None
+        self.encoder_ = InputEncoder()
+        options = {"standardise": is_built_in, "takes_sparse": takes_sparse}
+        inputs = self.encoder_.fit_transform(X, weights, groups, targets, table.n_items, **options)
+        return observed, inputs
+
+    def _pose(
+        self, observed: Observations, inputs: Inputs, is_useful: Array, rng: np.random.Generator
+    ) -> Task:
+        effort = EFFORTS[check_choice("effort", getattr(self, "effort", "medium"), EFFORTS)]
+        return Task.merge(observed, inputs, is_useful, effort, self.n_jobs, rng)
+
+    def _pose_targets(
+        self,
+        observed: Observations,
+        inputs: Inputs,
+        targets: Array,
+        rng: np.random.Generator,
+        has_pair_signs: bool = False,
+    ) -> Task:
+        is_useful: Any = ~np.isnan(targets).all(axis=1)
+        task = self._pose(observed, inputs, is_useful, rng)
+        return task.with_targets(targets, has_pair_signs=has_pair_signs)
+
+    def _regress(
+        self,
+        regressor: Any,
+        observed: Observations,
+        inputs: Inputs,
+        targets: Array,
+        rng: np.random.Generator,
+    ) -> Any:
+        """Fit a built-in regressor, given by name, or any other. NaN targets are unobserved."""
+        if isinstance(regressor, str):
+            task = self._pose_targets(observed, inputs, targets, rng)
+            return fit_regressor(regressor, task, rng).for_all_inputs()
+        seed = None if self.random_state is None else int(rng.integers(2**31))
+        groups = None if observed.groups is None else observed.groups[:, 0]
+        weights = weights_to_pass(observed)
+        return External(regressor).fit(inputs.dense, targets, weights, groups, seed, self.n_jobs)
+
+    def _outputs(
+        self, X: Any, learners: list[Any], width: int
+    ) -> Iterator[tuple[Inputs, list[Array]]]:
+        """Block after block, the inputs and each learner's output; ``width`` numbers a row."""
+        predictors = [learner.predictor() for learner in learners]
+        n_jobs = (self.n_jobs or 1) if isinstance(learners[0], External) else self.n_jobs
+
+        def predict(rows: slice) -> tuple[Inputs, list[Array]]:
+            part = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+            if self.encoder_:
+                inputs = self.encoder_.transform(part, rows.start)
+            else:
+                inputs = Inputs(part, part, part)
+            return inputs, [predictor(inputs) for predictor in predictors]
+
+        parts = blocks(X.shape[0], min(2048, 2**19 / width))
+        for batch in blocks(len(parts), 8):
+            with serial_blas():
+                results = map_threads(predict, parts[batch], n_jobs)
+            yield from results
+
+    def _check_features(self, X: Table) -> Any:
+        X = super()._check_features(X)
+        if self.encoder_:
+            self.encoder_.report_unseen(X)
+        return X
+
+    def _link_items(self, observed: Observations) -> None:
+        """Label each group of items that the rows connect."""
+        table = observed.table
+        if observed.weights[~table.gapped].any():
+            self.item_groups_ = np.zeros(table.n_items, np.int64)
+        else:
+            self.item_groups_ = link_items(table, observed.weights, "weak").astype(np.int64)
         if self.item_groups_.any():
             apart = listing(outside_largest(self.item_groups_, self.item_names_))
             warn(
@@ -94,112 +160,10 @@ class RegressionRanker(RankingsOutput):
                 "places among those mean nothing.",
                 DataWarning,
             )
-        self.n_features_in_ = features.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if names := column_names(features):
-            self.feature_names_in_ = np.array(names, dtype=object)
-        self.ties_ = "fair"
-        if isinstance(table, SparseTable):
-            table = table.align_fitted(self.item_names_[self.item_order_])
-        else:
-            table = table.reorder(self.item_order_)
-        return Examples(features, table, weights, groups, sample_weight is not None)
-
-    def _encode(self, examples: Examples, regressor: Any, effort: float) -> Problem:
-        features, table, weights, groups, _ = examples
-        self.encoder_, training = None, features
-        if isinstance(regressor, str) or _needs_encoding(regressor, features):
-            self.encoder_ = FeatureEncoder(isinstance(regressor, str))
-            features, training = self.encoder_.fit_transform(
-                features, weights, groups, partial(centred_positions, table)
-            )
-        return self._pose(examples, features, training, effort)
-
-    def _pose(self, examples: Examples, encoded: Any, training: Any, effort: float) -> Problem:
-        rng, seeded = make_generator(self.random_state), self.random_state is not None
-        return Problem(encoded, training, *examples[2:], rng, seeded, effort, self.n_jobs)
-
-    @property
-    def _predicts_utilities(self) -> bool:
-        """Whether the regressors give a number for each item, and not for each pair or position."""
-        return False
-
-    @property
-    def _decoders(self) -> Decoders:
-        return DECODERS[self.ties_]
-
-    def _check_features(self, X: Table) -> Any:
-        check_is_fitted(self)
-        X = as_table(X)
-        if (names := column_names(X)) and hasattr(self, "feature_names_in_"):
-            wanted = self.feature_names_in_.tolist()
-            if set(names) != set(wanted):
-                raise ValueError(
-                    "X must have the columns that were fitted. Missing: "
-                    f"{listing(sorted(set(wanted) - set(names))) or 'none'}; unexpected: "
-                    f"{listing(sorted(set(names) - set(wanted))) or 'none'}."
-                )
-            X = X if names == wanted else X[wanted]
-        if X.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        if self.encoder_:
-            self.encoder_.report_unseen(X)
-        return X
-
-    def _regress(
-        self, X: Any, regressors: list[Any], width: int
-    ) -> Iterator[tuple[slice, list[Array]]]:
-        """Each regressor's predictions, block after block. ``width`` is the numbers in a row."""
-        predictors = [regressor.predictor() for regressor in regressors]
-        n_jobs = (self.n_jobs or 1) if isinstance(regressors[0], External) else self.n_jobs
-
-        def predict(rows: slice) -> list[Array]:
-            part = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
-            part = self.encoder_.transform(part, rows.start) if self.encoder_ else part
-            return [predictor(part) for predictor in predictors]
-
-        parts = blocks(X.shape[0], min(2048, 2**19 / width))
-        for batch in blocks(len(parts), 8):
-            with serial_blas():
-                results = map_threads(predict, parts[batch], n_jobs)
-            rows = slice(parts[batch][0].start, parts[batch][-1].stop)
-            yield rows, [np.concatenate(pieces) for pieces in zip(*results, strict=True)]
-
-    def _collect(
-        self,
-        X: Table,
-        regressors: list[Any],
-        answer: Callable[..., Array],
-        dtype: type = np.int64,
-        n_axes: int = 1,
-    ) -> Array:
-        """Fill a result of one or two item axes with ``answer(*predictions)``."""
-        X, n_items = self._check_features(X), len(self.item_names_)
-        shape = (X.shape[0], *[n_items] * n_axes)
-        check_array_size(
-            shape, "The result", "Predict fewer rows at a time.", np.dtype(dtype).itemsize
-        )
-        result: Array = np.empty(shape, dtype)
-        columns: Any = np.ix_(*[self.item_order_] * n_axes)
-        width = n_items ** (n_axes if self._predicts_utilities else 2)
-        for rows, predictions in self._regress(X, regressors, width):
-            result[rows, *columns] = answer(*predictions)
-        return result
-
-    def _collect_top(
-        self, X: Table, regressor: Any, k: int, order: Callable[[Array], Array]
-    ) -> Array:
-        """The first k columns of ``order(utilities)``, in memory that does not follow the items."""
-        X = self._check_features(X)
-        check_array_size((X.shape[0], k), "The result", "Predict fewer rows at a time.")
-        found = self._regress(X, [regressor], len(self.item_names_))
-        return np.vstack([self.item_order_[order(utilities)[:, :k]] for _, (utilities,) in found])
 
     def __sklearn_tags__(self) -> Any:
-        tags, regressor = super().__sklearn_tags__(), getattr(self, "regressor", "knn")
+        tags = super().__sklearn_tags__()
+        regressor = getattr(self, "regressor", None)
         theirs = get_tags(regressor).input_tags if isinstance(regressor, BaseEstimator) else None
         tags.input_tags.allow_nan = theirs is None or theirs.allow_nan
         tags.input_tags.sparse = theirs is None or theirs.sparse
@@ -209,17 +173,19 @@ class RegressionRanker(RankingsOutput):
         return {"F": self.n_features_in_}
 
     def _check_state(self, lengths: Lengths) -> None:
-        require(self.ties_ in DECODERS, "ties_ is unknown")
-        blank = 0 if isinstance(self.encoder_, SparseEncoder) else np.nan
+        require(self.ties_ in ("fair", "by column"), "ties_ is unknown")
+        blank = np.nan if self.encoder_.dense_ else 0  # A sparse matrix has no missing values.
         predicted = self._predict(pd.DataFrame(np.full((1, lengths["F"]), blank)))
         require(predicted.shape == (1, lengths["N"]), "its predictions do not match its items")
 
 
-def _link_items(table: Rankings | SparseTable, weights: Array) -> Array:
-    """A label for each group of items that the rows connect."""
-    if weights[~table.gapped].any():
-        return np.zeros(table.n_items, np.int64)
-    return link_items(table, weights, "weak").astype(np.int64)
+def fit_regressor(name: str, task: Task, rng: np.random.Generator) -> Fitted:
+    with serial_blas():
+        return fit_learner(choose_regressor(name, task), task, rng)
+
+
+def _positions(table: Any) -> Array:
+    return centred_positions(check_rankings(table))
 
 
 def _needs_encoding(regressor: Any, X: Any) -> bool:

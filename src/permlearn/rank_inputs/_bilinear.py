@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from permlearn._learning.rows import make_folds
+from permlearn._learning.rows import Rows, make_folds
 from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, check_number, warn
 from permlearn._runtime.threads import checkpoint, map_threads
 from permlearn.exceptions import ApproximationWarning
-from permlearn.rank_inputs._supervised import Examples, Supervised
+from permlearn.rank_inputs._supervised import Supervised
 from permlearn.rankings import Rankings
 
 #: A function's value and gradient.
@@ -46,7 +46,7 @@ class Bilinear(Supervised):
 
     _state = {"alpha_": float, "n_iter_": int, "objective_history_": "f8? h"}
 
-    def _start(self, data: Examples) -> Array:
+    def _start(self, data: Rows) -> Array:
         """The first U."""
         raise NotImplementedError
 
@@ -68,9 +68,9 @@ class Bilinear(Supervised):
     ) -> Array:
         return quasi_newton(objective, start, n_steps)
 
-    def _fit_factors(self, data: Examples) -> Factors:
+    def _fit_factors(self, data: Rows) -> Factors:
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
-        shape = (len(data.table), self._cost_of_row(), data.targets.shape[1] + 1)
+        shape = (len(data), self._cost_of_row(), data.targets.shape[1] + 1)
         check_array_size(shape, "The features", "Use fewer rows, or RankingClassifier.")
         if self.alpha is None:
             self.alpha_, n_rounds = self._cross_validate(data)
@@ -87,18 +87,18 @@ class Bilinear(Supervised):
         self.objective_history_, self.intercept_ = np.array(history), factors.intercept
         return factors
 
-    def _cross_validate(self, data: Examples) -> tuple[float, int | None]:
+    def _cross_validate(self, data: Rows) -> tuple[float, int | None]:
         """The penalty, and the number of rounds if more of them did worse on held-out rows."""
         sample = data.sample(max(1000, 2**23 // self._cost_of_row()))
-        n_rows = len(sample.table)
-        features = self._item_features(sample.table[:500], self._start(sample))
+        n_rows = len(sample.X)
+        features = self._item_features(sample.X[:500], self._start(sample))
         variance = features.var(axis=0).sum() or 1.0
         if n_rows < 6:
             return variance / 10, None
         tasks = []
         for fold in make_folds(n_rows, 3, sample.groups):
-            train = sample.take(np.setdiff1d(np.arange(n_rows), fold))
-            tasks.append((train, self._start(train), sample.take(fold)))
+            train = sample[np.setdiff1d(np.arange(n_rows), fold)]
+            tasks.append((train, self._start(train), sample[fold]))
         best, misses = (np.inf, variance, 0), 0
         for alpha in variance * 4.0 ** np.arange(-1, -13, -1):
             losses = np.sum(map_threads(partial(self._try, alpha), tasks), axis=0)
@@ -107,19 +107,19 @@ class Bilinear(Supervised):
             if misses == 2:
                 break
         _, alpha, n_rounds = best
-        alpha *= (n_rows / len(data.table)) ** 0.5
+        alpha *= (n_rows / len(data)) ** 0.5
         return float(alpha), n_rounds if n_rounds < _TRIAL_ROUNDS else None
 
-    def _try(self, alpha: float, task: tuple[Examples, Array, Examples]) -> list[float]:
+    def _try(self, alpha: float, task: tuple[Rows, Array, Rows]) -> list[float]:
         """The held-out loss after each round."""
         train, start, test = task
         rounds = islice(
             self._alternate(train, start, alpha, 25), self._alternates(), _TRIAL_ROUNDS + 1
         )
-        outputs = (self._item_features(test.table, f.U) @ f.B + f.intercept for f in rounds)
+        outputs = (self._item_features(test.X, f.U) @ f.B + f.intercept for f in rounds)
         return [self._loss(output, test)[0] for output in outputs]
 
-    def _alternate(self, data: Examples, U: Array, alpha: float, n_steps: int) -> Iterator[Factors]:
+    def _alternate(self, data: Rows, U: Array, alpha: float, n_steps: int) -> Iterator[Factors]:
         """Fit B, and then U and B in turn. Every step starts where the last one ended."""
         n_outputs = data.targets.shape[1]
         factors = Factors(np.zeros((self._cost_of_row(), n_outputs)), U, np.zeros(n_outputs), ())
@@ -130,8 +130,8 @@ class Bilinear(Supervised):
                 return
             factors = self._fit_positions(data, factors, alpha, n_steps)
 
-    def _fit_items(self, data: Examples, old: Factors, alpha: float, n_steps: int) -> Factors:
-        features = self._item_features(data.table, old.U)
+    def _fit_items(self, data: Rows, old: Factors, alpha: float, n_steps: int) -> Factors:
+        features = self._item_features(data.X, old.U)
         centre = features.mean(axis=0)
         features -= centre
         # Rescaled so that the intercept has about the curvature of the weights.
@@ -150,8 +150,8 @@ class Bilinear(Supervised):
         B, shift = np.split(found.reshape(start.shape), [-1])
         return Factors(B, old.U, unit * shift[0] - centre @ B, (*old.history, objective(found)[0]))
 
-    def _fit_positions(self, data: Examples, old: Factors, alpha: float, n_steps: int) -> Factors:
-        features = [self._position_features(data.table, B) for B in old.B.T]
+    def _fit_positions(self, data: Rows, old: Factors, alpha: float, n_steps: int) -> Factors:
+        features = [self._position_features(data.X, B) for B in old.B.T]
         centres = np.array([part.mean(axis=0) for part in features])
         for part, centre in zip(features, centres, strict=True):
             part -= centre
@@ -164,7 +164,7 @@ class Bilinear(Supervised):
             gradient = sum(slope @ part for slope, part in zip(slopes.T, features, strict=True))
             return loss + strength * U @ U / 2, gradient + strength * U
 
-        U = self._minimise_positions(objective, old.U, n_steps, len(data.table))
+        U = self._minimise_positions(objective, old.U, n_steps, len(data))
         U = U if U.any() else old.U
         scale = np.sqrt(np.mean(U**2))
         history = (*old.history, objective(U)[0])

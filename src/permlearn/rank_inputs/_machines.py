@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from sklearn.base import clone
 
 from permlearn._learning.ridge import PENALTIES, RidgePath, local_search, whitening
+from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
@@ -17,7 +18,6 @@ from permlearn.kernels import KendallKernel, MallowsKernel, RankingKernel, typic
 from permlearn.rank_inputs._supervised import (
     MOST_CHECKED,
     Classifier,
-    Examples,
     Regressor,
     Supervised,
 )
@@ -64,19 +64,19 @@ class _KernelMachine(Supervised):
             )
         (self.kernel or KendallKernel())._refuse(table)
 
-    def _learn(self, data: Examples) -> None:
-        size = min(check_count("max_support", self.max_support), len(data.table))
+    def _learn(self, data: Rows) -> None:
+        size = min(check_count("max_support", self.max_support), len(data))
         way_out = "Lower " + option("max_support", text="max_support") + "."
         check_array_size((6, size, size), "The working matrices", way_out)
         kernels = [KendallKernel(), MallowsKernel()] if self.kernel is None else [self.kernel]
         fits = (self._fit_kernel(_tune(clone(kernel), data), data) for kernel in kernels)
         best = min(fits, key=lambda fit: fit.error)
         self.kernel_, self.solver_, self.support_ = best.kernel, best.solver, best.support.levels
-        slope, shift = self._calibrate(best.held_out, data.take(slice(len(best.held_out))))
+        slope, shift = self._calibrate(best.held_out, data[: len(best.held_out)])
         self.coef_, self.intercept_ = slope * best.coef, slope * best.intercept + shift
 
-    def _fit_kernel(self, kernel: RankingKernel, data: Examples) -> _Fit:
-        table, mean = data.table, np.average(data.targets, axis=0, weights=data.weights)
+    def _fit_kernel(self, kernel: RankingKernel, data: Rows) -> _Fit:
+        table, mean = data.X, np.average(data.targets, axis=0, weights=data.weights)
         support, centred = table[: self.max_support], data.targets - mean
         if len(table) <= self.max_support:
             gram = kernel._gram(table, None)
@@ -88,8 +88,8 @@ class _KernelMachine(Supervised):
                 solver, support = "features", table[:0]
                 back = np.array(_spread(kernel._gram(table[:256], None)) ** -0.5)
             else:
-                landmarks = data.take(slice(None, None, -1)).sample(-(-self.max_support // 2))
-                solver, support = "nystroem", landmarks.table
+                landmarks = data[::-1].sample(-(-self.max_support // 2))
+                solver, support = "nystroem", landmarks.X
                 gram = kernel._gram(support, None)
                 back = whitening(gram) / _spread(gram) ** 0.5
             path = RidgePath.from_features(
@@ -104,7 +104,7 @@ class _KernelMachine(Supervised):
         answer = np.dot(back, coef), intercept + mean, path.held_out(penalty) + mean
         return _Fit(errors.min(), kernel, solver, support, *answer)
 
-    def _calibrate(self, held_out: Array, data: Examples) -> tuple[float, Array]:
+    def _calibrate(self, held_out: Array, data: Rows) -> tuple[float, Array]:
         """A slope and shifts that turn the ridge's predictions into outputs."""
         return 1.0, np.zeros(1)
 
@@ -130,14 +130,14 @@ def _spread(gram: Array) -> float:
     return max(gram.diagonal().mean() - gram.mean(), 1e-9 * gram.diagonal().mean()) or 1.0
 
 
-def _tune(kernel: RankingKernel, data: Examples) -> RankingKernel:
+def _tune(kernel: RankingKernel, data: Rows) -> RankingKernel:
     """Choose a Mallows kernel's gamma, on at most a thousand rows."""
     if not isinstance(kernel, MallowsKernel) or kernel.hyperparameter_gamma.fixed:
         return kernel
     sample = data.sample(1000)
     centred = sample.targets - np.average(sample.targets, axis=0, weights=sample.weights)
-    unit = 1 / typical_distance(sample.table, sample.weights)
-    decayed = MallowsKernel(unit)._gram(sample.table, None)
+    unit = 1 / typical_distance(sample.X, sample.weights)
+    decayed = MallowsKernel(unit)._gram(sample.X, None)
 
     def gamma(level: int) -> float:
         return float(np.clip(unit * 2.0**level, *kernel.gamma_bounds))
@@ -209,7 +209,7 @@ class RankingClassifier(Classifier, _KernelMachine):
     ['a', 'c']
     """
 
-    def _calibrate(self, held_out: Array, data: Examples) -> tuple[float, Array]:
+    def _calibrate(self, held_out: Array, data: Rows) -> tuple[float, Array]:
         centre = held_out.mean(axis=0)
         spread = float(held_out.std()) + 1e-3
         scores, strength = (held_out - centre) / spread, 0.1 / len(held_out)

@@ -1,6 +1,6 @@
 """The two tasks, apart from any model: reading the target, the loss, and the answers."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from permlearn._learning.estimator import RankingsInput
 from permlearn._learning.repeats import SeenInputs, shrink_repeats
-from permlearn._learning.rows import for_tuning, merge_equal
+from permlearn._learning.rows import Rows, for_tuning, merge_equal
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.state import Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
@@ -30,28 +30,6 @@ MOST_CHECKED = 10_000
 _LEAST_GAIN = 1e-3
 # and by more than chance would. Evidence is about twice a squared z-score.
 _LEAST_EVIDENCE = 16
-
-
-class Examples(NamedTuple):
-    """Distinct rankings in random order, each with its mean target and a weight of mean 1.
-
-    With groups, rankings are distinct only within a group, and each group's rows are adjacent.
-    """
-
-    table: Rankings
-    targets: Array
-    weights: Array
-    groups: Array | None
-
-    def take(self, rows: slice | Array) -> "Examples":
-        groups = None if self.groups is None else self.groups[rows]
-        return Examples(self.table[rows], self.targets[rows], self.weights[rows], groups)
-
-    def sample(self, count: int) -> "Examples":
-        """At most so many random rows, spread over the groups."""
-        if self.groups is None or count >= len(self.groups):
-            return self.take(slice(count))
-        return self.take(np.linspace(0, len(self.groups) - 1, count).astype(np.int64))
 
 
 class Supervised(RankingsInput):
@@ -116,7 +94,7 @@ class Supervised(RankingsInput):
         first, summing = merge_equal(table.levels, weights, rng, groups)
         totals = summing.sum(axis=1)
         means, own = summing @ targets / totals[:, None], None if groups is None else groups[first]
-        data = Examples(table[first], means, totals / totals.mean(), own)
+        data = Rows(table[first], means, totals / totals.mean(), own)
         with serial_blas():
             self._learn(data)
         self.seen_: SeenInputs | None = None
@@ -126,7 +104,7 @@ class Supervised(RankingsInput):
         return self
 
     def _learn_repeats(
-        self, data: Examples, summing: sparse.csr_array, weights: Array, targets: Array
+        self, data: Rows, summing: sparse.csr_array, weights: Array, targets: Array
     ) -> None:
         """Move each seen ranking's prediction towards the mean of its own voters.
 
@@ -135,7 +113,7 @@ class Supervised(RankingsInput):
         """
 
         def predict(rows: slice | Array) -> Array:
-            return self._to_means(self._predict_outputs(data.table[rows]))
+            return self._to_means(self._predict_outputs(data.X[rows]))
 
         fitted = predict(slice(MOST_CHECKED))
         if (repeats := shrink_repeats(summing, weights, targets, fitted, predict)) is None:
@@ -146,7 +124,7 @@ class Supervised(RankingsInput):
         evidence = gain * repeats.weights[:, 0].sum()
         if gain * fitted.shape[1] > _LEAST_GAIN and evidence > _LEAST_EVIDENCE * (gain + noise):
             outputs = self._to_outputs(repeats.means)
-            self.seen_ = SeenInputs().keep(data.table.levels[repeats.inputs], outputs)
+            self.seen_ = SeenInputs().keep(data.X.levels[repeats.inputs], outputs)
 
     def _check_rows(self, X: Table) -> Rankings:
         check_is_fitted(self)
@@ -188,11 +166,11 @@ class Supervised(RankingsInput):
     def _encode(self, y: Array, weights: Array) -> Array:
         raise NotImplementedError
 
-    def _loss(self, outputs: Array, data: Examples) -> tuple[float, Array]:
+    def _loss(self, outputs: Array, data: Rows) -> tuple[float, Array]:
         """The weighted mean loss, and its gradient in the outputs."""
         raise NotImplementedError
 
-    def _learn(self, data: Examples) -> None:
+    def _learn(self, data: Rows) -> None:
         raise NotImplementedError
 
     def _outputs(self, table: Rankings) -> Array:
@@ -275,7 +253,7 @@ class Classifier(ClassifierMixin, Supervised):
         logs = np.log(means)
         return logit(means) if means.shape[1] == 1 else logs - logs.mean(axis=1, keepdims=True)
 
-    def _loss(self, outputs: Array, data: Examples) -> tuple[float, Array]:
+    def _loss(self, outputs: Array, data: Rows) -> tuple[float, Array]:
         shares = (data.weights / data.weights.sum())[:, None]
         if outputs.shape[1] == 1:
             losses, chances = np.logaddexp(0, outputs) - data.targets * outputs, expit(outputs)
@@ -325,7 +303,7 @@ class Regressor(RegressorMixin, Supervised):
         self.target_scale_ = float(np.average((y - self.target_mean_) ** 2, weights=weights)) ** 0.5
         return (y - self.target_mean_)[:, None] / (self.target_scale_ or 1)
 
-    def _loss(self, outputs: Array, data: Examples) -> tuple[float, Array]:
+    def _loss(self, outputs: Array, data: Rows) -> tuple[float, Array]:
         slopes = (data.weights / data.weights.sum())[:, None] * (outputs - data.targets)
         return float((slopes * (outputs - data.targets)).sum() / 2), slopes
 

@@ -7,12 +7,13 @@ from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.compile import jit
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import checkpoint
 from permlearn.rank_inputs._bilinear import Bilinear, Objective, quasi_newton
-from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor
+from permlearn.rank_inputs._supervised import Classifier, Regressor
 from permlearn.rankings import Rankings
 
 # A free quantile for each of more positions than there are rows would fit any noise.
@@ -55,7 +56,7 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         """
         return self._item_features(self._check_rows(X), self.quantiles_)
 
-    def _learn(self, data: Examples) -> None:
+    def _learn(self, data: Rows) -> None:
         factors = self._fit_factors(data)
         self.quantiles_ = factors.U
         self.item_weights_ = factors.B[:, 0] if factors.B.shape[1] == 1 else factors.B.T
@@ -67,8 +68,8 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
     def _cost_of_row(self) -> int:
         return self.n_features_in_
 
-    def _start(self, data: Examples) -> Array:
-        quantiles = -_normal_quantiles(data.table.n_items)
+    def _start(self, data: Rows) -> Array:
+        quantiles = -_normal_quantiles(data.X.n_items)
         return quantiles / quantiles.std()
 
     def _item_features(self, table: Rankings, U: Array) -> Array:

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
 from permlearn.embeddings import item_pair_features, position_pair_features
 from permlearn.rank_inputs._bilinear import Bilinear
-from permlearn.rank_inputs._supervised import Classifier, Examples, Regressor
+from permlearn.rank_inputs._supervised import Classifier, Regressor
 from permlearn.rankings import Rankings, pair_matrices
 
 
@@ -33,8 +34,8 @@ class _WeightedKendall(Bilinear):
         self.random_state = random_state
         self.weight_kind = weight_kind
 
-    def _learn(self, data: Examples) -> None:
-        factors, n_items = self._fit_factors(data), data.table.n_items
+    def _learn(self, data: Rows) -> None:
+        factors, n_items = self._fit_factors(data), data.X.n_items
         self.position_weights_ = pair_matrices(factors.U, n_items, mirror=0)
         weights = factors.B.T.copy().reshape(-1, n_items, n_items)
         self.item_weights_ = weights[0] if len(weights) == 1 else weights
@@ -55,16 +56,16 @@ class _WeightedKendall(Bilinear):
     def _position_features(self, table: Rankings, B: Array) -> Array:
         return position_pair_features(table, B.reshape(table.n_items, -1).copy())
 
-    def _start(self, data: Examples) -> Array:
-        ones = np.ones(data.table.n_pairs)
+    def _start(self, data: Rows) -> Array:
+        ones = np.ones(data.X.n_pairs)
         return ones if self._alternates() or len(ones) == 1 else self._leading_weights(data)
 
-    def _leading_weights(self, data: Examples) -> Array:
+    def _leading_weights(self, data: Rows) -> Array:
         """The leading singular vector of the rows' ``Π ⊗ Π``, summed with centred targets.
 
         For classes that sum is each class's mean less the others', up to scale.
         """
-        table, centre = data.table, np.average(data.targets, axis=0, weights=data.weights)
+        table, centre = data.X, np.average(data.targets, axis=0, weights=data.weights)
         contrasts = data.weights[:, None] * (data.targets - centre)
         parts = [(table[at], contrasts[at]) for at in blocks(len(table), 2**21 / table.n_items**2)]
 

@@ -1,1 +1,0 @@
-"""The path for many labels: predict one utility for each item, and sort."""
