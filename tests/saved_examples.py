@@ -103,6 +103,7 @@ EXAMPLES = {
     "plackett-luce": models.PlackettLuce(),
     "mixture": models.Mixture(models.Mallows("hamming"), random_state=0),
     "luce-regression": models.PlackettLuceRegression(alpha=1),
+    "ratings": models.Ratings(),
     "luce-tree": models.PlackettLuceTree(),
     "density": models.RankingDensity(),
     "kemeny-embedding": embeddings.KemenyEmbedding(time_limit=np.inf),
@@ -143,6 +144,8 @@ def fit(name):
 
 
 def answers(model):
+    if isinstance(model, models.Ratings):
+        return {"summary": model.summary().to_numpy().tolist()}
     rows = _data()[0 if _takes_features(model) else 1][:6]
     if getattr(model, "n_features_in_", 0) == 2001:
         rows = _as_sparse(_data()[1])[:6]

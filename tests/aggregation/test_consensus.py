@@ -185,7 +185,7 @@ def test_borda_warns_of_unevenly_seen_items():
 
 def test_zeros_that_look_like_unranked(rng):
     for ranks in ([[1, 2, 3, 0], [1, 2, 0, 0], [0, 1, 2, 3]], [[1, 1, 2], [2, 0, 1]]):
-        with pytest.warns(DataWarning, match="If 0 means unranked"):
+        with pytest.raises(ValueError, match="If 0 means unranked"):
             consensus(ranks)
     for kind in ("full", "ties"):  # Positions that count from 0.
         ranks = rankdata(random_ranks(rng, 30, 5, kind), "dense", axis=1)

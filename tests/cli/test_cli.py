@@ -133,7 +133,7 @@ def test_weights_that_are_no_counts_do_not_leak(survey, rng):
     noise = survey.assign(ranking=rng.permutation(survey["ranking"]), weight=5)
     noise.to_csv("noise.csv", index=False)
     command = "evaluate noise.csv --regressor knn"
-    assert "--weight-kind survey" in run(command).stderr
+    assert "--weight-kind survey" in run(command, 2).stderr
     assert ask(command + " --weight-kind survey")["kendall_tau"] < 0.3
 
 
@@ -200,7 +200,7 @@ def test_convert():
         ("evaluate survey.csv --features age", "--features names 'age', which is no column"),
         ("evaluate survey.csv --kernel mallows", "--kernel needs --target"),
         ("evaluate survey.csv --target side --kernel rbf", "--kernel must be"),
-        ("evaluate survey.csv --group side", "2 groups cannot fill 5 folds. Lower --folds,"),
+        ("evaluate survey.csv --folds 500", "120 rows cannot fill 500 folds. Lower --folds,"),
         ("fit survey.csv -o survey.csv", "overwrite the input"),
         ("fit survey.csv -o nowhere/model", "does not exist"),
         ("predict votes.csv survey.csv -o out.csv", "no permlearn model"),

@@ -42,9 +42,12 @@ def test_the_three_questions():
     assert "missing" in run("explain m.model new.csv --feature luck").stdout
 
 
-def test_it_warns_of_the_training_file_and_names_bad_options():
-    assert "trained on this file" in run("explain m.model train.csv").stderr
-    assert "trained on this file" not in run("explain m.model test.csv").stderr
+def test_it_knows_the_training_file_and_names_bad_options(caplog):
+    caplog.set_level("INFO", "permlearn")
+    run("explain m.model test.csv")
+    assert "trained on these rows" not in caplog.text
+    run("explain m.model train.csv")
+    assert "trained on these rows" in caplog.text
     for options, message in {
         "--row 61": "60 data rows",
         "--first a": "need --row",

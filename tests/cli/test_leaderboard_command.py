@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from permlearn import SparseRankings, leaderboard
+from permlearn import SparseRankings
 from permlearn.cli._commands import app
 from permlearn.cli._output import print_table
+from permlearn.models import Ratings
 
 
 @pytest.fixture
@@ -29,12 +30,15 @@ def test_the_command_gives_what_python_does(battles, tmp_path):
     outcome = battles.winner.map({"left": 1, "right": 0, "tie": 0.5})
     games = SparseRankings.from_pairs(battles.left, battles.right, outcome)
     controls = {"first side": np.ones(300), "long,short": battles.long - battles.short}
-    board = leaderboard(games, groups=battles.prompt, controls=controls, scale="elo")
+    model = Ratings(home=False).fit(games, groups=battles.prompt, controls=controls)
+    board = model.summary(scale="elo")
     options = "--group prompt --home --control long,short --elo -o out.xlsx --plot out.svg"
     found = json.loads(run(options + " --json").stdout)
     for table in (pd.DataFrame(found["items"]), pd.read_excel("out.xlsx", engine="openpyxl")):
         pd.testing.assert_frame_equal(table, board.reset_index(), check_dtype=False)
-    assert found["controls"]["long,short"] == pytest.approx(board.attrs["controls"]["long,short"])
+    assert found["controls"]["long,short"] == pytest.approx(
+        model.effects_.loc["long,short"].to_dict()
+    )
     assert "$oak$" in (tmp_path / "out.svg").read_text()
     printed = run(options + " --top 2").stdout
     assert "first 2 of 3" in printed and "Effect of first side" in printed

@@ -114,7 +114,7 @@ def test_the_command_line(client, votes, tmp_path, rng):
 
     (frame, folder), remote = votes, ("--scheduler", client.scheduler.address)
     local = permlearn.consensus(frame[ITEMS], sample_weight=frame["count"])
-    assert ask("consensus", folder, *remote)["cost"] == local.cost
+    assert ask("consensus", folder, *remote, "--unranked", "unknown")["cost"] == local.cost
     X, ranks = ranking_task(rng, 60)
     file, model = tmp_path / "task.csv", tmp_path / "model"
     permlearn.write_rankings(ranks, file, features=pd.DataFrame(X, columns=list("xyz")))
@@ -156,7 +156,9 @@ def test_a_worker_that_stops_midway(client, votes, tmp_path, job):
 def test_parts_must_belong_to_one_table(votes):
     frame, folder = votes
     frame[:0].to_parquet(folder / "00.parquet", index=False)
-    assert CliRunner().invoke(app, ["consensus", str(folder)]).exit_code == 0
+    assert (
+        CliRunner().invoke(app, ["consensus", str(folder), "--unranked", "unknown"]).exit_code == 0
+    )
     frame[ITEMS].to_parquet(folder / "00.parquet")
     for source in (folder, folder / "*.parquet", sorted(folder.iterdir())):
         with pytest.raises(ValueError, match="01.parquet has 'count'"):
@@ -184,7 +186,11 @@ def test_a_partition_key_is_no_item(votes, tmp_path):
     order = permlearn.consensus(frame[ITEMS], sample_weight=frame["count"]).order
     for source in (folder, folder / "*/*.parquet", sorted(folder.rglob("*.parquet"))):
         assert distributed.consensus(source, weights="count").order == order
-    shown = CliRunner().invoke(app, ["consensus", str(folder), "--json"]).stdout
+    shown = (
+        CliRunner()
+        .invoke(app, ["consensus", str(folder), "--json", "--unranked", "unknown"])
+        .stdout
+    )
     assert json.loads(shown)["order"] == order
     with pytest.raises(ValueError, match="'wave' a partition key or an item"):
         distributed.consensus(dd.read_parquet(folder), weights="count")

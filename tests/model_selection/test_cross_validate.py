@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,10 +13,10 @@ from sklearn.neighbors import KNeighborsRegressor
 from twins import ranking_task
 
 from permlearn import LabelRanker
-from permlearn.exceptions import DataWarning
 from permlearn.model_selection import cross_validate
 from permlearn.model_selection._folds import split_weights
 from permlearn.rank_inputs import RankingRegressor
+from permlearn.rankings import observe
 
 
 def test_scores_match_scikit_learn(rng):
@@ -60,14 +62,14 @@ def test_folds_keep_groups_together_and_deal_out_voters(rng):
     weights = np.array([7.0, 1, 0, 2, 5, 1])
 
     def held_out(n_folds, kind, groups=None):
-        folds = np.array(list(split_weights(n_folds, weights, kind, None, groups, rng)))
+        observed = replace(observe([[1, 2]] * 6, weights, groups=groups), weight_kind=kind)
+        folds = np.array(list(split_weights(n_folds, observed, None, rng)))
         assert (folds.sum(axis=1) == weights).all() and (folds[:, 1].sum(axis=0) == weights).all()
         return folds[:, 1]
 
-    with pytest.warns(DataWarning, match="weight_kind='survey'"):
-        assert set(held_out(4, "count").sum(axis=1)) == {4}
+    assert set(held_out(4, "count").sum(axis=1)) == {4}
     assert held_out(4, "survey").max(axis=0).tolist() == weights.tolist()
-    grouped = held_out(2, "count", ["a", "a", "b", "b", None, None]) > 0
+    grouped = held_out(2, "count", ["a", "a", "b", "b", "c", "c"]) > 0
     assert (grouped[:, [0, 4]] == grouped[:, [1, 5]]).all() and grouped.sum() == 5
 
 
@@ -76,5 +78,5 @@ def test_an_error_counts_rows_in_the_whole_table(rng):
     y = np.where(np.arange(30) == 27, np.nan, ranks[:, 0])
     with pytest.raises(ValueError, match="row 27"):
         cross_validate(RankingRegressor(), ranks, y)
-    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+    with pytest.raises(ValueError, match="groups has shape"):
         cross_validate(RankingRegressor(), ranks, y, groups=[1, 2])

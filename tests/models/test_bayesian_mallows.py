@@ -48,7 +48,9 @@ def test_the_posterior_is_that_of_enumeration(name, grouped):
         [1, 1, 1, 1, 1, 1, 2, 2, 2, 1, 1, 1] if grouped else [1.5, 1, 0, 1, 2, 1, 1, 1]
     )
     chances, mean, deviation = enumerate_posterior(name, rows, weights, judges, 0.2)
-    model = BayesianMallows(name, 0, n_draws=2000, thinning=5, prior_rate=0.2, n_jobs=1)
+    model = BayesianMallows(
+        name, 0, n_draws=2000, thinning=5, prior_rate=0.2, n_jobs=1, weight_kind="count"
+    )
     model.fit(rows, sample_weight=weights, groups=judges if grouped else None)
     shares = (model.center_samples_[:, None] == EVERY).all(axis=2).mean(axis=0)
     assert (np.abs(shares - chances) < 6 * np.sqrt(chances * (1 - chances) / 8000) + 1e-3).all()
@@ -129,8 +131,6 @@ def test_bad_input_is_named():
         model.fit(PAIRS, sample_weight=[1, 2, 1, 1, 1, 1], groups=JUDGES)
     with pytest.raises(ValueError, match="groups has shape"):
         model.fit(PAIRS, groups=JUDGES[1:])
-    with pytest.raises(ValueError, match="1.5 in row 4"):
-        model.fit(FULL + PARTIAL, sample_weight=1.5)
     with pytest.raises(ValueError, match="the limit is 2,000,000"):
         model.fit(PARTIAL, sample_weight=1e6)
     with pytest.raises(ValueError, match="No row"):

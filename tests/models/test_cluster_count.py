@@ -74,7 +74,7 @@ def test_voters_who_differ_only_in_care_are_one_cluster(rng):
 
 @pytest.mark.parametrize("treat", [lambda ranks: ranks, unranked_last], ids=["unknown", "last"])
 def test_the_irish_party_blocs_survive(data_dir, treat):
-    data = read_rankings(data_dir / "preflib/irish_00001-00000002.soi")
+    data = read_rankings(data_dir / "preflib/irish_00001-00000002.soi", unranked="unknown")
     mixture = fit(treat(data.ranks), weights=data.weights)
     leaders = {mixture.item_names_[part.log_worth_.argmax()] for part in mixture.components_}
     assert {"Brian Lenihan F.F.", "Joe Higgins S.P."} < leaders

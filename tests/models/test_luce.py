@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 from twins import KINDS, completions, random_ranks
 
 from permlearn import SparseRankings, from_orders, load_model, save_model
+from permlearn._choice import Choices, EntryEffects, EntryLikelihood, ItemWorths, Utility, to_array
 from permlearn.exceptions import ApproximationWarning, DataWarning
-from permlearn.models import Choices, EntryLikelihood, Mixture, PlackettLuce
+from permlearn.models import Mixture, PlackettLuce
 from permlearn.rankings import Rankings, check_rankings, check_sparse
 
 
@@ -36,7 +37,8 @@ def check_derivatives(choices, weights, point):
     changes = 1e-4 * np.eye(len(point))
     scores = [[choices.log_probabilities(point + sign * c) for c in changes] for sign in (1, -1)]
     by_row = weights * np.subtract(*scores) / 2e-4
-    assert_allclose(choices.gradients(weights, point).scatter(), by_row @ by_row.T, atol=1e-5)
+    found = np.vstack([to_array(part) for _, part in choices.row_gradients(weights, point)])
+    assert_allclose(choices.tails(point).reduce(found), by_row.T, atol=1e-6)
 
 
 def simulate_pairs(rng, log_worth, n_rows, delta=0.0):
@@ -91,7 +93,7 @@ def test_unlisted_items_need_no_entries(rng, scale, ties):
     point = scale * rng.normal(size=33)
     table = check_sparse(simulate_lists(rng, point, 30))
     point, weights = np.append(point, [-0.3][: ties == "davidson"]), rng.random(len(table))
-    lists, full = Choices(table, ties), Choices(Rankings.from_sparse(table), ties)
+    lists, full = Choices(table, ties=ties), Choices(Rankings.from_sparse(table), ties=ties)
     for name, value in vars(full.evaluate(weights, point)).items():
         assert_allclose(getattr(lists.evaluate(weights, point), name), value, atol=1e-9)
     if scale == 1:
@@ -105,15 +107,14 @@ def test_draws_and_controls_follow_their_formulas(rng, ties):
     a, b = np.exp(point[table.indices] + controls[:, 0] * point[4]).reshape(-1, 2).T
     draw = np.sqrt(a * b) * (np.exp(point[-1]) if ties == "davidson" else 1)
     twin = np.where(table.tied, draw, a) / (a + b + draw * (ties == "davidson"))
-    choices = Choices(table, ties, controls)
+    choices = Choices(table, Utility(ItemWorths(4), EntryEffects(controls)), ties)
     assert_allclose(np.exp(choices.log_probabilities(point)), twin)
     check_derivatives(choices, rng.random(30), point)
 
 
-def test_draws_count_only_when_asked_to():
+def test_the_three_readings_of_a_draw():
     ranks, counts = [[1, 2], [2, 1], [1, 1]], [3, 1, 96]
-    with pytest.warns(DataWarning, match="96 draw.*ties='half'"):
-        model = PlackettLuce().fit(ranks, sample_weight=counts)
+    model = PlackettLuce(ties="unrecorded").fit(ranks, sample_weight=counts)
     assert model.log_worth_[0] == pytest.approx(np.log(3) / 2)
     model.set_params(ties="half").fit(ranks, sample_weight=counts)
     assert model.log_worth_[0] == pytest.approx(np.log(51 / 49) / 2)
@@ -150,11 +151,11 @@ def test_many_items_need_no_matrix(rng, monkeypatch, ties, weight_kind):
     truth = rng.normal(0, 0.5, 450)
     games = simulate_pairs(rng, truth, 9000, delta=0.5)
     model = PlackettLuce(weight_kind=weight_kind, ties=ties).fit(games)
-    choices, point = Choices(check_sparse(games), ties), model._get_parameters()
+    choices, point = Choices(check_sparse(games), ties=ties), model._get_parameters()
     assert not choices.is_direct
     assert_allclose(choices.evaluate(np.ones(9000), point).gradient, 0, atol=1e-6)
     errors = pickle.loads(pickle.dumps(model)).standard_errors_
-    monkeypatch.setattr("permlearn.models._luce.model.MAX_PAIRWISE_ITEMS", 100)
+    monkeypatch.setattr("permlearn._choice.inference.MAX_PAIRWISE_ITEMS", 100)
     with pytest.warns(ApproximationWarning, match="approximate"):
         assert_allclose(model.fit(games).standard_errors_, errors, rtol=0.06)
     assert not hasattr(model, "covariance_")

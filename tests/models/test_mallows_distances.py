@@ -25,7 +25,7 @@ def test_the_model_is_its_formula_and_its_samples_follow_it(name):
     every, dispersion = all_ranks(5), 0.15 if name == "spearman" else 0.45
     distances = measure(name, every, CENTER)
     chances = softmax(-dispersion * distances)
-    model = Mallows(name).fit(every, sample_weight=200 * chances)
+    model = Mallows(name, weight_kind="count").fit(every, sample_weight=200 * chances)
     assert_array_equal(model.center_, CENTER)
     assert (model.dispersion_, model.exact_) == (pytest.approx(dispersion), True)
     variance = chances @ distances**2 - (chances @ distances) ** 2

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from twins import all_ranks, completions, random_ranks
 
 from permlearn import consensus, from_orders, unranked_last
-from permlearn.exceptions import ApproximationWarning, DataWarning
+from permlearn.exceptions import ApproximationWarning
 from permlearn.metrics import hamming_distance, kendall_distance
 from permlearn.models import Mallows, Mixture, PlackettLuce
 from permlearn.models._mallows.kendall import kendall_tables
@@ -18,7 +18,7 @@ LOG_WORTH = np.array([0.2, 1.1, -1.4, 0.6, -0.5])
 
 
 def planted(model, **parameters):
-    model._learn_items([next(iter(parameters.values()))], directed=False)
+    model._learn_items([np.arange(len(next(iter(parameters.values())))) + 1], directed=False)
     vars(model).update(parameters)
     return model
 
@@ -120,8 +120,7 @@ def test_worths_come_back_within_their_standard_errors(rng, observe):
 
 
 def test_weights(rng):
-    with pytest.warns(DataWarning, match="weight_kind='survey'"):
-        fit = PlackettLuce().fit([[1, 2], [2, 1]], sample_weight=[0.7, 0.3])
+    fit = PlackettLuce().fit([[1, 2], [2, 1]], sample_weight=[0.7, 0.3])
     assert_allclose(np.exp(fit.log_worth_) / np.exp(fit.log_worth_).sum(), [0.7, 0.3])
     ranks, weights = luce().sample(300, rng), rng.integers(0, 4, 300)
     weighted = PlackettLuce().fit(ranks, sample_weight=weights)
@@ -200,10 +199,9 @@ def test_weights_and_targets_in_a_pipeline(rng, model):
     with config_context(enable_metadata_routing=True):
         pipeline[0].set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         assert pipeline.fit(ranks, sample_weight=weights).score(ranks, None, weights) == right
-    with pytest.warns(DataWarning, match="sample_weight=") as caught:
-        assert pipeline.fit(ranks, weights).score(ranks, weights) == right
-        assert model.bic(ranks, weights) == model.bic(ranks, sample_weight=weights)
-    assert len(caught) == 3
+    assert make_pipeline(clone(model)).fit(ranks, y).score(ranks, y) == model.fit(ranks).score(
+        ranks
+    )
     assert model.fit(ranks, y=y).score(ranks, y=y) == model.fit(ranks).score(ranks)
 
 
@@ -220,5 +218,5 @@ def test_mallows_is_unbiased_with_both_ties_and_gaps(tie):
         (closed_up, 1e6, 1e-6),
         (closed_up, 9, 0.02),
     ]:
-        fit = Mallows().fit(tie(ranks), sample_weight=n_voters * chances)
+        fit = Mallows(weight_kind="count").fit(tie(ranks), sample_weight=n_voters * chances)
         assert fit.dispersion_ == pytest.approx(0.7, abs=error)

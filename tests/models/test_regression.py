@@ -8,10 +8,7 @@ from twins import KINDS, completions, random_ranks
 from permlearn import SparseRankings, from_scores
 from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.models import PlackettLuce, PlackettLuceRegression
-from permlearn.models._covariates import design
 from permlearn.stats import goodness_of_fit
-
-pytestmark = pytest.mark.filterwarnings("ignore:The .* draw")
 
 
 def slow_log_probability(utilities, row):
@@ -33,7 +30,7 @@ def simulate(rng, n_rows, n_items=4):
 def test_the_fit_is_the_maximum_and_its_errors_the_curvature(rng, kind):
     X, Z, _ = simulate(rng, 24, 3)
     ranks, weights = random_ranks(rng, 24, 3, kind), rng.integers(1, 4, 24)
-    model = PlackettLuceRegression().fit(X[:, :1], ranks, weights, Z)
+    model = PlackettLuceRegression(ties="unrecorded").fit(X[:, :1], ranks, weights, Z)
 
     def by_row(point):
         own = np.column_stack([point[:4].reshape(2, 2), np.zeros(2)])
@@ -53,7 +50,7 @@ def test_the_fit_is_the_maximum_and_its_errors_the_curvature(rng, kind):
     assert_allclose(np.linalg.inv(curvature).diagonal() ** 0.5, 1000, rtol=1e-3)
 
     groups = np.arange(24) % 8
-    robust = PlackettLuceRegression().fit(X[:, :1], ranks, weights, Z, groups)
+    robust = PlackettLuceRegression(ties="unrecorded").fit(X[:, :1], ranks, weights, Z, groups)
     influence = np.linalg.solve(curvature, slopes(point) * weights @ np.eye(8)[groups])
     wanted = np.sqrt((influence**2).sum(axis=1) * robust.n_units_ / (robust.n_units_ - 1))
     assert_allclose(robust.summary(reference=2)["std_error"], wanted * steps.diagonal(), rtol=1e-3)
@@ -79,7 +76,7 @@ def test_forms_batches_and_repeats_change_nothing(rng, monkeypatch):
     counts = rng.integers(3, size=200)
     options = {"item_features": Z, "groups": np.arange(200) % 50}
     model = PlackettLuceRegression(0.5).fit(X, ranks, counts, **options)
-    monkeypatch.setattr(design, "_BATCH_CELLS", 64)
+    monkeypatch.setattr("permlearn._choice.choices._BLOCK_WORK", 32)
     rows = rng.permutation(np.repeat(np.arange(200), counts))
     options = {name: value[rows] for name, value in options.items()}
     other = PlackettLuceRegression(0.5).fit(X[rows], SparseRankings(ranks[rows]), **options)

@@ -76,10 +76,12 @@ def test_frames_keep_their_kind_and_names():
     assert to_orders(ranks) == to_orders(from_scores(pl.DataFrame(columns))) == [["y", "x"], ["y"]]
 
 
-@pytest.mark.parametrize("values", [[[42, 48, 47]], [[0.2, 0.7, 0.1]], [[-1, 0, 1]]])
-def test_scores_earn_a_warning(values):
-    with pytest.warns(DataWarning, match="from_scores"):
-        pairwise_counts(values)
+def test_scores_are_not_taken_for_positions():
+    with pytest.warns(DataWarning, match="from_scores"):  # Three of many items could stand there.
+        pairwise_counts([[42, 48, 47]])
+    for values in ([[0.2, 0.7, 0.1]], [[-1, 0, 1]]):
+        with pytest.raises(ValueError, match="from_scores"):
+            pairwise_counts(values)
 
 
 def test_two_meanings_of_missing():

@@ -9,11 +9,11 @@ from twins import random_ranks
 from permlearn import SparseRankings, report
 from permlearn._runtime.messages import option
 from permlearn.exceptions import ApproximationWarning, DataWarning
-from permlearn.rankings import check_rankings, check_sparse
-from permlearn.report._columns import check_by, check_columns, compare_columns, differs
+from permlearn.rankings import check_rankings, check_sparse, observe
+from permlearn.report._columns import Source, check_by, check_columns, compare_columns, differs
 from permlearn.report._overall import check_lead
 from permlearn.report._parts import Schedule, _without_foreign_advice
-from permlearn.report._votes import Votes, leading_items
+from permlearn.report._subsets import leading_items, thin
 
 
 @pytest.fixture
@@ -30,9 +30,11 @@ def as_ranks(utilities):
 def test_many_unrelated_columns_seldom_give_a_finding(rng):
     found = 0
     for _ in range(10):
-        votes = Votes(check_rankings(random_ranks(rng, 100, 3, "full")), np.ones(100), "count")
+        votes = observe(random_ranks(rng, 100, 3, "full"))
         columns = check_columns(rng.integers(2, size=(100, 12)), {}, votes.weights)
-        results = compare_columns(votes, columns, None, Schedule(np.inf), rng)
+        results = compare_columns(
+            votes, Source(votes, columns, None, "auto", np.inf), Schedule(np.inf), rng
+        )
         found += any(map(differs, results.values()))
     assert found <= 1  # Without the correction, about 5.
 
@@ -76,7 +78,7 @@ def test_columns_become_groups():
 
 def test_the_lead_is_the_weakest_sign_test():
     table = check_rankings([[1, 2, 3], [2, 1, 3], [np.nan, 2, 1], [2, 3, 1]])
-    lead = check_lead(Votes(table, np.array([15.0, 9, 50, 4]), "count"), pd.Index([0, 2, 1]))
+    lead = check_lead(observe(table, [15, 9, 50, 4]), pd.Index([0, 2, 1]))
     assert (lead.rival, lead.pvalue) == (1, pytest.approx(binomtest(19, 28).pvalue))
 
 
@@ -87,17 +89,23 @@ def test_the_leading_items_are_the_same_from_sparse_rankings(rng, unranked):
         check_sparse(SparseRankings.from_orders(orders, unranked=unranked)),
         rng.permutation(8) + 1,
     )
-    sparse, dense = (leading_items(form, ranks, 4) for form in (table, check_rankings(table)))
+    sparse, dense = (
+        leading_items(observe(form, check=lambda own: own), ranks, 4).table
+        for form in (table, check_rankings(table))
+    )
     assert np.array_equal(sparse.levels, dense.levels) and sparse.names == dense.names
 
 
 def test_a_sample_keeps_whole_counts_and_their_shares(rng):
-    votes = Votes(check_rankings([[1, 2], [2, 1]]), np.array([9e5, 1e5]), "count")
+    votes = observe([[1, 2], [2, 1]], [9e5, 1e5])
     with pytest.warns(ApproximationWarning, match="sample of .* for this"):
-        weights = votes.thin(10_000, "this", rng, by_row=False)[1].weights
+        weights = thin(votes, 10_000, "this", rng, by_row=False).weights
     assert not (weights % 1).any() and weights == pytest.approx([9000, 1000], rel=0.1)
 
 
 def test_notes_name_only_the_options_that_a_report_has():
-    note = "It is rough. Raise " + option("time_limit") + ", or use " + option("method", "x") + "."
-    assert _without_foreign_advice(note) == "It is rough. Raise time_limit."
+    note = "Raise " + option("time_limit") + ", or use " + option("method", "x") + "."
+    assert (
+        _without_foreign_advice(ApproximationWarning("It is rough.", note))
+        == "It is rough. Raise time_limit."
+    )

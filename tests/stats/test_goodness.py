@@ -78,7 +78,7 @@ def test_limits_and_bad_input(rng):
     with pytest.warns(ApproximationWarning, match="only 1 of 199"):
         goodness_of_fit(model, ranks, time_limit=0)
     with pytest.raises(ValueError, match="weight_kind='survey'"):
-        goodness_of_fit(model, ranks, rng.random(30))
+        goodness_of_fit(model, ranks, rng.random(30), weight_kind="count")
     with pytest.raises(ValueError, match="not fitted"):
         goodness_of_fit(PlackettLuce(), ranks)
     with pytest.raises(ValueError, match="nothing to test"):

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from permlearn import SparseRankings, leaderboard
 from permlearn.exceptions import ApproximationWarning, DataWarning
-from permlearn.models import PlackettLuce
+from permlearn.models import PlackettLuce, Ratings
 
 
 def simulate(rng, truth, n_rows, lead=0.0, delta=0.0):
@@ -68,10 +68,12 @@ def test_intervals_cover_when_all_items_are_equal(rng, delta, n_groups):
 def test_controls_in_either_form(rng, ties):
     length = rng.normal(0, 300, 3000)
     games = simulate(rng, np.linspace(-1, 1, 5), 3000, 0.5 + length / 500, 0.3 * (ties != "half"))
-    board = leaderboard(games, ties=ties, controls={"home": np.ones(3000), "length": length})
+    model = Ratings(ties).fit(games, controls={"home": np.ones(3000), "length": length})
+    board = model.summary()
+    assert list(model.effects_.index) == ["home", "length"]
     for name, truth in [("home", 0.5), ("length", 1 / 500)]:
-        found = board.attrs["controls"][name]
-        assert abs(found["effect"] - truth) < 3 * found["standard_error"] < truth / 2
+        found = model.effects_.loc[name]
+        assert abs(found["effect"] - truth) < 3 * found["std_error"] < truth / 2
     table, by_item = games._table, np.zeros((3000, 5, 2))
     by_item[np.arange(3000), table.indices[2 * np.arange(3000) + table.swapped], 1] = length
     by_item[np.arange(3000), table.indices[2 * np.arange(3000) + table.swapped], 0] = 1
@@ -95,12 +97,13 @@ def test_controls_that_cannot_be_used(rng):
 @pytest.mark.parametrize("groups", [None, np.arange(9000) % 200])
 def test_many_items_get_approximate_errors(rng, monkeypatch, groups):
     games = simulate(rng, rng.normal(0, 0.5, 420), 9000, 0.3)
-    exact = leaderboard(games, groups=groups, controls=np.ones(9000))
-    monkeypatch.setattr("permlearn.stats._ratings.MAX_PAIRWISE_ITEMS", 100)
+    full = Ratings().fit(games, groups=groups)
+    monkeypatch.setattr("permlearn._choice.inference.MAX_PAIRWISE_ITEMS", 100)
     with pytest.warns(ApproximationWarning, match="approximate"):
-        board = leaderboard(games, groups=groups, controls=np.ones(9000))
+        rough = Ratings().fit(games, groups=groups)
+    board, exact = rough.summary(), full.summary()
     assert_allclose(board.upper - board.lower, exact.upper - exact.lower, rtol=0.08)
-    assert board.attrs["controls"][0] == pytest.approx(exact.attrs["controls"][0], rel=1e-3)
+    assert_allclose(rough.effects_.loc["first side"], full.effects_.loc["first side"], rtol=1e-3)
     assert (board.best <= exact.best).all() and (board.worst >= exact.worst).all()
 
 
@@ -109,7 +112,7 @@ def test_the_published_fit_of_the_baseball_season(data_dir):
     sides = (series[side].repeat(2) for side in ("home.team", "away.team"))
     games = SparseRankings.from_pairs(*sides, np.tile([1, 0], len(series)))
     weights = series[["home.wins", "away.wins"]].to_numpy().ravel()
-    board = leaderboard(games, weights, controls={"home": np.ones(len(games))})
-    home = board.attrs["controls"]["home"]
-    assert_allclose([home["effect"], home["standard_error"]], [0.3023, 0.1309], atol=1e-4)
+    model = Ratings().fit(games, sample_weight=weights)
+    board, home = model.summary(), model.effects_.loc["first side"]
+    assert_allclose([home["effect"], home["std_error"]], [0.3023, 0.1309], atol=1e-4)
     assert board.rating["Milwaukee"] - board.rating["Baltimore"] == pytest.approx(1.6196, abs=1e-4)

@@ -45,7 +45,7 @@ def test_counts_equal_repeats_and_frames_align(rng):
     weighted = two_sample_test(a, b[list("dabc")], weights_a=counts, random_state=0)
     assert weighted == two_sample_test(a.loc[a.index.repeat(counts)], b, random_state=0)
     with pytest.raises(ValueError, match="weight_kind='survey'"):
-        two_sample_test(a, b, weights_a=counts / 2)
+        two_sample_test(a, b, weights_a=counts / 2, weight_kind="count")
 
 
 @pytest.mark.parametrize("method", METHODS)

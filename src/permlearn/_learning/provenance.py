@@ -41,9 +41,9 @@ def _digest_rows(X: Any, table: Rankings | SparseTable) -> Array:
 
 def _digest_features(X: Any) -> Array:
     if sparse.issparse(X):
-        cells = _mix(_bits(X.data) * _keys(range(X.shape[1]))[X.indices])
+        cells = _bits(X.data) * _keys(range(X.shape[1]))[X.indices]
         return _sum_runs(cells, X.indptr)
-    frame = pd.DataFrame(X, copy=False)
+    frame = pd.DataFrame(X, copy=False).set_axis(range(X.shape[1]), axis=1)
     numbers = frame.select_dtypes(["number", "bool"], exclude="timedelta")
     digests, keys = np.zeros(len(frame), np.uint64), _keys(numbers.columns)
     for rows in blocks(len(frame), 2**20 / frame.shape[1]):

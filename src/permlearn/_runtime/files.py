@@ -8,15 +8,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from permlearn.exceptions import InputError
+
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a stream that replaces ``path`` only once the block has ended without an error."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: its folder does not exist. Create it first.")
+        raise InputError(f"Cannot write {path}: its folder does not exist.", "Create it first.")
     if target.exists() and not target.is_file():
-        raise ValueError(f"Cannot write {path}: it is a folder or a device. Name a file instead.")
+        raise InputError(
+            f"Cannot write {path}: it is a folder or a device.", "Name a file instead."
+        )
     draft = target.with_name(f".permlearn-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as stream:

@@ -6,6 +6,8 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+from permlearn.exceptions import InputError
+
 GIB = 2**30
 
 #: The largest array that is allocated, unless the machine or PERMLEARN_MAX_GIB sets another limit.
@@ -26,7 +28,7 @@ def memory_limit() -> float:
         with suppress(ValueError):
             if 0 < float(setting) < math.inf:
                 return float(setting) * GIB
-        raise ValueError(f"PERMLEARN_MAX_GIB must be a positive number, not {setting!r}.")
+        raise InputError(f"PERMLEARN_MAX_GIB must be a positive number, not {setting!r}.")
     limit = MAX_ARRAY_BYTES
     with suppress(ImportError, AttributeError, ValueError, OSError):  # Windows has neither.
         import resource
@@ -45,23 +47,24 @@ def check_array_size(shape: tuple[int, ...], what: str, way_out: str, itemsize: 
     needed = math.prod(int(length) for length in shape) * itemsize
     if needed > (limit := memory_limit()):
         size = " × ".join(f"{length:,}" for length in shape)
-        raise ValueError(
+        raise InputError(
             f"{what} of {size} needs {needed / GIB:,.1f} GiB, and the limit is "
-            f"{limit / GIB:,.1f} GiB. " + way_out
+            f"{limit / GIB:,.1f} GiB.",
+            way_out,
         )
 
 
 def check_item_count(n_items: int, limit: int, what: str, way_out: str) -> None:
     """Raise ``ValueError`` if there are more items than a method can take."""
     if n_items > limit:
-        raise ValueError(what + f" takes at most {limit:,} items, and got {n_items:,}. " + way_out)
+        raise InputError(what + f" takes at most {limit:,} items, and got {n_items:,}.", way_out)
 
 
 def check_file_size(size: int, what: str, way_out: str = "") -> None:
     if size > (limit := min(MAX_FILE_BYTES, memory_limit() / _COPIES)):
         way_out = way_out or "Split it, or save it as Parquet parts for permlearn.distributed."
-        raise ValueError(
-            f"{what} {size / GIB:,.2f} GiB; the limit is {limit / GIB:,.2f} GiB. " + way_out
+        raise InputError(
+            f"{what} {size / GIB:,.2f} GiB; the limit is {limit / GIB:,.2f} GiB.", way_out
         )
 
 

@@ -5,8 +5,11 @@ or warned with, it lets the command line print ``--sheet`` without searching the
 quote a user's data.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from permlearn.exceptions import InputError
 
 
 class Option(NamedTuple):
@@ -18,7 +21,7 @@ class Option(NamedTuple):
 
 
 class Message(str):
-    """Text made of plain strings and options. Join with ``+``; an f-string loses the options."""
+    """Text made of plain strings and options. Join it with ``+``."""
 
     parts: tuple[str | Option, ...]
 
@@ -35,6 +38,20 @@ class Message(str):
     def __radd__(self, other: str) -> "Message":
         return Message(other, self)
 
+    def __format__(self, form: str) -> str:
+        """An f-string would lose the options, so within permlearn it is an error."""
+        is_ours = sys._getframe(1).f_globals.get("__name__", "").startswith("permlearn.")
+        if is_ours and self.options:
+            raise TypeError("A message that names an option must be joined with +.")
+        return super().__format__(form)
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.parts
+
+    @property
+    def options(self) -> list[Option]:
+        return [part for part in self.parts if isinstance(part, Option)]
+
     def spell(self, spelling: Callable[[Option], str]) -> str:
         """The text, with each option written by ``spelling``."""
         return "".join(part if isinstance(part, str) else spelling(part) for part in self.parts)
@@ -50,3 +67,13 @@ def message_of(error: BaseException | str) -> Message:
     """What an error or a warning says, with any options that it carries."""
     first = error.args[0] if isinstance(error, BaseException) and error.args else error
     return Message(first if isinstance(first, Message) else str(error))
+
+
+def fault_of(error: BaseException) -> Message:
+    """What is wrong, without the advice."""
+    return Message(getattr(error, "fault", None) or message_of(error))
+
+
+def with_context(context: str, error: BaseException) -> InputError:
+    """The same error, with its fault preceded by where it arose."""
+    return InputError(context + fault_of(error), getattr(error, "advice", ""))

@@ -4,12 +4,13 @@ import inspect
 import math
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
 from permlearn._runtime.messages import option
+from permlearn.exceptions import InputError
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -43,7 +44,7 @@ def check_number(
 
 
 def _wrong(name: str, wanted: str, value: Any) -> ValueError:
-    return ValueError(option(name, text=name) + f" must be {wanted}, not {value!r}.")
+    return InputError(option(name, text=name) + f" must be {wanted}, not {value!r}.")
 
 
 def listing(values: Iterable[Any], most: int = 8) -> str:
@@ -53,12 +54,12 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     return text if len(values) <= most else f"{text} and {len(values) - most:,} more"
 
 
-def warn(message: str, category: type[Warning]) -> None:
+def warn(fault: str, category: Callable[[str, str], Warning], advice: str = "") -> None:
     """Warn at the first line outside permlearn that led here."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(category(fault, advice), stacklevel=level)
 
 
 def require_extra(what: str, extra: str, *modules: str) -> None:

@@ -19,6 +19,8 @@ from typing import Any, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from permlearn.exceptions import InputError
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -30,7 +32,7 @@ def count_threads(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1 if _inside_worker() else _count_cores()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or a non-zero whole number, not {n_jobs!r}.")
+        raise InputError(f"n_jobs must be None or a non-zero whole number, not {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, _count_cores() + 1 + int(n_jobs))
 
 

@@ -1,6 +1,6 @@
 """One ranking that stands for many."""
 
-from permlearn.aggregation._caveats import swaps_in_words, warn_separate_groups, warn_unseen
+from permlearn.aggregation._caveats import swaps_in_words, warn_unseen
 from permlearn.aggregation._comparisons import Comparisons, label_components
 from permlearn.aggregation._consensus import ConsensusResult, apply_rule, consensus
 from permlearn.aggregation._rules import METHODS, order_items

@@ -18,22 +18,10 @@ UNEVEN_RATIO = 4
 
 def warn_unseen(ranked: Array, names: Array) -> None:
     if unseen := names[ranked == 0].tolist():
-        warn(f"No row ranks {listing(unseen)}, so their places mean nothing.", DataWarning)
-
-
-def warn_separate_groups(label: Array, names: Array, category: type[Warning] = DataWarning) -> bool:
-    """Warn if the items have more than one label, and say whether they do."""
-    labels, sizes = np.unique(label, return_counts=True)
-    if len(labels) > 1:
-        largest = labels[np.argsort(-sizes, kind="stable")[:3]]
-        groups = "; ".join(listing(names[label == own].tolist(), 4) for own in largest)
         warn(
-            f"The items fall into {len(labels):,} groups that never meet ({groups}"
-            f"{'; ...' * (len(labels) > 3)}). Nothing says how items of different groups compare, "
-            "so read the order only within a group.",
-            category,
+            f"No row ranks {listing(unseen)}, so they are put last, which means nothing.",
+            DataWarning,
         )
-    return len(labels) > 1
 
 
 def warn_uneven(ranked: Array, names: Array) -> None:
@@ -41,14 +29,15 @@ def warn_uneven(ranked: Array, names: Array) -> None:
     if ranked[most] > UNEVEN_RATIO * ranked[fewest]:
         common, rare = names[[most, fewest]].tolist()
         warn(
-            f"The items were ranked by very different numbers of voters, from "
-            f"{ranked[fewest]:,.10g} ({rare!r}) to {ranked[most]:,.10g} ({common!r}). Borda pulls "
-            "a rarely ranked item towards the middle, however well it did. Use "
+            "The items were ranked by very different numbers of voters, from "
+            f"{ranked[fewest]:,.10g} ({rare!r}) to {ranked[most]:,.10g} ({common!r}). Borda "
+            "pulls a rarely ranked item towards the middle, however well it did.",
+            DataWarning,
+            "Use "
             + option("method", "hodge")
             + ", or if unranked means last, "
             + option("unranked", "last", text="unranked_last")
             + ".",
-            DataWarning,
         )
 
 
@@ -69,18 +58,18 @@ def warn_loose_scores(scores: Scores, names: Array, method: str, *, is_split: bo
 
 
 def warn_unproved(cost: float, gap: float, *, is_out_of_time: bool) -> None:
-    message: str
     if is_out_of_time:
-        message = (
+        fault = (
             f"The consensus was not proved optimal within the time limit: it costs {cost:,.10g}, "
-            f"and the optimum is at least {cost - gap:,.10g}. " + RAISE_TIME_LIMIT + " to go on."
+            f"and the optimum is at least {cost - gap:,.10g}."
         )
+        warn(fault, NotOptimalWarning, RAISE_TIME_LIMIT + " to go on.")
     else:
-        message = (
+        fault = (
             "The consensus was not proved optimal, because the weights span too many digits: it "
             f"costs {cost:,.10g}, and the optimum could cost {gap:.3g} less."
         )
-    warn(message, NotOptimalWarning)
+        warn(fault, NotOptimalWarning)
 
 
 def swaps_in_words(swappable: list[list[Hashable]], method: str = "kemeny", most: int = 5) -> str:

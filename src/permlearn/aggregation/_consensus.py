@@ -15,9 +15,14 @@ from permlearn.aggregation._comparisons import Comparisons
 from permlearn.aggregation._rules import METHODS, Outcome, order_items
 from permlearn.aggregation._scores import copeland_scores
 from permlearn.aggregation._tally import Tally, Votes, tally_votes
-from permlearn.exceptions import ApproximationWarning, DataWarning
+from permlearn.exceptions import ApproximationWarning, DataWarning, InputError
 from permlearn.ordering import all_optimal_orders, check_time_limit, crossed_boundaries
-from permlearn.rankings import check_compact, check_weights, order_to_ranks, pair_matrices
+from permlearn.rankings import (
+    observe,
+    order_to_ranks,
+    pair_matrices,
+    warn_separate_groups,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +101,12 @@ def consensus(
     """The full ranking that best stands for all the rows.
 
     A tied pair, or one with an unranked item, costs nothing either way; apply `unranked_last` to
-    top-k lists. Items with equal scores are ordered by Borda score and then by name.
+    top-k lists. Items with equal scores are ordered by Borda score and then by name. An item
+    that no row ranks comes last.
 
     Parameters
     ----------
-    ranks : array, frame or SparseRankings of shape (rows, n)
+    ranks : RankingData, SparseRankings, array or frame of shape (rows, n)
         Each row gives the position of each item, with 1 the best and NaN for an unranked item.
     method : str
         ``"kemeny"``: the fewest disagreements, with a proof or a bound. ``"borda"``: mean position.
@@ -151,10 +157,11 @@ def consensus(
     check_choice("method", method, METHODS)
     if all_optima and method != "kemeny":
         needs = option("all_optima", text="all_optima") + " needs " + option("method", "kemeny")
-        raise ValueError(needs + f", not {method!r}.")
+        raise InputError(needs + f", not {method!r}.")
     deadline = now() + check_time_limit(time_limit)
-    table = check_compact(ranks, directed=True)
-    weights = check_weights(sample_weight, len(table))
+    # The order is the same for either kind of weights, and the cost is in their own unit.
+    observed = observe(ranks, sample_weight, weight_kind="count", groups=False, time=False).used()
+    table, weights = observed.table, observed.weights
     tally = tally_votes(table, weights, method)
     optima = None
     if all_optima:
@@ -191,7 +198,9 @@ def apply_rule(
     if pairs:
         cost, gap = pairs.cost(ranks), pairs.loss(ranks) if outcome.gap is None else outcome.gap
         radius = 0 if method == "kemeny" and unique else pairs.kemeny_radius(ranks)
-        winner = next(iter(names[copeland_scores(pairs).values == len(names) - 1].tolist()), None)
+        # Against an item that nobody ranks, every item has half a win.
+        most = len(names) - 1 - np.count_nonzero(tally.total("ranked") == 0) / 2
+        winner = next(iter(names[copeland_scores(pairs).values == most].tolist()), None)
     else:
         cost = gap = _count_disagreements(votes, ranks)
     if outcome.gap:
@@ -223,7 +232,7 @@ def _warn_of_votes(
         has_scales = outcome.scores and outcome.scores.label is not None
         category = ApproximationWarning if has_scales else DataWarning
         seen = ranked > 0
-        is_split = _caveats.warn_separate_groups(pairs.groups()[seen], names[seen], category)
+        is_split = warn_separate_groups(pairs.groups()[seen], names[seen], category)
     if method == "borda":
         _caveats.warn_uneven(ranked, names)
     if outcome.scores:
@@ -234,7 +243,9 @@ def _count_disagreements(votes: tuple[Votes, Array] | None, ranks: Array) -> flo
     from permlearn.metrics import kendall_distance  # This loads scikit-learn.
 
     if votes is None:
-        raise ValueError("The rankings are too long to count their pairs. Use permlearn.consensus.")
+        raise InputError(
+            "The rankings are too long to count their pairs.", "Use permlearn.consensus."
+        )
     return float(votes[1] @ kendall_distance(votes[0], ranks))
 
 

@@ -36,6 +36,34 @@ def order_items(
     votes: tuple[Votes, Array] | None = None,
 ) -> Outcome:
     """Apply a rule. Only ``lehmer`` needs the votes. Ties go by name, and never by column."""
+    outcome = _apply(tally, pairs, names, method, deadline, votes)
+    is_unseen = tally.total("ranked") == 0
+    if not is_unseen.any() or is_unseen.all():
+        return outcome
+    # An item that nobody ranks could stand anywhere, and must not stand among the others.
+    order = outcome.order[np.argsort(is_unseen[outcome.order], kind="stable")]
+    seen = order[: -is_unseen.sum()]
+
+    def rivals() -> tuple[bool | None, Array]:
+        crossed = np.zeros(len(seen) - 1, bool)
+        if method == "kemeny" and pairs and not outcome.gap:
+            margins = pair_matrices(pairs.margins, pairs.n_items)[np.ix_(seen, seen)]
+            crossed = find_rivals(margins, np.arange(len(seen)), deadline)[1]
+        elif outcome.scores:
+            crossed = np.diff(_round_off(outcome.scores.values, 1e-3)[seen]) == 0
+        return False, crossed
+
+    return outcome._replace(order=order, rivals=rivals)
+
+
+def _apply(
+    tally: Tally,
+    pairs: Comparisons | None,
+    names: Array,
+    method: str,
+    deadline: float,
+    votes: tuple[Votes, Array] | None,
+) -> Outcome:
     if method == "lehmer" and votes:
         return Outcome(_lehmer_median(*votes))
     if method == "footrule":

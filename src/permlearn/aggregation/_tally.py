@@ -11,6 +11,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit_if_long
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.threads import blocks
+from permlearn.exceptions import InputError
 from permlearn.ordering import check_orderable, net_margin
 from permlearn.rankings import Rankings, SparseTable, check_rankings, listed_pairs, pairwise_counts
 
@@ -66,7 +67,7 @@ class Tally:
 def tally_votes(table: Votes, weights: Array, method: str, *, pairs: bool = True) -> Tally:
     """Sum what a method needs. Without ``pairs``, rules that need no pairwise counts get none."""
     if weights.max() > 1e280 / len(weights) / table.n_items**2:
-        raise ValueError("The weights are too large to add up. Divide them by a constant.")
+        raise InputError("The weights are too large to add up.", "Divide them by a constant.")
     if method == "borda":
         lengths = table.lengths if isinstance(table, SparseTable) else None
         n_pairs = np.inf if lengths is None else lengths @ (lengths - 1)

@@ -1,11 +1,13 @@
 """The application, and the decorator that makes a function one of its commands."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from permlearn import __version__
 from permlearn.cli._messages import reporting
@@ -15,13 +17,26 @@ Command = Callable[..., None]
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
+class _Strict(TyperCommand):
+    """Refuses a flag that takes one value and is given twice, where Click would keep the last."""
+
+    def parse_args(self, context: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(context).parse_args(list(args))[2]
+        for flag, count in Counter(given).items():
+            is_switch = getattr(flag, "is_flag", False) and not flag.secondary_opts
+            if count > 1 and not (flag.multiple or is_switch):
+                names = "/".join([flag.opts[0], *flag.secondary_opts])
+                context.fail(f"{names} is given {count} times, and takes one value. Keep one.")
+        return super().parse_args(context, args)
+
+
 def command(*examples: str) -> Callable[[Command], Command]:
     """Register a command, whose help is its docstring followed by the examples."""
 
     def register(function: Command) -> Command:
         epilog = "Examples:\n\n" + "\n\n".join(f"permlearn {example}" for example in examples)
         name, summary = function.__name__, inspect.getdoc(function)
-        app.command(name, help=summary, epilog=epilog)(_adapt(function))
+        app.command(name, cls=_Strict, help=summary, epilog=epilog)(_adapt(function))
         return function
 
     return register

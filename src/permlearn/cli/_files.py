@@ -10,6 +10,7 @@ from permlearn._runtime.messages import Message, message_of
 from permlearn._runtime.options import check_choice, listing
 from permlearn.cli._options import Reading
 from permlearn.cli._output import print_json, say
+from permlearn.exceptions import InputError
 
 if TYPE_CHECKING:
     from permlearn.io import RankingData
@@ -21,8 +22,15 @@ def read_options(reading: Reading) -> dict[str, Any]:
     }
     if reading.sep == r"\t":  # A tab is hard to type in a shell.
         options["sep"] = "\t"
-    for name in ("ranking", "result", "wins"):
-        if len(options.get(name, ())) == 1:  # It may be a range, or a list parted by commas.
+    if "group" in options:
+        options["groups"] = options.pop("group")
+    for flag, name in (("group", "groups"), ("time", "time")):
+        if options.pop(f"no_{flag}", False) and options.setdefault(name, False):
+            raise InputError(
+                f"--{flag} and --no-{flag} contradict each other.", "Give one of them."
+            )
+    for name in ("ranking", "result", "wins", "groups"):
+        if len(options.get(name) or ()) == 1:  # It may be a range, or a list parted by commas.
             options[name] = options[name][0]
     return options
 
@@ -37,38 +45,43 @@ def load(file: Path, reading: Reading, json: bool, *needed: str | None) -> "Rank
         parts = message_of(error).parts
         for at, part in enumerate(parts):  # It was not --features that asked for these.
             if isinstance(part, str) and part.startswith(tuple(f" names {n!r}" for n in kept)):
-                raise ValueError(Message(*parts[: at - 1], "An option", *parts[at:])) from None
+                raise InputError(Message(*parts[: at - 1], "An option", *parts[at:])) from None
         raise
-    say(summarise(file, data, reading), aside=json)
+    say(summarise(file, data), aside=json)
     return data
 
 
-def take_column(data: "RankingData", name: str) -> Any:
-    """A feature that `load` kept, under its name as the reader matches it."""
-    if name not in data.features:
-        fold = permlearn.io.fold
-        name = next(column for column in data.features if fold(column) == fold(name))
-    return data.features[name]
+def column_name(data: "RankingData", name: str) -> str:
+    """The name of a feature that `load` kept, as the reader matched it."""
+    if name in data.features:
+        return name
+    fold = permlearn.io.fold
+    return next(column for column in data.features if fold(column) == fold(name))
 
 
-def unranked_rule(reading: Reading, layout: str, has_gaps: bool) -> str:
-    if reading.unranked == "last":
-        return "unranked items are tied last"
-    if has_gaps and layout == "pairs":
+def unranked_rule(data: "RankingData", has_gaps: bool) -> str:
+    if not has_gaps:
+        return "unranked items are tied last" if data.unranked == "last" else "no unranked items"
+    if data.layout == "pairs":
         return "a match says nothing of the other items"
-    return "unranked items are unknown (see --unranked last)" if has_gaps else "no unranked items"
+    rules = {"last": "tied last", "unknown": "unknown", None: "in doubt (see --unranked)"}
+    return f"unranked items are {rules[data.unranked]}"
 
 
-def summarise(file: Path, data: "RankingData", reading: Reading) -> str:
+def summarise(file: Path, data: "RankingData") -> str:
+    """One line on what was read, and what it was taken to mean."""
     table = permlearn.rankings.check_compact(data._rankings)
     source = f" from {listing(data.columns, 6)}" if data.columns else ""
-    rule = unranked_rule(reading, data.layout, bool(table.gapped.any()))
     voters = f" weighing {data.weights.sum():,.10g}" if (data.weights != 1).any() else ""
-    return (
+    clauses = [
         f"{file.name}: {len(table):,} rankings{voters} of {table.n_items:,} items "
-        f"({listing(table.item_names.tolist(), 6)}), {data.layout} layout{source}; "
-        f"{table.tied.sum():,} with ties; {rule}; {data.features.shape[1]} features."
-    )
+        f"({listing(table.item_names.tolist(), 6)}), {data.layout} layout{source}",
+        f"{table.tied.sum():,} with ties",
+        unranked_rule(data, bool(table.gapped.any())),
+        *data._describe_rows(),
+        f"{data.features.shape[1]} features.",
+    ]
+    return "; ".join(clauses)
 
 
 def fingerprint(file: Path) -> str:
@@ -80,9 +93,9 @@ def fingerprint(file: Path) -> str:
 def check_output(output: Path, *inputs: Path, flag: str = "-o") -> None:
     """Before the work, not after it."""
     if any(output.exists() and path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"{flag} would overwrite the input {output.name}. Choose another name.")
+        raise InputError(f"{flag} would overwrite the input {output.name}.", "Choose another name.")
     if not output.resolve().parent.is_dir():
-        raise ValueError(f"The folder of {output} does not exist. Create it first.")
+        raise InputError(f"The folder of {output} does not exist.", "Create it first.")
 
 
 def check_table(output: Path | None, flag: str, *inputs: Path) -> None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import permlearn
 from permlearn._runtime.options import listing
-from permlearn.cli._files import load, read_options
+from permlearn.cli._files import fingerprint, load, read_options
 from permlearn.cli._options import Reading
 from permlearn.cli._output import say
+from permlearn.exceptions import InputError
 
 if TYPE_CHECKING:
     from permlearn.io import RankingData
@@ -24,6 +25,7 @@ _INHERITED = (
     "result",
     "wins",
     "transpose",
+    "weight_kind",
 )
 
 
@@ -32,17 +34,47 @@ def read_model_features(
 ) -> tuple[Any, Any, Any]:
     """Three frames: what a label ranker takes, the file's ids, and its other columns."""
     if not hasattr(model, "feature_names_in_"):
-        raise ValueError(
-            "The model was fitted without column names. Fit it on a frame, or use it from Python."
+        raise InputError(
+            "The model was fitted without column names.",
+            "Fit it on a frame, or use it from Python.",
         )
     names = model.feature_names_in_.tolist()
     encoder = getattr(model, "ranker_", model).encoder_
     as_text = [names[number] for number in encoder.text_columns]
-    given, of_table = read_options(reading), ("sheet", "header", "sep", "decimal", "encoding")
-    options = permlearn.io.Options(**{name: given[name] for name in of_table if name in given})
-    X, ids = permlearn.io.read_features(file, names, as_text, options)
+    X, ids = permlearn.io.read_features(file, names, as_text, _table_options(reading))
     say(f"{file.name}: {len(X):,} rows with the model's {len(names)} features.", aside=json)
     return X[names], ids, X.drop(columns=names)
+
+
+def read_model_weights(model: Any, file: Path, reading: Reading) -> Any:
+    """The weights of the rows that `read_model_features` reads."""
+    taken = [*model.feature_names_in_.tolist(), *(reading.features or ())]
+    options = _table_options(reading, "weights", "weight_kind")
+    return permlearn.io.read_row_weights(file, taken, options)
+
+
+def inherit_meaning(reading: Reading, context: dict[str, Any], file: Path) -> Reading:
+    """The training file itself keeps the weights, groups and time that it was fitted with."""
+    if context.get("file") != fingerprint(file):
+        return reading
+    before, changes = context.get("reading", {}), dict[str, Any]()
+    for name, flag in (("weights",) * 2, ("weight_kind",) * 2, ("groups", "group"), ("time",) * 2):
+        if name not in before or getattr(reading, flag) or getattr(reading, f"no_{flag}", None):
+            continue
+        if before[name] is False:
+            changes[f"no_{flag}"] = True
+        else:
+            changes[flag] = (
+                [before[name]]
+                if flag == "group" and isinstance(before[name], str)
+                else before[name]
+            )
+    return replace(reading, **changes)
+
+
+def _table_options(reading: Reading, *more: str) -> Any:
+    given, names = read_options(reading), ("sheet", "header", "sep", "decimal", "encoding", *more)
+    return permlearn.io.Options(**{name: given[name] for name in names if name in given})
 
 
 def read_model_rankings(
@@ -50,7 +82,7 @@ def read_model_rankings(
 ) -> "RankingData":
     """Read as the training file was read, unless told otherwise, and align to the model's items."""
     items, before = model.item_names_.tolist(), context.get("reading", {})
-    last = (reading.unranked or before.get("unranked")) == "last"
+    unranked = reading.unranked or before.get("unranked")
     if reading.layout is None and reading.ranking is None:
         inherited = {
             name: before[name]
@@ -63,14 +95,16 @@ def read_model_rankings(
             inherited["ranking"] = items
         reading = replace(reading, **inherited)
     # Gaps are filled only after alignment, so that items absent from the file join the same tie.
-    data = load(file, replace(reading, unranked=None) if last else reading, json, *needed)
-    if last:
+    data = load(file, replace(reading, unranked=unranked and "unknown"), json, *needed)
+    unranked = unranked or data.unranked
+    if unranked == "last":
         say("Unranked items are then tied last.", aside=json)
     if model.item_names_.dtype != object:
         items = list(data.ranks)
     ranks = _align(data.ranks, items)
     scores = None if data.scores is None else _align(data.scores, items)
-    return replace(data, ranks=permlearn.unranked_last(ranks) if last else ranks, scores=scores)
+    ranks = permlearn.unranked_last(ranks) if unranked == "last" else ranks
+    return data._with(ranks, scores=scores, unranked=unranked)
 
 
 def _align(table: Any, items: list[Any]) -> Any:
@@ -80,7 +114,7 @@ def _align(table: Any, items: list[Any]) -> Any:
         columns=lambda name: name if name in items else known.get(fold(name), name)
     )
     if extra := [name for name in table if name not in items]:
-        raise ValueError(
+        raise InputError(
             f"The model does not know the items {listing(extra)}. It knows {listing(items)}."
         )
     return table.reindex(columns=items)

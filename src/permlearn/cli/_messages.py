@@ -48,9 +48,14 @@ def spelling(context: typer.Context, **renamed: str) -> Callable[[Any], str]:
     """A function that words a message, an error or a warning with this command's flags."""
     flags = {flag.name: flag for flag in context.command.params if flag.opts[0].startswith("-")}
     flags |= {name: flags[own] for name, own in (_RENAMED | renamed).items() if own in flags}
-    return lambda problem: _unlisted(message_of(problem)).spell(
-        lambda option: _spell(option, flags.get(option.name))
-    )
+
+    def spell(option: Option) -> str:
+        negation = flags.get(f"no_{_RENAMED.get(option.name, option.name)}")
+        if option.value is False and negation:
+            return negation.opts[0]
+        return _spell(option, flags.get(option.name))
+
+    return lambda problem: _unlisted(message_of(problem)).spell(spell)
 
 
 class _Aside(logging.Handler):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
 Seed = Annotated[int, Option(help="Seeds everything random.", min=0, max=2**32 - 1)]
 
@@ -31,9 +31,27 @@ class Reading:
         str | None, _reading(help="ranks, orders, text, scores, long, pairs or best_worst.")
     ] = None
     unranked: Annotated[
-        str | None, _reading(help="A left-out item is 'unknown' (the default) or 'last'.")
+        str | None,
+        _reading(help="A left-out item is 'unknown' or 'last', if the file does not say."),
     ] = None
     weights: Annotated[str | None, _reading(help="The column of weights.", metavar="COLUMN")] = None
+    weight_kind: Annotated[
+        str | None, _reading(help="The weights 'count' voters, or are 'survey' weights.")
+    ] = None
+    group: Annotated[
+        list[str] | None,
+        _reading(
+            help="Rows that share this column are related; repeat for more.", metavar="COLUMN"
+        ),
+    ] = None
+    no_group: Annotated[
+        bool | None, _reading("--no-group", help="The rows are unrelated, whatever ids repeat.")
+    ] = None
+    time: Annotated[str | None, _reading(help="When each row happened.", metavar="COLUMN")] = None
+    no_time: Annotated[
+        bool | None,
+        _reading("--no-time", help="The rows are no time series, whatever their dates."),
+    ] = None
     features: Annotated[
         list[str] | None,
         _reading(help="Keep a column as a feature; repeat for more.", metavar="COLUMN"),
@@ -92,12 +110,6 @@ class Learner:
     seed: Seed = 0
 
 
-def _check_kind(value: str) -> str:
-    if value not in ("count", "survey"):
-        raise BadParameter("Give count or survey.")
-    return value
-
-
 File = Annotated[
     Path, Argument(metavar="FILE", help="A table, survey export, PrefLib, BLT or ARFF file.")
 ]
@@ -105,7 +117,4 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A file from 'permlearn f
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 TimeLimit = Annotated[float, Option(help="Seconds for the analysis, once the file is read.")]
-WeightKind = Annotated[
-    str, Option(help="Weights 'count' voters, or are 'survey' weights.", callback=_check_kind)
-]
 Scheduler = Annotated[str | None, Option(help="Run on this Dask scheduler.", metavar="ADDRESS")]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from permlearn._runtime.options import require_extra
+from permlearn.exceptions import InputError
 
 
 @contextmanager
@@ -19,6 +20,8 @@ def connected(scheduler: str | None) -> Iterator[None]:
     try:
         client = Client(scheduler, timeout=10)
     except OSError:
-        raise ValueError(f"No Dask scheduler answers at {scheduler}. Check --scheduler.") from None
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler}.", "Check --scheduler."
+        ) from None
     with client, joblib.parallel_config(backend="dask", n_jobs=-1):
         yield

@@ -4,12 +4,12 @@ import re
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 import permlearn
 from permlearn._runtime.options import check_choice
-from permlearn.cli._files import take_column
+from permlearn.cli._files import column_name
 from permlearn.cli._options import Learner
+from permlearn.exceptions import InputError
 from permlearn.io import RankingData
 from permlearn.label_ranking import LabelRanker, OutcomeRanker
 from permlearn.rankings import find_missing
@@ -19,36 +19,32 @@ _MOST_CLASSES = 10
 
 
 class Task(NamedTuple):
-    X: pd.DataFrame
-    y: Any
+    data: RankingData
+    y: Any  #: the column to predict from the rankings; None to predict the rankings
     metric: str  #: "kendall_tau", "accuracy" or "r2"
-    higher_is_better: bool = True  #: where y holds outcomes
+
+    @property
+    def n_items(self) -> int:
+        return self.data._rankings.shape[1]
 
 
-def make_task(data: RankingData, learner: Learner, group: str | None = None) -> Task:
+def make_task(data: RankingData, learner: Learner) -> Task:
     of_rankers = ("embedding", "regressor", "effort", "outcomes")
     unused = ("kernel", "task") if learner.target is None else of_rankers
     if given := [name for name in unused if getattr(learner, name) != getattr(Learner, name)]:
         relation = "needs" if learner.target is None else "does not go with"
-        raise ValueError(f"--{given[0]} {relation} --target.")
+        raise InputError(f"--{given[0]} {relation} --target.")
+    if learner.outcomes and learner.embedding != Learner.embedding:
+        raise InputError("--embedding does not go with --outcomes.")
     if learner.target is None:
-        features = data.features.drop(columns=[take_column(data, group).name] if group else [])
-        _refuse_faults(data, list(features))
-        if features.shape[1] == 0:
-            raise ValueError(
-                "There are no features to predict the rankings from. Name a column in --features, "
-                "or summarise the rankings with 'permlearn consensus'."
-            )
-        if learner.outcomes:
-            _check_outcomes(data, learner)
-            return Task(features, data.scores, "kendall_tau", bool(data.higher_is_better))
-        return Task(features, data._rankings if data.scores is None else data.ranks, "kendall_tau")
-    y = take_column(data, learner.target)
-    _refuse_faults(data, [y.name])
+        return Task(data, None, "kendall_tau")
+    y = data._column(column_name(data, learner.target))
+    data._refuse_faults(y.name)
     if (missing := find_missing(y.to_numpy())).any():
-        raise ValueError(
+        raise InputError(
             f"{y.name!r} has no value in {missing.sum():,} row(s), first in data row "
-            f"{missing.argmax() + 1}. Fill them in or remove those rows."
+            f"{missing.argmax() + 1}.",
+            "Fill them in or remove those rows.",
         )
     is_number = y.dtype.kind in "iuf"
     if check_choice("task", learner.task, ("auto", "classify", "regress")) == "auto":
@@ -57,34 +53,16 @@ def make_task(data: RankingData, learner: Learner, group: str | None = None) -> 
         classify = learner.task == "classify"
     if classify and y.dtype.kind == "f":
         y = y.astype(str)
-    return Task(data.ranks, y, "accuracy" if classify else "r2")
-
-
-def _check_outcomes(data: RankingData, learner: Learner) -> None:
-    if data.scores is None:
-        raise ValueError(
-            "--outcomes needs a table of measured values, and this file was read as rankings. If "
-            "it holds such values, give --layout scores."
-        )
-    if learner.embedding != Learner.embedding:
-        raise ValueError("--embedding does not go with --outcomes.")
-    if (data.scores.isna() & data.ranks.notna()).any(axis=None):
-        raise ValueError(
-            "--unranked last gives an empty cell a place, but --outcomes needs its value. Fill in "
-            "what a failure is worth, or leave out --unranked if those items were not measured."
-        )
-
-
-def _refuse_faults(data: RankingData, used: list[str]) -> None:
-    for name in used:
-        if name in data._faults:
-            raise ValueError(data._faults[name])
+    return Task(data, y, "accuracy" if classify else "r2")
 
 
 def make_estimator(task: Task, learner: Learner, kernel: str | None = None) -> Any:
     if learner.outcomes:
         return OutcomeRanker(
-            task.higher_is_better, learner.seed, regressor=learner.regressor, effort=learner.effort
+            task.data.higher_is_better is not False,
+            learner.seed,
+            regressor=learner.regressor,
+            effort=learner.effort,
         )
     if task.metric == "kendall_tau":
         return LabelRanker(
@@ -98,7 +76,7 @@ def make_estimator(task: Task, learner: Learner, kernel: str | None = None) -> A
     elif name == "suquan":
         family = "Suquan"
     else:
-        options = {"kernel": _make_kernel(name, task.X.shape[1])}
+        options = {"kernel": _make_kernel(name, task.n_items)}
     return getattr(permlearn.rank_inputs, family + kind)(random_state=learner.seed, **options)
 
 
@@ -120,7 +98,7 @@ def _make_kernel(name: str, n_items: int) -> Any:
     }
     if name not in named:
         others = "top-K, order-D (such as top-3), learned, spectral or suquan"
-        raise ValueError(f"--kernel must be {', '.join(named)}, {others}; not {name!r}.")
+        raise InputError(f"--kernel must be {', '.join(named)}, {others}; not {name!r}.")
     return named[name]
 
 

@@ -7,6 +7,7 @@ from sklearn import datasets
 
 from permlearn._runtime.options import check_choice
 from permlearn.datasets._bundled import as_result
+from permlearn.exceptions import InputError
 from permlearn.io import rank_evidence
 from permlearn.rankings import check_rankings, extract_values, wrap_like
 
@@ -50,6 +51,6 @@ def fetch_label_ranking(name: str | int, *, return_X_y: bool = False, **options:
         len(items) < 2
         or not rank_evidence(extract_values(targets, "ranks")[0].astype(float)).is_ranks
     ):
-        raise ValueError(f"OpenML data set {data_id} has no columns of ranks. Check the id.")
+        raise InputError(f"OpenML data set {data_id} has no columns of ranks.", "Check the id.")
     ranks = wrap_like(check_rankings(targets).to_ranks(), targets)
     return as_result(source.frame.drop(columns=items), ranks, source.DESCR, return_X_y)

@@ -11,6 +11,7 @@ import pandas as pd
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.threads import run_alone
+from permlearn.exceptions import InputError
 from permlearn.kernels import RankingKernel
 from permlearn.models import Mixture
 from permlearn.rankings import extract_values, match_names
@@ -52,7 +53,7 @@ def gram_matrix(kernel: RankingKernel, X: Table, Y: Table = None, *, chunk_rows:
     if names is not None and theirs is not None and names != theirs:
         y = y[:, match_names(theirs, names)].rechunk({1: -1})
     if x.shape[1] != y.shape[1]:
-        raise ValueError(f"X ranks {x.shape[1]} items and Y {y.shape[1]}. Give both the same.")
+        raise InputError(f"X ranks {x.shape[1]} items and Y {y.shape[1]}.", "Give both the same.")
     meta = np.empty((0, 0))
     return da.blockwise(_tile, "ij", x, "ik", y, "jk", kernel=kernel, concatenate=True, meta=meta)
 
@@ -66,7 +67,7 @@ def _as_blocks(kernel: RankingKernel, ranks: Table, size: int) -> tuple[Any, Any
         ranks, names = extract_values(ranks, "ranks")
         ranks = np.atleast_2d(ranks)
     if ranks.ndim != 2:
-        raise ValueError(f"Expected a 2D array of ranks, got shape {ranks.shape}.")
+        raise InputError(f"Expected a 2D array of ranks, got shape {ranks.shape}.")
     return da.asarray(ranks).rechunk((size, -1)), names
 
 
@@ -114,7 +115,7 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
         )
         first = next((head for head in heads if len(head)), X._meta)
     else:
-        raise ValueError(
+        raise InputError(
             f"X must be a Dask frame or array, not {type(X).__name__}. Call the estimator itself."
         )
     empty = np.asarray(getattr(estimator, method)(first))[:0]

@@ -14,11 +14,12 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.clock import now
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
-from permlearn._runtime.messages import message_of, option
+from permlearn._runtime.messages import option, with_context
 from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.threads import blocks, run_alone
 from permlearn.aggregation import METHODS, ConsensusResult, apply_rule, tally_votes
 from permlearn.distributed._parquet import open_parts
+from permlearn.exceptions import InputError
 from permlearn.io import WEIGHT_NAMES, names_bookkeeping
 from permlearn.models import PlackettLuce
 from permlearn.ordering import check_orderable, check_time_limit
@@ -27,6 +28,7 @@ from permlearn.rankings import (
     SparseRankings,
     SparseTable,
     check_compact,
+    check_positions,
     check_rankings,
     check_sparse,
     check_weights,
@@ -123,7 +125,7 @@ def plackett_luce(
     array([-0.347,  0.347])
     """
     if not isinstance(model, PlackettLuce | None):
-        raise ValueError(f"model must be a PlackettLuce, not {model!r}.")
+        raise InputError(f"model must be a PlackettLuce, not {model!r}.")
     parts, model = _split(source, items, weights, unranked), model or PlackettLuce()
     if parts.blank.n_items > MAX_PAIRWISE_ITEMS:  # Only SparseRankings can have so many.
         ranks = unranked_last(source) if unranked == "last" else source
@@ -145,7 +147,9 @@ class _Partitions:
         while len(sums) > 1:
             sums = [dask.delayed(_add)(*sums[group]) for group in blocks(len(sums), 8)]
         if (total := sums[0].compute()) is None:
-            raise ValueError("No partition holds a row with a positive weight. Check the source.")
+            raise InputError(
+                "No partition holds a row with a positive weight.", "Check the source."
+            )
         return total
 
 
@@ -154,7 +158,7 @@ def _split(source: Source, items: Sequence[str] | None, weights: Any, unranked: 
     if not isinstance(source, SparseRankings):
         return _split_frame(source, items, weights, unranked)
     if items is not None:
-        raise ValueError("SparseRankings name their own items. Drop " + option("items") + ".")
+        raise InputError("SparseRankings name their own items.", "Drop " + option("items") + ".")
     table = check_sparse(unranked_last(source) if unranked == "last" else source)
     counts = check_weights(weights, len(table), "weights")
     used = np.flatnonzero(counts)
@@ -174,7 +178,7 @@ def _split_frame(
             _check_item(name, frame.dtypes[name])
     columns = [*items, *([] if weights is None else [weights])]
     if missing := [name for name in columns if name not in frame.columns]:
-        raise ValueError(f"There is no column {listing(missing)} among {listing(frame.columns)}.")
+        raise InputError(f"There is no column {listing(missing)} among {listing(frame.columns)}.")
     check_orderable(len(items))
     blank = check_rankings(pd.DataFrame([[1] * len(items)], columns=items))
     summarise = partial(_summarise_frame, list(items), weights, unranked)
@@ -185,11 +189,11 @@ def _check_item(name: str, dtype: Any) -> None:
     """Ask about a column that the user did not name, if it looks like something else."""
     if str(name).casefold() in WEIGHT_NAMES:
         choice = option("weights") + " or " + option("items")
-        raise ValueError(f"Is {name!r} the weights or an item? Name it in " + choice + ".")
+        raise InputError(f"Is {name!r} the weights or an item?", "Name it in " + choice + ".")
     is_key = isinstance(dtype, pd.CategoricalDtype)  # Dask reads Hive keys as categories.
     if is_key or names_bookkeeping(str(name)):
         question = f"Is {name!r} {'a partition key' if is_key else 'an id'} or an item?"
-        raise ValueError(question + " Name the items in " + option("items") + ".")
+        raise InputError(question + " Name the items in " + option("items") + ".")
 
 
 def _summarise_sparse(
@@ -213,10 +217,10 @@ def _summarise_frame(
         try:
             ranks = unranked_last(part[items]) if unranked == "last" else part[items]
             counts = check_weights(None if weights is None else part[weights], len(part), "weights")
-            return statistic(check_rankings(ranks, directed=True), counts)
+            return statistic(check_positions(ranks, check_rankings), counts)
         except ValueError as error:
             where = f"Partition {number}, counting from row {rows.start}: "
-            raise ValueError(where + message_of(error)) from None
+            raise with_context(where, error) from None
 
     return reduce(
         _add,

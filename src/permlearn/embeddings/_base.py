@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from permlearn._learning.estimator import RankingsInput
 from permlearn._runtime.arrays import Array, Table
+from permlearn.exceptions import InputError
 from permlearn.rankings import Rankings, extract_values
 
 
@@ -70,7 +71,7 @@ class Embedding(TransformerMixin, RankingsInput):
         check_is_fitted(self, "item_names_")
         items = self.item_names_ if input_features is None else input_features
         if len(items) != self.n_features_in_:
-            raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
+            raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
         return np.array(self._name_coordinates([str(item) for item in items]), dtype=object)
 
     def _refuse(self, table: Rankings) -> None:
@@ -86,16 +87,16 @@ class Embedding(TransformerMixin, RankingsInput):
     def _check_vectors(self, vectors: Table) -> Array:
         values = extract_values(vectors, "vectors")[0]
         if values.ndim != 2:
-            raise ValueError(f"Expected one vector a row, got shape {values.shape}.")
+            raise InputError(f"Expected one vector a row, got shape {values.shape}.")
         if hasattr(self, "item_names_") and values.shape[1] != self._width(self.n_features_in_):
-            raise ValueError(
+            raise InputError(
                 f"Expected vectors of length {self._width(self.n_features_in_)} for "
                 f"{self.n_features_in_} items, got {values.shape[1]}."
             )
         if not np.isfinite(values).all():
             row, column = np.argwhere(~np.isfinite(values))[0]
-            raise ValueError(
-                f"Row {row} holds {values[row, column]} in column {column}. Use finite numbers."
+            raise InputError(
+                f"Row {row} holds {values[row, column]} in column {column}.", "Use finite numbers."
             )
         return values
 

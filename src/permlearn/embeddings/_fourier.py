@@ -13,6 +13,7 @@ from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
 from permlearn.embeddings._base import Embedding
 from permlearn.embeddings._hamming import position_shares
+from permlearn.exceptions import InputError
 from permlearn.rankings import Rankings
 
 # Past this, 1/n! nears the smallest float.
@@ -89,7 +90,7 @@ class FourierEmbedding(Embedding):
     def _dimensions(self, n: int) -> dict[str, int]:
         """The dimension of each part's irreducible representation."""
         if check_count("order", self.order) > 2:
-            raise ValueError(option("order", text="order") + f" must be 1 or 2, not {self.order}.")
+            raise InputError(option("order", text="order") + f" must be 1 or 2, not {self.order}.")
         pairs = {"unordered": max(n * (n - 3) // 2, 0), "ordered": (n - 1) * (n - 2) // 2}
         return {"item": n - 1} | (pairs if self.order == 2 else {})
 

@@ -9,6 +9,7 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.state import saved_as
 from permlearn.embeddings._base import Embedding
+from permlearn.exceptions import InputError
 from permlearn.rankings import Rankings
 
 
@@ -61,7 +62,7 @@ class HammingEmbedding(Embedding):
         vectors = self._check_vectors(X)
         n_items = math.isqrt(vectors.shape[1])
         if n_items**2 != vectors.shape[1]:
-            raise ValueError(
+            raise InputError(
                 f"A row must be a flat n × n matrix, but has {vectors.shape[1]} values."
             )
         gains = vectors.reshape(len(vectors), n_items, n_items)

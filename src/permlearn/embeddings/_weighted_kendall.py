@@ -15,7 +15,7 @@ from permlearn._runtime.threads import blocks, checkpoint, map_threads
 from permlearn.embeddings._base import Embedding
 from permlearn.embeddings._position_features import item_pair_features
 from permlearn.embeddings._weighted_search import MAX_ENUMERATED_ITEMS, exact_solver, search_order
-from permlearn.exceptions import NotOptimalWarning
+from permlearn.exceptions import InputError, NotOptimalWarning
 from permlearn.rankings import (
     Additive,
     Average,
@@ -99,7 +99,7 @@ class WeightedKendallEmbedding(Embedding):
         vectors, weights, power = self._check_vectors(X), self._weights(), self._power()
         n_items = round(vectors.shape[1] ** (1 / power))
         if n_items**power != vectors.shape[1]:
-            raise ValueError(
+            raise InputError(
                 f"A row must hold n to the power {power} values for n items, "
                 f"but has {vectors.shape[1]}."
             )
@@ -132,7 +132,7 @@ class WeightedKendallEmbedding(Embedding):
         if not isinstance(
             self.weights, TopK | Additive | Multiplicative | Average | PositionMatrix | None
         ):
-            raise ValueError(
+            raise InputError(
                 option("weights", text="weights") + " must be TopK(k), Additive(u), "
                 f"Multiplicative(u), Average() or PositionMatrix(U), not {self.weights!r}."
             )

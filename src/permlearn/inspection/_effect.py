@@ -9,8 +9,8 @@ import pandas as pd
 from permlearn._learning.features import is_categorical, is_time
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count
-from permlearn.inspection._probe import Probe, as_frame, find_name
-from permlearn.rankings import check_weights, sample_rows
+from permlearn.inspection._probe import Probe, as_frame, find_name, row_weights
+from permlearn.rankings import sample_rows
 
 
 def feature_effect(
@@ -33,7 +33,7 @@ def feature_effect(
     ----------
     ranker : label ranker or pipeline
         The fitted model.
-    X : array-like, data frame or sparse matrix of shape (rows, features)
+    X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
         The rows to average over.
     feature : str or int
         The name or the number of a column.
@@ -75,7 +75,7 @@ def feature_effect(
     """
     probe = Probe(ranker, X)
     number = find_name(feature, probe.columns, "feature")
-    weights = check_weights(sample_weight, probe.table.shape[0])
+    weights = row_weights(X, sample_weight, probe.table.shape[0])
     if np.ndim(values) == 0:
         column = as_frame(getattr(probe.table, "iloc", probe.table)[:, [number]]).iloc[:, 0]
         used, count = weights > 0, check_count("values", values, 2)

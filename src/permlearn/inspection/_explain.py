@@ -11,8 +11,9 @@ from permlearn._learning.features import as_table
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count, listing
 from permlearn._runtime.threads import blocks
-from permlearn.inspection._probe import Probe, as_frame, find_name
-from permlearn.rankings import check_weights, sample_rows
+from permlearn.exceptions import InputError
+from permlearn.inspection._probe import Probe, as_frame, find_name, row_weights
+from permlearn.rankings import sample_rows
 
 # A walk has a row for each feature, so its cost is the square of their number.
 MAX_EXPLAINED_FEATURES = 2000
@@ -67,7 +68,7 @@ def explain(
     ----------
     ranker : label ranker or pipeline
         The fitted model.
-    X : array-like, data frame or sparse matrix of shape (rows, features)
+    X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
         The typical rows that this one is compared with, of at most 2,000 features.
     row : int, mapping, series or table of one row
         The row to explain: its position in X, counted from 0, or its features.
@@ -109,11 +110,11 @@ def explain(
     """
     probe, rng = Probe(ranker, X), make_generator(random_state)
     if len(probe.columns) > MAX_EXPLAINED_FEATURES:
-        raise ValueError(
+        raise InputError(
             f"explain takes at most {MAX_EXPLAINED_FEATURES:,} features, and X has "
             f"{len(probe.columns):,}. Explain a pipeline on the columns that they are made from."
         )
-    weights = check_weights(sample_weight, probe.table.shape[0])
+    weights = row_weights(X, sample_weight, probe.table.shape[0])
     drawn, shares = sample_rows(weights, check_count("n_samples", n_samples, 2), rng)
     rows = pd.concat([_take_row(probe, row), probe.rows(drawn)], ignore_index=True)
     pair = _choose_items(probe, rows.iloc[:1], first, second)
@@ -160,7 +161,7 @@ def _take_row(probe: Probe, row: Any) -> pd.DataFrame:
     n_rows, columns = probe.table.shape[0], probe.columns
     if isinstance(row, int | np.integer):
         if not -n_rows <= row < n_rows:
-            raise ValueError(f"X has no row {row}. Give a position from 0 to {n_rows - 1}.")
+            raise InputError(f"X has no row {row}.", f"Give a position from 0 to {n_rows - 1}.")
         return probe.rows(np.array([row]))
     if isinstance(row, Mapping | pd.Series):
         row = pd.DataFrame([row])
@@ -168,7 +169,7 @@ def _take_row(probe: Probe, row: Any) -> pd.DataFrame:
     if frame.columns.equals(pd.RangeIndex(len(columns))):
         frame = frame.set_axis(columns, axis=1)
     if len(frame) != 1 or not columns.isin(frame.columns).all():
-        raise ValueError(f"row must be one row with the columns of X: {listing(columns)}.")
+        raise InputError(f"row must be one row with the columns of X: {listing(columns)}.")
     return frame[columns]
 
 
@@ -177,5 +178,5 @@ def _choose_items(probe: Probe, row: pd.DataFrame, *names: Hashable | None) -> l
     others = (item for item in np.argsort(probe.ranks(row)[0]) if item not in given)
     pair = [next(others) if item is None else item for item in given]
     if pair[0] == pair[1]:
-        raise ValueError(f"Both items are {names[0]!r}. Compare two different items.")
+        raise InputError(f"Both items are {names[0]!r}. Compare two different items.")
     return pair

@@ -1,46 +1,60 @@
 """How much a ranker's score falls when a feature is shuffled."""
 
+import logging
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.inspection import permutation_importance
+from sklearn.utils import _safe_indexing
 
-from permlearn._learning.rows import check_groups
+from permlearn._learning.routing import make_fitter
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count, check_number
+from permlearn.exceptions import InputError
 from permlearn.inspection._probe import Probe
-from permlearn.rankings import check_rankings, check_weights, label_columns
+from permlearn.rankings import (
+    Observations,
+    RankingData,
+    check_compact,
+    is_sparse,
+    label_columns,
+    observe,
+)
 
 # The jackknife leaves out each of this many blocks of rows in turn.
 _N_BLOCKS = 10
+_N_FOLDS = 5
 
 
 def feature_importance(
     ranker: Any,
     X: Table,
-    y: Table,
+    y: Table = None,
     *,
     sample_weight: Any = None,
     groups: Any = None,
     metric: Callable[..., float] | None = None,
     n_repeats: int = 5,
     confidence: float = 0.95,
-    random_state: Seed = 0,
+    random_state: Seed = None,
 ) -> pd.DataFrame:
     """Measure how much a ranker's score falls when each feature is shuffled among the rows.
 
-    Give rows that the ranker was not trained on. On its training rows, a feature that it has only
-    memorised looks important too.
+    On its training rows, a feature that a ranker has only memorised would look important. So if
+    many of the rows are among those, copies of the ranker are fitted on five folds of the given
+    rows, and each row is judged by the copy that did not see it.
 
     Parameters
     ----------
     ranker : label ranker or pipeline
         The fitted model.
-    X : array-like, data frame or sparse matrix of shape (rows, features)
-        The features. Each column is shuffled whole, so a category or a date is one feature.
+    X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
+        The features. Each column is shuffled whole, so a category or a date is one feature. What
+        `permlearn.read_rankings` returns brings y, the weights and the groups with it.
     y : array-like or data frame of shape (rows, n)
         The true ranks or, for an `OutcomeRanker`, the measured outcomes.
     sample_weight : array-like of shape (rows,), optional
@@ -85,15 +99,26 @@ def feature_importance(
     probe, rng = Probe(ranker, X), make_generator(random_state)
     level = (1 + check_number("confidence", confidence, 0, 1, strict=True)) / 2
     n_rows = probe.table.shape[0]
-    if len(check_rankings(y)) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but y has {len(y)}. Give one for each row.")
-    weights = check_weights(sample_weight, n_rows)
-    used = np.flatnonzero(weights)
-    parts = _leave_blocks_out(weights, check_groups(groups, weights), rng)
+    data = X if isinstance(X, RankingData) else None
+    y = probe.ranker._targets_in(data) if data and y is None else y
+    # Rows are never split, so the kind of the weights is immaterial.
+    ranks, options = probe.ranker._as_ranks(y), {"groups": groups, "data": data}
+    observed = observe(ranks, sample_weight, weight_kind="survey", **options, check=check_compact)
+    if len(observed) != n_rows:
+        raise InputError(f"X has {n_rows} rows but y has {len(y)}.", "Give one for each row.")
+    observed = observed.allow_for_drift()
+    related = None if observed.groups is None else observed.groups[:, 0]
+    parts = _leave_blocks_out(observed.weights, related, rng)
+    used = np.flatnonzero(observed.weights)
+    judges = [(probe, used)]
+    if probe.was_trained_on(observed.table):
+        judges = _cross_fit(probe, y, observed, rng)
 
     def scores(_model: Any, rows: pd.DataFrame, _y: None) -> dict[int, float]:
         predicted = np.ones((n_rows, len(probe.items)), np.int64)
-        predicted[used] = probe.ranks(rows)
+        for judge, own in judges:
+            columns = pd.Index(judge.items, tupleize_cols=False).get_indexer(probe.items)
+            predicted[own] = judge.ranks(rows.iloc[np.searchsorted(used, own)])[:, columns]
         named, measure = label_columns(predicted, probe.items), metric or probe.ranker._measure
         return {at: measure(y, named, sample_weight=part) for at, part in enumerate(parts)}
 
@@ -115,6 +140,26 @@ def feature_importance(
     return table.sort_values("importance", ascending=False, kind="stable")
 
 
+def _cross_fit(
+    probe: Probe, y: Table, observed: Observations, rng: np.random.Generator
+) -> list[tuple[Probe, Array]]:
+    """Copies of the model, each with the rows that it was not fitted to."""
+    logging.getLogger("permlearn").info(
+        "The ranker was trained on these rows, so each is judged by a copy fitted without it."
+    )
+    groups = None if observed.groups is None else observed.groups[:, 0]
+    if groups is not None:
+        observed = replace(observed, groups=groups[:, None])
+    fit = make_fitter(probe.model, observed.weights if np.ptp(observed.weights) else None, groups)
+    judges = []
+    for train, test in observed.folds(_N_FOLDS, rng):
+        seen = np.flatnonzero(train)
+        targets = y[seen] if is_sparse(y) else _safe_indexing(y, seen)
+        copy = Probe(fit(probe.table, targets, seen), probe.table)
+        judges.append((copy, np.flatnonzero(test)))
+    return judges
+
+
 def _leave_blocks_out(
     weights: Array, groups: Array | None, rng: np.random.Generator
 ) -> list[Array]:
@@ -122,6 +167,6 @@ def _leave_blocks_out(
     units = np.arange(len(weights)) if groups is None else groups
     present = rng.permutation(np.unique(units[weights > 0]))
     if len(present) < 2:
-        raise ValueError("Shuffling a feature needs two rows or more. Give more rows.")
+        raise InputError("Shuffling a feature needs two rows or more.", "Give more rows.")
     left_out = np.array_split(present, min(_N_BLOCKS, len(present)))
     return [weights, *(weights * ~np.isin(units, block) for block in left_out)]

@@ -1,6 +1,7 @@
 """Which pairs of items drive a model whose input is a ranking."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import check_array_size, check_item_count
 from permlearn._runtime.options import check_count
+from permlearn.exceptions import InputError
 from permlearn.kernels import KendallKernel, MallowsKernel
 from permlearn.rank_inputs import RankingClassifier, RankingRegressor
-from permlearn.rankings import Rankings, check_rankings, check_weights, label_columns, sample_rows
+from permlearn.rankings import (
+    Rankings,
+    check_rankings,
+    check_weights,
+    label_columns,
+    observe,
+    sample_rows,
+)
 
 # Asking a model about every pair costs n² predictions for each row.
 _MOST_ITEMS_SWAPPED = 100
@@ -73,12 +82,15 @@ def pair_importance(
     0      1       4         3.0     3.0
     """
     check_is_fitted(model)
-    table = check_rankings(X, directed=True)
+    observed = observe(
+        X, sample_weight, weight_kind="count", check=partial(check_rankings, directed=True)
+    ).used()
+    table, sample_weight = observed.table, observed.weights
     names = getattr(model, "item_names_", getattr(model, "feature_names_in_", None))
     if names is not None:
         table = table.align_fitted(names)
     if table.n_items < 2:
-        raise ValueError("X has one item, and so no pairs. Give one column for each item.")
+        raise InputError("X has one item, and so no pairs.", "Give one column for each item.")
     check_array_size((table.n_pairs, 8), "A table of pairs", "Fit the model on fewer items.")
     rows, weights = sample_rows(
         check_weights(sample_weight, len(table)),

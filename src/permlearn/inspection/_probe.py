@@ -8,12 +8,15 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from permlearn._learning.features import as_table
+from permlearn._learning.features import as_table, column_names
+from permlearn._learning.provenance import were_trained_on
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing
 from permlearn._runtime.threads import blocks
+from permlearn.exceptions import InputError
 from permlearn.label_ranking import RankingsOutput, last_step
+from permlearn.rankings import RankingData, Rankings, SparseTable, check_weights
 
 # Past this many items, the probabilities of all pairs cost too much, and positions stand in.
 _MOST_PAIRED_ITEMS = 200
@@ -29,11 +32,14 @@ class Probe:
         self.model = getattr(ranker, "best_estimator_", ranker)
         self.ranker = last_step(self.model)[0]
         if not isinstance(self.ranker, RankingsOutput):
-            raise ValueError(
-                "This explains a fitted label ranker, or a pipeline that ends in one, and not a "
-                f"{type(self.ranker).__name__}. If rankings are the input, use pair_importance."
+            raise InputError(
+                "This explains a fitted label ranker, or a pipeline that ends in one, and not "
+                f"a {type(self.ranker).__name__}.",
+                "If rankings are the input, use pair_importance.",
             )
         check_is_fitted(self.ranker)
+        if isinstance(X, RankingData) and hasattr(self.model, "feature_names_in_"):
+            X = pd.concat(map(X._column, self.model.feature_names_in_), axis=1)
         self.items, self.table = self.ranker.item_names_, as_table(X)
         self.columns = getattr(self.table, "columns", pd.RangeIndex(self.table.shape[1]))
 
@@ -42,6 +48,14 @@ class Probe:
         if isinstance(self.table, pd.DataFrame):
             return self.table.iloc[numbers].reset_index(drop=True)
         return as_frame(self.table[numbers])
+
+    def was_trained_on(self, rankings: Rankings | SparseTable) -> bool:
+        """Whether many rows of the table, with these rankings, are among the training rows."""
+        sketch = getattr(self.ranker, "training_sketch_", None)
+        features = as_table(last_step(self.model, self.table)[1])
+        if column_names(features) and hasattr(self.ranker, "feature_names_in_"):
+            features = features.reindex(columns=self.ranker.feature_names_in_)
+        return sketch is not None and were_trained_on(sketch, features, rankings)
 
     def ranks(self, rows: pd.DataFrame) -> Array:
         return np.asarray(self.model.predict(self._restore(rows)))
@@ -94,4 +108,10 @@ def find_name(name: Hashable, names: Any, kind: str) -> int:
         return known.index(name)
     if isinstance(name, int | np.integer) and 0 <= name < len(known):
         return int(name)
-    raise ValueError(f"There is no {kind} {name!r}. Choose among {listing(known)}.")
+    raise InputError(f"There is no {kind} {name!r}.", f"Choose among {listing(known)}.")
+
+
+def row_weights(X: Table, sample_weight: Any, n_rows: int) -> Array:
+    """The given weights, or else those of a `RankingData`."""
+    is_own = sample_weight is None and isinstance(X, RankingData)
+    return check_weights(X.weights if is_own else sample_weight, n_rows)

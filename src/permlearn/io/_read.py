@@ -7,16 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from permlearn._runtime.messages import message_of
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import with_context
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn.exceptions import DataWarning
 from permlearn.io._data import LAYOUTS, Options, advice
-from permlearn.io._detect.roles import is_weight
+from permlearn.io._detect.roles import find_weight_kind, find_weights, is_weight
 from permlearn.io._formats import arff, blt, delimited, frames, parquet, preflib, workbook
 from permlearn.io._formats.source import WORKBOOK_MARKS, file_suffix, read_bytes, unpack
-from permlearn.io._layouts.features import read_others
+from permlearn.io._layouts.features import read_others, read_weights
 from permlearn.io._layouts.interpret import interpret
 from permlearn.io._table.columns import Table
 from permlearn.rankings import WEIGHT_KINDS, RankingData, check_compact, unranked_last
@@ -207,12 +209,27 @@ def read_features(
         return _use_table(*unpack(read_bytes(Path(path)), options.encoding), options, extract)
 
 
+def read_row_weights(path: str | os.PathLike[str], taken: Sequence[str], options: Options) -> Array:
+    """The weights of a table that may hold no rankings, among the columns that are not taken."""
+
+    def extract(table: Table) -> Array:
+        column = find_weights(table, options, [c for name in taken for c in table.matches(name)])
+        if column is None:
+            return np.ones(len(table))
+        weights = read_weights(table, column)
+        find_weight_kind(column, weights, options)  # This asks if the column may be a feature.
+        return weights
+
+    with _naming(path):
+        return _use_table(*unpack(read_bytes(Path(path)), options.encoding), options, extract)
+
+
 @contextmanager
 def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{Path(path).name}: " + message_of(error)) from None
+        raise with_context(f"{Path(path).name}: ", error) from None
 
 
 def parse_rankings(content: bytes, suffix: str, options: Options) -> RankingData:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.gaussian_process.kernels import Kernel
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn.exceptions import InputError
 from permlearn.kernels._tiles import Plan, check_gram_size, fill_diagonal, fill_gram
 from permlearn.rankings import Rankings, check_rankings, share_items
 
@@ -39,7 +40,7 @@ class RankingKernel(Kernel):
             hyperparameters.
         """
         if eval_gradient and Y is not None:
-            raise ValueError("The gradient can only be evaluated when Y is None.")
+            raise InputError("The gradient can only be evaluated when Y is None.")
         if Y is not None and Y is not X:
             X, Y = share_items(X, Y)
         x = self._check(X)

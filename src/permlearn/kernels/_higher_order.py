@@ -9,6 +9,7 @@ from permlearn._runtime.compile import jit
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count
 from permlearn._runtime.state import saved_as
+from permlearn.exceptions import InputError
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._cells import list_cells
 from permlearn.kernels._tiles import Plan, loop_plan
@@ -63,11 +64,11 @@ class HigherOrderKendallKernel(RankingKernel):
         super()._refuse(table)
         order, n = check_count("order", self.order), table.n_items
         if order > n:
-            raise ValueError(option("order", order) + f" is more than the {n} items. Lower it.")
+            raise InputError(option("order", order) + f" is more than the {n} items.", "Lower it.")
         d = min(order, n // 2)  # Shorter subsequences are counted on the way.
         if math.lgamma(n + 1) - math.lgamma(d + 1) - math.lgamma(n - d + 1) > 700:
-            raise ValueError(
-                option("order", order) + f" makes the counts on {n:,} items overflow. Lower it."
+            raise InputError(
+                option("order", order) + f" makes the counts on {n:,} items overflow.", "Lower it."
             )
 
     def _plan(self, x: Rankings, y: Rankings) -> Plan:

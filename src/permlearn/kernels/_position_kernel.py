@@ -9,6 +9,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_item_count
 from permlearn._runtime.state import saved_as
+from permlearn.exceptions import InputError
 from permlearn.kernels._tiles import Plan, loop_plan
 from permlearn.rankings import PositionWeights, Spans, finite_array
 
@@ -85,13 +86,14 @@ def _tabulate(W: Callable[..., Any], a: Array, b: Array) -> Array:
 def _check_semidefinite(table: Array) -> None:
     slack = 1e-9 * np.abs(table).sum(axis=1).max(initial=0) + 1e-300
     if np.abs(table - table.T).max(initial=0) > slack:
-        raise ValueError("W is not symmetric. Give a kernel, with W(p, q) equal to W(q, p).")
+        raise InputError("W is not symmetric.", "Give a kernel, with W(p, q) equal to W(q, p).")
     try:
         np.linalg.cholesky(table + slack * np.eye(len(table)))
     except np.linalg.LinAlgError:
-        raise ValueError(
-            "W is not positive semi-definite on the pairs of positions, so the result would be no "
-            "kernel. Use a product or a sum of kernels."
+        raise InputError(
+            "W is not positive semi-definite on the pairs of positions, so the result would be "
+            "no kernel.",
+            "Use a product or a sum of kernels.",
         ) from None
 
 

@@ -6,6 +6,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.state import saved_as
 from permlearn.embeddings import item_pair_features
+from permlearn.exceptions import InputError
 from permlearn.kernels import _weighted_loops as loops
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._position_kernel import PositionKernel
@@ -70,7 +71,7 @@ class WeightedKendallKernel(RankingKernel):
 
     def _refuse(self, table: Rankings) -> None:
         if not isinstance(self.weights, PositionWeights):
-            raise ValueError(
+            raise InputError(
                 option("weights", text="weights")
                 + " must be TopK(k), Additive(u), Multiplicative(u), Average(), "
                 f"PositionMatrix(U) or PositionKernel(W), not {self.weights!r}."

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import hypergeom
 
+from permlearn._choice import fit_local_worths
 from permlearn._learning.inputs import Inputs
 from permlearn._learning.predictions import PairMargins, PositionLaws, Prediction, Utilities
 from permlearn._learning.ranker import Question
@@ -21,7 +22,6 @@ from permlearn.label_ranking.learners.base import Constant, Learner
 from permlearn.label_ranking.learners.catalogue import with_pair_signs
 from permlearn.label_ranking.learners.neighbors import Neighbors, closeness, neighbor_finder
 from permlearn.label_ranking.learners.task import Task
-from permlearn.models import fit_local_worths
 from permlearn.ordering import BatchSolver
 from permlearn.rankings import Observations, Rankings, check_levels, pair_matrices
 

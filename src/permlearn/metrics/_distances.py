@@ -8,6 +8,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.compile import jit
 from permlearn._runtime.threads import blocks, map_threads
+from permlearn.exceptions import InputError
 from permlearn.metrics._paired import Paired, pair_up
 from permlearn.rankings import Rankings
 
@@ -134,7 +135,7 @@ def _edits(pair: Paired, who: str, *, exchanges: bool) -> Any:
 
     for side in (pair.x, pair.y):
         if side.tied.any():
-            raise ValueError(
+            raise InputError(
                 f"{who} takes no ties, but row {side.tied.argmax()} has one. kendall_distance and "
                 "footrule_distance take ties."
             )

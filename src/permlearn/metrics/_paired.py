@@ -68,8 +68,9 @@ class Paired(NamedTuple):
         if isinstance(y, SparseTable) and y.gapped.all() and not x.gapped.any():
             warn(
                 "The predicted lists say nothing of the other items, so only their own items "
-                "are scored. If they are the top picks, build them with unranked='last'.",
+                "are scored.",
                 DataWarning,
+                "If they are the top picks, build them with unranked='last'.",
             )
         if isinstance(x, Rankings) or len(x) < len(y):
             return self.on_common(on_tables, np.nan)

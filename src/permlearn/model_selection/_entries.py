@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.threads import blocks
+from permlearn.exceptions import InputError
 from permlearn.rankings import SparseRankings, SparseTable
 
 # The most cells of a table of ranks that are held at a time.
@@ -52,6 +53,6 @@ def _complete(true: SparseTable, positions: Array) -> Array:
     ranks[true.entry_rows, true.indices] = positions
     is_free[true.entry_rows, ranks[true.entry_rows, true.indices] - 1] = False
     if is_free.sum() != is_free.size - len(positions):
-        raise ValueError("The predictions have ties. To score those, pass y.to_frame().")
+        raise InputError("The predictions have ties.", "To score those, pass y.to_frame().")
     ranks[ranks == 0] = np.nonzero(is_free)[1] + 1
     return ranks

@@ -1,8 +1,9 @@
 """Score a model, and the best constant answer, on the same held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,29 @@ from joblib import Parallel, delayed
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import indexable
-from sklearn.utils.validation import has_fit_parameter
 
-from permlearn._runtime.arrays import Array, Seed, Table
-from permlearn._runtime.options import check_choice
+from permlearn._learning.estimator import RankingsInput
+from permlearn._learning.routing import make_fitter
+from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import warn
 from permlearn.aggregation import consensus
+from permlearn.exceptions import DataWarning, InputError
 from permlearn.label_ranking import OutcomeRanker, find_outcome_ranker
 from permlearn.metrics import kendall_tau_score
 from permlearn.model_selection._entries import predict_entries, score_entries
 from permlearn.model_selection._folds import split_weights
-from permlearn.rankings import SparseTable, check_sparse, check_weights, is_sparse
+from permlearn.rankings import (
+    RankingData,
+    SparseTable,
+    check_compact,
+    check_sparse,
+    check_weights,
+    is_sparse,
+    number_times,
+    observe,
+    settle_gaps,
+)
 
 Baseline = Callable[[Any, Array], Any]
 #: A fold's rows, their weights, and the model's and the baseline's answers for them.
@@ -83,25 +97,26 @@ class CrossValidationResult:
             The scores under that metric.
         """
         if y is not None and is_sparse(self._true):
-            raise ValueError("To score against another y, cross-validate on y.to_frame().")
+            raise InputError("To score against another y, cross-validate on y.to_frame().")
         true = self._true if y is None else np.asarray(y)
         if true.shape != self._true.shape:
-            raise ValueError(f"y has shape {true.shape}; give one of shape {self._true.shape}.")
+            raise InputError(f"y has shape {true.shape}; give one of shape {self._true.shape}.")
         return _score(metric, true, self._held_out)
 
 
 def cross_validate(
     estimator: Any,
     X: Table,
-    y: Table,
+    y: Table = None,
     *,
     sample_weight: Any = None,
-    weight_kind: str = "count",
+    weight_kind: str | None = None,
     groups: Any = None,
+    time: Any = None,
     cv: Any = 5,
     metric: Callable[..., float] | None = None,
     n_jobs: int | None = None,
-    random_state: Seed = 0,
+    random_state: Seed = None,
     progress: Callable[[], object] | None = None,
 ) -> CrossValidationResult:
     """Score an estimator on held-out rows, beside a baseline that ignores the features.
@@ -112,25 +127,29 @@ def cross_validate(
     Parameters
     ----------
     estimator : estimator
-        A label ranker, classifier or regressor, which is cloned for each fold. If there are
-        weights, its ``fit`` must take ``sample_weight``.
-    X : array or frame of shape (n_rows, n_features)
-        What the estimator predicts from: features, or ranks.
-    y : array or frame of shape (n_rows,) or (n_rows, n_items)
+        A label ranker, classifier or regressor, or a pipeline or a search that ends in one. It is
+        cloned for each fold. If there are weights, its ``fit`` must take ``sample_weight``.
+    X : array or frame of shape (n_rows, n_features), or RankingData
+        What the estimator predicts from: features, or ranks. What `permlearn.read_rankings` returns
+        brings its weights, groups and time. Without y its rankings are predicted from its features,
+        and with y, which may name one of its columns, that is predicted from its rankings.
+    y : array or frame of shape (n_rows,) or (n_rows, n_items), or str
         What it predicts. A table is taken to hold ranks, or outcomes for an `OutcomeRanker`.
         `SparseRankings` stay sparse. If they are top-k lists with over four million cells, they are
         scored in blocks: the metric must be a mean over rows, and rows that tie all are skipped.
     sample_weight : array of shape (n_rows,), optional
         The weight of each row.
-    weight_kind : {"count", "survey"}, default="count"
-        Whole counts stand for that many voters, who are dealt to the folds like separate rows,
-        with a warning. A row with a survey weight stays in one fold, as do all rows if any weight
-        is fractional, or with ``groups`` or a splitter.
-    groups : array of shape (n_rows,), optional
-        Rows with the same label stay in the same fold. An estimator whose ``fit`` takes ``groups``,
-        as permlearn's do, is given those of its training rows.
+    weight_kind : {"count", "survey"}, optional
+        Counts stand for that many voters, who are dealt to the folds like separate rows. A row with
+        a survey weight stays in one fold. By default whole weights are counts, with a warning.
+    groups : array of shape (n_rows,) or (n_rows, n_columns), optional
+        No test row shares a label with a training row, and there are no more folds than groups. An
+        estimator whose ``fit`` takes ``groups``, as permlearn's do, is given those of its rows.
+    time : array of shape (n_rows,), optional
+        When each row happened. If the rankings drift, the folds are periods of the later half of
+        the rows, each predicted from all the earlier ones.
     cv : int, splitter or iterable, default=5
-        The number of shuffled folds, which are stratified for a classifier without ``groups``.
+        The number of folds, which are stratified for a classifier of unrelated rows.
         A scikit-learn splitter, or pairs of training and test indices, is followed as it is.
     metric : callable, optional
         It is called as ``metric(y_true, y_pred, sample_weight=...)``. The default is Kendall's tau
@@ -138,7 +157,7 @@ def cross_validate(
     n_jobs : int, optional
         How many folds joblib fits at once. The default is one, unless ``joblib.parallel_config``
         says otherwise.
-    random_state : int, generator or None, default=0
+    random_state : int, generator or None
         Seeds the folds. Calls with the same number compare estimators on the same folds.
     progress : callable, optional
         It is called without arguments after each fold.
@@ -160,27 +179,63 @@ def cross_validate(
     >>> result.score > 0.7 > result.baseline
     True
     """
-    check_choice("weight_kind", weight_kind, ("count", "survey"))
-    X, y, groups = indexable(X, y, groups)
+    data = X if isinstance(X, RankingData) else None
+    X, y = indexable(*_split_data(estimator, data, y)) if data else indexable(X, y)
+    if y is None:
+        raise InputError(
+            "y is None.", "Give what is to be predicted, or a RankingData in place of X."
+        )
     true: Any = check_sparse(y) if is_sparse(y) else np.asarray(y)
     if (n_axes := len(true.shape)) not in (1, 2):
-        raise ValueError("y must hold one value or one ranking for each row of X.")
+        raise InputError("y must hold one value or one ranking for each row of X.")
     kind = "classes" if is_classifier(estimator) else "rankings" if n_axes == 2 else "numbers"
     default, baseline = _TARGETS[kind]
     if chooser := find_outcome_ranker(estimator):
         default, baseline = chooser._measure, partial(_order_by_outcome, chooser.higher_is_better)
     classes = pd.factorize(true, use_na_sentinel=False)[0] if kind == "classes" else None
-    weights = check_weights(sample_weight, len(true))
-    folds = split_weights(cv, weights, weight_kind, classes, groups, random_state)
-    takes_groups = groups is not None and has_fit_parameter(estimator, "groups")
-    codes = pd.factorize(pd.Series(groups), use_na_sentinel=False)[0] if takes_groups else None
-    calls = (delayed(_predict_fold)(estimator, baseline, X, y, codes, *fold) for fold in folds)
+    if kind == "rankings":
+        ranks = chooser._as_ranks(y) if chooser else y
+    else:  # Only rankings can be empty or drift, and other features stand for one ranked item.
+        ranks = X if data or isinstance(estimator, RankingsInput) else np.ones((len(true), 1))
+    options = {"weight_kind": weight_kind, "groups": groups, "time": time, "data": data}
+    observed = observe(ranks, sample_weight, **options, check=check_compact)
+    if sample_weight is not None and weight_kind is None and not isinstance(sample_weight, str):
+        # Another library's penalty may depend on the weights' unit, so they keep it.
+        given = check_weights(sample_weight, len(true))
+        observed = replace(observed, weights=given * (observed.weights > 0))
+    is_guess = sample_weight is not None and weight_kind is None and isinstance(cv, Integral)
+    if is_guess and observed.counts_voters and observed.weights.max() > 1:
+        warn(
+            "The weights are taken to count voters, so copies of one row are both trained and "
+            "tested on.",
+            DataWarning,
+            "If a row is one respondent, give " + option("weight_kind", "survey") + ".",
+        )
+    folds = split_weights(cv, observed, classes, make_generator(random_state))
+    related = None if observed.groups is None else observed.groups[:, 0]
+    times = None if observed.time is None else number_times(observed.time)
+    predict = partial(_predict_fold, estimator, baseline, X, y, related, times)
+    calls = (delayed(predict)(*fold) for fold in folds)
     parts = []
     for part in Parallel(n_jobs, return_as="generator")(calls):
         parts.append(part)
         if progress:
             progress()
     return _score(metric or default, true, parts)
+
+
+def _split_data(estimator: Any, data: RankingData, y: Any) -> tuple[Table, Any]:
+    """What is predicted from, and what is predicted."""
+    if isinstance(y, str):
+        data._refuse_faults(y)
+        y = data._column(y)
+    if np.ndim(y) == 1:
+        return settle_gaps(data), y
+    if y is None and (chooser := find_outcome_ranker(estimator)):
+        y = chooser._targets_in(data)
+    elif y is None:
+        y = settle_gaps(data) if data.scores is None else data.ranks
+    return data._require_predictors(), y
 
 
 def _order_by_outcome(higher_is_better: bool, y: Array, weights: Array) -> Array:
@@ -213,15 +268,14 @@ def _predict_fold(
     X: Table,
     y: Table,
     groups: Array | None,
+    times: Array | None,
     train: Array,
     test: Array,
 ) -> HeldOut:
     seen, held = np.flatnonzero(train), np.flatnonzero(test)
-    options = {"sample_weight": train[seen]} if (train[seen] != 1).any() else {}
-    if groups is not None and np.ptp(groups[seen]):
-        options["groups"] = groups[seen]
+    fit = make_fitter(estimator, train if (train[seen] != 1).any() else None, groups, times)
     try:
-        model = clone(estimator).fit(_take(X, seen), _take(y, seen), **options)
+        model = fit(X, _take(y, seen), seen)
         if is_sparse(y):
             predicted = predict_entries(model, _take(X, held), check_sparse(y[held]))
         else:

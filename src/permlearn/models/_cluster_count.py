@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from permlearn._choice import Choices
 from permlearn._runtime.arrays import Array
 from permlearn.models._em import EM, Run
-from permlearn.models._luce.choices import Choices
-from permlearn.models._luce.model import PlackettLuce
+from permlearn.models._plackett_luce import PlackettLuce
 from permlearn.rankings import Rankings, order_to_ranks
 
 # A valley's least depth, as a fall in log-probability.

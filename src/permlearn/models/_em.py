@@ -5,14 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import logsumexp, softmax
 from sklearn.base import clone
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import checkpoint
 from permlearn.models._base import Checked, ParametricModel
-from permlearn.rankings import Rankings
+from permlearn.rankings import centred_points
 
 # Every start gets this many steps, and the best one goes on.
 _TRIAL_STEPS = 12
@@ -51,7 +50,7 @@ class EM:
 
     @cached_property
     def points(self) -> Any:
-        return _centred(self.table)
+        return centred_points(self.table)
 
     def search(self, count: int) -> Run:
         """The best of several starts, continued to a local maximum."""
@@ -115,13 +114,3 @@ class EM:
 def log_joint(components: list[ParametricModel], shares: Array, table: Any) -> Array:
     rows = components[0]._encode(table)
     return np.column_stack([part._log_probability(rows) for part in components]) + np.log(shares)
-
-
-def _centred(table: Checked) -> Any:
-    """A point for each row, with a coordinate for each item that rises with its place."""
-    if isinstance(table, Rankings):
-        return table.centred()
-    (start, size), lengths = table.spans, table.lengths[table.entry_rows]
-    is_list = table.tied_last[table.entry_rows]  # Then the listed items all stand above 0.
-    lead = (lengths - 2.0 * start - size) / (lengths + 1) + 2 * is_list
-    return sparse.csr_array((lead, table.indices, table.indptr), table.shape, copy=True)

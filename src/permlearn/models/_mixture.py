@@ -10,12 +10,14 @@ from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_count, check_number
 from permlearn._runtime.state import Lengths, saved_as
+from permlearn.exceptions import InputError
 from permlearn.models._base import Checked, ParametricModel
 from permlearn.models._cluster_count import choose_by_bic, choose_by_peaks
 from permlearn.models._em import EM, Run, log_joint
-from permlearn.models._luce.model import PlackettLuce
 from permlearn.models._mallows.model import Mallows
-from permlearn.rankings import Rankings, effective_size, merge_rows
+from permlearn.models._membership import set_component_errors
+from permlearn.models._plackett_luce import PlackettLuce
+from permlearn.rankings import Observations, Rankings, merge_rows
 
 _RULES = {"auto": choose_by_peaks, "bic": choose_by_bic}
 
@@ -30,9 +32,8 @@ class Mixture(ParametricModel):
     Parameters
     ----------
     model : Mallows or PlackettLuce, optional
-        The kind of component; `PlackettLuce` by default, which here always has a weak prior. A
-        component's standard errors take the memberships as known, and so are too small. With
-        ``weight_kind="survey"``, they and ``bic_`` rest on the weights' effective sample size.
+        The kind of component; `PlackettLuce` by default, which here always has a weak prior. The
+        components' errors allow for the memberships being unknown.
     n_components : int, "auto" or "bic", default=2
         The number of clusters. ``"auto"`` counts groups that really differ: each must lower the
         BIC and have a peak of its own, with less likely rankings between it and every other.
@@ -48,6 +49,9 @@ class Mixture(ParametricModel):
         EM stops when the log-likelihood changes by less than this share.
     random_state : int or generator, optional
         The seed of the starts.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -56,7 +60,8 @@ class Mixture(ParametricModel):
     components_ : list
         The fitted models, in the same order.
     bic_ : float
-        The Bayesian information criterion on the training data.
+        The Bayesian information criterion on the training data. Survey weights and related rows
+        count as their effective sample size.
     converged_ : bool
         Whether EM met ``tol`` within ``max_iter`` steps.
     n_iter_ : int
@@ -99,6 +104,7 @@ class Mixture(ParametricModel):
         max_iter: int = 1000,
         tol: float = 1e-6,
         random_state: Seed = None,
+        weight_kind: str | None = None,
     ) -> None:
         self.model = model
         self.n_components = n_components
@@ -107,6 +113,7 @@ class Mixture(ParametricModel):
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
+        self.weight_kind = weight_kind
 
     def predict_proba(self, ranks: Table) -> Array:
         """The chance that each row comes from each component.
@@ -144,16 +151,17 @@ class Mixture(ParametricModel):
 
     def _validate(self, table: Any) -> None:
         if not isinstance(self.model, Mallows | PlackettLuce | None):
-            raise ValueError(f"model must be Mallows() or PlackettLuce(), not {self.model!r}.")
+            raise InputError(f"model must be Mallows() or PlackettLuce(), not {self.model!r}.")
         (self.model or PlackettLuce())._validate(table)
 
-    def _fit(self, table: Any, weights: Array) -> None:
+    @property
+    def _weight_kind(self) -> str | None:
+        return self.weight_kind or getattr(self.model, "weight_kind", None)
+
+    def _fit(self, observed: Observations) -> None:
         model = self.model or PlackettLuce()
-        model._warn_as_component(table, weights)
-        if getattr(model, "weight_kind", "count") == "survey":
-            weights = weights / weights.max()
-            weights *= effective_size(weights) / weights.sum()
-        table, weights = merge_rows(table, weights)
+        model._warn_as_component(observed.table, observed.weights)
+        table, weights = merge_rows(observed.table, observed.as_if_independent())
         order = _sort_rows(table)  # So that the starts do not depend on the rows' order.
         em = EM(
             model,
@@ -169,6 +177,7 @@ class Mixture(ParametricModel):
         self.components_ = [run.components[number] for number in order]
         self.weights_, self.bic_ = run.shares[order], em.bic(run)
         self.converged_, self.n_iter_ = run.converged, run.n_iter
+        set_component_errors(self.components_, self.weights_, observed.merged())
         if not self.converged_:
             self._warn_unconverged(self.max_iter)
 
@@ -179,9 +188,10 @@ class Mixture(ParametricModel):
             return choose(em, min(check_count("max_components", self.max_components), n_rankings))
         count = check_count("n_components", self.n_components)
         if count > n_rankings:
-            raise ValueError(
+            raise InputError(
                 option("n_components", count)
-                + f" is more than the {n_rankings} distinct rankings. Lower it."
+                + f" is more than the {n_rankings} distinct rankings.",
+                "Lower it.",
             )
         return em.finish(em.search(count))
 

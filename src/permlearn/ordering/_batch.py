@@ -11,7 +11,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.clock import now
 from permlearn._runtime.options import warn
 from permlearn._runtime.threads import blocks, count_threads, map_threads
-from permlearn.exceptions import NotOptimalWarning
+from permlearn.exceptions import InputError, NotOptimalWarning
 from permlearn.ordering._branching import order_rows
 from permlearn.ordering._components import MOST_NODES, order_matrix
 from permlearn.ordering._precision import subtract
@@ -70,7 +70,7 @@ def solve_orderings(
         i, j = np.triu_indices(pairs.shape[1], 1)
         pairs = subtract(pairs[:, i, j], pairs[:, j, i])
     if pairs.ndim != 2:
-        raise ValueError(f"margins must have a row a problem, but has shape {pairs.shape}.")
+        raise InputError(f"margins must have a row a problem, but has shape {pairs.shape}.")
     with BatchSolver(time_limit, n_jobs) as solver:
         return solver.solve(pairs)
 
@@ -89,9 +89,9 @@ class BatchSolver:
         pairs = np.require(pairs, np.float64, ["C", "W"])
         if not -1e290 < pairs.min(initial=0) <= pairs.max(initial=0) < 1e290:
             row, pair = np.argwhere(~(np.abs(pairs) < 1e290))[0]
-            raise ValueError(
-                f"Row {self.n_rows + row} holds {pairs[row, pair]} for pair {pair}. "
-                "Use finite numbers, with 0 for a pair of which nothing is known."
+            raise InputError(
+                f"Row {self.n_rows + row} holds {pairs[row, pair]} for pair {pair}.",
+                "Use finite numbers, with 0 for a pair of which nothing is known.",
             )
         orders, proved = np.empty((len(pairs), n_items), np.int32), np.empty(len(pairs), bool)
 
@@ -130,16 +130,16 @@ class BatchSolver:
     def __exit__(self, error: object, *_: object) -> None:
         if self.n_unproved and error is None:
             warn(
-                f"{self.n_unproved:,} of {self.n_rows:,} rankings were not proved optimal within "
-                "the time limit and the precision of floats; they are the best that were found. "
-                + RAISE_TIME_LIMIT
-                + " to go on.",
+                f"{self.n_unproved:,} of {self.n_rows:,} rankings were not proved optimal "
+                "within the time limit and the precision of floats; they are the best that "
+                "were found.",
                 NotOptimalWarning,
+                RAISE_TIME_LIMIT + " to go on.",
             )
 
 
 def count_items(n_pairs: int) -> int:
     n_items = (1 + math.isqrt(1 + 8 * n_pairs)) // 2
     if n_items * (n_items - 1) // 2 != n_pairs:
-        raise ValueError(f"A row needs one value a pair of items, n(n - 1)/2, and has {n_pairs}.")
+        raise InputError(f"A row needs one value a pair of items, n(n - 1)/2, and has {n_pairs}.")
     return n_items

@@ -9,6 +9,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_item_count
 from permlearn._runtime.messages import option
+from permlearn.exceptions import InputError
 from permlearn.ordering._components import split_components
 from permlearn.ordering._precision import excess_losses
 
@@ -42,8 +43,9 @@ def _enumerate(margins: Array, room: int) -> Array:
         excess = members @ wins + least[rest[:, None] ^ bits] - least[rest, None]
         row, item = np.nonzero(members & (excess <= 1e-12 * least[-1]))
         if len(row) > room:
-            raise ValueError(
-                f"There are more than {MAX_OPTIMA:,} optimal rankings. Ask for one optimum instead."
+            raise InputError(
+                f"There are more than {MAX_OPTIMA:,} optimal rankings.",
+                "Ask for one optimum instead.",
             )
         orders, rest = np.column_stack([orders[row], item]), rest[row] ^ bits[item]
     # These lose the same to 12 digits. A smaller margin can still tell them apart.

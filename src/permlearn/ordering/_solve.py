@@ -12,6 +12,7 @@ from permlearn._runtime.clock import now
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_number
+from permlearn.exceptions import InputError
 from permlearn.ordering._components import order_matrix
 from permlearn.ordering._precision import subtract
 from permlearn.rankings import extract_values, match_names, name_array, order_to_ranks
@@ -85,14 +86,14 @@ def solve_ordering(matrix: Table, time_limit: float | None = 30) -> OrderingResu
     deadline = now() + check_time_limit(time_limit)
     values, names = extract_values(matrix, "matrix")
     if values.ndim != 2 or values.shape[0] != values.shape[1] or len(values) == 0:
-        raise ValueError(f"The matrix must be square and not empty, but has shape {values.shape}.")
+        raise InputError(f"The matrix must be square and not empty, but has shape {values.shape}.")
     check_orderable(len(values))
     if isinstance(matrix, pd.DataFrame) and set(matrix.index) == set(matrix.columns):
         values = values[match_names(list(matrix.index), list(matrix.columns))]
     values = np.where(np.eye(len(values), dtype=bool), 0, values)
     if not (usable := np.abs(values, dtype=np.float64) < 1e290).all():
         i, j = np.argwhere(~usable)[0]
-        raise ValueError(f"matrix[{i}, {j}] is {values[i, j]}. Use finite numbers below 1e290.")
+        raise InputError(f"matrix[{i}, {j}] is {values[i, j]}.", "Use finite numbers below 1e290.")
     order, gap = order_matrix(subtract(values, values.T), deadline - now())
     ranks = order_to_ranks(order)
     value = float(values[ranks[:, None] < ranks].sum(dtype=np.float64))

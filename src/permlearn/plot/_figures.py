@@ -11,6 +11,7 @@ from scipy.linalg import eigh
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count
 from permlearn.aggregation import ConsensusResult
+from permlearn.exceptions import InputError
 from permlearn.kernels import KendallKernel
 from permlearn.plot._drawing import INK, get_axes, name_ticks, position_axis, shorten
 from permlearn.rankings import (
@@ -51,7 +52,7 @@ def consensus_intervals(
         The axes that were drawn on.
     """
     if not isinstance(result, ConsensusResult):
-        raise ValueError("result must be what consensus() returns. Pass consensus(ranks).")
+        raise InputError("result must be what consensus() returns.", "Pass consensus(ranks).")
     shown = np.argsort(result.ranks)[: None if top is None else check_count("top", top)]
     ax, rows = get_axes(ax), np.arange(len(shown))
     if intervals is not None:
@@ -105,7 +106,7 @@ def kernel_map(
     weights = check_weights(sample_weight, len(table))
     labels = np.zeros(len(table)) if groups is None else np.asarray(groups, dtype=object)
     if labels.shape != (len(table),):
-        raise ValueError(f"groups has shape {labels.shape}; give one label a row, {len(table)}.")
+        raise InputError(f"groups has shape {labels.shape}; give one label a row, {len(table)}.")
     codes, names = pd.factorize(labels, sort=True, use_na_sentinel=False)
     first, dot = group_rows(np.column_stack([table.levels, codes]).astype(np.int32))
     totals, ax = np.bincount(dot, weights), get_axes(ax)
@@ -152,7 +153,7 @@ def position_weights(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     values = np.asarray(getattr(model, "position_weights_", getattr(model, "quantiles_", model)))
     if values.dtype.kind not in "iuf" or values.ndim not in (1, 2) or len(set(values.shape)) > 1:
-        raise ValueError("Give a fitted WeightedKendall or Suquan estimator, or a square matrix.")
+        raise InputError("Give a fitted WeightedKendall or Suquan estimator, or a square matrix.")
     ax = get_axes(ax)
     if values.ndim == 1:
         ax.plot(np.arange(1, len(values) + 1), values, color=INK)

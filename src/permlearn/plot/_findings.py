@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from permlearn._runtime.options import check_count
+from permlearn.exceptions import InputError
 from permlearn.plot._drawing import INK, get_axes, name_ticks, shorten
 from permlearn.stats import GoodnessOfFit, GroupComparison
 
@@ -35,11 +36,11 @@ def group_differences(
         The axes that were drawn on.
     """
     if not isinstance(result, GroupComparison):
-        raise ValueError("result must be what compare_groups() returns.")
+        raise InputError("result must be what compare_groups() returns.")
     table = result.table.dropna(subset="difference")
     table = table.iloc[: None if top is None else check_count("top", top)]
     if table.empty:
-        raise ValueError("The groups have no items in common, so there is no difference to draw.")
+        raise InputError("The groups have no items in common, so there is no difference to draw.")
     ax, rows = get_axes(ax), np.arange(len(table))
     colours = np.where((table["lower"] > 0) | (table["upper"] < 0), INK, _GREY).tolist()
     # A smaller position is better, so the signs are turned to put "likes it more" on the right.
@@ -80,7 +81,7 @@ def first_choice_fit(
         The axes that were drawn on.
     """
     if not isinstance(result, GoodnessOfFit):
-        raise ValueError("result must be what goodness_of_fit() returns.")
+        raise InputError("result must be what goodness_of_fit() returns.")
     table = result.first_choices.sort_values("observed", ascending=False, kind="stable")
     table = table.iloc[: None if top is None else check_count("top", top)]
     ax, rows = get_axes(ax), np.arange(len(table))

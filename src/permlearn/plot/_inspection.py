@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from permlearn._runtime.options import check_count
+from permlearn.exceptions import InputError
 from permlearn.inspection import Explanation
 from permlearn.plot._drawing import INK, get_axes, name_ticks, shorten
 
@@ -31,7 +32,7 @@ def feature_importance(table: pd.DataFrame, *, top: int = 20, ax: Axes | None = 
         The axes that were drawn on.
     """
     if not {"importance", "lower", "upper"} <= set(getattr(table, "columns", ())):
-        raise ValueError("table must be what inspection.feature_importance() returns.")
+        raise InputError("table must be what inspection.feature_importance() returns.")
     shown, ax = table.head(check_count("top", top)), get_axes(ax)
     _bars(ax, shown.index, shown["importance"], "Loss in score when the feature is shuffled")
     ax.hlines(range(len(shown)), shown["lower"], shown["upper"], color="black", linewidth=1)
@@ -56,7 +57,7 @@ def feature_effect(table: pd.DataFrame, *, top: int = 10, ax: Axes | None = None
         The axes that were drawn on.
     """
     if not isinstance(table, pd.DataFrame):
-        raise ValueError("table must be what inspection.feature_effect() returns.")
+        raise InputError("table must be what inspection.feature_effect() returns.")
     moving = (table.max() - table.min()).nlargest(check_count("top", top)).index
     shown, ax = table.loc[:, table.columns.isin(moving)], get_axes(ax)
     values, missing = table.index, table.index.isna()
@@ -101,7 +102,7 @@ def explanation(result: Explanation, *, top: int = 10, ax: Axes | None = None) -
         The axes that were drawn on.
     """
     if not isinstance(result, Explanation):
-        raise ValueError("result must be what inspection.explain() returns.")
+        raise InputError("result must be what inspection.explain() returns.")
     shown, rest = result.parts.head(check_count("top", top)), result.parts["part"].iloc[top:]
     names = [f"{name} = {_in_words(value)}" for name, value in shown["value"].items()]
     parts = shown["part"].tolist()

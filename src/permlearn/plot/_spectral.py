@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from permlearn.exceptions import InputError
 from permlearn.plot._drawing import get_axes, heat_map, name_ticks, position_axis
 from permlearn.stats import SpectralAnalysis
 
@@ -32,9 +33,9 @@ def spectral_effects(result: SpectralAnalysis, order: int = 1, *, ax: Axes | Non
     >>> ax = spectral_effects(result, 2, ax=Figure().add_subplot())
     """
     if not isinstance(result, SpectralAnalysis):
-        raise ValueError("result must be what spectral_analysis() returns.")
+        raise InputError("result must be what spectral_analysis() returns.")
     if order not in (1, 2):
-        raise ValueError(f"order must be 1 or 2, not {order!r}.")
+        raise InputError(f"order must be 1 or 2, not {order!r}.")
     table = result.first_order if order == 1 else result.second_order
     error = result.first_order_error if order == 1 else result.second_order_error
     ax, shares = get_axes(ax), table.to_numpy() / result.total_weight

@@ -5,6 +5,7 @@ import textwrap
 import numpy as np
 from matplotlib.axes import Axes
 
+from permlearn.exceptions import InputError
 from permlearn.models import PlackettLuceTree
 from permlearn.plot._drawing import get_axes, heat_map, name_ticks, shorten
 
@@ -33,7 +34,7 @@ def subgroups(tree: PlackettLuceTree, *, ax: Axes | None = None) -> Axes:
     >>> ax = subgroups(tree, ax=Figure().add_subplot())
     """
     if not isinstance(tree, PlackettLuceTree):
-        raise ValueError("tree must be a fitted PlackettLuceTree.")
+        raise InputError("tree must be a fitted PlackettLuceTree.")
     table, ax = tree.summary(), get_axes(ax)
     shown = np.argsort(-table.to_numpy().max(axis=0), kind="stable")[:_MOST_ITEMS]
     table = table.iloc[:, shown[np.argsort(-tree.shares_ @ table.to_numpy()[:, shown])]]

@@ -9,8 +9,9 @@ from permlearn.rankings._concordance import (
 )
 from permlearn.rankings._convert import from_orders, from_scores, reverse, to_orders, unranked_last
 from permlearn.rankings._data import RankingData
+from permlearn.rankings._folds import deal_folds
 from permlearn.rankings._frames import extract_values, find_missing, label_columns, wrap_like
-from permlearn.rankings._graph import link_items, listed_pairs
+from permlearn.rankings._graph import link_items, listed_pairs, warn_separate_groups
 from permlearn.rankings._names import (
     by_name,
     check_names,
@@ -76,7 +77,6 @@ from permlearn.rankings._table import (
 )
 from permlearn.rankings._time import N_PERIODS, number_periods, number_times, read_dates
 from permlearn.rankings._weights import (
-    check_voters,
     check_weights,
     effective_size,
     group_rows,

@@ -5,6 +5,7 @@ from collections.abc import Sized
 import numpy as np
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn.exceptions import InputError
 from permlearn.rankings._table import Rankings, check_rankings
 
 
@@ -68,9 +69,9 @@ def compose(outer: Table, inner: Table) -> Array:
 def check_paired(first: Sized, second: Sized) -> int:
     """The number of pairs that two tables make row by row; a single row pairs with every row."""
     if len(first) != len(second) and 1 not in (len(first), len(second)):
-        raise ValueError(
-            f"Cannot pair {len(first)} rankings with {len(second)}. "
-            "Give both sides as many rows, or one side a single ranking."
+        raise InputError(
+            f"Cannot pair {len(first)} rankings with {len(second)}.",
+            "Give both sides as many rows, or one side a single ranking.",
         )
     return max(len(first), len(second))
 

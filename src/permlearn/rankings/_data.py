@@ -10,6 +10,7 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
 from permlearn.rankings._sparse import SparseRankings
 
 
@@ -119,7 +120,7 @@ class RankingData:
             if name in frame:
                 return frame[name]
         known = listing([*self.features, *self.ids], 20) or "none"
-        raise ValueError(
+        raise InputError(
             f"The data have no column {name!r}. Beside the rankings they have {known}."
         )
 
@@ -131,23 +132,22 @@ class RankingData:
 
     def _require_predictors(self, *unused: Any) -> pd.DataFrame:
         if not (features := self._predictors(*unused)).shape[1]:
-            raise ValueError(
-                "There are no features to predict the rankings from. Name a column in "
+            raise InputError(
+                "There are no features to predict the rankings from.",
+                "Name a column in "
                 + option("features")
-                + ", or summarise the rankings by their consensus."
+                + ", or summarise the rankings by their consensus.",
             )
         return features
 
     def _refuse_faults(self, *names: Any) -> None:
         for name in names:
             if name in self._faults:
-                raise ValueError(self._faults[name])
+                raise InputError(self._faults[name])
 
-    def _describe_meaning(self) -> list[str]:
+    def _describe_rows(self) -> list[str]:
         """A clause for each thing that sets these rows apart from plain, independent ones."""
         clauses = []
-        if self.unranked != "unknown":
-            clauses.append(f"unranked items are {'tied last' if self.unranked else 'in doubt'}")
         if (self.weights != 1).any():
             kinds = {"count": "count voters", "survey": "are survey weights"}
             clauses.append(
@@ -165,4 +165,5 @@ class RankingData:
         (n_rows, n_items), n_features = self._rankings.shape, self.features.shape[1]
         size = f"{n_rows:,} rankings of {n_items:,} items, {n_features} features"
         source = f"{size}, layout={self.layout!r}, columns=({listing(self.columns)})"
-        return f"<RankingData: {'; '.join([source, *self._describe_meaning()])}>"
+        clauses = [source, f"unranked={self.unranked!r}", *self._describe_rows()]
+        return f"<RankingData: {'; '.join(clauses)}>"

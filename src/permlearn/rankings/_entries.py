@@ -10,6 +10,7 @@ from scipy import sparse
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_ITEMS, check_item_count
+from permlearn.exceptions import InputError
 from permlearn.rankings._frames import extract_values
 from permlearn.rankings._names import by_name, check_names, name_array
 from permlearn.rankings._sparse_table import SparseTable
@@ -21,13 +22,13 @@ def pairs_table(first: Any, second: Any, outcome: Any, items: Any) -> SparseTabl
     (a, b), names = _number_items({"first": first, "second": second}, items)
     if (same := a == b).any():
         row = int(same.argmax())
-        raise ValueError(f"Row {row} has {names[a[row]]!r} on both sides. Remove that row.")
+        raise InputError(f"Row {row} has {names[a[row]]!r} on both sides.", "Remove that row.")
     points = np.asarray(pd.to_numeric(_column(outcome), errors="coerce"), np.float64)
     if (odd := (points != 0) & (points != 1) & (points != 0.5)).any():
         row = int(odd.argmax())
-        raise ValueError(
-            f"outcome is {_column(outcome).tolist()[row]!r} in row {row}. Use 1 where the first "
-            "item won, 0 where the second did, and 0.5 for a draw."
+        raise InputError(
+            f"outcome is {_column(outcome).tolist()[row]!r} in row {row}.",
+            "Use 1 where the first item won, 0 where the second did, and 0.5 for a draw.",
         )
     is_draw = points == 0.5
     swap = (points == 0) | (is_draw & (a > b))
@@ -44,14 +45,15 @@ def long_table(ids: Any, items: Any, values: Any, higher_is_better: bool) -> Spa
     (columns,), names = _number_items({"items": items}, None)
     if (twice := pd.Index(rows * len(names) + columns).duplicated()).any():
         line = int(twice.argmax())
-        raise ValueError(
+        raise InputError(
             f"Row {line} gives item {names[columns[line]]!r} a second value for id "
-            f"{judges.tolist()[rows[line]]!r}. Keep one of them."
+            f"{judges.tolist()[rows[line]]!r}.",
+            "Keep one of them.",
         )
     numbers = extract_values(_column(values).to_frame("values"), "values")[0][:, 0]
     if np.isinf(numbers).any():
         row = int(np.isinf(numbers).argmax())
-        raise ValueError(f"values is inf in row {row}. Use a finite number, or NaN if unranked.")
+        raise InputError(f"values is inf in row {row}.", "Use a finite number, or NaN if unranked.")
     if higher_is_better:
         numbers = -numbers if numbers.dtype.kind == "f" else ~numbers
     return SparseTable.from_entries(rows, columns, numbers, len(judges), names)
@@ -74,14 +76,15 @@ def labels_table(indicator: Table) -> SparseTable:
     if not sparse.issparse(indicator):
         indicator, names = extract_values(indicator, "labels")
     if indicator.ndim != 2:
-        raise ValueError(f"indicator has shape {indicator.shape}. Give each label a column.")
+        raise InputError(f"indicator has shape {indicator.shape}.", "Give each label a column.")
     tags = sparse.csr_array(indicator).tocoo()
     item_names = name_array(names, tags.shape[1])
     if (odd := (tags.data != 0) & (tags.data != 1)).any():
         at = int(odd.argmax())
-        raise ValueError(
+        raise InputError(
             f"Row {tags.row[at]} of indicator holds {tags.data[at]} for label "
-            f"{item_names.tolist()[tags.col[at]]!r}. Use 1 for a tag and 0 for none."
+            f"{item_names.tolist()[tags.col[at]]!r}.",
+            "Use 1 for a tag and 0 for none.",
         )
     values = np.where(tags.data == 1, 1, np.nan)
     return SparseTable.from_entries(tags.row, tags.col, values, tags.shape[0], item_names, "last")
@@ -91,7 +94,7 @@ def _check_lengths(**columns: Any) -> None:
     lengths = {name: len(_column(column)) for name, column in columns.items()}
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
-        raise ValueError(f"The columns differ in length: {found}. Give each one value a row.")
+        raise InputError(f"The columns differ in length: {found}.", "Give each one value a row.")
 
 
 def _column(values: Any) -> pd.Series:
@@ -103,7 +106,7 @@ def _column(values: Any) -> pd.Series:
 def _factorize(values: Any, what: str) -> tuple[Array, pd.Index]:
     codes, distinct = pd.factorize(_column(values))
     if (codes < 0).any():
-        raise ValueError(f"{what} has no value in row {codes.argmin()}. Fill it in or drop it.")
+        raise InputError(f"{what} has no value in row {codes.argmin()}.", "Fill it in or drop it.")
     return codes, distinct
 
 
@@ -125,9 +128,10 @@ def _number_items(
         cells = np.array([number.get(name, -1) for name in distinct.tolist()], np.int32)[codes]
         if (cells < 0).any():
             at = int(cells.argmin())
-            raise ValueError(
-                f"Row {at if rows is None else rows[at]} names {distinct.tolist()[codes[at]]!r}, "
-                "which is not in items. Add it there."
+            raise InputError(
+                f"Row {at if rows is None else rows[at]} names "
+                f"{distinct.tolist()[codes[at]]!r}, which is not in items.",
+                "Add it there.",
             )
         numbers.append(cells)
     return numbers, names
@@ -135,17 +139,17 @@ def _number_items(
 
 def _levels_of(order: Any, row: int) -> dict[Hashable, int]:
     if isinstance(order, str | bytes | set | frozenset | Mapping) or not np.iterable(order):
-        raise ValueError(
-            f"Row {row} is {order!r}, not a list of items. Pass a list of orders, each a list, "
-            "such as [['b', 'a', 'c']]."
+        raise InputError(
+            f"Row {row} is {order!r}, not a list of items.",
+            "Pass a list of orders, each a list, such as [['b', 'a', 'c']].",
         )
     levels: dict[Hashable, int] = {}
     for level, group in enumerate(_groups_of(order), start=1):
         for item in group:
             if not isinstance(item, Hashable):
-                raise ValueError(f"Row {row} holds {item!r} as an item. Write a tie as a set.")
+                raise InputError(f"Row {row} holds {item!r} as an item.", "Write a tie as a set.")
             if item in levels:
-                raise ValueError(f"Row {row} lists item {item!r} twice. Keep one of the two.")
+                raise InputError(f"Row {row} lists item {item!r} twice.", "Keep one of the two.")
             levels[item] = level
     return levels
 

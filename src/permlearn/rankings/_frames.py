@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn.exceptions import InputError
 from permlearn.rankings._names import check_names
 from permlearn.rankings._sparse_table import SparseTable
 
@@ -21,15 +22,17 @@ class _NotANumberError(ValueError, TypeError):
 def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] | None]:
     """The numbers in ``data``, NaN where missing, and its item names if it has any."""
     if data is None:
-        raise ValueError(f"Expected {what}, got None. Pass a row a ranking and a column an item.")
+        raise InputError(
+            f"Expected {what}, got None.", "Pass a row a ranking and a column an item."
+        )
     if is_dataclass(data) and "ranks" in dir(data):  # Asking for them could make them dense.
         forms = ".ranks or its .sparse" if "sparse" in dir(data) else ".ranks"
-        raise ValueError(f"Expected {what}, got a {type(data).__name__}. Pass its {forms}.")
+        raise InputError(f"Expected {what}, got a {type(data).__name__}.", f"Pass its {forms}.")
     if sparse.issparse(data):
-        raise ValueError(
-            f"Sparse {what} are not supported: an absent entry could be 0 or unranked. "
-            "Pass SparseRankings (from_labels takes a 0/1 matrix of tags), or a dense array with "
-            "NaN for unranked items."
+        raise InputError(
+            f"Sparse {what} are not supported: an absent entry could be 0 or unranked.",
+            "Pass SparseRankings (from_labels takes a 0/1 matrix of tags), or a dense array "
+            "with NaN for unranked items.",
         )
     names = None
     if isinstance(entries := getattr(data, "_table", None), SparseTable):
@@ -46,18 +49,19 @@ def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] 
     try:
         values = np.asarray(data)
     except ValueError:
-        raise ValueError(
-            f"The rows of {what} differ in length. Give every item a column, with NaN where it is "
-            "unranked; for lists of items, best first, use from_orders."
+        raise InputError(
+            f"The rows of {what} differ in length.",
+            "Give every item a column, with NaN where it is unranked; for lists of items, best "
+            "first, use from_orders.",
         ) from None
     if values.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: {what} must be real numbers.")
+        raise InputError(f"Complex data not supported: {what} must be real numbers.")
     if values.dtype.kind in "OUS":
         values = _parse_numbers(values, names, what)
     elif values.dtype.kind == "b":
         values = values.astype(np.int64)
     elif values.dtype.kind not in "iuf":
-        raise ValueError(f"The {what} must be numbers, not {values.dtype}.")
+        raise InputError(f"The {what} must be numbers, not {values.dtype}.")
     return values, names
 
 

@@ -8,6 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.options import listing, warn
+from permlearn.exceptions import DataWarning
 from permlearn.rankings._sparse import check_sparse
 from permlearn.rankings._sparse_table import SparseTable
 
@@ -50,6 +52,21 @@ def link_items(ranks: Table, weights: Array, connection: str) -> Array:
     graph = sparse.csr_array((np.ones(len(tails), bool), (tails, heads)), (n_nodes, n_nodes))
     labels = connected_components(graph, connection=connection)[1][:n_items]
     return np.unique(labels, return_inverse=True)[1]
+
+
+def warn_separate_groups(label: Array, names: Array, category: type[Warning] = DataWarning) -> bool:
+    """Warn if the items have more than one label, and say whether they do."""
+    labels, sizes = np.unique(label, return_counts=True)
+    if len(labels) > 1:
+        largest = labels[np.argsort(-sizes, kind="stable")[:3]]
+        groups = "; ".join(listing(names[label == own].tolist(), 4) for own in largest)
+        warn(
+            f"The items fall into {len(labels):,} groups that never meet ({groups}"
+            f"{'; ...' * (len(labels) > 3)}). Nothing says how items of different groups compare, "
+            "so read the order only within a group.",
+            category,
+        )
+    return len(labels) > 1
 
 
 def _win_edges(table: SparseTable) -> Iterator[tuple[Array, Array]]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
 
 _WORDS_AND_DIGITS = re.compile(r"([^0-9]*)([0-9]*)")
 
@@ -31,7 +32,7 @@ def check_names(names: Iterable[Hashable]) -> tuple[Hashable, ...]:
     plain = tuple(name.item() if isinstance(name, np.generic) else name for name in names)
     if len(set(plain)) < len(plain):
         repeated = [name for name, count in Counter(plain).items() if count > 1]
-        raise ValueError(f"The item name {listing(repeated)} is used twice. Give each its own.")
+        raise InputError(f"The item name {listing(repeated)} is used twice.", "Give each its own.")
     return plain
 
 
@@ -45,9 +46,10 @@ def match_names(found: Sequence[Hashable], wanted: Sequence[Hashable]) -> Array:
     if extra := [name for name in found if name not in known]:
         faults.append(f"unexpected {listing(extra)}")
     if faults:
-        raise ValueError(
-            f"The items do not match: {'; '.join(faults)}. Give both sides the same columns "
-            "(NaN for an unranked item), or pass an array to match by position."
+        raise InputError(
+            f"The items do not match: {'; '.join(faults)}.",
+            "Give both sides the same columns (NaN for an unranked item), or pass an array to "
+            "match by position.",
         )
     return np.array([column[name] for name in wanted])
 
@@ -55,9 +57,9 @@ def match_names(found: Sequence[Hashable], wanted: Sequence[Hashable]) -> Array:
 def check_width(found: int, wanted: int) -> None:
     """For tables that are matched by position."""
     if found != wanted:
-        raise ValueError(
-            f"Expected rankings of {wanted} items, got {found}. "
-            "Give every item a column, with NaN where it is unranked."
+        raise InputError(
+            f"Expected rankings of {wanted} items, got {found}.",
+            "Give every item a column, with NaN where it is unranked.",
         )
 
 

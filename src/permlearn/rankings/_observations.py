@@ -1,6 +1,6 @@
 """Checked rankings with what they mean: what every summary, test and fit works on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,8 +11,10 @@ from scipy import sparse
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.messages import option
+from permlearn.exceptions import InputError
 from permlearn.rankings._convert import unranked_last
 from permlearn.rankings._data import RankingData
+from permlearn.rankings._folds import deal_folds, forward_folds
 from permlearn.rankings._pairs import pairwise_counts
 from permlearn.rankings._positions_or_scores import refuse_scores
 from permlearn.rankings._sampling import Sampling, find_weight_kind, number_groups, to_effective
@@ -20,7 +22,7 @@ from permlearn.rankings._sparse import check_compact
 from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._table import Rankings, check_rankings
 from permlearn.rankings._time import N_PERIODS, has_drift, number_periods, number_times
-from permlearn.rankings._weights import check_weights, merge_rows
+from permlearn.rankings._weights import check_weights, find_equal_rows, number_keys
 
 # Gaps of unknown meaning may pass if at most this share of the voters leave any.
 _FEW_GAPS = 0.1
@@ -59,20 +61,34 @@ class Observations(Sampling):
 
     def merged(self) -> Self:
         """Equal rows as one, where their weights count independent voters."""
-        if not self.counts_voters or self.sides is not None:
+        if not self.counts_voters:
             return self
-        table, weights = merge_rows(self.table, self.weights)
-        return type(self)(weights, table=table, rows=np.arange(len(weights)))
+        first, group = find_equal_rows(self.table)
+        if self.sides is not None:  # Matches are equal only with the same side at home.
+            first, group = number_keys(4 * group + 2 * self.table.swapped + (self.sides > 0))
+        return replace(self[first], weights=np.bincount(group, self.weights), time=None).used()
 
     def allow_for_drift(self, n_periods: int = N_PERIODS) -> Self:
         """If the rankings drift, the rows of one period are related too."""
-        if self.time is None:
-            return self
-        used = self.used()
-        times = number_times(self.time)
-        if not has_drift(centred_points(used.table), times[self.weights > 0], used.groups):
-            return self
-        return self.related_by(number_periods(times, n_periods))
+        if self.time is None or not self._drifts():
+            return replace(self, time=None)
+        periods = number_periods(number_times(self.time), n_periods)
+        return replace(self.related_by(periods), time=None)
+
+    def folds(
+        self, n_folds: int, rng: np.random.Generator, classes: Array | None = None
+    ) -> Iterator[tuple[Array, Array]]:
+        """For each fold, the weight of every row in training and in testing.
+
+        Rows that drift are tested period by period, each time from the earlier rows alone.
+        """
+        if self.time is None or not self._drifts():
+            return deal_folds(self, n_folds, rng, classes)
+        return forward_folds(self, number_times(self.time), n_folds)
+
+    def _drifts(self) -> bool:
+        used, times = self.used(), number_times(self.time)
+        return has_drift(centred_points(used.table), times[self.weights > 0], used.groups)
 
     def as_if_independent(self) -> Array:
         """Weights under which a likelihood of independent voters is no surer than the rows are."""
@@ -99,8 +115,11 @@ def observe(
     ``check`` makes the table from the ranks. By default it refuses scores, and keeps whichever of
     the dense and the sparse form is cheaper. ``data`` describes ranks that were taken out of it.
     """
-    if isinstance(ranks, Observations):
-        return ranks
+    if isinstance(ranks, Observations):  # From one part of permlearn to another.
+        table = check(ranks.table) if check else ranks.table
+        weights = _without_empty_rows(ranks.weights, table)
+        weights = to_effective(weights) if ranks.weight_kind == "survey" else weights
+        return replace(ranks, table=table, weights=weights, rows=np.arange(len(table)))
     sides = None
     if isinstance(ranks, RankingData):
         data, ranks = ranks, settle_gaps(ranks)
@@ -112,12 +131,12 @@ def observe(
             choose_column(data, time, data.time),
         )
     table = (check or check_positions)(ranks)
-    weights = check_weights(sample_weight, len(table))
-    if (answered := weights * (table.n_ranked > 0)).any():
-        weights = answered
+    weights = _without_empty_rows(check_weights(sample_weight, len(table)), table)
     weight_kind = find_weight_kind(weights, weight_kind)
     if time is not None and time is not False and len(time) != len(table):
-        raise ValueError(f"time has {len(time):,} values for {len(table):,} rows. Give one each.")
+        raise InputError(
+            f"time has {len(time):,} values for {len(table):,} rows.", "Give one each."
+        )
     return Observations(
         to_effective(weights) if weight_kind == "survey" else weights,
         weight_kind,
@@ -160,13 +179,14 @@ def settle_gaps(ranks: Any) -> Table:
         as_lists = _majorities(unranked_last(rankings), weights, is_ranked)
         if np.array_equal(_majorities(table, weights, is_ranked), as_lists):
             return rankings
-    raise ValueError(
+    raise InputError(
         f"{max(share, 0.01):.0%} of the rankings leave items out, and nothing says what that "
-        "means. If those items are worse than the listed ones, as on a ballot, read the file with "
+        "means.",
+        "If those items are worse than the listed ones, as on a ballot, read the file with "
         + option("unranked", "last")
         + ". If they were not offered or not judged, read it with "
         + option("unranked", "unknown")
-        + "."
+        + ".",
     )
 
 
@@ -191,6 +211,11 @@ def centred_points(table: Rankings | SparseTable) -> Any:
     return sparse.csr_array((lead, table.indices, table.indptr), table.shape, copy=True)
 
 
+def _without_empty_rows(weights: Array, table: Rankings | SparseTable) -> Array:
+    answered = weights * (table.n_ranked > 0)
+    return answered if answered.any() else weights  # Then each method has its own complaint.
+
+
 def _majorities(ranks: Table, weights: Array, items: Array) -> Array:
     wins = pairwise_counts(ranks, weights)[np.ix_(items, items)]
     return np.sign(wins - wins.T)
@@ -202,11 +227,12 @@ def _choose_weights(
     if sample_weight is not None:
         return choose_column(data, sample_weight, None), weight_kind
     if weight_kind is None and data.weight_kind is None:
-        raise ValueError(
-            "The errors depend on what the weights mean, and nothing says. Give "
+        raise InputError(
+            "The errors depend on what the weights mean, and nothing says.",
+            "Give "
             + option("weight_kind", "count")
             + " if each counts voters who answered alike, or "
             + option("weight_kind", "survey")
-            + " if each is the sampling weight of one respondent."
+            + " if each is the sampling weight of one respondent.",
         )
     return data.weights, weight_kind or data.weight_kind

@@ -11,6 +11,7 @@ from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, chec
 from permlearn._runtime.messages import option
 from permlearn._runtime.threads import blocks, sum_threads
 from permlearn.rankings._graph import listed_pairs
+from permlearn.rankings._positions_or_scores import refuse_scores
 from permlearn.rankings._sparse import check_compact, check_sparse
 from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._weights import check_weights
@@ -44,7 +45,7 @@ def pairwise_counts(ranks: Table, sample_weight: Any = None, *, sparse_output: b
            [1., 0., 0.],
            [0., 0., 0.]])
     """
-    table = check_compact(ranks, directed=True)
+    table = check_compact(ranks, on_scores=refuse_scores)
     weights = check_weights(sample_weight, len(table))
     if sparse_output:
         table = check_sparse(table)

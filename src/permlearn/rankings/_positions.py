@@ -6,6 +6,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice
+from permlearn.exceptions import InputError
 
 
 def position_weights(u: Any, n_items: int, name: str = "u") -> Array:
@@ -22,10 +23,10 @@ def finite_array(values: Any, shape: tuple[int, ...], name: str) -> Array:
     try:
         array = np.array(values, dtype=np.float64, order="C")
     except (TypeError, ValueError):
-        raise ValueError(f"{name} must be an array of numbers of shape {shape}.") from None
+        raise InputError(f"{name} must be an array of numbers of shape {shape}.") from None
     if array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}, but these rankings need {shape}.")
+        raise InputError(f"{name} has shape {array.shape}, but these rankings need {shape}.")
     if not np.isfinite(array).all():
         where = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise ValueError(f"{name}{where} is {array[tuple(where)]}. Use finite numbers.")
+        raise InputError(f"{name}{where} is {array[tuple(where)]}.", "Use finite numbers.")
     return array

@@ -4,7 +4,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import warn
-from permlearn.exceptions import DataWarning
+from permlearn.exceptions import DataWarning, InputError
 
 _TAGS = (
     "These ranks hold only 0 and 1, and 0 would be the best. If 1 marks a tag or a choice, convert "
@@ -25,13 +25,14 @@ def refuse_scores(values: Array) -> None:
         is_odd |= np.floor(doubled) < doubled
     if is_odd.any():
         row, column = np.argwhere(is_odd)[0].tolist()
-        raise ValueError(
+        raise InputError(
             f"Row {row} holds {values[row, column]:g}, which is no position, so these look like "
-            "scores. Convert them first: from_scores(values) if larger is better, or "
-            "from_scores(values, higher_is_better=False) if smaller is."
+            "scores.",
+            "Convert them first: from_scores(values) if larger is better, or "
+            "from_scores(values, higher_is_better=False) if smaller is.",
         )
     if fault := _find_zero_fault(values):
-        raise ValueError(fault)
+        raise InputError(fault)
     warn_of_scores(values)
 
 
@@ -39,9 +40,9 @@ def warn_of_scores(values: Array) -> None:
     """For an estimator, which by scikit-learn's rules must take any finite numbers."""
     if _look_like_scores(_sample(values)):
         warn(
-            "These ranks look like scores, and the smallest value is being taken as the best. "
-            "If larger is better, convert them with from_scores first.",
+            "These ranks look like scores, and the smallest value is being taken as the best.",
             DataWarning,
+            "If larger is better, convert them with from_scores first.",
         )
     if fault := _find_zero_fault(values):
         warn(fault, DataWarning)

@@ -5,7 +5,7 @@ unit is a group if there are groups; otherwise it is a row with a survey weight,
 voters whom a count stands for.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from scipy.special import stdtrit
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice
+from permlearn.exceptions import InputError
 from permlearn.rankings._weights import effective_size
 
 WEIGHT_KINDS = ("count", "survey")
@@ -73,13 +74,34 @@ class Sampling:
             total = total + _positive_part(squares(group_sums(column)) - squares(group_sums(both)))
         return total
 
+    def sum_blocks(
+        self, units: sparse.csr_array, blocks: Iterable[tuple[slice, Any]]
+    ) -> Iterator[Any]:
+        """``units @ terms`` in blocks, from the terms of consecutive runs of rows."""
+        if self.groups is None:
+            scales = units.diagonal()
+            for rows, terms in blocks:
+                is_plain = (scales[rows] == 1).all()
+                yield terms if is_plain else sparse.diags_array(scales[rows]) @ terms
+            return
+        by_row, owners, sums = units.tocsc(), [], []
+        for rows, terms in blocks:
+            present, local = np.unique(by_row[:, rows].indices, return_inverse=True)
+            owners.append(present)
+            sums.append(group_sums(local) @ terms)
+        is_sparse = any(map(sparse.issparse, sums))
+        stacked = sparse.vstack([*map(sparse.csr_array, sums)]) if is_sparse else np.vstack(sums)
+        yield group_sums(np.concatenate(owners)) @ stacked
+
     def variances(self, terms: Any) -> Array:
         """The variance of each column's sum; see `over_units`. The terms may be sparse."""
         return self.over_units(lambda units: ((units @ terms) ** 2).sum(axis=0))
 
-    def covariance(self, terms: Any) -> Array:
-        """The covariance of the columns' sums; see `over_units`."""
-        return self.over_units(lambda units: gram_matrix(units @ terms))
+    def covariance_in_blocks(self, blocks: Callable[[], Iterable[tuple[slice, Any]]]) -> Array:
+        """The covariance of the columns' sums, from terms that come a run of rows at a time."""
+        return self.over_units(
+            lambda units: sum(map(gram_matrix, self.sum_blocks(units, blocks())), np.zeros(()))
+        )
 
     def design_effect(self, values: Any) -> float:
         """How many times as much the columns' means vary because rows are related; at least 1."""
@@ -106,12 +128,12 @@ class Sampling:
         if self.weight_kind != "count":
             return
         if (fractional := self.weights % 1 > 0).any():
-            raise ValueError(
-                f"A weight of {self.weights[fractional][0]:g} is not a count of voters. For survey "
-                "weights, pass " + option("weight_kind", "survey") + "."
+            raise InputError(
+                f"A weight of {self.weights[fractional][0]:g} is not a count of voters.",
+                "For survey weights, pass " + option("weight_kind", "survey") + ".",
             )
         if self.weights.sum() > 2**53:
-            raise ValueError("The weights count more voters than can be drawn. Divide them.")
+            raise InputError("The weights count more voters than can be drawn.", "Divide them.")
 
 
 def find_weight_kind(weights: Array, weight_kind: str | None) -> str:
@@ -136,7 +158,7 @@ def number_groups(groups: Any, weights: Array) -> Array | None:
         groups = nw.from_native(groups, eager_only=True).to_numpy()
     labels: Array = np.ma.filled(np.ma.asarray(groups, dtype=object), np.nan)
     if labels.ndim not in (1, 2) or len(labels) != len(weights):
-        raise ValueError(
+        raise InputError(
             name + f" has shape {labels.shape}; give one label for each of the {len(weights)} rows."
         )
     columns = []
@@ -144,7 +166,7 @@ def number_groups(groups: Any, weights: Array) -> Array | None:
         codes = pd.factorize(column, sort=True)[0]  # Sorted, so that the rows' order is immaterial.
         if (unlabelled := (codes < 0) & (weights > 0)).any():
             fault = f" has no label in row {unlabelled.argmax()}. Give that row a label of its own."
-            raise ValueError(name + fault)
+            raise InputError(name + fault)
         columns.append(codes.clip(0))
     return _stack_groups(columns, weights)
 

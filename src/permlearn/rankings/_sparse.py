@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn.exceptions import InputError
 from permlearn.rankings import _entries
 from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._table import Rankings, check_rankings
@@ -165,7 +166,9 @@ class SparseRankings:
             if len(rows) != 2 or not (
                 rows[1] is ... or (type(rows[1]), rows[1]) == (slice, slice(None))
             ):
-                raise ValueError("SparseRankings selects rows alone. For columns, use to_frame().")
+                raise InputError(
+                    "SparseRankings selects rows alone.", "For columns, use to_frame()."
+                )
             rows = rows[0]
         if not isinstance(rows, slice):
             rows = np.atleast_1d(rows) if np.size(rows) else slice(0)
@@ -189,7 +192,7 @@ def check_sparse(ranks: Table, **options: Any) -> SparseTable:
     """Validate ranks of either form, and keep only their entries; see `check_rankings`."""
     if is_sparse(ranks):
         if 0 in ranks.shape:
-            raise ValueError(f"The ranks have shape {ranks.shape}. Pass at least one ranking.")
+            raise InputError(f"The ranks have shape {ranks.shape}.", "Pass at least one ranking.")
         return ranks._table if isinstance(ranks, SparseRankings) else ranks
     table = check_rankings(ranks, **options)
     listed, tied_last = _listed(table)

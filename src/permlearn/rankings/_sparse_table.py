@@ -10,6 +10,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import check_choice
 from permlearn._runtime.threads import blocks
+from permlearn.exceptions import InputError
 from permlearn.rankings._names import check_width, match_names, name_array
 
 
@@ -45,7 +46,9 @@ class SparseTable:
         order = np.argsort(cells, kind="stable")
         if len(twice := order[1:][np.diff(cells[order]) == 0]):
             item = item_names.tolist()[items[twice[0]]]
-            raise ValueError(f"Row {rows[twice[0]]} lists item {item!r} twice. Keep one of them.")
+            raise InputError(
+                f"Row {rows[twice[0]]} lists item {item!r} twice.", "Keep one of them."
+            )
         order = order[np.lexsort((values[order], rows[order]))]
         lengths = np.bincount(rows, minlength=n_rows)
         indptr, values = np.append(0, lengths.cumsum()), values[order]

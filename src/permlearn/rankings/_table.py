@@ -11,6 +11,7 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.messages import option
 from permlearn._runtime.threads import blocks, map_threads
+from permlearn.exceptions import InputError
 from permlearn.rankings._frames import extract_values
 from permlearn.rankings._levels import fill_spans, to_levels
 from permlearn.rankings._names import check_width, match_names, name_array
@@ -131,11 +132,12 @@ class Rankings:
         if self.gapped.any():
             row = int(np.argmax(self.gapped))
             item = self.item_names.tolist()[int(np.argmin(self.levels[row]))]
-            raise ValueError(
-                f"{who} needs every item ranked, but row {self._number(row)} leaves item {item!r} "
-                "unranked (NaN). If unranked means last, use "
+            raise InputError(
+                f"{who} needs every item ranked, but row {self._number(row)} leaves item "
+                f"{item!r} unranked (NaN).",
+                "If unranked means last, use "
                 + option("unranked", "last", text="unranked_last")
-                + f". {way_out}".rstrip()
+                + f". {way_out}".rstrip(),
             )
 
     def refuse_ties(self, who: str, way_out: str) -> None:
@@ -145,7 +147,7 @@ class Rankings:
             shared = (self[row : row + 1].spans.size[0] > 1) & (self.levels[row] > 0)
             item = self.item_names.tolist()[int(np.argmax(shared))]
             fault = f"{who} takes no ties, but row {self._number(row)} ties item {item!r}."
-            raise ValueError(f"{fault} {way_out}")
+            raise InputError(f"{fault} {way_out}")
 
     def _number(self, row: int) -> int:
         return row if self.row_numbers is None else int(self.row_numbers[row])
@@ -173,14 +175,15 @@ def check_rankings(
     if values.ndim == 1 and allow_single:
         values = values[None, :]
     if values.ndim != 2:
-        raise ValueError(
+        raise InputError(
             f"Expected a 2D array of {what}, a row a ranking and a column an item, got shape "
-            f"{values.shape}. Reshape your data: a single ranking is [[1, 3, 2]]."
+            f"{values.shape}.",
+            "Reshape your data: a single ranking is [[1, 3, 2]].",
         )
     if len(values) == 0:
-        raise ValueError(f"The {what} have no rows (shape={values.shape}). Pass at least one.")
+        raise InputError(f"The {what} have no rows (shape={values.shape}).", "Pass at least one.")
     if values.shape[1] == 0:
-        raise ValueError(
+        raise InputError(
             f"The {what} have no items: found 0 feature(s) (shape={values.shape}) while a minimum "
             "of 1 is required."
         )
@@ -188,9 +191,9 @@ def check_rankings(
     check_array_size(values.shape, "A table of ranks", "Use permlearn.distributed.", itemsize=4)
     if values.dtype.kind == "f" and np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0].tolist()
-        raise ValueError(
-            f"Row {row} of the {what} holds inf for item {names[column] if names else column!r}. "
-            "Use a finite number, or NaN for an unranked item."
+        raise InputError(
+            f"Row {row} of the {what} holds inf for item {names[column] if names else column!r}.",
+            "Use a finite number, or NaN for an unranked item.",
         )
     if on_scores:
         on_scores(values)
@@ -203,5 +206,5 @@ def check_levels(levels: Array) -> Rankings:
     """For levels from a saved model, which the compiled loops use as indices."""
     table = check_rankings(np.where(levels, levels, np.nan))
     if not np.array_equal(table.levels, levels):
-        raise ValueError("its stored rankings are not dense ranks")
+        raise InputError("its stored rankings are not dense ranks")
     return table

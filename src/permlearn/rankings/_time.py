@@ -10,6 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
+from permlearn.exceptions import InputError
 from permlearn.rankings._sampling import group_sums
 
 #: Rows that drift are related within so many periods.
@@ -41,11 +42,12 @@ def number_times(time: pd.Series) -> Array:
     orders = [pd.factorize(own.ffill().bfill(), sort=True)[0].clip(0) for own in readings]
     if not orders or not np.array_equal(orders[0], orders[-1]):
         fault = "day and month could swap" if orders else "they are not all written in one way"
-        raise ValueError(
+        raise InputError(
             f"The order of the dates, such as {time.dropna().iloc[0]!r}, is in doubt, since "
-            f"{fault}. Write them as 2024-12-31; or, if the rows are no time series, give "
+            f"{fault}.",
+            "Write them as 2024-12-31; or, if the rows are no time series, give "
             + option("time", False)
-            + "."
+            + ".",
         )
     return orders[0]
 

@@ -7,8 +7,7 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit_if_long
-from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice
+from permlearn.exceptions import InputError
 from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._table import Rankings
 
@@ -22,30 +21,21 @@ def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") 
     try:
         weights = np.ma.array(sample_weight, np.float64, copy=True).filled(np.nan)
     except (TypeError, ValueError):
-        raise ValueError(f"{name} must hold numbers, one a row.") from None
+        raise InputError(f"{name} must hold numbers, one a row.") from None
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
-        raise ValueError(f"{name} has shape {weights.shape}; give one number a row, {n_rows}.")
+        raise InputError(f"{name} has shape {weights.shape}; give one number a row, {n_rows}.")
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
         row = int(np.argmax(bad))
-        raise ValueError(f"{name} is {weights[row]} in row {row}. Use finite weights of 0 or more.")
-    if not weights.any():
-        raise ValueError(f"{name} is zero in every row. Give at least one row a positive weight.")
-    return weights
-
-
-def check_voters(weights: Array, weight_kind: str, name: str = "sample_weight") -> None:
-    """Before resampling voters: counts must be whole, since half a voter cannot be drawn."""
-    check_choice("weight_kind", weight_kind, ("count", "survey"))
-    if weight_kind == "count" and (fractional := weights % 1 > 0).any():
-        row = int(np.argmax(fractional))
-        raise ValueError(
-            f"{name} is {weights[row]:g} in row {row}, which is not a count of voters. "
-            "For survey weights, pass " + option("weight_kind", "survey") + "."
+        raise InputError(
+            f"{name} is {weights[row]} in row {row}.", "Use finite weights of 0 or more."
         )
-    if weight_kind == "count" and weights.sum() > 2**53:
-        raise ValueError(f"{name} counts more voters than can be drawn. Divide it by a constant.")
+    if not weights.any():
+        raise InputError(
+            f"{name} is zero in every row.", "Give at least one row a positive weight."
+        )
+    return weights
 
 
 def effective_size(weights: Array) -> float:
@@ -77,18 +67,26 @@ def group_rows(rows: Array) -> tuple[Array, Array]:
 
 def merge_rows(table: Checked, weights: Array) -> tuple[Checked, Array]:
     """The distinct rankings that have weight, and the total weight of each."""
-    first, group = (
-        _group_sparse(table) if isinstance(table, SparseTable) else group_rows(table.levels)
-    )
+    first, group = find_equal_rows(table)
     totals = np.bincount(group, weights)
     return table[first[totals > 0]], totals[totals > 0]
+
+
+def find_equal_rows(table: Rankings | SparseTable) -> tuple[Array, Array]:
+    """The first row of each distinct ranking, and the number of each row's ranking."""
+    return _group_sparse(table) if isinstance(table, SparseTable) else group_rows(table.levels)
+
+
+def number_keys(keys: Array) -> tuple[Array, Array]:
+    """The same for whole numbers."""
+    group = pd.factorize(keys)[0]
+    return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
 
 
 def _group_sparse(table: SparseTable) -> tuple[Array, Array]:
     if (table.lengths == 2).all() and not table.tied_last.any():  # A pair fits in one number.
         pairs = table.indices[::2].astype(np.int64) * table.n_items + table.indices[1::2]
-        group = pd.factorize(2 * pairs + table.levels[1::2])[0]
-        return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
+        return number_keys(2 * pairs + table.levels[1::2])
     leader = table.tied_last - 2  # What the empty rows keep.
     for rows, entries in table.by_length():
         words = table.indices[entries], table.levels[entries], table.tied_last[rows]

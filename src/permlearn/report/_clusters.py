@@ -9,10 +9,10 @@ from scipy.special import expit, ndtri
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import blocks, map_threads
-from permlearn.models import Mixture, PlackettLuce
-from permlearn.rankings import effective_size
+from permlearn.models import Mixture
+from permlearn.rankings import Observations
 from permlearn.report._columns import Column
-from permlearn.report._votes import LEVEL, Votes
+from permlearn.report._subsets import LEVEL, thin
 
 MOST_CLUSTERS = 4
 _MOST_ROWS = 20_000
@@ -22,28 +22,31 @@ _LEAST_EXCESS = 1.15
 
 
 def find_clusters(
-    votes: Votes, columns: dict[str, Column], rng: np.random.Generator
+    observed: Observations, columns: dict[str, Column], rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each cluster, and one for each ranking. ``columns`` describe the members."""
-    _, sample = votes.thin(_MOST_ROWS, "the clusters", rng)
+    sample = thin(observed, _MOST_ROWS, "the clusters", rng)
     # A cluster needs a few voters before it means anything.
-    most = int(np.clip(votes.weights.sum() // 5, 1, MOST_CLUSTERS))
+    most = int(np.clip(observed.n_units // 5, 1, MOST_CLUSTERS))
     mixture = Mixture(
-        PlackettLuce(weight_kind=votes.weight_kind),
         n_components="auto",
         max_components=most,
         n_init=4,
         tol=1e-5,
         random_state=rng,
-    ).fit(sample.table, sample_weight=sample.weights)
-    parts = blocks(len(votes.table), _MOST_ROWS)
-    chances = np.vstack(map_threads(lambda rows: mixture.predict_proba(votes.table[rows]), parts))
+    ).fit(sample)
+    parts = blocks(len(observed.table), _MOST_ROWS)
+    chances = np.vstack(
+        map_threads(lambda rows: mixture.predict_proba(observed.table[rows]), parts)
+    )
     membership = pd.DataFrame(
         {"cluster": chances.argmax(axis=1) + 1, "probability": chances.max(axis=1)}
     )
     clusters = _describe_tastes(mixture)
-    members = _describe_members(membership["cluster"].to_numpy(), votes, columns)
+    members = _describe_members(membership["cluster"].to_numpy(), observed, columns)
     clusters["members"] = [members.get(number, []) for number in clusters.index]
+    if (is_empty := observed.table.n_ranked == 0).any():
+        membership = membership.astype({"cluster": "Int64"}).mask(np.c_[is_empty, is_empty])
     return clusters, membership
 
 
@@ -75,11 +78,11 @@ def _standing_out(names: Array, gains: Array) -> list[Hashable]:
 
 
 def _describe_members(
-    clusters: Array, votes: Votes, columns: dict[str, Column]
+    clusters: Array, observed: Observations, columns: dict[str, Column]
 ) -> dict[int, list[str]]:
     """For each cluster, the group of each column that it most clearly has too many of."""
-    weights, members = votes.weights, dict[int, list[str]]()
-    size = effective_size(weights) if votes.weight_kind == "survey" else weights.sum()
+    weights, members = observed.weights, dict[int, list[str]]()
+    size = observed.n_units
     for name, column in columns.items():
         cells = pd.crosstab(clusters, column.groups, weights, aggfunc="sum", normalize=True)
         own, overall = cells.sum(axis=1), cells.sum(axis=0)

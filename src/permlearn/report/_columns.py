@@ -9,10 +9,10 @@ from permlearn._learning.features import as_table
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import Message, option
 from permlearn._runtime.options import listing, warn
-from permlearn.exceptions import DataWarning
-from permlearn.rankings import natural_key
+from permlearn.exceptions import DataWarning, InputError
+from permlearn.rankings import Observations, natural_key
 from permlearn.report._parts import Schedule, taking_notes
-from permlearn.report._votes import LEVEL, Votes
+from permlearn.report._subsets import LEVEL, thin
 from permlearn.stats import GroupComparison, compare_groups
 
 MOST_GROUPS = 10
@@ -31,21 +31,31 @@ class Column(NamedTuple):
     correction: int = 1  #: what its p-values are multiplied by, for the columns that were tried
 
 
+class Source(NamedTuple):
+    """What an analysis was made from, which its page draws on too."""
+
+    observed: Observations  #: still sparse if the rankings came so
+    columns: dict[str, Column]
+    asked: str | None  #: the name of ``by``
+    unranked: str  #: how the comparisons are to read gaps
+    deadline: float  #: for the figures
+
+
 def check_by(by: Any, weights: Array) -> dict[str, Column]:
     """The column that was asked for, if any, under its name."""
     if by is None:
         return {}
     if isinstance(by, str):
-        raise ValueError(f"by must hold a label for each row. Pass the column {by!r} itself.")
+        raise InputError("by must hold a label for each row.", f"Pass the column {by!r} itself.")
     groups = _as_groups(by if isinstance(by, pd.Series) else pd.Series(list(by)))
     if len(groups) != len(weights):
-        raise ValueError(
-            f"by has {len(groups)} labels for {len(weights)} rankings. Give one a row."
+        raise InputError(
+            f"by has {len(groups)} labels for {len(weights)} rankings.", "Give one a row."
         )
     if not 2 <= (count := groups[weights > 0].nunique()) <= MOST_GROUPS:
-        raise ValueError(
-            option("by") + f" makes {count} group(s), and a report compares 2 to {MOST_GROUPS}. "
-            "Choose another column, or merge its values."
+        raise InputError(
+            option("by") + f" makes {count} group(s), and a report compares 2 to {MOST_GROUPS}.",
+            "Choose another column, or merge its values.",
         )
     return {str(getattr(by, "name", None) or "group"): Column(groups, groups)}
 
@@ -57,10 +67,12 @@ def check_columns(X: Any, asked: dict[str, Column], weights: Array) -> dict[str,
     """
     frame = pd.DataFrame(index=range(len(weights))) if X is None else pd.DataFrame(as_table(X))
     if len(frame) != len(weights):
-        raise ValueError(f"X has {len(frame):,} rows for {len(weights):,} rankings. Give one each.")
+        raise InputError(
+            f"X has {len(frame):,} rows for {len(weights):,} rankings.", "Give one each."
+        )
     names = [name if isinstance(name, str) else f"x{name}" for name in frame]
     if len(set(names)) < len(names):
-        raise ValueError("Two columns of X have the same name. Rename one.")
+        raise InputError("Two columns of X have the same name.", "Rename one.")
     frame = frame.set_axis(names, axis=1).reset_index(drop=True)
     found = {name: _learn_column(frame[name], weights) for name in names if name not in asked}
     if unfit := [name for name, column in found.items() if column is None]:
@@ -76,20 +88,20 @@ def check_columns(X: Any, asked: dict[str, Column], weights: Array) -> dict[str,
 
 
 def compare_columns(
-    votes: Votes,
-    columns: dict[str, Column],
-    asked: str | None,
+    observed: Observations,
+    source: Source,
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> dict[str, GroupComparison]:
     """Compare the groups of each column. The one asked for comes first, then by difference."""
-    if not columns:
-        return {}
-    rows, votes = votes.thin(MOST_COMPARED_CELLS // votes.table.n_items, "comparing groups", rng)
+    columns, asked = source.columns, source.asked
+    observed = thin(
+        observed, MOST_COMPARED_CELLS // observed.table.n_items, "comparing groups", rng
+    )
     found, notes = {}, {}
     for name, column in columns.items():
         part = f"the comparison by {name}"
-        if answer := schedule.in_time(part, _compare, votes, column, rows, rng):
+        if answer := schedule.in_time(part, _compare, observed, column, source.unranked, rng):
             found[name], notes[name] = answer
     order = sorted(found, key=lambda name: (name != asked, -_least_size(found[name])))
     found = {name: found[name] for name in order}
@@ -119,14 +131,13 @@ def corrected(result: GroupComparison, pvalues: Any) -> Any:
 
 
 def _compare(
-    votes: Votes, column: Column, rows: Array, rng: np.random.Generator
+    observed: Observations, column: Column, unranked: str, rng: np.random.Generator
 ) -> tuple[GroupComparison, dict[Message, type[Warning]]]:
     with taking_notes() as notes:
         result = compare_groups(
-            votes.table,
-            column.groups.iloc[rows],
-            votes.weights,
-            weight_kind=votes.weight_kind,
+            observed,
+            column.groups.iloc[observed.rows],
+            unranked=unranked,
             confidence=1 - LEVEL / column.correction,
             random_state=rng,
         )
@@ -143,9 +154,10 @@ def _learn_column(column: pd.Series, weights: Array) -> Column | None:
         column = column.astype(np.float64).replace([np.inf, -np.inf], np.nan)
     is_banded = is_number and column[weights > 0].nunique() > MOST_GROUPS
     groups = _as_groups(_as_bands(column, weights) if is_banded else column)
-    sizes = pd.Series(weights).groupby(groups, observed=True).sum()
+    voters = weights if not (weights % 1).any() else weights / weights[weights > 0].mean()
+    sizes = pd.Series(voters).groupby(groups, observed=True).sum()
     common = sizes[sizes >= _FEWEST_MEMBERS].nlargest(MOST_GROUPS - (len(sizes) > MOST_GROUPS))
-    if len(common) < 2 or common.sum() < weights.sum() / 4:
+    if len(common) < 2 or common.sum() < voters.sum() / 4:
         return None
     if sizes.drop(common.index).any():
         kept = [label for label in groups.cat.categories if label in common and label != "(other)"]

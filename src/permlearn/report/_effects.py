@@ -6,11 +6,13 @@ from scipy.special import softmax
 
 from permlearn._runtime.clock import now
 from permlearn._runtime.options import listing, warn
+from permlearn.aggregation import tally_votes
 from permlearn.exceptions import DataWarning
 from permlearn.models import PlackettLuce, PlackettLuceRegression, PlackettLuceTree
+from permlearn.rankings import Observations
 from permlearn.report._columns import Column
 from permlearn.report._parts import taking_notes
-from permlearn.report._votes import LEVEL, Votes
+from permlearn.report._subsets import LEVEL, thin
 from permlearn.stats import GoodnessOfFit, goodness_of_fit
 
 #: The fit is tested more strictly than the columns, so as to add few false alarms to theirs.
@@ -24,20 +26,24 @@ _TREE_DEPTH = 3
 
 
 def estimate_effects(
-    votes: Votes, columns: dict[str, Column], differing: list[str], rng: np.random.Generator
+    observed: Observations,
+    columns: dict[str, Column],
+    differing: list[str],
+    rng: np.random.Generator,
 ) -> pd.DataFrame | None:
     """The regression's summary, with the effects marked that survive every correction.
 
     An effect counts only if its column also passed the comparison of groups, which assumes no
     model and allows for groups that list more items than others.
     """
-    rows, votes = votes.thin(_MOST_ROWS, "the effects", rng)
-    X = pd.DataFrame({name: column.values.iloc[rows] for name, column in columns.items()})
-    most = min(_MOST_EFFECTS // votes.table.n_items, votes.weights.sum() // _VOTERS_A_TERM - 1)
+    observed = thin(observed, _MOST_ROWS, "the effects", rng)
+    X = pd.DataFrame({name: column.values.iloc[observed.rows] for name, column in columns.items()})
+    most = min(
+        _MOST_EFFECTS // observed.table.n_items, observed.weights.sum() // _VOTERS_A_TERM - 1
+    )
     if not (kept := _choose_features(X, differing, int(most))):
         return None
-    model = PlackettLuceRegression(weight_kind=votes.weight_kind)
-    table = model.fit(X[kept], votes.table, sample_weight=votes.weights).summary()
+    table = PlackettLuceRegression().fit(X[kept], observed).summary()
     correction = table["feature"].map({name: columns[name].correction for name in kept})
     n_effects = table["feature"].map(table["feature"].value_counts())
     table["is_finding"] = (
@@ -49,29 +55,42 @@ def estimate_effects(
 
 
 def grow_tree(
-    votes: Votes, columns: dict[str, Column], rng: np.random.Generator
-) -> PlackettLuceTree:
-    rows, votes = votes.thin(_MOST_ROWS, "the subgroups", rng)
-    X = pd.DataFrame({name: _rounded(own.values.iloc[rows]) for name, own in columns.items()})
-    tree = PlackettLuceTree(LEVEL, max_depth=_TREE_DEPTH, weight_kind=votes.weight_kind)
-    return tree.fit(X, votes.table, sample_weight=votes.weights)
+    modelled: Observations,
+    whole: Observations,
+    columns: dict[str, Column],
+    rng: np.random.Generator,
+) -> tuple[PlackettLuceTree, pd.DataFrame]:
+    """The tree of the modelled items, and the first choices that all its rows really made."""
+    X = pd.DataFrame({name: _rounded(column.values) for name, column in columns.items()})
+    sample = thin(modelled, _MOST_ROWS, "the subgroups", rng)
+    tree = PlackettLuceTree(LEVEL, max_depth=_TREE_DEPTH).fit(X.iloc[sample.rows], sample)
+    whole, rules = whole.used(), tree.summary().index.get_level_values("rule")
+    leaves, firsts, shares = tree.apply(X.iloc[whole.rows]), [], []
+    for leaf in range(len(rules)):
+        own = whole[np.flatnonzero(leaves == leaf)]
+        counts = tally_votes(own.table, own.weights, "borda", pairs=False).total("firsts")
+        firsts.append(counts / counts.sum())
+        shares.append(own.weights.sum() / whole.weights.sum())
+    index = pd.MultiIndex.from_arrays([rules, shares], names=["rule", "share"])
+    items = pd.Index(whole.table.item_names.tolist(), tupleize_cols=False)
+    return tree, pd.DataFrame(firsts, index, items)
 
 
-def check_fit(votes: Votes, deadline: float, rng: np.random.Generator) -> GoodnessOfFit:
-    most = _MOST_SIMULATED_CELLS // votes.table.n_items
-    _, votes = votes.thin(most, "the check of the model", rng, by_row=False)
+def check_fit(observed: Observations, deadline: float, rng: np.random.Generator) -> GoodnessOfFit:
+    most = _MOST_SIMULATED_CELLS // observed.table.n_items
+    observed = thin(observed, most, "the check of the model", rng, by_row=False)
     with taking_notes():  # They would be about worths, which are not reported.
-        model = PlackettLuce(weight_kind=votes.weight_kind)
-        model.fit(votes.table, sample_weight=votes.weights)
+        model = PlackettLuce().fit(observed)
     fit = goodness_of_fit(
         model,
-        votes.table,
-        votes.weights,
+        observed,
         n_simulations=N_SIMULATIONS,
         time_limit=max(0.7 * (deadline - now()), 1e-3),  # The tables take the rest.
         random_state=rng,
     )
-    if not (votes.table.gapped.any() or votes.table.tied.any()):  # Then no simulation is needed.
+    if not (
+        observed.table.gapped.any() or observed.table.tied.any()
+    ):  # Then no simulation is needed.
         fit.first_choices["expected"] = softmax(model.log_worth_)
     return fit
 

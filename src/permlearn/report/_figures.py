@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from permlearn import plot
 from permlearn.report._parts import Schedule
 from permlearn.report._result import Analysis
-from permlearn.report._votes import LEVEL
+from permlearn.report._subsets import LEVEL
 from permlearn.stats import GroupComparison, PositionIntervals
 
 # In inches. A narrow figure can still be read on a phone; a wide one scrolls there.
@@ -48,8 +48,8 @@ def draw_figures(analysis: Analysis, schedule: Schedule) -> dict[str, str | None
     if analysis.fit is not None:
         lines = min(len(analysis.fit.first_choices), MOST_DRAWN)
         add("the fit", _NARROW, lines, plot.first_choice_fit, analysis.fit, top=lines)
-    if len(source.weights) * len(items) <= _MOST_CELLS:
-        votes = source.ranks, source.weights
+    if len(source.observed) * len(items) <= _MOST_CELLS:
+        votes = source.observed.table, source.observed.weights
         if result is not None:
             draw = plot.position_distribution
             add("the positions", _WIDE, 2 + len(order), draw, *votes, order=order)

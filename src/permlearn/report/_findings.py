@@ -11,11 +11,13 @@ from permlearn.report._columns import corrected, differs
 from permlearn.report._effects import FIT_LEVEL, N_SIMULATIONS
 from permlearn.report._overall import Lead
 from permlearn.report._result import Analysis, list_differences
-from permlearn.report._votes import LEVEL
+from permlearn.report._subsets import LEVEL
 from permlearn.stats import GoodnessOfFit, GroupComparison
 
 
 def pvalue_in_words(pvalue: float) -> str:
+    if np.isnan(pvalue):
+        return "untested"
     return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.{3 if pvalue < 0.1 else 2}f}"
 
 
@@ -35,7 +37,7 @@ def describe_lead(items: pd.DataFrame, lead: Lead) -> str:
             f"{lead.rival} by more than chance."
         )
     rivals = f"each of the next {lead.n_rivals}"
-    rivals = "every other item" if lead.n_rivals == len(items) - 1 else rivals
+    rivals = "every other item" if lead.n_rivals == items["mean_position"].count() - 1 else rivals
     return (
         f"{first} comes first. It beats {rivals} head to head, and is the first choice in "
         f"{share:.0%} of the rankings."
@@ -70,8 +72,11 @@ def describe(analysis: Analysis) -> list[str]:
     sentences = [describe_comparison(name, comparisons[name]) for name in told]
     if more := [name for name in analysis.differing if name not in told]:
         sentences.append(f"The rankings also differ by {in_a_list(more)}.")
-    if alike := [name for name in comparisons if name not in [asked, *analysis.differing]]:
+    settled = [asked, *analysis.differing, *analysis.untested]
+    if alike := [name for name in comparisons if name not in settled]:
         sentences.append(f"No clear difference was found by {in_a_list(alike, joint='or')}.")
+    if untested := [name for name in analysis.untested if name != asked]:
+        sentences.append(describe_untested(in_a_list(untested)))
     if analysis.clusters is not None:
         sentences.append(describe_clusters(analysis.clusters))
     if analysis.fit is not None and analysis.fit.pvalue <= FIT_LEVEL:
@@ -79,7 +84,13 @@ def describe(analysis: Analysis) -> list[str]:
     return sentences
 
 
+def describe_untested(name: str) -> str:
+    return f"Differences by {name} are untested: the groups have too little that can be compared."
+
+
 def describe_comparison(name: str, result: GroupComparison) -> str:
+    if not result.tested:
+        return describe_untested(name)
     chance = pvalue_in_words(corrected(result, result.pvalue))
     if not differs(result):
         return f"No clear difference was found by {name} ({chance})."

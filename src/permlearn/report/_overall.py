@@ -1,16 +1,17 @@
 """The overall ranking, and whether its first item is truly ahead."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
-from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.arrays import Array
 from permlearn.aggregation import ConsensusResult
-from permlearn.rankings import Rankings, SparseTable, check_sparse, is_sparse
-from permlearn.report._votes import LEVEL, Votes
+from permlearn.rankings import Observations, Rankings, SparseTable
+from permlearn.report._subsets import LEVEL
 from permlearn.stats import PositionIntervals
 
 
@@ -42,29 +43,33 @@ def tabulate_items(
     return pd.DataFrame(columns, index).sort_values("position")
 
 
-def share_not_ranked(ranks: Table, weights: Array) -> Array:
-    """Only sparse rankings remember what they left out once it counts as last."""
-    shares = weights / weights.sum()
-    if not is_sparse(ranks):
-        return shares @ (ranks.levels == 0)
-    entries = check_sparse(ranks)
+def share_not_ranked(observed: Observations) -> Array:
+    entries, shares = observed.table, observed.weights / observed.weights.sum()
+    if isinstance(entries, Rankings):
+        return shares @ (entries.levels == 0)
     listed = np.bincount(entries.indices, shares[entries.entry_rows], entries.n_items)
     return (1 - listed).round(9).clip(0)
 
 
-def check_lead(votes: Votes, order: pd.Index) -> Lead:
+def check_lead(observed: Observations, order: pd.Index) -> Lead:
     """Sign tests of the first item against each other one, of which the weakest decides.
 
     They are two-sided, since the item was picked for coming first.
     """
-    levels, weights, names = votes.table.levels, votes.weights, votes.table.item_names.tolist()
+    levels, weights, names = (
+        observed.table.levels,
+        observed.weights,
+        observed.table.item_names.tolist(),
+    )
     own = levels[:, [column := names.index(order[0])]]
     wins, losses = (own > 0) & (levels > own), (levels > 0) & (levels < own)
     won, lost = weights @ wins, weights @ losses
-    if votes.weight_kind == "survey":  # Each contest counts for its effective size.
-        scale = (won + lost) / (weights**2 @ (wins | losses)).clip(1e-300)
+    if not observed.counts_voters:  # Each contest counts for as many voters as would vary as much.
+        variances = observed.variances(weights[:, None] * (1.0 * wins - losses))
+        unrelated = replace(observed, groups=None).variances(weights[:, None] * (wins | losses))
+        scale = (won + lost) / np.maximum(variances, unrelated).clip(1e-300)
         won, lost = won * scale, lost * scale
     pvalues = 2 * betainc(won.clip(1e-9), lost + 1, 0.5)
     pvalues[column] = -1
-    rival = order[np.argmax(order.isin(votes.table.item_names[pvalues > LEVEL]))]
+    rival = order[np.argmax(order.isin(observed.table.item_names[pvalues > LEVEL]))]
     return Lead(rival, min(float(pvalues.max()), 1), len(names) - 1)

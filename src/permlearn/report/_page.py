@@ -13,7 +13,6 @@ from permlearn._runtime.files import atomic_write
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import require_extra, warn
 from permlearn.aggregation import swaps_in_words
-from permlearn.rankings import check_compact
 from permlearn.report import _findings
 from permlearn.report._analyze import MOST_MODELLED, analyze
 from permlearn.report._clusters import MOST_CLUSTERS
@@ -28,12 +27,13 @@ def write_report(
     *,
     X: Any = None,
     sample_weight: Any = None,
-    weight_kind: str = "count",
+    weight_kind: str | None = None,
+    groups: Any = None,
     by: Any = None,
     title: str = "Rankings",
     description: str = "",
     time_limit: float | None = 30,
-    random_state: Seed = 0,
+    random_state: Seed = None,
 ) -> Analysis:
     """Write what `analyze` finds in a set of rankings as one HTML file. Needs the ``plot`` extra.
 
@@ -42,7 +42,7 @@ def write_report(
 
     Parameters
     ----------
-    ranks : array, frame or SparseRankings of shape (n_rows, n_items)
+    ranks : RankingData, SparseRankings, array or frame of shape (n_rows, n_items)
         The rankings, which may have ties and gaps. Matches get a leaderboard.
     path : str or path
         The file to write. An existing file is replaced only once the page is complete.
@@ -51,9 +51,12 @@ def write_report(
         differ by, after a correction for how many were tried.
     sample_weight : array of shape (n_rows,), optional
         The weight of each row.
-    weight_kind : {"count", "survey"}, default="count"
-        Whether the weights count voters, or are sampling weights of one respondent each.
-    by : array of shape (n_rows,), optional
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
+    groups : array of shape (n_rows,) or (n_rows, n_columns), optional
+        A label that related rows share, such as one person's, or a column for each such relation.
+    by : array of shape (n_rows,), or str, optional
         A label for each row. The page then says whether these groups, of which there may be two
         to ten, rank differently.
     title : str, default="Rankings"
@@ -63,7 +66,7 @@ def write_report(
     time_limit : float or None, default=30
         Seconds for the analysis and the figures. Parts that do not finish in time are left out,
         and the page names them.
-    random_state : int, generator or None, default=0
+    random_state : int, generator or None
         Seeds the resampling, the clusters and the tests.
 
     Returns
@@ -81,6 +84,7 @@ def write_report(
         X,
         sample_weight=sample_weight,
         weight_kind=weight_kind,
+        groups=groups,
         by=by,
         time_limit=time_limit,
         random_state=random_state,
@@ -110,20 +114,24 @@ def write_page(
     with taking_notes() as notes:
         figures = draw_figures(analysis, schedule)
         schedule.warn_of_left_out()
-    table, result = check_compact(source.ranks), analysis.consensus
+    observed, result = source.observed.used(), analysis.consensus
+    table = observed.table
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"listed": _findings.in_a_list, "chance": _findings.pvalue_in_words}
     template = files("permlearn.report").joinpath("report.html").read_text(encoding="utf-8")
     html = environment.from_string(template).render(
         analysis=analysis,
         describe_fit=_findings.describe_fit,
+        describe_untested=_findings.describe_untested,
         figures=figures,
         title=title,
         description=description,
-        n_rankings=round(source.weights.sum()),
+        n_rankings=round(observed.weights.sum())
+        if observed.weight_kind == "count"
+        else len(observed),
         has_ties=table.tied.any(),
         has_gaps=table.gapped.any(),
-        has_last=np.any(getattr(source.ranks, "tied_last", False)),
+        has_last=np.any(getattr(table, "tied_last", False)),
         swaps=result and result.swappable and swaps_in_words(result.swappable),
         list_differences=list_differences,
         movers=_list_movers(analysis),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from permlearn._runtime.clock import now
-from permlearn._runtime.messages import Message, Option, message_of
+from permlearn._runtime.messages import Message, fault_of, message_of
 from permlearn._runtime.options import warn
 from permlearn._runtime.threads import run_until
 from permlearn.exceptions import ApproximationWarning, DataWarning, NotOptimalWarning
@@ -16,7 +16,7 @@ from permlearn.ordering import RAISE_TIME_LIMIT
 T = TypeVar("T")
 
 _OURS = (ApproximationWarning, DataWarning, NotOptimalWarning)
-_OWN_OPTIONS = ("by", "time_limit", "unranked", "weight_kind")
+_OWN_OPTIONS = ("by", "groups", "time", "time_limit", "unranked", "weight_kind")
 _MOST_NAMED = 12
 
 
@@ -56,15 +56,12 @@ def taking_notes() -> Iterator[dict[Message, type[Warning]]]:
         yield notes
     for note in caught:
         if note.category in _OURS:
-            notes[_without_foreign_advice(message_of(note.message))] = note.category
+            notes[_without_foreign_advice(note.message)] = note.category
 
 
-def _without_foreign_advice(note: Message) -> Message:
-    """End a note before the first sentence that names an option which a report does not have."""
-    options = {at: part.name for at, part in enumerate(note.parts) if isinstance(part, Option)}
-    foreign = [at for at, name in options.items() if name not in _OWN_OPTIONS]
-    if not foreign:
-        return note
-    fault = Message(*note.parts[: foreign[0]]).rpartition(". ")[0]
-    advice = " " + RAISE_TIME_LIMIT + "." if "time_limit" in options.values() else ""
-    return Message(fault + "." + advice) if fault else note
+def _without_foreign_advice(note: Any) -> Message:
+    """A report has few options. Advice that names another is left out, or cut down to the time."""
+    named = {own.name for own in Message(note.advice).options}
+    if named <= set(_OWN_OPTIONS):
+        return message_of(note)
+    return fault_of(note) + (" " + RAISE_TIME_LIMIT + "." if "time_limit" in named else "")

@@ -1,25 +1,15 @@
 """The answer of `analyze`."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from permlearn._runtime.arrays import Array
 from permlearn.aggregation import ConsensusResult
 from permlearn.models import PlackettLuceTree
-from permlearn.report._columns import Column, corrected, differs, featured_columns
+from permlearn.report._columns import Source, corrected, differs, featured_columns
 from permlearn.stats import GoodnessOfFit, GroupComparison
-
-
-class Source(NamedTuple):
-    """What an analysis was made from, which its page draws on too."""
-
-    ranks: Any  #: checked, and still sparse if they came so
-    weights: Array
-    columns: dict[str, Column]
-    asked: str | None  #: the name of ``by``
-    deadline: float  #: for the figures
 
 
 @dataclass(eq=False, repr=False)
@@ -43,11 +33,16 @@ class Analysis:
         for the other columns. ``by`` comes first, and then the largest difference.
     differing : list of str
         The columns whose groups differ, after that correction.
+    untested : list of str
+        The columns whose groups could not be compared.
     effects : DataFrame or None
         The summary of a `permlearn.models.PlackettLuceRegression` on the columns. ``is_finding``
         marks the effects of differing columns that survive a correction for all the effects.
     tree : PlackettLuceTree or None
         The subgroups that the differing columns make.
+    subgroups : DataFrame or None
+        For each of the tree's subgroups, the share of its rankings that put each item first. The
+        index gives its ``rule``, and its ``share`` of all the rankings.
     clusters : DataFrame or None
         A row for each cluster: its ``share``, its ``order``, the ``agreement`` of a member with
         that order as a share of the pairs, the items that it ``puts_higher`` and ``puts_lower``
@@ -68,6 +63,7 @@ class Analysis:
     comparisons: dict[str, GroupComparison] = field(default_factory=dict)
     effects: pd.DataFrame | None = None
     tree: PlackettLuceTree | None = None
+    subgroups: pd.DataFrame | None = None
     clusters: pd.DataFrame | None = None
     membership: pd.DataFrame | None = None
     fit: GoodnessOfFit | None = None
@@ -77,6 +73,11 @@ class Analysis:
     def differing(self) -> list[str]:
         """The columns whose groups differ, after the correction for the other columns."""
         return [name for name, result in self.comparisons.items() if differs(result)]
+
+    @property
+    def untested(self) -> list[str]:
+        """The columns whose groups had too little in common, or too few voters, to be compared."""
+        return [name for name, result in self.comparisons.items() if not result.tested]
 
     @property
     def _featured(self) -> list[str]:
@@ -95,7 +96,13 @@ class Analysis:
         tables = {"items": self.items.reset_index()}
         if found := self.comparisons.items():
             tests = [
-                (n, len(r.groups), corrected(r, r.pvalue), differs(r), r.set_aside)
+                (
+                    n,
+                    len(r.groups),
+                    corrected(r, r.pvalue if r.tested else np.nan),
+                    differs(r),
+                    r.set_aside,
+                )
                 for n, r in found
             ]
             tables["columns"] = pd.DataFrame(
@@ -105,9 +112,9 @@ class Analysis:
             tables["differences"] = pd.concat(parts, names=["column"]).reset_index()
         if self.effects is not None:
             tables["effects"] = self.effects.reset_index()
-        if self.tree is not None:
-            chances = self.tree.summary().rename_axis(columns="item").stack()
-            tables["subgroups"] = chances.rename("first_choice_share").reset_index()
+        if self.subgroups is not None:
+            shares = self.subgroups.rename_axis(columns="item").stack()
+            tables["subgroups"] = shares.rename("first_choice_share").reset_index()
         if self.clusters is not None:
             joints = {"order": " > ", "puts_higher": "; ", "puts_lower": "; ", "members": "; "}
             texts = {

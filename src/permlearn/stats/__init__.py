@@ -1,6 +1,5 @@
 """Tests and intervals."""
 
-from permlearn.stats._controls import read_controls
 from permlearn.stats._goodness import GoodnessOfFit, goodness_of_fit
 from permlearn.stats._groups import GroupComparison, compare_groups
 from permlearn.stats._intervals import PositionIntervals, position_intervals

@@ -14,13 +14,13 @@ from permlearn.stats._means import (
     estimate_means,
     mean_positions,
 )
-from permlearn.stats._sample import Sample
+from permlearn.stats._populations import Populations
 
 # The z-score that counts as evidence. Random skipping reaches it about once in 200 tries.
 _EVIDENCE = 2.6
 
 
-def make_comparable(sample: Sample, unranked: str, rng: np.random.Generator) -> Sample:
+def make_comparable(sample: Populations, unranked: str, rng: np.random.Generator) -> Populations:
     """Decide what the gaps mean, and then give all groups the same patterns."""
     if check_choice("unranked", unranked, ("auto", "unknown", "last")) == "last":
         return match_patterns(_tie_last(sample, sample.table.gapped), rng)
@@ -30,9 +30,9 @@ def make_comparable(sample: Sample, unranked: str, rng: np.random.Generator) -> 
 
     note = f"The gaps in {is_top.sum()} of the {len(is_top)} groups look like the ends of top-k "
     note += "lists, so the items left out count as last. If they were skipped, pass "
-    as_lists = _tie_last(sample, sample.table.gapped & is_top[sample.groups])
+    as_lists = _tie_last(sample, sample.table.gapped & is_top[sample.by])
     as_lists = match_patterns(as_lists.noting(note + option("unranked", "unknown") + "."), rng)
-    lengths = [sample.table.n_ranked[sample.groups == group] for group in np.flatnonzero(is_top)]
+    lengths = [sample.table.n_ranked[sample.by == group] for group in np.flatnonzero(is_top)]
     is_plain = any(np.ptp(own) == 0 or own.mean() <= sample.table.n_items / 2 for own in lengths)
     if is_plain or as_lists.strata is None:
         return as_lists
@@ -47,7 +47,7 @@ def make_comparable(sample: Sample, unranked: str, rng: np.random.Generator) -> 
     return as_skips if is_explained else as_lists
 
 
-def has_harmless_gaps(sample: Sample, unranked: str) -> bool:
+def has_harmless_gaps(sample: Populations, unranked: str) -> bool:
     """Whether mean positions can be compared as they are, however much each group skipped.
 
     They can if there are no ties, and each item is ranked among rivals of the usual strength.
@@ -58,31 +58,31 @@ def has_harmless_gaps(sample: Sample, unranked: str) -> bool:
     if unranked == "auto" and _find_top_lists(sample).any():
         return False
     listed, n_rivals = table.levels > 0, np.maximum(table.n_ranked[:, None] - 1, 0)
-    strength = np.nan_to_num(mean_positions(table, sample.weights, "count", table.n_items).mean)
+    strength = np.nan_to_num(mean_positions(sample, table.n_items).mean)
     usual = (strength.sum() - strength) / max(table.n_items - 1, 1)
     surplus = ((listed @ strength)[:, None] - strength) / np.maximum(n_rivals, 1) - usual
     bound = bonferroni_bound(0.05, table.n_items * len(sample.members))
     for rows in sample.members:
         comparisons = listed[rows] * n_rivals[rows]
-        found = estimate_means(surplus[rows], sample.weights[rows], sample.weight_kind, comparisons)
+        found = estimate_means(surplus[rows], sample[rows], comparisons)
         if not (np.abs(found.mean) <= bound * np.sqrt(found.variance) + 1e-9).all():
             return False
     return True
 
 
-def _discrepancy(sample: Sample) -> float:
+def _discrepancy(sample: Populations) -> float:
     """The largest z-score between two groups, in an item's position or how often it is last."""
     table = sample.table
     traits = np.hstack([table.centred(), table.levels == table.n_levels[:, None]])
     return max(clearest_difference(*pair) for pair in combinations(sample.means(traits), 2))
 
 
-def _tie_last(sample: Sample, rows: Array) -> Sample:
+def _tie_last(sample: Populations, rows: Array) -> Populations:
     levels, last = sample.table.levels, sample.table.n_levels[:, None] + 1
     return sample.holding(np.where(rows[:, None] & (levels == 0), last, levels))
 
 
-def _find_top_lists(sample: Sample) -> Array:
+def _find_top_lists(sample: Populations) -> Array:
     """For each group, whether its rows with gaps look like top-k lists.
 
     The mark of such lists is that the items which are listed most often are also those that stand
@@ -105,7 +105,7 @@ def _find_top_lists(sample: Sample) -> Array:
         lengths = table.n_ranked[short]
         surplus = listed[short] - lengths[:, None] / table.n_items
         liking = surplus @ np.column_stack([standing(rows), overall])
-        found = estimate_means(liking, weights[short], sample.weight_kind)
+        found = estimate_means(liking, sample[short])
         tilts[group] = (found.mean / np.sqrt(found.spread + 1e-12)).max()
         evidence[group] = tilts[group] * np.sqrt(found.size[0] - 1)
         same_length[group] = np.ptp(lengths) == 0

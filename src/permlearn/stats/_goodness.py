@@ -12,19 +12,20 @@ from sklearn.utils.validation import check_is_fitted
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.clock import now
 from permlearn._runtime.limits import check_array_size
-from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, warn
 from permlearn._runtime.threads import blocks, checkpoint
-from permlearn.exceptions import ApproximationWarning
-from permlearn.ordering import check_time_limit
+from permlearn.exceptions import ApproximationWarning, InputError
+from permlearn.ordering import RAISE_TIME_LIMIT, check_time_limit
 from permlearn.rankings import (
+    Observations,
+    RankingData,
     Rankings,
     check_rankings,
-    check_voters,
-    check_weights,
+    observe,
     pairwise_counts,
 )
 from permlearn.stats._patterns import Patterns, find_patterns, impose
+from permlearn.stats._populations import check_dense
 
 # The simulation stops once so many data sets have fitted as badly as the real one.
 _ENOUGH_AS_BAD = 20
@@ -69,10 +70,11 @@ def goodness_of_fit(
     X: Any = None,
     item_features: Any = None,
     weight_kind: str | None = None,
+    groups: Any = None,
     refit: bool = True,
     n_simulations: int = 199,
     time_limit: float | None = 60,
-    random_state: Seed = 0,
+    random_state: Seed = None,
 ) -> GoodnessOfFit:
     """Compare the first choices and pair wins in the data with those that a model expects.
 
@@ -89,7 +91,7 @@ def goodness_of_fit(
     ----------
     model : estimator
         A fitted model from `permlearn.models`, or any with the same ``fit`` and ``sample``.
-    ranks : array, frame or SparseRankings of shape (n_rows, n_items)
+    ranks : RankingData, SparseRankings, array or frame of shape (n_rows, n_items)
         The rankings, which may have ties and gaps.
     sample_weight : array of shape (n_rows,), optional
         The weight of each row.
@@ -99,7 +101,10 @@ def goodness_of_fit(
         The features of the items, for a model that takes them.
     weight_kind : {"count", "survey"}, optional
         Whether the weights count voters, or are sampling weights of one respondent each. The
-        default is the model's own setting, or else ``"count"``.
+        default is the model's own setting; or else whole weights are counts.
+    groups : array of shape (n_rows,) or (n_rows, n_columns), optional
+        A label that related rows share, such as one person's, or a column for each such relation.
+        The discrepancy is then divided by their design effect, which is approximate.
     refit : bool, default=True
         Whether the model was fitted to these rows. Pass False to test its parameters as they stand
         on other rows, which is also faster.
@@ -107,7 +112,7 @@ def goodness_of_fit(
         The most data sets to simulate. The smallest p-value is ``1 / (n_simulations + 1)``.
     time_limit : float or None, default=60
         The seconds after which no more data sets are simulated, with a warning.
-    random_state : int, generator or None, default=0
+    random_state : int, generator or None
         Seeds the simulation.
 
     Returns
@@ -136,30 +141,38 @@ def goodness_of_fit(
     deadline = now() + check_time_limit(time_limit)
     rng, n_simulations = make_generator(random_state), check_count("n_simulations", n_simulations)
     if not hasattr(model, "sample"):
-        raise ValueError(f"{type(model).__name__} cannot draw rankings. Use permlearn.models.")
+        raise InputError(f"{type(model).__name__} cannot draw rankings.", "Use permlearn.models.")
     check_is_fitted(model)
-    table = check_rankings(ranks, directed=True).align_fitted(model.item_names_)
-    weights = check_weights(sample_weight, len(table))
-    weight_kind = weight_kind or getattr(model, "weight_kind", "count")
-    check_voters(weights, weight_kind)
-    observed = _count(table, weights)
+    weight_kind = weight_kind or getattr(model, "_weight_kind", getattr(model, "weight_kind", None))
+    if isinstance(ranks, RankingData) and hasattr(model, "_match_columns"):  # It takes features.
+        X = ranks._predictors() if X is None and model.n_features_in_ else X
+        if item_features is None and hasattr(model, "item_coef_") and len(model.item_coef_):
+            item_features = ranks.entry_features
+    data = observe(ranks, sample_weight, weight_kind=weight_kind, groups=groups, check=check_dense)
+    data = replace(data, table=data.table.align_fitted(model.item_names_))
+    data.require_whole_counts()
+    table = data.table
+    observed = _count(table, data.weights)
     if not observed.wins.any():
-        raise ValueError("No row puts one item ahead of another, so there is nothing to test.")
-    study = _design_study(table, weights, weight_kind, X, item_features)
-
+        raise InputError("No row puts one item ahead of another, so there is nothing to test.")
+    study = _design_study(data, X, item_features)
     refit = refit and not hasattr(model, "dispersion_samples_")
     statistic = _discrepancy(observed, study.expect(model, _COPIES, rng))
+    # The simulated voters are unrelated, and so stray less than related ones would (Rao and Scott).
+    design_effect = max(map(data.design_effect, (table.centred(), table.levels == 1)))
+    threshold = statistic / design_effect * (1 - 1e-9)
+
     done = as_bad = 0
     while done < n_simulations and as_bad < _ENOUGH_AS_BAD:
         checkpoint()
         if done and now() > deadline:
-            fault = f"The p-value rests on only {done} of {n_simulations} simulations. Raise "
-            warn(fault + option("time_limit", text="time_limit") + ".", ApproximationWarning)
+            fault = f"The p-value rests on only {done} of {n_simulations} simulations."
+            warn(fault, ApproximationWarning, RAISE_TIME_LIMIT + ".")
             break
         drawn = study.draw(model, np.arange(len(study.rows)), rng)
         fitted = study.refit(model, drawn, rng) if refit else model
         expected = study.expect(fitted, _COPIES, rng)
-        as_bad += _discrepancy(_count(drawn, study.weights), expected) >= statistic * (1 - 1e-9)
+        as_bad += _discrepancy(_count(drawn, study.weights), expected) >= threshold
         done += 1
     pvalue = as_bad / done if as_bad == _ENOUGH_AS_BAD else (as_bad + 1) / (done + 1)
 
@@ -187,7 +200,9 @@ class _Study:
     def draw(self, model: Any, voters: Array, rng: np.random.Generator) -> Rankings:
         """A ranking for each of these voters, with that voter's gaps and ties."""
         args, options = self._features(voters)
-        if not args or (self.X is None and np.ndim(self.item_features) < 3):
+        if not args or (
+            self.X is None and np.ndim(self.item_features) < 3 and not _is_long(self.item_features)
+        ):
             options["n_samples"] = len(voters)
         full = check_rankings(model.sample(*args, **options, random_state=rng))
         return impose(Patterns(*(mask[self.rows[voters]] for mask in self.patterns)), full)
@@ -230,15 +245,30 @@ class _Study:
             X = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
         if np.ndim(of_items) == 3:
             of_items = np.asarray(of_items)[rows]
+        elif _is_long(of_items):
+            of_items = _take_long(of_items, rows)
         return [X], {} if of_items is None else {"item_features": of_items}
 
 
-def _design_study(
-    table: Rankings, weights: Array, weight_kind: str, X: Any, item_features: Any
-) -> _Study:
+def _is_long(item_features: Any) -> bool:
+    return isinstance(item_features, pd.DataFrame) and item_features.index.nlevels == 2
+
+
+def _take_long(frame: pd.DataFrame, rows: Array) -> pd.DataFrame:
+    """The lines of these rankings, which are numbered anew."""
+    lines = pd.DataFrame({"old": frame.index.get_level_values(0), "line": range(len(frame))})
+    taken = pd.DataFrame({"old": rows, "new": range(len(rows))}).merge(lines, on="old")
+    items = frame.index.get_level_values(1)[taken["line"]]
+    return frame.iloc[taken["line"]].set_axis(pd.MultiIndex.from_arrays([taken["new"], items]))
+
+
+def _design_study(data: Observations, X: Any, item_features: Any) -> _Study:
+    table, weights = data.table, data.weights
     if X is not None and len(X := X if hasattr(X, "shape") else np.asarray(X)) != len(table):
-        raise ValueError(f"X has {len(X):,} rows for {len(table):,} rankings. Give one for each.")
-    if weight_kind == "count":
+        raise InputError(
+            f"X has {len(X):,} rows for {len(table):,} rankings.", "Give one for each."
+        )
+    if data.weight_kind == "count":
         shape = int(weights.sum()), table.n_items
         check_array_size(shape, "A simulated data set", "Use a sample of the voters.", itemsize=40)
         rows = np.repeat(np.arange(len(table)), weights.astype(np.int64))

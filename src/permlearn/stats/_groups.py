@@ -7,17 +7,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_item_count
 from permlearn._runtime.options import check_number, warn
 from permlearn._runtime.threads import blocks
-from permlearn.exceptions import DataWarning
-from permlearn.rankings import check_rankings, check_voters, check_weights, natural_key, sample_rows
+from permlearn.exceptions import DataWarning, InputError
+from permlearn.rankings import (
+    RankingData,
+    choose_column,
+    natural_key,
+    observe,
+    sample_rows,
+)
 from permlearn.stats._gaps import has_harmless_gaps, make_comparable
-from permlearn.stats._means import Means, bonferroni_bound, contrast, stretched_positions
-from permlearn.stats._sample import Sample
+from permlearn.stats._means import (
+    Means,
+    bonferroni_bound,
+    contrast,
+    count_units,
+    stretched_positions,
+)
+from permlearn.stats._populations import Populations, check_dense, choose_unranked, divide
 
 #: The work grows with the square of this.
 MAX_GROUPS = 50
@@ -53,6 +65,9 @@ class GroupComparison:
         The chance that all the intervals hold at once.
     set_aside : str
         What was assumed or left out to make the groups comparable. It is empty if nothing was.
+    tested : bool
+        False if the groups have nothing in common, or too few independent voters, to be compared.
+        The p-value is then 1, and says nothing.
     """
 
     pvalue: float
@@ -62,17 +77,19 @@ class GroupComparison:
     groups: pd.DataFrame
     confidence: float
     set_aside: str
+    tested: bool
 
 
 def compare_groups(
     ranks: Table,
-    groups: Any,
+    by: Any,
     sample_weight: Any = None,
     *,
-    weight_kind: str = "count",
+    groups: Any = None,
+    weight_kind: str | None = None,
     unranked: str = "auto",
     confidence: float = 0.95,
-    random_state: Seed = 0,
+    random_state: Seed = None,
 ) -> GroupComparison:
     """Test whether groups place the items differently, and estimate each difference.
 
@@ -88,21 +105,25 @@ def compare_groups(
 
     Parameters
     ----------
-    ranks : array, frame or SparseRankings of shape (n_rows, n_items)
-        The rankings, which may have ties and gaps. Rows are taken to be independent.
-    groups : array of shape (n_rows,)
-        The label of each row's group. There may be 2 to 50 groups. Rows without a label are set
-        aside.
+    ranks : RankingData, SparseRankings, array or frame of shape (n_rows, n_items)
+        The rankings, which may have ties and gaps.
+    by : array of shape (n_rows,), or str
+        The population of each row, such as its region, or the name of such a column of the data.
+        There may be 2 to 50. Rows without a label are set aside.
     sample_weight : array of shape (n_rows,), optional
         The weight of each row.
-    weight_kind : {"count", "survey"}, default="count"
-        Whether the weights count voters, or are sampling weights of one respondent each.
+    groups : array of shape (n_rows,) or (n_rows, n_columns), optional
+        A label that related rows share, such as one person's, or a column for each such relation.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
     unranked : {"auto", "unknown", "last"}, default="auto"
         Whether an item that a row leaves out was skipped, or is below those listed. ``"auto"``
-        takes it as skipped unless the group's rows look like top-k lists, and then says so.
+        takes it as skipped unless the group's rows look like top-k lists, and then says so. A
+        `permlearn.io.RankingData` brings its own answer.
     confidence : float, default=0.95
         The chance that all the intervals hold at once.
-    random_state : int, generator or None, default=0
+    random_state : int, generator or None
         Seeds the simulation of the statistic, and the choice of what is set aside.
 
     Returns
@@ -131,17 +152,19 @@ def compare_groups(
     """
     rng = make_generator(random_state)
     level = 1 - check_number("confidence", confidence, 0, 1, strict=True)
-    table = check_rankings(ranks, directed=True)
+    if isinstance(ranks, RankingData):
+        by = choose_column(ranks, by, None)
+    ranks, unranked = choose_unranked(ranks, unranked)
+    observed = observe(
+        ranks, sample_weight, weight_kind=weight_kind, groups=groups, check=check_dense
+    )
+    observed.require_whole_counts()
+    table, weights = observed.table, observed.weights
     check_item_count(table.n_items, MAX_PAIRWISE_ITEMS, "compare_groups", "Keep the leading items.")
-    weights = check_weights(sample_weight, len(table))
-    check_voters(weights, weight_kind)
-    if weight_kind == "survey":
-        weights /= weights.max()
-    codes, labels = _number_groups(groups, weights)
-    used = codes >= 0
-    sample = Sample(table[used], weights[used], weight_kind, codes[used])
-    shares = np.bincount(sample.groups, sample.weights) / sample.weights.sum()
-    if unlabelled := np.count_nonzero(weights[~used]):
+    codes, labels = _number_populations(by, weights)
+    sample = divide(observed.allow_for_drift(), codes)
+    shares = np.bincount(sample.by, sample.weights) / sample.weights.sum()
+    if unlabelled := np.count_nonzero(weights[codes < 0]):
         sample = sample.noting(f"{unlabelled:,} row(s) belong to no group, and were set aside.")
     if not has_harmless_gaps(sample, unranked):
         sample = make_comparable(sample, unranked, rng)
@@ -162,25 +185,24 @@ def compare_groups(
     )
     by_item = positions.add_prefix("position_").loc[clearest.index].join(clearest)
     pvalue = float(np.fmin.reduce(differences["pvalue"].to_numpy(), initial=1))
+    is_tested = bool(differences["pvalue"].notna().any() and (sample.table.n_levels > 1).any())
     return GroupComparison(
-        pvalue, by_item, positions, differences, summary, confidence, str(sample.note)
+        pvalue, by_item, positions, differences, summary, confidence, str(sample.note), is_tested
     )
 
 
-def _number_groups(groups: Any, weights: Array) -> tuple[Array, pd.Index]:
-    """Each row's group, or -1 without a label or a weight; and the labels, in their own order."""
-    if isinstance(groups, str):
-        raise ValueError(f"groups must hold a label a row. Pass the column {groups!r} itself.")
-    if np.shape(groups) != weights.shape:
-        raise ValueError(
-            f"groups has shape {np.shape(groups)}; give one label a row, {len(weights)}."
-        )
-    column = pd.Series(groups)
+def _number_populations(by: Any, weights: Array) -> tuple[Array, pd.Index]:
+    """Each row's population, or -1 without a label or a weight; and the labels, in order."""
+    if isinstance(by, str):
+        raise InputError("by must hold a label a row.", f"Pass the column {by!r} itself.")
+    if np.shape(by) != weights.shape:
+        raise InputError(f"by has shape {np.shape(by)}; give one label a row, {len(weights)}.")
+    column = pd.Series(by)
     labels: list[Hashable] = column[weights > 0].dropna().unique().tolist()
     if not 2 <= len(labels) <= MAX_GROUPS:
-        raise ValueError(
-            f"The labels make {len(labels):,} group(s), and 2 to {MAX_GROUPS} can be compared. "
-            "Choose another column, or merge its values."
+        raise InputError(
+            f"The labels make {len(labels):,} group(s), and 2 to {MAX_GROUPS} can be compared.",
+            "Choose another column, or merge its values.",
         )
     is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
     labels.sort(key=column.cat.categories.get_loc if is_categorical else natural_key)
@@ -189,18 +211,26 @@ def _number_groups(groups: Any, weights: Array) -> tuple[Array, pd.Index]:
 
 
 def _test_differences(
-    sample: Sample, means: list[Means], level: float, rng: np.random.Generator
+    sample: Populations, means: list[Means], level: float, rng: np.random.Generator
 ) -> pd.DataFrame:
     """A row for each item and pair of groups, which are given by their numbers."""
     pairs = np.array(list(combinations(range(len(means)), 2)))
     difference, error = np.hstack([contrast(means[a], means[b]) for a, b in pairs])
-    z, largest = np.abs(difference) / error, _simulate_largest(sample, means, rng)
+    freedom = np.full(len(error), np.inf)
+    if sample.groups is not None:
+        related, freedom = np.hstack([_related_errors(sample, means, *pair) for pair in pairs])
+        error = np.where(freedom > 0.5, np.maximum(error, related), np.nan)
+    # Student's t, as the z-score that is just as rare.
+    z = np.abs(difference) / error
+    z = np.where(np.isinf(freedom), z, -ndtri(stdtr(freedom.clip(1), -z).clip(1e-300)))
+    largest = _simulate_largest(sample, means, rng)
     n_tests = max(int((error > 1e-9).sum()), 1)
     # Bonferroni's bound takes over in the far tail, which the simulation does not reach.
     simulated = (_N_DRAWS - np.searchsorted(largest, z) + 1) / (_N_DRAWS + 1)
     reach = bonferroni_bound(level, n_tests)
     if passing := int(level * (_N_DRAWS + 1)):
         reach = min(reach, largest[-passing])
+    margins = error * np.where(np.isinf(freedom), reach, -stdtrit(freedom.clip(1), ndtr(-reach)))
     n_items = sample.table.n_items
     return pd.DataFrame(
         {
@@ -208,19 +238,36 @@ def _test_differences(
             "group": pairs[:, 0].repeat(n_items),
             "versus": pairs[:, 1].repeat(n_items),
             "difference": difference,
-            "lower": difference - reach * error,
-            "upper": difference + reach * error,
+            "lower": difference - margins,
+            "upper": difference + margins,
             "pvalue": np.minimum(simulated, 2 * n_tests * ndtr(-z)),
             "z": z,
         }
     )
 
 
-def _simulate_largest(sample: Sample, means: list[Means], rng: np.random.Generator) -> Array:
+def _related_errors(sample: Populations, means: list[Means], a: int, b: int) -> tuple[Array, Array]:
+    """The standard errors of two populations' differences over the groups, and their freedom.
+
+    A group may have rows in both populations.
+    """
+    both = sample[np.flatnonzero((sample.by == a) | (sample.by == b))]
+    positions, comparisons = stretched_positions(both.table, sample.n_places)
+    terms, n_units = both.weights[:, None] * comparisons, []
+    for number, sign in ((a, 1), (b, -1)):
+        rows = np.flatnonzero(both.by == number)
+        shares = terms[rows] / (terms[rows].sum(axis=0) + 1e-300)
+        terms[rows] = sign * shares * (positions[rows] - np.nan_to_num(means[number].mean))
+        n_units.append(count_units(both[rows], comparisons[rows] > 0))
+    fewest = np.min(n_units, axis=0)
+    return np.sqrt(both.variances(terms) * fewest / (fewest - 1).clip(0.5)), fewest - 1
+
+
+def _simulate_largest(sample: Populations, means: list[Means], rng: np.random.Generator) -> Array:
     """Sorted draws of the largest z-score among groups that rank alike."""
     rows, weights = sample_rows(sample.weights, _MOST_ROWS, rng)
     positions, comparisons = stretched_positions(sample.table[rows], sample.n_places)
-    centres = np.nan_to_num([own.mean for own in means])[sample.groups[rows]]
+    centres = np.nan_to_num([own.mean for own in means])[sample.by[rows]]
     residuals = np.sqrt(weights)[:, None] * comparisons * (positions - centres)
     # Items on which every group is unanimous have no residuals, and count as independent.
     ridge = 1e-6 * np.eye(sample.table.n_items)

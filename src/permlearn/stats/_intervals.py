@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.clock import now
@@ -17,17 +18,18 @@ from permlearn.ordering import RAISE_TIME_LIMIT, check_time_limit, quantise, wal
 from permlearn.rankings import (
     Rankings,
     SparseTable,
-    check_compact,
-    check_voters,
-    check_weights,
-    merge_rows,
+    count_rankers,
+    observe,
     order_to_ranks,
     pair_matrices,
+    t_quantile,
 )
 
 #: When time cuts the resamples to fewer than this, their range says too little to report.
 FEWEST_RESAMPLES = 10
 _SWEEPS = 4
+# Fewer voters than this agree on a pair by chance too often, and resampling cannot show it.
+_FEWEST_UNITS = 5
 # However short the limit, resampling gets this long, which is all that a small problem needs.
 _LEAST_SECONDS = 0.5
 
@@ -62,7 +64,8 @@ def position_intervals(
     method: str = "kemeny",
     sample_weight: Any = None,
     *,
-    weight_kind: str = "count",
+    weight_kind: str | None = None,
+    groups: Any = None,
     confidence: float = 0.95,
     n_resamples: int = 200,
     time_limit: float | None = 30,
@@ -71,19 +74,23 @@ def position_intervals(
 ) -> PositionIntervals:
     """How far each item's consensus position would move with another sample of voters.
 
-    These are percentile intervals, one item at a time, so they are rough with few voters. Where a
-    resample has several Kemeny optima, one is drawn at random.
+    These are percentile intervals, one item at a time, from resampling the voters or their groups.
+    They are widened for few voters as Student's t would be, and with fewer than five they span all
+    the positions. Where a resample has several Kemeny optima, one is drawn at random.
 
     Parameters
     ----------
-    ranks : array, frame or SparseRankings of shape (rows, n)
+    ranks : RankingData, SparseRankings, array or frame of shape (rows, n)
         Each row gives the position of each item, with 1 the best and NaN for an unranked item.
     method : str
         The rule that is applied to each resample, as in `consensus`.
     sample_weight : array, optional
         The weight of each row.
-    weight_kind : {"count", "survey"}
-        Resample the voters that the weights count, or the rows with their survey weights.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
+    groups : array of shape (n_rows,) or (n_rows, n_columns), optional
+        A label that related rows share, such as one person's, or a column for each such relation.
     confidence : float
         The share of the resamples that each interval covers.
     n_resamples : int
@@ -120,22 +127,20 @@ def position_intervals(
     check_choice("method", method, METHODS)
     tail = (1 - check_number("confidence", confidence, 0, 1, strict=True)) / 2
     generators = make_generator(random_state).spawn(check_count("n_resamples", n_resamples))
-    table: Any = check_compact(ranks, directed=True)
-    weights = check_weights(sample_weight, len(table))
-    check_voters(weights, weight_kind)
-    ranked = tally_votes(table, weights, "borda", pairs=False).total("ranked")
-    if weight_kind == "count":
-        table, voters = merge_rows(table, weights)
-        weights = np.ones(len(table))
-    else:
-        voters = (weights > 0).astype(np.float64)
+    observed = observe(ranks, sample_weight, weight_kind=weight_kind, groups=groups).used()
+    observed.require_whole_counts()
+    observed = observed.merged()
+    table, n_units = observed.table, observed.n_units
+    ranked = count_rankers(table, observed.weights)
+    # The bootstrap's spread is too small by this much (Hesterberg 2015).
+    tail = ndtr(-t_quantile(n_units - 1, tail) * np.sqrt(n_units / max(n_units - 1, 1)))
     n_threads = count_threads(None)
 
     def resample(number: int) -> tuple[Array, bool] | None:
         if number and now() > start + max(seconds, _LEAST_SECONDS):
             return None
         rng = generators[number]
-        drawn = weights * rng.multinomial(int(voters.sum()), voters / voters.sum())
+        drawn = observed.resample(rng)
         share = (start + seconds - now()) * min(1, n_threads / (n_resamples - number))
         answer = _draw_consensus(table, drawn, method, share, rng)
         if progress:
@@ -147,6 +152,7 @@ def position_intervals(
     lower = np.quantile(positions, tail, axis=0, method="lower").astype(np.int64)
     upper = np.quantile(positions, 1 - tail, axis=0, method="higher").astype(np.int64)
     is_open = (ranked == 0) | (len(proved) < min(n_resamples, FEWEST_RESAMPLES))
+    is_open |= round(n_units) < _FEWEST_UNITS
     lower[is_open], upper[is_open] = 1, table.n_items
     _warn_cut_short(len(proved), proved.count(False), n_resamples, method)
     warn_unseen(ranked, table.item_names)
@@ -188,4 +194,4 @@ def _warn_cut_short(n_made: int, n_inexact: int, n_resamples: int, method: str) 
     if faults:
         other = "." if method == "borda" else ", or use " + option("method", "borda") + "."
         category = NotOptimalWarning if method == "kemeny" else ApproximationWarning
-        warn(" ".join(faults) + " " + RAISE_TIME_LIMIT + other, category)
+        warn(" ".join(faults), category, RAISE_TIME_LIMIT + other)

@@ -12,16 +12,17 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
 from permlearn.rankings import Rankings, check_rankings, count_untied_pairs
 from permlearn.stats._means import Means, bonferroni_bound, clearest_difference
 from permlearn.stats._patterns import find_patterns, keep_items, number_patterns, tie_positions
-from permlearn.stats._sample import Sample
+from permlearn.stats._populations import Populations
 
 #: Counts are spelled out as one row for each voter, up to this many in a group.
 MOST_VOTERS = 50_000
 
 
-def match_patterns(sample: Sample, rng: np.random.Generator) -> Sample:
+def match_patterns(sample: Populations, rng: np.random.Generator) -> Populations:
     """Give all groups the same patterns, unless theirs differ only by chance. Gaps are skips."""
     if not (sample.table.gapped | sample.table.tied).any():
         return sample
@@ -30,7 +31,7 @@ def match_patterns(sample: Sample, rng: np.random.Generator) -> Sample:
         return sample
     if sample.weight_kind == "count":
         sample = _one_row_each(sample, rng)
-    table, styles = sample.table, styles[sample.groups]
+    table, styles = sample.table, styles[sample.by]
     partners = _line_up(table, sample.weights, styles, rng)
     listed = np.ones(table.levels.shape, bool)
     for rows in partners:
@@ -46,7 +47,7 @@ def match_patterns(sample: Sample, rng: np.random.Generator) -> Sample:
     return replace(matched, strata=number_patterns(matched.table)).noting(note)
 
 
-def _find_styles(sample: Sample) -> Array:
+def _find_styles(sample: Populations) -> Array:
     """Number the groups' ways of answering. Patterns that differ only by chance share a number."""
     table = sample.table
     traits = np.column_stack([table.n_ranked, table.n_levels, *find_patterns(table)])
@@ -63,19 +64,18 @@ def _find_styles(sample: Sample) -> Array:
     return styles
 
 
-def _one_row_each(sample: Sample, rng: np.random.Generator) -> Sample:
+def _one_row_each(sample: Populations, rng: np.random.Generator) -> Populations:
     """Spell out the counts, so that the voters of one row can have different partners."""
     counts = sample.weights.astype(np.int64)
     if counts.sum() >= 10**9:
-        raise ValueError(f"The test takes under a billion voters, and got {counts.sum():,}.")
+        raise InputError(f"The test takes under a billion voters, and got {counts.sum():,}.")
     for rows in sample.members:
         if (total := counts[rows].sum()) > (most := max(MOST_VOTERS, len(rows))):
             counts[rows] = rng.multivariate_hypergeometric(counts[rows], most)
             sample = sample.noting(f"A group of {total:,} voters was sampled down to {most:,}.")
     check_array_size((counts.sum(), sample.table.n_items), "A table of voters", "Use fewer items.")
     rows = np.repeat(np.arange(len(counts)), counts)
-    table, groups = sample.table[rows], sample.groups[rows]
-    return replace(sample, table=table, weights=np.ones(len(rows)), groups=groups)
+    return replace(sample[rows], weights=np.ones(len(rows)))
 
 
 def _line_up(table: Rankings, weights: Array, styles: Array, rng: np.random.Generator) -> Array:
@@ -110,8 +110,8 @@ def _certain_levels(table: Rankings, listed: Array) -> Array:
 
 
 def _allow_for_close_calls(
-    matched: Sample, untouched: Rankings, styles: Array, rng: np.random.Generator
-) -> Sample:
+    matched: Populations, untouched: Rankings, styles: Array, rng: np.random.Generator
+) -> Populations:
     """Break the ties of some rows at random, in place of copying them to the other groups.
 
     People tie the items that they find close, which costs less than tying whatever stands at given
@@ -133,9 +133,9 @@ def _allow_for_close_calls(
     return matched.holding(np.where(is_broken, broken.levels, matched.table.levels))
 
 
-def _describe_loss(sample: Sample, matched: Rankings) -> str:
+def _describe_loss(sample: Populations, matched: Rankings) -> str:
     before, after = (
-        np.bincount(sample.groups, sample.weights * count_untied_pairs(table))
+        np.bincount(sample.by, sample.weights * count_untied_pairs(table))
         for table in (sample.table, matched)
     )
     note = "The groups differ in how much they left out or tied, so only what all of them gave was "

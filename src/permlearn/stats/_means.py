@@ -1,12 +1,13 @@
 """Weighted means of a group's rows, and the standard error of a difference between two groups."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from permlearn._runtime.arrays import Array
-from permlearn.rankings import Rankings
+from permlearn.rankings import Observations, Rankings, Sampling, group_sums
 
 
 class Means(NamedTuple):
@@ -18,30 +19,33 @@ class Means(NamedTuple):
     size: Array  #: the effective number of voters
 
 
-def voter_weights(weights: Array, weight_kind: str) -> Array:
-    """The weight of each voter in a row: a count stands for that many voters of weight 1."""
-    return np.ones(len(weights)) if weight_kind == "count" else weights
-
-
-def estimate_means(
-    values: Array, weights: Array, weight_kind: str, precision: Array | None = None
-) -> Means:
+def estimate_means(values: Array, sampling: Sampling, precision: Array | None = None) -> Means:
     """``precision`` weighs each value within its column, and is 0 where there is none."""
     precision = np.ones(values.shape) if precision is None else precision
-    squares = weights * voter_weights(weights, weight_kind)
-    present, total = weights @ (precision > 0), weights @ precision
+    weights, is_present = sampling.weights, precision > 0
+    present, total = weights @ is_present, weights @ precision
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = weights @ (precision * values) / total
-        errors = (precision * (values - mean) / total) ** 2
-        size = present**2 / (squares @ (precision > 0))
-        variance = squares @ errors * size / np.maximum(size - 1, 1)
-    return Means(mean, variance, weights @ errors * present, size)
+        errors = precision * (values - mean) / total
+        size = present**2 / replace(sampling, groups=None).variances(weights[:, None] * is_present)
+        n_units = size if sampling.groups is None else count_units(sampling, is_present)
+        variance = sampling.variances(weights[:, None] * errors)
+        variance *= n_units / np.maximum(n_units - 1, 1)
+    return Means(mean, variance, weights @ errors**2 * present, size)
 
 
-def mean_positions(table: Rankings, weights: Array, weight_kind: str, n_places: int) -> Means:
+def count_units(sampling: Sampling, is_present: Array) -> Array:
+    """For each column, how many groups of equal size the rows that have it are worth."""
+    assert sampling.groups is not None
+    weights = sampling.weights[:, None] * is_present
+    sizes = (group_sums(column) @ weights for column in sampling.groups.T)
+    return np.min([own.sum(axis=0) ** 2 / ((own**2).sum(axis=0) + 1e-300) for own in sizes], axis=0)
+
+
+def mean_positions(observed: Observations, n_places: int) -> Means:
     """Each item's mean position, out of ``n_places``; see `stretched_positions`."""
-    positions, comparisons = stretched_positions(table, n_places)
-    return estimate_means(positions, weights, weight_kind, comparisons)
+    positions, comparisons = stretched_positions(observed.table, n_places)
+    return estimate_means(positions, observed, comparisons)
 
 
 def stretched_positions(table: Rankings, n_places: int) -> tuple[Array, Array]:

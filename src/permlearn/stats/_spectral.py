@@ -12,16 +12,16 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_item_count
 from permlearn._runtime.threads import blocks
 from permlearn.embeddings import HammingEmbedding, lehmer_codes, list_completions
+from permlearn.exceptions import InputError
 from permlearn.rankings import (
     Rankings,
     check_rankings,
-    check_voters,
-    check_weights,
-    effective_size,
     group_rows,
     merge_rows,
+    observe,
 )
 from permlearn.stats._fourier import Partition, kostka, squared_norms
+from permlearn.stats._populations import check_dense
 
 #: Every order is found up to this many items, and the low orders up to the next.
 MAX_ITEMS_ALL_ORDERS = 8
@@ -53,7 +53,7 @@ class SpectralAnalysis:
     second_order_error : float
         The same for the second table.
     total_weight : float
-        The number of voters, or the sum of the survey weights.
+        The number of voters, or the effective sample size of survey weights.
     """
 
     sums_of_squares: dict[Partition, float]
@@ -67,7 +67,7 @@ class SpectralAnalysis:
 
 
 def spectral_analysis(
-    ranks: Table, sample_weight: Any = None, *, weight_kind: str = "count"
+    ranks: Table, sample_weight: Any = None, *, weight_kind: str | None = None, groups: Any = None
 ) -> SpectralAnalysis:
     """Find how much of the voters' disagreement lies in single items, in pairs, and beyond.
 
@@ -78,13 +78,17 @@ def spectral_analysis(
 
     Parameters
     ----------
-    ranks : array, frame or SparseRankings of shape (n_rankings, n_items)
+    ranks : RankingData, SparseRankings, array or frame of shape (n_rankings, n_items)
         A row with ties, such as a top-k list, is spread evenly over the rankings that agree with
         it. Gaps are refused.
     sample_weight : array of shape (n_rankings,), optional
-        How many voters each row stands for.
-    weight_kind : {"count", "survey"}
-        Whether the weights count voters or are survey weights. Only the noise depends on it.
+        The weight of each row.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
+    groups : array of shape (n_rows,) or (n_rows, n_columns), optional
+        A label that related rows share, such as one person's, or a column for each such relation.
+        The noise of every order is then scaled as that of the mean positions is.
 
     Returns
     -------
@@ -107,17 +111,19 @@ def spectral_analysis(
     >>> spectral_analysis(ranks, [25] * 4).summary["share"].round(2).to_dict()
     {'single items': 0.0, 'unordered pairs': 0.8, 'ordered pairs': 0.0, 'beyond': 0.2}
     """
-    table = check_rankings(ranks, directed=True)
+    observed = observe(
+        ranks, sample_weight, weight_kind=weight_kind, groups=groups, check=check_dense
+    ).used()
+    table, weights = observed.table, observed.weights
     check_item_count(
         table.n_items, MAX_SPECTRAL_ITEMS, "spectral_analysis", "Keep the leading items."
     )
     table.refuse_gaps("spectral_analysis")
-    weights, n = check_weights(sample_weight, len(table)), table.n_items
-    check_voters(weights, weight_kind)
-    total = float(weights.sum())
-    n_voters = total if weight_kind == "count" else effective_size(weights)
+    observed.require_whole_counts()
+    n, total = table.n_items, float(weights.sum())
+    n_voters = total  # Survey weights add up to their effective size.
     if n < 3 or n_voters <= 1:
-        raise ValueError("spectral_analysis needs at least three items and more than one voter.")
+        raise InputError("spectral_analysis needs at least three items and more than one voter.")
     merged, shares = merge_rows(table, weights / total)
     first, unordered, ordered = _low_orders(merged, shares)
     low = {(n - 1, 1): first, (n - 2, 2): unordered, (n - 2, 1, 1): ordered}
@@ -128,10 +134,11 @@ def spectral_analysis(
     else:
         norms = {(n,): 1.0} | {shape: float((part**2).sum()) for shape, part in low.items()}
 
-    own = weights / total**2 if weight_kind == "count" else (weights / total) ** 2
+    own = weights / total**2 if observed.weight_kind == "count" else (weights / total) ** 2
     alone = _norms_of_single_voters(table, own, list(norms))
     scatter = {at: max(n_voters * alone[at] - norms[at], 0) / (n_voters - 1) for at in norms}
-    scatter[(n,)] = 0.0
+    design_effect = observed.design_effect(table.centred())
+    scatter = {at: design_effect * value for at, value in scatter.items()} | {(n,): 0.0}
     scale = {at: total**2 * (kostka(at, (1,) * n) / math.factorial(n)) for at in norms}
     sums, noise = ({at: scale[at] * values[at] for at in norms} for values in (norms, scatter))
 

@@ -11,18 +11,29 @@ from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, check_number, warn
 from permlearn._runtime.threads import blocks, serial_blas, sum_threads
-from permlearn.exceptions import DataWarning
+from permlearn.exceptions import DataWarning, InputError
 from permlearn.kernels import MallowsKernel, typical_distance
 from permlearn.rankings import (
+    Observations,
+    RankingData,
     Rankings,
-    check_rankings,
-    check_voters,
     check_weights,
+    choose_column,
     group_rows,
+    number_groups,
+    observe,
+    settle_gaps,
     share_items,
 )
 from permlearn.stats._gaps import make_comparable
-from permlearn.stats._sample import Sample
+from permlearn.stats._populations import Populations, check_dense, choose_unranked, divide
+from permlearn.stats._shuffles import (
+    Shuffle,
+    flip_groups,
+    shuffle_rows,
+    shuffle_voters,
+    shuffle_within,
+)
 
 #: The work grows with the square of this.
 MAX_DISTINCT_RANKINGS = 100_000
@@ -59,7 +70,9 @@ def two_sample_test(
     *,
     weights_a: Any = None,
     weights_b: Any = None,
-    weight_kind: str = "count",
+    groups_a: Any = None,
+    groups_b: Any = None,
+    weight_kind: str | None = None,
     gamma: float | None = None,
     n_permutations: int = 999,
     random_state: Seed = None,
@@ -78,11 +91,15 @@ def two_sample_test(
 
     Parameters
     ----------
-    ranks_a, ranks_b : arrays, frames or SparseRankings
+    ranks_a, ranks_b : RankingData, SparseRankings, arrays or frames
         The rankings of each group. Ties and gaps are allowed.
     weights_a, weights_b : arrays, optional
         The weight of each row of each group.
-    weight_kind : {"count", "survey"}
+    groups_a, groups_b : arrays, optional
+        A label that related rows share, such as one person's, or a column for each such relation.
+        Equal labels are one group, also across the two samples. Whole groups are then shuffled.
+    weight_kind : {"count", "survey"}, optional
+        By default whole weights are counts, and any others are survey weights.
         With counts the test is exact. With survey weights, rows are shuffled with their weights and
         the statistic is scaled by the effective group sizes, which is approximate unless both
         groups were weighted alike.
@@ -120,83 +137,91 @@ def two_sample_test(
     """
     rng = make_generator(random_state)
     n_permutations = check_count("n_permutations", n_permutations)
-    ranks_a, ranks_b = share_items(ranks_a, ranks_b)
-    a = check_rankings(ranks_a)
-    b = check_rankings(ranks_b).align(a.names, a.n_items)
-    sides = []
-    for table, given, name in ((a, weights_a, "weights_a"), (b, weights_b, "weights_b")):
-        weights = check_weights(given, len(table), name)
-        check_voters(weights, weight_kind, name)
-        sides.append(weights if weight_kind == "count" else weights / weights[weights > 0].mean())
-    weights = np.concatenate(sides)
-    used = np.flatnonzero(weights)
-    pooled = replace(Rankings.concatenate([a, b])[used], names=a.names)
-    sample = Sample(pooled, weights[used], weight_kind, (used >= len(a)).astype(np.int64))
+    ranks_a, reading_a = choose_unranked(ranks_a, unranked)
+    ranks_b, reading_b = choose_unranked(ranks_b, unranked)
+    sample = _pool((ranks_a, ranks_b), (weights_a, weights_b), (groups_a, groups_b), weight_kind)
+    unranked = reading_a if reading_a == reading_b else "auto"
     sample = make_comparable(sample, unranked, rng)
-    first, group = group_rows(sample.table.levels)
+    first, ranking = group_rows(sample.table.levels)
     if len(first) > MAX_DISTINCT_RANKINGS:
-        raise ValueError(
+        raise InputError(
             f"The test takes at most {MAX_DISTINCT_RANKINGS:,} distinct rankings, and got "
-            f"{len(first):,}. Test a random sample of the voters."
+            f"{len(first):,}.",
+            "Test a random sample of the voters.",
         )
     way_out = "Lower " + option("n_permutations", text="n_permutations") + "."
     check_array_size((n_permutations, len(first)), "A table of shuffles", way_out)
-    distinct, weights, in_a = sample.table[first], sample.weights, sample.groups == 0
+    distinct, weights, in_a = sample.table[first], sample.weights, sample.by == 0
     if gamma is None:
-        gamma = 1 / typical_distance(distinct, np.bincount(group, weights))
-    shuffle = _shuffle_voters if weight_kind == "count" else _shuffle_rows
-    if sample.strata is not None:
-        shuffle = partial(_shuffle_within, sample.strata)
-    contrasts, scales = shuffle(group, weights, in_a, n_permutations, rng)
-    values = _quadratic_forms(distinct, check_number("gamma", gamma, strict=True), contrasts)
-    as_large = values / scales >= values[0] / scales[0] * (1 - 1e-9) - 1e-15
+        gamma = 1 / typical_distance(distinct, np.bincount(ranking, weights))
+    check_number("gamma", gamma, strict=True)
+    pvalue = 0.0
+    for shuffle in _choose_shuffles(sample):  # With several relations, the most cautious decides.
+        contrasts, scales = shuffle(ranking, weights, in_a, n_permutations, rng)
+        values = _quadratic_forms(distinct, gamma, contrasts)
+        as_large = values / scales >= values[0] / scales[0] * (1 - 1e-9) - 1e-15
+        pvalue = max(pvalue, float(as_large.mean()))
     if sample.note:
         warn(sample.note, DataWarning)
-    statistic, pvalue = max(float(values[0]), 0.0), float(as_large.mean())
+    statistic = max(float(values[0]), 0.0)
     return TwoSampleResult(statistic, pvalue, gamma, n_permutations, str(sample.note))
 
 
-def _shuffle_voters(
-    group: Array, weights: Array, in_a: Array, count: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """The difference between the groups' shares of each ranking: as observed, then shuffled."""
-    totals = np.bincount(group, weights).astype(np.int64)
-    observed = np.bincount(group, weights * in_a)
-    size_a, size = int(observed.sum()), int(totals.sum())
-    if size >= 10**9:
-        raise ValueError(f"The test takes under a billion voters, and the weights count {size:,}.")
-    contrasts = np.vstack([observed, rng.multivariate_hypergeometric(totals, size_a, count)])
-    contrasts *= 1 / size_a + 1 / (size - size_a)
-    contrasts -= totals / (size - size_a)
-    return contrasts, np.ones(count + 1)
+def _pool(
+    ranks: tuple[Table, Table], weights: tuple[Any, Any], groups: tuple[Any, Any], kind: str | None
+) -> Populations:
+    """Both samples as one set of rows."""
+    tables = share_items(*map(settle_gaps, ranks))
+    a = check_dense(tables[0])
+    b = check_dense(tables[1]).align(a.names, a.n_items)
+    sides, labels = [], []
+    for side, source, table, own, related in zip("ab", ranks, (a, b), weights, groups, strict=True):
+        data = source if isinstance(source, RankingData) else None
+        if own is not None:
+            check_weights(own, len(table), f"weights_{side}")
+        sides.append(observe(table, own, weight_kind=kind, groups=related, data=data))
+        labels.append(related if data is None else choose_column(data, related, data.groups))
+    is_survey = any(side.weight_kind == "survey" for side in sides)
+    pooled = np.concatenate(
+        [side.weights / (side.used().weights.mean() if is_survey else 1) for side in sides]
+    )
+    observed = Observations(
+        pooled,
+        "survey" if is_survey else "count",
+        number_groups(_join_labels(labels, [len(a), len(b)]), pooled),
+        table=replace(Rankings.concatenate([a, b]), names=a.names),
+        rows=np.arange(len(pooled)),
+    )
+    observed.require_whole_counts()
+    return divide(observed, np.repeat([0, 1], [len(a), len(b)]))
 
 
-def _shuffle_rows(
-    group: Array, weights: Array, in_a: Array, count: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    contrasts, scales = np.empty((count + 1, group.max() + 1)), np.empty(count + 1)
-    for number in range(count + 1):
-        shares = _signed_shares(weights, in_a)
-        contrasts[number], scales[number] = np.bincount(group, shares), shares @ shares
-        in_a = rng.permutation(in_a)
-    return contrasts, scales
+def _join_labels(labels: list[Any], lengths: list[int]) -> Array | None:
+    """In a sample without labels, each row is a group of its own."""
+    columns = [
+        None if own is None or own is False else np.asarray(own, object).reshape(length, -1)
+        for own, length in zip(labels, lengths, strict=True)
+    ]
+    widths = {own.shape[1] for own in columns if own is not None}
+    if len(widths) > 1:
+        raise InputError("groups_a and groups_b differ in their columns.", "Give both the same.")
+    if not widths:
+        return None
+    width, alone = widths.pop(), np.array([f"row {row}" for row in range(max(lengths))], object)
+    filled = [
+        np.tile(alone[:length, None], width) if own is None else own
+        for own, length in zip(columns, lengths, strict=True)
+    ]
+    return np.vstack(filled).astype(str)
 
 
-def _shuffle_within(
-    strata: Array, group: Array, weights: Array, in_a: Array, count: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Deal the rankings of each stratum out again, so that both groups keep their patterns."""
-    order = np.argsort(strata, kind="stable")
-    strata, group, shares = strata[order], group[order], _signed_shares(weights, in_a)[order]
-    contrasts = np.empty((count + 1, group.max() + 1))
-    for number in range(count + 1):
-        contrasts[number] = np.bincount(group, shares)
-        shares = shares[np.argsort(strata + rng.random(len(strata)) / 2)]
-    return contrasts, np.ones(count + 1)
-
-
-def _signed_shares(weights: Array, in_a: Array) -> Array:
-    return np.where(in_a, weights / weights[in_a].sum(), -weights / weights[~in_a].sum())
+def _choose_shuffles(sample: Populations) -> list[Shuffle]:
+    if sample.groups is not None:
+        strata = np.zeros(len(sample), np.int64) if sample.strata is None else sample.strata
+        return [partial(flip_groups, column, strata) for column in sample.groups.T]
+    if sample.strata is not None:
+        return [partial(shuffle_within, sample.strata)]
+    return [shuffle_voters if sample.counts_voters else shuffle_rows]
 
 
 def _quadratic_forms(table: Rankings, gamma: float, contrasts: Array) -> Array:

@@ -9,8 +9,9 @@ import permlearn
 from permlearn.cli._analysis import By, Members, analyse_file, write_members
 from permlearn.cli._app import command
 from permlearn.cli._files import check_table, load, write_table
-from permlearn.cli._options import File, Json, Reading, Seed, TimeLimit, WeightKind
+from permlearn.cli._options import File, Json, Reading, Seed, TimeLimit
 from permlearn.cli._output import print_json, print_table, say
+from permlearn.exceptions import InputError
 
 if TYPE_CHECKING:
     from permlearn.report import Analysis
@@ -21,7 +22,7 @@ _HEADINGS = {
     "columns": "The other columns; the p-values allow for all of them",
     "differences": "Mean positions in the two groups that differ most clearly on each item",
     "effects": "Effects on each item's log-worth; only 'is finding' allows for the many tests",
-    "subgroups": "Subgroups, with each item's chance of being put first",
+    "subgroups": "Subgroups, with the share that put each item first",
     "clusters": "Clusters",
     "first_choices": "Shares of first choices, and what one Plackett-Luce model expects",
     "pairs": "The pairs that this model fits worst",
@@ -36,7 +37,6 @@ def analyze(
     output: Annotated[Path | None, Option("--output", "-o", help="Write all the tables.")] = None,
     members: Members = None,
     time_limit: TimeLimit = 30,
-    weight_kind: WeightKind = "count",
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
@@ -44,9 +44,9 @@ def analyze(
     check_table(output, "-o", file)
     check_table(members, "--members", file)
     if output and members and output.resolve() == members.resolve():
-        raise ValueError("-o and --members name the same file. Give each its own.")
+        raise InputError("-o and --members name the same file.", "Give each its own.")
     data = load(file, reading, json, by)
-    analysis = analyse_file(data, reading, by, weight_kind, time_limit, seed)
+    analysis = analyse_file(data, by, time_limit, seed)
     tables = analysis.tables()
     if not json:
         _print_analysis(analysis, tables)
@@ -80,9 +80,8 @@ def _write_tables(tables: dict[str, Any], path: Path) -> None:
 def _print_analysis(analysis: "Analysis", tables: dict[str, Any]) -> None:
     for name, table in tables.items():
         say(f"{_HEADINGS[name]}:")
-        if name == "subgroups" and analysis.tree is not None:
-            for line in ["", *analysis.tree.to_text().splitlines(), ""]:
-                say(line)
+        if name == "subgroups":
+            _print_subgroups(analysis.subgroups)
             continue
         shown = _choose_rows(name, table)
         header = [column.replace("_", " ").capitalize() for column in shown]
@@ -92,6 +91,14 @@ def _print_analysis(analysis: "Analysis", tables: dict[str, Any]) -> None:
             say()
     for sentence in analysis.findings:
         say(sentence)
+
+
+def _print_subgroups(subgroups: Any) -> None:
+    say()
+    for (rule, share), firsts in subgroups.iterrows():
+        leading = [f"{item} {own:.0%}" for item, own in firsts.nlargest(10).items()]
+        say(f"{rule} ({share:.0%} of the voters): {', '.join(leading)}")
+    say()
 
 
 def _choose_rows(name: str, table: Any) -> Any:
@@ -115,8 +122,7 @@ def _format(name: str, cells: Any) -> Any:
     if cells.dtype.kind != "f":
         return cells
     if name.endswith("pvalue"):
-        words = cells.map(permlearn.report.pvalue_in_words, na_action="ignore")
-        return words.fillna("").astype(str).str.lstrip("p =")
+        return cells.map(permlearn.report.pvalue_in_words).astype(str).str.lstrip("p =")
     is_share = name.endswith("share") or name in ("observed", "expected", "agreement")
     pattern = "{:.1%}" if is_share else "{:,.0f}" if name == "comparisons" else "{:.2f}"
     return cells.map(pattern.format, na_action="ignore").fillna("")

@@ -8,9 +8,10 @@ from typer import Option
 import permlearn
 from permlearn.cli._app import command
 from permlearn.cli._files import check_table, load, unranked_rule, write_table
-from permlearn.cli._options import File, Json, Reading, Scheduler, Seed, TimeLimit, WeightKind
+from permlearn.cli._options import File, Json, Reading, Scheduler, Seed, TimeLimit
 from permlearn.cli._output import in_words, print_json, print_table, progress, say
 from permlearn.cli._scheduler import connected
+from permlearn.exceptions import InputError
 
 _RESAMPLES = 200
 _MOST_PRINTED = 5000
@@ -36,7 +37,6 @@ def consensus(
     time_limit: TimeLimit = 30,
     intervals: Annotated[bool, Option("--intervals", help="Add 95% bootstrap intervals.")] = False,
     all_optima: Annotated[bool, Option("--all-optima", help="List every optimal order.")] = False,
-    weight_kind: WeightKind = "count",
     seed: Seed = 0,
     scheduler: Scheduler = None,
     json: Json = False,
@@ -46,16 +46,16 @@ def consensus(
     import pandas as pd
 
     from permlearn._runtime.clock import now
+    from permlearn.rankings import check_compact, settle_gaps
 
     check_table(output, "-o", file)
     parts = permlearn.distributed.read_footers(str(file)) if file.is_dir() else {}
     if (parts or scheduler) and (all_optima or intervals):
-        raise ValueError("--intervals and --all-optima need one file, and no --scheduler.")
+        raise InputError("--intervals and --all-optima need one file, and no --scheduler.")
     # One part with rows shows how to read them all.
     first = max(parts, key=lambda part: parts[part].num_rows > 0, default=file)
     data = load(Path(first), reading, json)
-    ranks = permlearn.rankings.check_compact(data._rankings, directed=True)
-    weights, start = data.weights, now()
+    start = now()
     if method == "kemeny" and data.layout == "pairs":  # Before a search that may be long.
         advice = (
             "For matches, 'permlearn leaderboard' gives more accurate positions, with intervals."
@@ -67,24 +67,27 @@ def consensus(
             source = (
                 _from_parts(parts, data, reading)
                 if parts
-                else {"source": data.sparse, "weights": weights}
+                else {
+                    "source": permlearn.SparseRankings(settle_gaps(data)),
+                    "weights": data.weights,
+                }
             )
             result = permlearn.distributed.consensus(**source, method=method, time_limit=seconds)
         else:
-            result = permlearn.consensus(ranks, method, weights, seconds, all_optima=all_optima)
+            result = permlearn.consensus(data, method, time_limit=seconds, all_optima=all_optima)
     table = pd.DataFrame({"position": result.ranks, "item": result.item_names})
     if result.scores is not None:
         table["score"] = result.scores
     if intervals:
         seconds = max(start + time_limit - now(), time_limit / 4)
-        options: dict[str, Any] = {
-            "weight_kind": weight_kind,
-            "time_limit": seconds,
-            "random_state": seed,
-        }
         with progress("Resampling", _RESAMPLES) as advance:
             found = permlearn.stats.position_intervals(
-                ranks, method, weights, n_resamples=_RESAMPLES, progress=advance, **options
+                data,
+                method,
+                n_resamples=_RESAMPLES,
+                time_limit=seconds,
+                random_state=seed,
+                progress=advance,
             )
         table = table.assign(best=found.lower, worst=found.upper)
     table = table.assign(
@@ -95,7 +98,7 @@ def consensus(
     optima = [] if result.optima is None else result.item_names[result.optima.argsort()].tolist()
     if json:
         facts = {key: getattr(result, key) for key in _FACTS}
-        facts |= {"method": method, "unranked": reading.unranked or "unknown"}
+        facts |= {"method": method, "unranked": data.unranked or "unknown"}
         facts["items"] = table.to_dict("records")
         extras = {"cyclic_share": result.cyclic_share, "optima": optima or None}
         extras["output"] = output and str(output)
@@ -103,7 +106,8 @@ def consensus(
         return
     _print_items(table)
     _say_findings(result, method)
-    say(f"Gaps: {unranked_rule(reading, data.layout, bool(parts or ranks.gapped.any()))}.")
+    has_gaps = bool(parts or check_compact(data._rankings).gapped.any())
+    say(f"Gaps: {unranked_rule(data, has_gaps)}.")
     if intervals:
         say("Best and worst are the ends of a 95% bootstrap interval for the position.")
     for number, order in enumerate(optima, start=1):
@@ -146,11 +150,20 @@ def _say_findings(result: Any, method: str) -> None:
 def _from_parts(parts: dict[str, Any], data: Any, reading: Reading) -> dict[str, Any]:
     """The arguments of the Dask consensus, to read every part as the one in ``data`` was."""
     if data.layout != "ranks":
-        raise ValueError(
-            f"Parts must be in the ranks layout, not {data.layout}. Use 'permlearn convert'."
+        raise InputError(
+            f"Parts must be in the ranks layout, not {data.layout}.", "Use 'permlearn convert'."
         )
     say(f"Reading all {len(parts):,} parts like that one.", aside=True)
     others = set(next(iter(parts.values())).schema.names) - {*data.columns, *data.features}
     named = (name for name in others if name.casefold() in permlearn.io.WEIGHT_NAMES)
-    weights, unranked = reading.weights or next(named, None), reading.unranked or "unknown"
+    weights, unranked = reading.weights or next(named, None), reading.unranked or data.unranked
+    is_settled = reading.unranked or unranked == "last"
+    if not is_settled and (
+        unranked is None or permlearn.distributed.has_blanks(parts, data.columns)
+    ):
+        raise InputError(
+            "Some rankings leave items out, and nothing says what that means.",
+            "Give --unranked last if those items are worse than the listed ones, and otherwise "
+            "--unranked unknown.",
+        )
     return {"source": list(parts), "items": data.columns, "weights": weights, "unranked": unranked}

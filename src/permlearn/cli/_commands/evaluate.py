@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import permlearn
+from permlearn._runtime.messages import fault_of
 from permlearn.cli._app import command
-from permlearn.cli._files import load, take_column
-from permlearn.cli._options import File, Json, Learner, Reading, Scheduler, WeightKind, column
+from permlearn.cli._files import load
+from permlearn.cli._options import File, Json, Learner, Reading, Scheduler
 from permlearn.cli._output import print_json, print_table, progress, say
 from permlearn.cli._scheduler import connected
+from permlearn.exceptions import InputError
 
 if TYPE_CHECKING:
     from permlearn.cli._tasks import Task
@@ -37,21 +39,18 @@ def evaluate(
     learner: Learner,
     reading: Reading,
     folds: Annotated[int, Option(help="The number of folds.", min=2)] = 5,
-    group: Annotated[str | None, column("Keep rows that share this column in one fold.")] = None,
-    weight_kind: WeightKind = "count",
     scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Cross-validate predicting the rankings, or with --target a column from them."""
     from permlearn.cli._tasks import make_task
 
-    data = load(file, reading, json, learner.target, group)
-    task = make_task(data, learner, group)
+    data = load(file, reading, json, learner.target)
+    task = make_task(data, learner)
     validate = partial(
         permlearn.model_selection.cross_validate,
-        sample_weight=data.weights,
-        weight_kind=weight_kind,
-        groups=take_column(data, group) if group else None,
+        X=data,
+        y=task.y,
         cv=folds,
         random_state=learner.seed,
     )
@@ -69,7 +68,7 @@ def _evaluate_ranker(
     from permlearn.cli._tasks import make_estimator
 
     with progress("Cross-validating", folds) as advance:
-        result = validate(make_estimator(task, learner), task.X, task.y, progress=advance)
+        result = validate(make_estimator(task, learner), progress=advance)
     ranks = data.ranks if learner.outcomes else None
     tau = result.rescore(metrics.kendall_tau_score, ranks)
     hits = result.rescore(metrics.top_k_hit_rate, ranks)
@@ -85,7 +84,7 @@ def _evaluate_ranker(
         (name, *_cells(tau.score, tau.fold_scores), f"{hits.score:.1%}"),
         (baseline, *_cells(tau.baseline, tau.fold_baselines), f"{hits.baseline:.1%}"),
     ]
-    print_table(["Model", "Kendall tau", f"Range over {folds} folds", "First pick is best"], rows)
+    print_table(["Model", "Kendall tau", _range_heading(tau), "First pick is best"], rows)
     if picks:
         _show_picks(name, picks, learner, bool(data.higher_is_better))
 
@@ -95,6 +94,7 @@ def _compare_picks(
 ) -> dict[str, float]:
     """The regret of the model and of the single best item, and the oracle's mean outcome."""
     import numpy as np
+    import pandas as pd
 
     scores: Any = data.scores
     upwards, compared = bool(data.higher_is_better), scores.count(axis=1).to_numpy() > 1
@@ -102,7 +102,8 @@ def _compare_picks(
     own = single = result.rescore(regret, scores)
     if not learner.outcomes:  # Only the baseline is wanted, and the folds are the same.
         blind = permlearn.OutcomeRanker(upwards, learner.seed, regressor="linear", effort="low")
-        single = validate(blind, np.zeros((len(scores), 1)), scores).rescore(regret)
+        nothing = data._with(features=pd.DataFrame({"constant": np.zeros(len(scores))}))
+        single = validate(blind, X=nothing, y=scores).rescore(regret)
     best = scores.max(axis=1) if upwards else scores.min(axis=1)
     return {
         "regret": own.score,
@@ -135,7 +136,7 @@ def _evaluate_kernels(
 ) -> None:
     from permlearn.cli._tasks import all_kernels, make_estimator
 
-    n_items = task.X.shape[1]
+    n_items = task.n_items
     names = all_kernels(n_items) if learner.kernel == "all" else [learner.kernel]
     results, errors = {}, {}
     with progress("Cross-validating", len(names) * folds) as advance:
@@ -143,14 +144,14 @@ def _evaluate_kernels(
             try:
                 is_slow = name in ("learned", "spectral") and n_items > _MOST_ITEMS_LEARNED
                 if is_slow and len(names) > 1:
-                    raise ValueError(f"Slow on so many items; ask for it with --kernel {name}.")
+                    raise InputError(f"Slow on so many items; ask for it with --kernel {name}.")
                 estimator = make_estimator(task, learner, name)
-                results[name] = validate(estimator, task.X, task.y, progress=advance)
+                results[name] = validate(estimator, progress=advance)
             except ValueError as error:
                 errors[name] = error
     if not results:
         raise errors[names[0]]
-    skipped = {name: str(error).partition(". ")[0] for name, error in errors.items()}
+    skipped = {name: str(fault_of(error)).removesuffix(".") for name, error in errors.items()}
     winner, best = max(results.items(), key=lambda entry: entry[1].score)
     if json:
         facts = {task.metric: best.score, "baseline": best.baseline, "model": winner}
@@ -160,9 +161,13 @@ def _evaluate_kernels(
     title, constant = _WORDS[task.metric]
     rows = [(name, *_cells(r.score, r.fold_scores)) for name, r in results.items()]
     rows.append((f"baseline: always {constant}", *_cells(best.baseline, best.fold_baselines)))
-    print_table(["Kernel", title, f"Range over {folds} folds"], rows)
+    print_table(["Kernel", title, _range_heading(best)], rows)
     for name, reason in skipped.items():
         say(f"Skipped {name}: {reason}")
+
+
+def _range_heading(result: Any) -> str:
+    return f"Range over {len(result.fold_scores)} folds"
 
 
 def _cells(score: float, folds: Iterable[float]) -> tuple[str, str]:

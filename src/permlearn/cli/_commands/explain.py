@@ -7,14 +7,19 @@ from typing import Annotated, Any
 from typer import Option
 
 import permlearn
-from permlearn._runtime.messages import message_of
-from permlearn._runtime.options import check_choice, warn
+from permlearn._runtime.messages import with_context
+from permlearn._runtime.options import check_choice
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, fingerprint, take_column
-from permlearn.cli._inputs import read_model_features, read_model_rankings
+from permlearn.cli._files import check_output, column_name
+from permlearn.cli._inputs import (
+    inherit_meaning,
+    read_model_features,
+    read_model_rankings,
+    read_model_weights,
+)
 from permlearn.cli._options import File, Json, Model, Reading, Seed, column
 from permlearn.cli._output import print_json, print_table, progress, say
-from permlearn.exceptions import DataWarning
+from permlearn.exceptions import InputError
 
 _MOST_LINES = 20
 
@@ -42,37 +47,42 @@ def explain(
     from permlearn.label_ranking import RankingsOutput
 
     if feature is not None and row is not None:
-        raise ValueError("--feature and --row ask different questions. Give one of them.")
+        raise InputError("--feature and --row ask different questions.", "Give one of them.")
     if row is None and (first or second):
-        raise ValueError("--first and --second need --row.")
+        raise InputError("--first and --second need --row.")
     draw = plot and _plotter(plot, file, source)
     model, context = load_with_context(source)
     is_ranker, is_about_features = isinstance(model, RankingsOutput), (feature, row) != (None, None)
     if not hasattr(model, "predict") or (is_about_features and not is_ranker):
-        raise ValueError(
+        raise InputError(
             f"{source.name} holds a {type(model).__name__}, which predicts no rankings from "
-            "features. Fit a model without --target."
+            "features.",
+            "Fit a model without --target.",
         )
+    reading = inherit_meaning(reading, context, file)
     X = read_model_features(model, file, reading, json)[0] if is_ranker else []
+    weights = read_model_weights(model, file, reading) if is_about_features else None
     if row is not None and row > len(X):
-        raise ValueError(f"--row is {row}, but {file.name} has {len(X):,} data rows.")
+        raise InputError(f"--row is {row}, but {file.name} has {len(X):,} data rows.")
     result: Any
     show: Callable[[Any, bool], None]
     with progress("Explaining"):
         if row is not None:
-            result = inspection.explain(model, X, row - 1, first, second, random_state=seed)
+            result = inspection.explain(
+                model, X, row - 1, first, second, sample_weight=weights, random_state=seed
+            )
             figure, show = "explanation", _show_parts
         elif feature is not None:
-            result = inspection.feature_effect(model, X, feature, random_state=seed)
+            result = inspection.feature_effect(
+                model, X, feature, sample_weight=weights, random_state=seed
+            )
             figure, show = "feature_effect", _show_effect
         elif is_ranker:
             result = _importance(model, context, file, reading, seed, json)
             figure, show = "feature_importance", _show_importance
         else:
             data = read_model_rankings(model, context, file, reading, json)
-            result = inspection.pair_importance(
-                model, data.ranks, sample_weight=data.weights, random_state=seed
-            )
+            result = inspection.pair_importance(model, data, random_state=seed)
             figure, show = "pair_importance", _show_pairs
     if draw:
         draw(figure, result)
@@ -82,24 +92,15 @@ def explain(
 def _importance(
     model: Any, context: dict[str, Any], file: Path, reading: Reading, seed: int, json: bool
 ) -> Any:
-    if context.get("file") == fingerprint(file):
-        warn(
-            "The model was trained on this file, so a feature that it only memorised looks "
-            "important too. Give a file of other rows.",
-            DataWarning,
-        )
     names = model.feature_names_in_.tolist()
     try:
         data = read_model_rankings(model, context, file, reading, json, *names)
     except ValueError as error:
         cause = "Importance needs the true rankings, which --feature and --row do not. "
-        raise ValueError(cause + message_of(error)) from None
-    y = data.scores if permlearn.label_ranking.find_outcome_ranker(model) else data.ranks
-    if y is None:
-        raise ValueError("This model is judged by measured outcomes. Give --layout scores.")
-    X = data.features[[take_column(data, name).name for name in names]].set_axis(names, axis=1)
+        raise with_context(cause, error) from None
+    features = data.features.rename(columns={column_name(data, name): name for name in names})
     return permlearn.inspection.feature_importance(
-        model, X, y, sample_weight=data.weights, random_state=seed
+        model, data._with(features=features), random_state=seed
     )
 
 

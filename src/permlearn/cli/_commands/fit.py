@@ -12,10 +12,10 @@ from permlearn.cli._files import (
     load,
     read_options,
     report_written,
-    take_column,
 )
-from permlearn.cli._options import File, Json, Learner, Output, Reading, column
+from permlearn.cli._options import File, Json, Learner, Output, Reading
 from permlearn.cli._output import progress
+from permlearn.exceptions import InputError
 
 
 @command("fit train.csv -o ranker.model --intervals", "fit survey.csv --target vote -o vote.model")
@@ -28,7 +28,6 @@ def fit(
         bool, Option("--intervals", help="Hold out a quarter of the rows to calibrate intervals.")
     ] = False,
     coverage: Annotated[float, Option(help="The rate at which the intervals hold.")] = 0.9,
-    group: Annotated[str | None, column("Hold out rows that share this column together.")] = None,
     json: Json = False,
 ) -> None:
     """Fit a model and save it."""
@@ -37,17 +36,17 @@ def fit(
 
     check_output(output, file)
     if intervals and learner.target:
-        raise ValueError("--intervals is for predicting rankings, and does not go with --target.")
-    data = load(file, reading, json, learner.target, group)
-    task = make_task(data, learner, group)
+        raise InputError("--intervals is for predicting rankings, and does not go with --target.")
+    data = load(file, reading, json, learner.target)
+    task = make_task(data, learner)
     model = make_estimator(task, learner)
     if intervals:
         model = permlearn.label_ranking.ConformalRanker(model, coverage, learner.seed)
-    groups = take_column(data, group) if group else None
     with progress("Fitting"):
-        model.fit(task.X, task.y, sample_weight=data.weights, groups=groups)
+        model.fit(data, task.y)
     target = learner.target and task.y.name
-    context = {"target": target, "reading": read_options(reading), "ids": list(data.ids)}
+    options = read_options(reading) | ({"unranked": "last"} if data.unranked == "last" else {})
+    context = {"target": target, "reading": options, "ids": list(data.ids)}
     save_with_context(model, output, context | {"file": fingerprint(file)})
     kind = type(model).__name__
     report_written(

@@ -8,16 +8,16 @@ from typer import Option
 import permlearn
 from permlearn._runtime.options import check_choice
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, load, take_column, write_table
-from permlearn.cli._options import File, Json, Reading, WeightKind, column
+from permlearn.cli._files import check_output, column_name, load, write_table
+from permlearn.cli._options import File, Json, Reading, column
 from permlearn.cli._output import print_json, print_table, progress, say
 
 _FIGURES = (".png", ".svg", ".pdf")
 
 
 @command(
-    "leaderboard battles.csv --group prompt --elo -o ratings.xlsx",
-    "leaderboard matches.csv --home --control neutral --plot ratings.png",
+    "leaderboard battles.csv --control length_a,length_b --elo -o ratings.xlsx",
+    "leaderboard matches.csv --plot ratings.png",
 )
 def leaderboard(
     file: File,
@@ -25,17 +25,20 @@ def leaderboard(
     ties: Annotated[
         str, Option(help="A draw is 'half' a win, 'davidson' or 'unrecorded'.")
     ] = "half",
-    group: Annotated[str | None, column("Allow for rows that share a prompt or a judge.")] = None,
     control: Annotated[
         list[str] | None,
         column(
             "Adjust for the first side's advantage: a column, or 'a,b' for a less b; repeatable."
         ),
     ] = None,
-    home: Annotated[bool, Option("--home", help="Adjust for being the first side.")] = False,
+    home: Annotated[
+        bool | None,
+        Option(
+            "--home/--no-home", help="Fit the first side's advantage; by default where it shows."
+        ),
+    ] = None,
     confidence: Annotated[float, Option(help="The level of the intervals.")] = 0.95,
     elo: Annotated[bool, Option("--elo", help="Use the Elo scale.")] = False,
-    weight_kind: WeightKind = "count",
     top: Annotated[int, Option(help="The most items to print or draw.", min=1)] = 100,
     output: Annotated[Path | None, Option("--output", "-o", help="Write the whole table.")] = None,
     plot: Annotated[Path | None, Option(help="Draw the ratings as a PNG, SVG or PDF.")] = None,
@@ -48,23 +51,13 @@ def leaderboard(
         if path:
             check_output(path, file)
             check_choice(f"The extension of {flag}", io.file_suffix(path), suffixes)
-    sides = {name: name.split(",", 1) for name in control or ()}
-    data = load(file, reading, json, group, *(name for pair in sides.values() for name in pair))
-    controls = {name: _advantage(data, *pair) for name, pair in sides.items()}
-    if home:
-        controls = {"first side": [1] * len(data.weights)} | controls
-    groups = range(len(data.weights)) if weight_kind == "survey" else None
+    sides = [name.split(",", 1) for name in control or ()]
+    data = load(file, reading, json, *(name for pair in sides for name in pair))
+    controls = [",".join(column_name(data, name) for name in pair) for pair in sides]
     with progress("Rating"):
-        board = permlearn.leaderboard(
-            data.sparse,
-            data.weights,
-            ties,
-            take_column(data, group) if group else groups,
-            controls or None,
-            confidence,
-            scale="elo" if elo else "log",
-        )
-    table, effects = board.reset_index(), board.attrs.get("controls", {})
+        model = permlearn.models.Ratings(ties, home=home).fit(data, controls=controls or None)
+    board = model.summary(confidence, scale="elo" if elo else "log")
+    table, effects = board.reset_index(), model.effects_.to_dict("index")
     if output:
         write_table(table, output)
     if plot:
@@ -81,18 +74,13 @@ def leaderboard(
     say(f"Ratings: {odds} to 1. Lower and upper end a {100 * confidence:g}% interval.")
     say("Best and worst are the positions that the item could hold, at the same level.")
     for name, found in effects.items():
-        say("Effect of {}: {effect:.4g} ({lower:.4g} to {upper:.4g}).".format(name, **found))
+        say(
+            "Effect of {} on the log-odds: {effect:.4g} (95%: {lower:.4g} to {upper:.4g}).".format(
+                name, **found
+            )
+        )
     for path in filter(None, (output, plot)):
         say(f"Wrote {path}.")
-
-
-def _advantage(data: Any, first: str, second: str | None = None) -> Any:
-    """The first side's advantage in each row."""
-    import pandas as pd
-
-    columns = pd.concat([take_column(data, name) for name in filter(None, (first, second))], axis=1)
-    values = permlearn.stats.read_controls(columns)[0].astype(float)
-    return values[:, 0] - values[:, 1:].sum(axis=1)
 
 
 def _draw(board: Any, top: int, path: Path) -> None:

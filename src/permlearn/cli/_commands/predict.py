@@ -12,6 +12,7 @@ from permlearn.cli._inputs import read_model_features, read_model_rankings
 from permlearn.cli._options import File, Json, Model, Output, Reading, Scheduler
 from permlearn.cli._output import progress
 from permlearn.cli._scheduler import connected
+from permlearn.exceptions import InputError
 
 
 @command(
@@ -41,29 +42,30 @@ def predict(
     from permlearn import io
     from permlearn._persistence import load_with_context
     from permlearn.label_ranking import ConformalRanker, RankingsOutput
+    from permlearn.rankings import settle_gaps
 
     check_output(output, file, source)
     suffix = check_choice("The extension of -o", io.file_suffix(output), io.TABLE_SUFFIXES)
     model, context = load_with_context(source)
     if intervals and not isinstance(model, ConformalRanker):
-        raise ValueError(
-            f"{source.name} has no intervals. Fit it again with 'permlearn fit --intervals'."
+        raise InputError(
+            f"{source.name} has no intervals.", "Fit it again with 'permlearn fit --intervals'."
         )
     if not hasattr(model, "predict"):
-        raise ValueError(
-            f"{source.name} holds a {type(model).__name__}, which predicts nothing. Use it from "
-            "Python."
+        raise InputError(
+            f"{source.name} holds a {type(model).__name__}, which predicts nothing.",
+            "Use it from Python.",
         )
     is_ranker = isinstance(model, RankingsOutput)
     if top and not is_ranker:
-        raise ValueError(f"--top is for predicted rankings, and {source.name} predicts a column.")
+        raise InputError(f"--top is for predicted rankings, and {source.name} predicts a column.")
     if top and top > len(model.item_names_):
-        raise ValueError(f"--top is {top:,}, but there are only {len(model.item_names_):,} items.")
+        raise InputError(f"--top is {top:,}, but there are only {len(model.item_names_):,} items.")
     if is_ranker:
         X, ids, others = read_model_features(model, file, reading, json)
     else:
         data = read_model_rankings(model, context, file, reading, json)
-        X, ids, others = data.ranks, data.ids, data.features
+        X, ids, others = settle_gaps(data), data.ids, data.features
     # A few rows are too few to recognise an id by, so those of the training file count too.
     known = {io.fold(name) for name in context.get("ids", ())}
     ids = ids.join(others[[name for name in others if io.fold(name) in known]])

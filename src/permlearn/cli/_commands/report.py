@@ -11,7 +11,7 @@ from permlearn.cli._analysis import By, Members, analyse_file, write_members
 from permlearn.cli._app import command
 from permlearn.cli._files import check_output, check_table, load, report_written, summarise
 from permlearn.cli._messages import spelling
-from permlearn.cli._options import File, Json, Output, Reading, Seed, TimeLimit, WeightKind
+from permlearn.cli._options import File, Json, Output, Reading, Seed, TimeLimit
 
 
 @command("report survey.xlsx -o report.html --by region --members clusters.csv")
@@ -24,7 +24,6 @@ def report(
     members: Members = None,
     title: Annotated[str | None, Option(help="The heading; by default the file's name.")] = None,
     time_limit: TimeLimit = 30,
-    weight_kind: WeightKind = "count",
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
@@ -34,8 +33,8 @@ def report(
     check_choice("The extension of -o", output.suffix.lower(), (".html", ".htm"))
     check_table(members, "--members", file)
     data = load(file, reading, json, by)
-    analysis = analyse_file(data, reading, by, weight_kind, time_limit, seed)
-    description = summarise(file, data, reading)
+    analysis = analyse_file(data, by, time_limit, seed)
+    description = summarise(file, data)
     permlearn.report.write_page(
         analysis, output, title or file.stem, description, spelling(context)
     )

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
+from permlearn._choice import EntryLikelihood
 from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array
-from permlearn.models import EntryLikelihood
 from permlearn.rankings import Rankings, SparseTable
 
 # An item this far behind the best has no share of the worth that single precision could hold.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from permlearn._choice import EntryLikelihood
 from permlearn._learning.inputs import Inputs
 from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array
@@ -25,7 +26,6 @@ from permlearn.label_ranking.learners.list_loss import (
     total_loss,
 )
 from permlearn.label_ranking.learners.task import Split, Task
-from permlearn.models import EntryLikelihood
 from permlearn.rankings import SparseTable
 
 _BATCH = 128

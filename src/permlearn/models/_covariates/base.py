@@ -1,48 +1,38 @@
 """What the regression and the tree share: reading the rankings, and matching the features."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from permlearn._choice import find_draws, list_ranked
 from permlearn._learning.features import as_table, column_names
-from permlearn._learning.rows import check_groups
 from permlearn._runtime.arrays import Array, Table
-from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice, listing, warn
+from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.state import ABSENT, Lengths
 from permlearn.embeddings import order_by_score
-from permlearn.exceptions import DataWarning
-from permlearn.models._luce.design import find_draws, split_draws, to_entries
+from permlearn.exceptions import InputError
 from permlearn.rankings import (
+    Observations,
+    RankingData,
     SparseTable,
     check_rankings,
     check_sparse,
-    check_weights,
-    effective_size,
     is_sparse,
+    observe,
     order_to_ranks,
+    settle_gaps,
 )
-
-
-class Votes(NamedTuple):
-    """The rankings that say something, with every item that they rank listed."""
-
-    table: SparseTable
-    weights: Array  #: counts, or survey weights that add up to their effective size
-    rows: Array  #: where each came from; a draw that counts as two half wins comes twice
-    units: Array | None  #: the independent unit of each; None if the weights count such units
 
 
 class CovariateModel(BaseEstimator):
     """An estimator of rankings from features, through a log-worth for each item in each row."""
 
-    weight_kind: str
+    weight_kind: str | None
     ties: str
 
     _state: dict[str, Any] = {
@@ -50,49 +40,35 @@ class CovariateModel(BaseEstimator):
         "n_features_in_": int,
         "feature_names_in_": ("O F", ABSENT),
     }
-    # scikit-learn takes any argument that is not called X or y for metadata.
-    __metadata_request__fit = {"ranks": UNUSED, "groups": True}
-    __metadata_request__score = {"ranks": UNUSED}
+    __metadata_request__fit = {"groups": True}
 
-    def _learn_votes(self, X: Table, ranks: Table, sample_weight: Any, groups: Any) -> Votes:
-        check_choice("weight_kind", self.weight_kind, ("count", "survey"))
-        check_choice("ties", self.ties, ("unrecorded", "half"))
-        if ranks is None:
-            raise ValueError(
+    def _observe(
+        self, X: Table, y: Table, sample_weight: Any, groups: Any, time: Any
+    ) -> tuple[pd.DataFrame | None, Observations]:
+        """The features of all rows; and the rankings that say something, with all their entries."""
+        check_choice("ties", self.ties, ("half", "unrecorded"))
+        data = X if isinstance(X, RankingData) else None
+        frame = self._learn_columns(X)
+        if data is None and y is None:
+            raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        table = list_ranked(ranks)
-        if X is not None and len(X) != len(table):
-            raise ValueError(f"X has {len(X):,} rows for {len(table):,} rankings. Give one each.")
-        self.item_names_, weights = table.item_names, check_weights(sample_weight, len(table))
-        rows, units = np.arange(len(table)), check_groups(groups, weights)
-        if self.weight_kind == "survey":
-            weights = weights / weights.max()
-            weights *= effective_size(weights) / weights.sum()
-            units = rows if units is None else units
-        elif units is None and (weights % 1).any():
-            fault = (
-                "The weights are not whole numbers, but the tests take them as counts of voters."
+        options = {"weight_kind": self.weight_kind, "groups": groups, "time": time, "data": data}
+        observed = observe(data if y is None else y, sample_weight, **options, check=check_entries)
+        table = observed.table
+        if frame is not None and len(frame) != len(table):
+            raise InputError(
+                f"X has {len(frame):,} rows for {len(table):,} rankings.", "Give one each."
             )
-            way_out = " For survey weights, pass " + option("weight_kind", "survey") + "."
-            warn(fault + way_out, DataWarning)
-        if (is_draw := find_draws(table) & (weights > 0)).any():
-            if self.ties == "half":
-                table, rows, _ = split_draws(table)
-                weights = (weights * (1 - is_draw / 2))[rows]
-            else:
-                fault = (
-                    f"The {is_draw.sum():,} draw(s) told the model nothing. To count them, pass "
-                )
-                warn(fault + option("ties", "half") + ".", DataWarning)
-        if not (says := (weights > 0) & (table.n_levels > 1)).all():
-            if not says.any():
-                raise ValueError("No row puts one item ahead of another. Give each item a column.")
-            table, weights, rows = table[says], weights[says], rows[says]
-        return Votes(table, weights, rows, None if units is None else units[rows])
+        self.item_names_ = table.item_names
+        says_something = (table.n_levels > 1) | (find_draws(table) & (self.ties == "half"))
+        observed = replace(observed, weights=observed.weights * says_something)
+        if not observed.weights.any():
+            raise InputError("No row puts one item ahead of another.", "Give each item a column.")
+        return frame, observed.used().allow_for_drift()
 
     def _learn_columns(self, X: Table) -> pd.DataFrame | None:
-        frame = None if X is None else as_frame(X)
+        frame = _features_in(X)
         self.n_features_in_ = 0 if frame is None else frame.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(frame):
@@ -101,11 +77,11 @@ class CovariateModel(BaseEstimator):
 
     def _match_columns(self, X: Table) -> pd.DataFrame | None:
         check_is_fitted(self)
-        frame = None if X is None else as_frame(X)
+        frame = _features_in(X)
         if frame is not None and column_names(frame) and hasattr(self, "feature_names_in_"):
             return select_columns(frame, self.feature_names_in_.tolist(), "X")
         if (count := 0 if frame is None else frame.shape[1]) != self.n_features_in_:
-            raise ValueError(
+            raise InputError(
                 f"X has {count} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
@@ -121,11 +97,18 @@ class CovariateModel(BaseEstimator):
         return tags
 
 
-def list_ranked(ranks: Table) -> SparseTable:
+def check_entries(ranks: Table) -> SparseTable:
     """The rankings as entries, in which items that tie last are listed too."""
-    if is_sparse(ranks) and not (table := check_sparse(ranks)).tied_last.any():
-        return replace(table, swapped=None)
-    return to_entries(check_rankings(ranks, directed=True))
+    ranks = settle_gaps(ranks)
+    table = check_sparse(ranks) if is_sparse(ranks) else check_rankings(ranks, directed=True)
+    return replace(list_ranked(table), swapped=None)
+
+
+def _features_in(X: Table) -> pd.DataFrame | None:
+    if isinstance(X, RankingData):
+        X = X._predictors()
+        return X if X.shape[1] else None
+    return None if X is None else as_frame(X)
 
 
 def as_frame(X: Table) -> pd.DataFrame:
@@ -136,9 +119,12 @@ def as_frame(X: Table) -> pd.DataFrame:
 
 def select_columns(frame: pd.DataFrame, names: list[str], what: str) -> pd.DataFrame:
     if odd := sorted(set(names) ^ set(frame.columns), key=str):
-        raise ValueError(f"{what} must have the columns that were fitted; {listing(odd)} differ.")
+        raise InputError(f"{what} must have the columns that were fitted; {listing(odd)} differ.")
     return frame[names]
 
 
 def rank_worths(log_worths: Array, names: Array | None = None) -> Array:
-    return order_to_ranks(order_by_score(log_worths, names))
+    """Ranks, in which an item without a log-worth is unranked."""
+    is_absent = np.isnan(log_worths)
+    ranks = order_to_ranks(order_by_score(np.where(is_absent, -1e300, log_worths), names))
+    return np.where(is_absent, np.nan, ranks) if is_absent.any() else ranks

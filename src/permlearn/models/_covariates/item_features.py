@@ -1,4 +1,8 @@
-"""Features of the items, as an array of shape (rows or 1, items, terms)."""
+"""Features of the items, from the three forms that users hold to a row of terms for each entry.
+
+They are fixed for each item, in a frame or a matrix; or they differ by ranking, in an array of
+shape (rows, items, d) or in a long frame whose index holds the row and the item.
+"""
 
 from typing import Any
 
@@ -9,105 +13,142 @@ from permlearn._learning.features import column_names
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
-from permlearn.models._covariates.base import Votes, as_frame, select_columns
+from permlearn.exceptions import InputError
+from permlearn.models._covariates.base import as_frame, select_columns
 from permlearn.models._covariates.terms import Terms
-from permlearn.rankings import check_names
+from permlearn.rankings import check_names, name_array
 
 
-def learn_item_features(
-    features: Any, votes: Votes, n_rows: int, has_intercept: bool
-) -> tuple[Terms, Array]:
-    """The terms and their values. Those of an item that its row leaves unranked may be NaN."""
-    table, names = votes.table, votes.table.item_names
-    if np.ndim(features) == 3:
-        values = _by_row(features, (n_rows, len(names)))
-        terms = Terms().fit(pd.DataFrame(np.zeros((1, values.shape[2]))), np.ones(1), "z")
-        rows = votes.rows[table.entry_rows]
-        if (bad := ~np.isfinite(values[rows, table.indices]).all(axis=1)).any():
-            row, item = rows[bad.argmax()], names.tolist()[table.indices[bad.argmax()]]
-            raise ValueError(
-                f"item_features is not finite for item {item!r} in row {row}, which ranks it."
+class ItemFeatures:
+    """Any of those forms, for the items ``names``."""
+
+    def __init__(self, features: Any, names: Array) -> None:
+        self.names = names
+        self._array: Array | None = None
+        if np.ndim(features) == 3:
+            self._array = np.ma.filled(np.ma.asarray(features, np.float64), np.nan)
+            self._frame = pd.DataFrame(np.zeros((1, self._array.shape[2])))
+        elif features is None:
+            self._frame = pd.DataFrame(index=range(len(names)))
+        elif np.ndim(features) == 2:
+            self._frame = as_frame(features)
+        else:
+            raise InputError("item_features must have the shape (items, d) or (rows, items, d).")
+        # A matrix has no index, even if the items happen to be called 0, 1, 2...
+        self._has_index = isinstance(features, pd.DataFrame)
+        self._is_long = self._frame.index.nlevels == 2 and not isinstance(names[0], tuple)
+
+    @property
+    def is_fixed(self) -> bool:
+        return self._array is None and not self._is_long
+
+    @property
+    def n_rows(self) -> int | None:
+        """The number of rankings, if the features differ by ranking."""
+        if self._is_long:
+            return int(self._frame.index.get_level_values(0).max()) + 1
+        return None if self._array is None else len(self._array)
+
+    def fit_terms(self) -> Terms:
+        frame = self._frame.iloc[self._item_rows()] if self.is_fixed else self._frame
+        return Terms().fit(frame, np.ones(len(frame)), "z")
+
+    def described_items(self, has_own_effects: bool) -> tuple[Array, Array]:
+        """The items that are described, and each one's number among ``names``, or -1 if new."""
+        n_items, known = len(self.names), pd.Index(self.names, tupleize_cols=False)
+        if self._is_long or self._has_names():
+            labels = self._frame.index.get_level_values(-1) if self._is_long else self._frame.index
+            labels = labels.unique() if self._is_long else labels
+            numbers = known.get_indexer(labels)
+            if (numbers < 0).any() or (len(labels) != n_items and not self._is_long):
+                return name_array(check_names(labels), len(labels)), numbers
+            return self.names, np.arange(n_items)
+        count = len(self._frame) if self._array is None else self._array.shape[1]
+        if count == n_items:
+            return self.names, np.arange(n_items)
+        if has_own_effects:
+            raise InputError(
+                f"item_features describes {count} items, and the model has effects for {n_items}.",
+                "To rank other items, pass a frame whose index names them.",
             )
-        is_fixed = (np.fmax.reduce(values) - np.fmin.reduce(values) > 0).sum(axis=0) == 0
-    else:
-        frame = pd.DataFrame(index=range(len(names))) if features is None else _by_item(features)
-        frame = _align(frame, names)
-        terms = Terms().fit(frame, np.ones(len(frame)), "z")
-        values = terms.transform(frame)[None]
-        is_fixed = np.ones(values.shape[2], bool)
-    if has_intercept and is_fixed.any():
-        fixed = [name for (_, name), same in zip(terms.names(), is_fixed, strict=True) if same]
-        raise ValueError(
-            f"The item features {listing(fixed)} are the same in every row, so they cannot be told "
-            "from each item's own worth. Pass " + option("fit_intercept", False) + "."
-        )
-    return terms, values
+        return np.arange(count), np.full(count, -1)
 
+    def by_item(self, terms: Terms) -> Array:
+        """The terms of each item, if they are fixed."""
+        return self._transform(self._frame.iloc[self._item_rows()], terms)
 
-def match_item_features(
-    features: Any, terms: Terms, fitted: Array | None, names: Array, has_own_effects: bool
-) -> tuple[Array, Array]:
-    """The values of the terms, and for each item its number among the fitted ones, or -1."""
-    known = np.arange(len(names))
-    if features is None:
-        if fitted is None:
-            raise ValueError("The item features differed by row in training. Pass item_features.")
-        return fitted[None], known
-    if np.ndim(features) == 3:
-        values, is_named = _by_row(features, np.shape(features)[:2]), False
-        if not np.isfinite(values).all():
-            row, item, _ = np.argwhere(~np.isfinite(values))[0]
-            raise ValueError(f"item_features[{row}, {item}] is not finite. Fill it in.")
-    else:
-        frame = _by_item(features)
-        if is_named := _has_names(frame, names):
-            frame = _align(frame, names) if set(frame.index) == set(names) else frame
-            known = pd.Index(names, tupleize_cols=False).get_indexer(frame.index)
+    def by_entry(self, terms: Terms, rows: Array, items: Array, *, may_lack: bool = False) -> Array:
+        """The terms of these entries. With ``may_lack``, one that a long frame lacks has NaN."""
+        if self.is_fixed:
+            return self.by_item(terms)[items]
+        if self._array is not None:
+            if self._array.shape[1:] != (len(self.names), len(terms.columns_)):
+                raise InputError(
+                    f"item_features has shape {self._array.shape}, but must hold the "
+                    f"{len(terms.columns_)} fitted features of {len(self.names)} items."
+                )
+            values = self._array[rows, items]
+        else:
+            if self._frame.index.has_duplicates:
+                row, item = self._frame.index[self._frame.index.duplicated()][0]
+                raise InputError(
+                    f"item_features has item {item!r} twice in row {row}.", "Keep one."
+                )
+            lines = self._frame.index.get_indexer(
+                pd.MultiIndex.from_arrays([rows, self.names[items]])
+            )
+            values = self._transform(self._frame, terms)[lines]
+            values[lines < 0] = np.nan
+            if may_lack:
+                return values
+        if (bad := ~np.isfinite(values).all(axis=1)).any():
+            item = self.names.tolist()[items[bad.argmax()]]
+            raise InputError(
+                f"item_features is not finite for item {item!r} in row {rows[bad.argmax()]}.",
+                "Fill it in.",
+            )
+        return values
+
+    def _transform(self, frame: pd.DataFrame, terms: Terms) -> Array:
         if column_names(frame):
             frame = select_columns(frame, terms.columns_, "item_features")
-        values = (
-            terms.transform(frame)[None]
-            if frame.shape[1] == len(terms.columns_)
-            else np.empty((0, 0, 0))
-        )
-    if not len(values) or values.shape[2] != len(terms.names()):
-        raise ValueError(f"item_features must hold the {len(terms.columns_)} fitted features.")
-    if not is_named and values.shape[1] != len(names):
-        if has_own_effects:
-            raise ValueError(
-                f"item_features describes {values.shape[1]} items, and the model has effects for "
-                f"{len(names)}. To rank other items, pass a frame whose index names them."
-            )
-        known = np.full(values.shape[1], -1)
-    return values, known
+        if frame.shape[1] != len(terms.columns_):
+            raise InputError(f"item_features must hold the {len(terms.columns_)} fitted features.")
+        return terms.transform(frame)
 
+    def _has_names(self) -> bool:
+        """An index of 0, 1, 2... names the items too, if those are their names."""
+        if self.names.dtype != object or not self._has_index:
+            return False
+        index = self._frame.index
+        is_range = isinstance(index, pd.RangeIndex) and index.start == 0
+        return not is_range or set(self.names) <= set(index)
 
-def _by_row(features: Any, shape: tuple[int, ...]) -> Array:
-    values = np.ma.filled(np.ma.asarray(features, np.float64), np.nan)
-    if values.shape[:2] != shape:
-        raise ValueError(f"item_features has shape {values.shape}, but must begin with {shape}.")
-    return values
-
-
-def _by_item(features: Any) -> pd.DataFrame:
-    if np.ndim(features) != 2:
-        raise ValueError("item_features must have the shape (items, d) or (rows, items, d).")
-    return as_frame(features)
-
-
-def _has_names(frame: pd.DataFrame, names: Array) -> bool:
-    return names.dtype == object and not isinstance(frame.index, pd.RangeIndex)
-
-
-def _align(frame: pd.DataFrame, names: Array) -> pd.DataFrame:
-    if _has_names(frame, names):
-        check_names(frame.index)
-        rows = frame.index.get_indexer(names)
+    def _item_rows(self) -> Array:
+        if not self._has_names():
+            if len(self._frame) != len(self.names):
+                raise InputError(
+                    f"item_features has {len(self._frame)} rows for {len(self.names)} items.",
+                    "Give one each.",
+                )
+            return np.arange(len(self.names))
+        check_names(self._frame.index)
+        rows = self._frame.index.get_indexer(self.names)
         if (rows < 0).any():
-            raise ValueError(f"item_features has no row for {listing(names[rows < 0])}. Add them.")
-        return frame.iloc[rows]
-    if len(frame) != len(names):
-        raise ValueError(
-            f"item_features has {len(frame)} rows for {len(names)} items. Give one each."
+            raise InputError(
+                f"item_features has no row for {listing(self.names[rows < 0])}.", "Add them."
+            )
+        return rows
+
+
+def refuse_fixed_terms(terms: Terms, values: Array, items: Array) -> None:
+    """Beside each item's own worth, a term must differ between the entries of some item."""
+    example = np.zeros((items.max() + 1, values.shape[1]))
+    example[items] = values
+    is_fixed = (values == example[items]).all(axis=0)
+    if fixed := [name for (_, name), same in zip(terms.names(), is_fixed, strict=True) if same]:
+        raise InputError(
+            f"The item features {listing(fixed)} are the same in every row, so they cannot be "
+            "told from each item's own worth.",
+            "Pass " + option("fit_intercept", False) + ".",
         )
-    return frame

@@ -7,22 +7,31 @@ import pandas as pd
 from scipy import linalg
 from sklearn.utils.validation import check_is_fitted
 
-from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._choice import (
+    WEAK_PRIOR,
+    Choices,
+    EntryEffects,
+    Inference,
+    Prior,
+    RowEffects,
+    Utility,
+)
+from permlearn._runtime.arrays import Array, Seed, Table, fresh_generator
+from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import check_count, check_number
 from permlearn._runtime.state import Lengths, saved_as
+from permlearn.exceptions import InputError
 from permlearn.metrics import kendall_tau_score
-from permlearn.models._covariates.base import CovariateModel, Votes, list_ranked, rank_worths
-from permlearn.models._covariates.design import Design
-from permlearn.models._covariates.estimate import estimate
-from permlearn.models._covariates.inference import (
+from permlearn.models._covariates.base import CovariateModel, check_entries, rank_worths
+from permlearn.models._covariates.effects import (
     describe_effects,
     feature_pvalues,
     tabulate_effects,
 )
-from permlearn.models._covariates.item_features import learn_item_features, match_item_features
+from permlearn.models._covariates.estimate import estimate
+from permlearn.models._covariates.item_features import ItemFeatures, refuse_fixed_terms
 from permlearn.models._covariates.terms import Terms, standardise
-from permlearn.models._luce.newton import WEAK_PRIOR
-from permlearn.rankings import label_columns
+from permlearn.rankings import Observations, RankingData, count_rankers, group_sums, label_columns
 
 #: The fit holds a square matrix of this many rows.
 MAX_EFFECTS = 5_000
@@ -47,11 +56,12 @@ class PlackettLuceRegression(CovariateModel):
         in the features' own units. If it is positive, the intercepts get a weak prior.
     fit_intercept : bool
         Whether each item has a worth of its own. Features that are fixed for each item need False.
-    weight_kind : {"count", "survey"}
-        Whether weights count voters, or are sampling weights, which get sandwich errors.
-    ties : {"unrecorded", "half"}
-        A tie stands for every order that agrees with it, so a draw between two items says nothing
-        unless it is counted as half a win for each.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
+    ties : {"half", "unrecorded"}
+        Whether a draw between two items is half a win for each, or says nothing. The ties of longer
+        rows stand for every order that agrees with them.
 
     Attributes
     ----------
@@ -62,7 +72,9 @@ class PlackettLuceRegression(CovariateModel):
     item_coef_ : ndarray of shape (n_item_terms,)
         The effect of each term of the item features.
     covariance_ : ndarray
-        Of the intercepts if they were fitted, then ``coef_`` row by row, then ``item_coef_``.
+        Of the intercepts if they were fitted, then ``coef_`` row by row, then ``item_coef_``. It is
+        the sandwich estimate for related rows, for survey weights, and where the rows scatter more
+        than the model allows.
     log_likelihood_ : float
         Of the training rankings, without the penalty.
     item_names_ : ndarray of shape (n_items,)
@@ -106,8 +118,8 @@ class PlackettLuceRegression(CovariateModel):
         alpha: float = 0,
         fit_intercept: bool = True,
         *,
-        weight_kind: str = "count",
-        ties: str = "unrecorded",
+        weight_kind: str | None = None,
+        ties: str = "half",
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -117,79 +129,99 @@ class PlackettLuceRegression(CovariateModel):
     def fit(
         self,
         X: Table,
-        ranks: Table,
+        y: Table = None,
         sample_weight: Any = None,
         item_features: Any = None,
         groups: Any = None,
+        time: Any = None,
     ) -> Self:
         """Estimate the effects by maximum likelihood.
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_rows, n_features), or None
-            Numbers and categories that describe each ranker.
-        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
+        X : array-like or DataFrame of shape (n_rows, n_features), RankingData or None
+            Numbers and categories that describe each ranker. What `permlearn.read_rankings` returns
+            brings the other arguments with it, and its ``entry_features`` as ``item_features``.
+        y : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The position of each item, 1 being best. Ties and gaps are allowed.
         sample_weight : array-like of shape (n_rows,), optional
-            How many voters each row stands for, or survey weights.
+            The weight of each row.
         item_features : array-like of shape (n_items, d) or (n_rows, n_items, d), optional
             What describes each item, always or in each row. A frame is matched to the items by its
-            index, and may hold categories.
-        groups : array-like of shape (n_rows,), optional
+            index, and may hold categories. An index of two levels holds the row and the item.
+        groups : array-like of shape (n_rows,) or (n_rows, n_columns), optional
             Rows that share a label, such as one person's, may be related. The errors allow for it.
+        time : array-like of shape (n_rows,), optional
+            When each row happened. If the rankings drift, the rows of one period count as related.
 
         Returns
         -------
         self
             The fitted model.
         """
-        alpha, frame = check_number("alpha", self.alpha), self._learn_columns(X)
-        votes = self._learn_votes(frame, ranks, sample_weight, groups)
-        frame = pd.DataFrame(index=range(len(ranks))) if frame is None else frame
-        weights = np.bincount(votes.rows, votes.weights, len(frame))
-        self.terms_, n_items = Terms().fit(frame, weights, "x"), len(self.item_names_)
-        self.item_terms_, Z = learn_item_features(
-            item_features, votes, len(frame), self.fit_intercept
-        )
-        self.item_values_ = Z[0] if np.ndim(item_features) < 3 else None
-        labels = self._labels()
+        alpha = check_number("alpha", self.alpha)
+        frame, observed = self._observe(X, y, sample_weight, groups, time)
+        n_rows = len(X.weights) if y is None else len(y)
+        frame = pd.DataFrame(index=range(n_rows)) if frame is None else frame
+        self.terms_ = Terms().fit(frame, np.bincount(observed.rows, observed.weights, n_rows), "x")
+        z = self._learn_item_features(_item_features_in(X, item_features), observed, n_rows)
+        labels, n_items = self._labels(), len(self.item_names_)
         if not 0 < len(labels) <= MAX_EFFECTS:
-            raise ValueError(
+            raise InputError(
                 f"The model has {len(labels):,} effects, and takes 1 to {MAX_EFFECTS:,}: one for "
                 "each item and term of X, and one for each item feature. A category with many "
                 "levels makes many terms."
             )
 
         # The fit is on standardised terms, and `back` takes its parameters to the features' units.
-        x, x_back = standardise(self.terms_.transform(frame), weights, self.fit_intercept)
-        z_scale = np.nanstd(Z, axis=(0, 1))
+        x = self.terms_.transform(frame.iloc[observed.rows])
+        x, x_back = standardise(x, observed.weights, self.fit_intercept)
+        z_scale = z.std(axis=0)
         z_scale[z_scale == 0] = 1
-        z = np.broadcast_to((Z - np.nanmean(Z, axis=(0, 1))) / z_scale, (len(x), *Z.shape[1:]))
-        scales = np.append(np.repeat(x_back.diagonal(), n_items), 1 / z_scale)
-        precision = alpha * scales**2
-        precision[: n_items * bool(self.fit_intercept)] = min(alpha, WEAK_PRIOR)
-        found = estimate(
-            Design(votes, x, z), precision, lambda which: describe_effects(labels[which], n_items)
+        z = (z - z.mean(axis=0)) / z_scale
+        by_item = np.kron(x_back, np.eye(n_items)) if len(x_back) else np.zeros((0, 0))
+        back = linalg.block_diag(by_item, np.diag(1 / z_scale))
+        precision = alpha * back.diagonal() ** 2
+        if self.fit_intercept:
+            precision[:n_items] = min(alpha, WEAK_PRIOR)
+
+        choices = Choices(
+            observed.table, Utility(RowEffects(x, n_items), EntryEffects(z)), self.ties
         )
-        back = linalg.block_diag(
-            np.kron(x_back, np.eye(n_items if len(x_back) else 0)), np.diag(1 / z_scale)
+        prior = Prior(precision, n_items, n_item_sets=len(x_back))
+        fit = estimate(
+            choices, observed.weights, prior, lambda which: describe_effects(labels[which], n_items)
         )
-        own, self.item_coef_ = np.split(back @ found.point, [len(x_back) * n_items])
-        own = own.reshape(len(x_back), n_items)
-        self.intercept_ = own[0] if self.fit_intercept else np.zeros(n_items)
-        self.coef_, self.covariance_ = (
-            own[bool(self.fit_intercept) :],
-            back @ found.covariance @ back.T,
-        )
-        self.log_likelihood_, self.n_units_ = found.log_likelihood, found.n_units
-        self.feature_pvalues_ = feature_pvalues(
-            labels,
-            self._parameters(),
-            (self.covariance_, back @ found.alternative @ back.T),
-            n_items,
-            found.n_units,
-        )
+        self._set_parameters(back @ fit.point)
+        self.log_likelihood_ = fit.sums.value
+
+        inference = Inference(fit, choices, observed)
+        covariance = inference.robust_errors(_count_rankers(observed, x, z)).covariance
+        self.covariance_ = back @ covariance @ back.T
+        self.n_units_ = np.inf if observed.counts_voters else observed.n_units
+        self.feature_pvalues_ = feature_pvalues(labels, inference)
         return self
+
+    def _learn_item_features(self, given: Any, observed: Observations, n_rows: int) -> Array:
+        """The terms of each entry."""
+        features, table = ItemFeatures(given, self.item_names_), observed.table
+        if np.ndim(given) == 3 and len(given) != n_rows:
+            raise InputError(
+                f"item_features has shape {np.shape(given)}.", f"Give it {n_rows:,} rows."
+            )
+        self.item_terms_ = terms = features.fit_terms()
+        self.item_values_ = features.by_item(terms) if features.is_fixed else None
+        values = features.by_entry(terms, observed.rows[table.entry_rows], table.indices)
+        if self.fit_intercept:
+            refuse_fixed_terms(terms, values, table.indices)
+        return values
+
+    def _set_parameters(self, point: Array) -> None:
+        n_items = len(self.item_names_)
+        own, self.item_coef_ = np.split(point, [len(point) - len(self.item_terms_.names())])
+        self.coef_, self.intercept_ = own.reshape(-1, n_items), np.zeros(n_items)
+        if self.fit_intercept:
+            self.intercept_, self.coef_ = self.coef_[0], self.coef_[1:]
 
     def summary(self, reference: Any = None, confidence: float = 0.95) -> pd.DataFrame:
         """Tabulate the effects with their errors, intervals and tests.
@@ -207,8 +239,9 @@ class PlackettLuceRegression(CovariateModel):
             A row for each term and item, in which an item feature has the item ``"(all)"``. The
             columns are ``effect`` on the log-worth, ``std_error``, ``lower``, ``upper``,
             ``pvalue``, the ``feature`` that the term comes from, and ``feature_pvalue``, which
-            tests all of that feature's effects at once, and holds also where the rankings follow
-            another law than Plackett and Luce's. No p-value is corrected for the others.
+            tests all of that feature's effects at once by a score test, and holds also where the
+            rankings follow another law than Plackett and Luce's. It is NaN if the voters or groups
+            are too few to test. No p-value is corrected for the others.
         """
         check_is_fitted(self)
         level = (1 + check_number("confidence", confidence, 0, 1, strict=True)) / 2
@@ -234,11 +267,10 @@ class PlackettLuceRegression(CovariateModel):
         -------
         ndarray of shape (n_rows, n_items)
             The columns are ``item_names_``, unless ``item_features`` holds other items: then they
-            are its rows. With nothing that differs by row, there is one row.
+            are its rows. With nothing that differs by row, there is one row. An item that a long
+            frame lacks in some row is NaN there.
         """
-        x, Z, known = self._encode(X, item_features)
-        own = np.where(known >= 0, (self.intercept_ + x @ self.coef_)[:, known], 0)
-        return own + Z @ self.item_coef_
+        return self._log_worths(X, item_features)[0]
 
     def predict(self, X: Table = None, item_features: Any = None) -> Array:
         """Predict the likeliest ranking for each row.
@@ -286,16 +318,16 @@ class PlackettLuceRegression(CovariateModel):
         means = self.predict_log_worth(X, item_features).repeat(
             check_count("n_samples", n_samples), 0
         )
-        return rank_worths(make_generator(random_state).gumbel(means))
+        return rank_worths(fresh_generator(random_state).gumbel(means))
 
-    def log_probability(self, X: Table, ranks: Table, item_features: Any = None) -> Array:
+    def log_probability(self, X: Table, y: Table, item_features: Any = None) -> Array:
         """Compute the log-probability of each ranking, given its features.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_rows, n_features), or None
             The rankers.
-        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
+        y : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             Rankings of the fitted items.
         item_features : array-like, optional
             Those items' features, if they differ from the fitted ones.
@@ -303,19 +335,27 @@ class PlackettLuceRegression(CovariateModel):
         Returns
         -------
         ndarray of shape (n_rows,)
-            Natural logarithms. A tie has the probability of all the orders that agree with it.
+            Natural logarithms. A tie has the probability of all the orders that agree with it, and
+            a draw that counts has the mean of the two wins' logarithms.
         """
-        x, Z, known = self._encode(X, item_features)
-        table = list_ranked(ranks).align_fitted(self.item_names_)
-        if {len(x), len(Z)} - {1, len(table)} or not np.array_equal(known, range(table.n_items)):
-            raise ValueError("Give the features of every ranking, and of the fitted items alone.")
-        x = np.insert(x, [0] * bool(self.fit_intercept), 1, axis=1)
-        votes = Votes(table, np.ones(len(table)), np.arange(len(table)), None)
-        x, Z = (np.broadcast_to(part, (len(table), *part.shape[1:])) for part in (x, Z))
-        return Design(votes, x, Z).log_probabilities(self._parameters())
+        x, table = self._encode(X), check_entries(y).align_fitted(self.item_names_)
+        given = _item_features_in(X, item_features)
+        features = ItemFeatures(given, self.item_names_)
+        if {len(x), features.n_rows} - {1, None, len(table)}:
+            raise InputError("Give the features of every ranking, and of the fitted items alone.")
+        if given is None:
+            z = self._fitted_item_values()[table.indices]
+        else:
+            rows = table.entry_rows * (features.n_rows != 1)
+            z = features.by_entry(self.item_terms_, rows, table.indices)
+        if self.fit_intercept:
+            x = np.column_stack([np.ones(len(x)), x])
+        by_row = RowEffects(np.broadcast_to(x, (len(table), x.shape[1])), table.n_items)
+        choices = Choices(table, Utility(by_row, EntryEffects(z)), self.ties)
+        return choices.log_probabilities(self._parameters())
 
     def score(
-        self, X: Table, ranks: Table, sample_weight: Any = None, item_features: Any = None
+        self, X: Table, y: Table, sample_weight: Any = None, item_features: Any = None
     ) -> float:
         """Measure how well the predictions agree with the true rankings.
 
@@ -323,35 +363,55 @@ class PlackettLuceRegression(CovariateModel):
         ----------
         X : array-like or DataFrame of shape (n_rows, n_features), or None
             The rankers.
-        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
+        y : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The true ranks.
         sample_weight : array-like of shape (n_rows,), optional
             How many times each row counts.
         item_features : array-like, optional
-            The fitted items' features, if they differ by row.
+            The items, as in `predict_log_worth`. They may be new.
 
         Returns
         -------
         float
             The mean Kendall tau, as for a label ranker.
         """
-        predicted = label_columns(self.predict(X, item_features), self.item_names_)
-        return kendall_tau_score(ranks, predicted, sample_weight=sample_weight)
+        log_worths, names = self._log_worths(X, item_features)
+        predicted = label_columns(rank_worths(log_worths), names)
+        return kendall_tau_score(y, predicted, sample_weight=sample_weight)
 
-    def _encode(self, X: Table, item_features: Any) -> tuple[Array, Array, Array]:
-        """The rankers' terms, the items' terms, and which fitted item each is, or -1."""
+    def _encode(self, X: Table) -> Array:
         frame = self._match_columns(X)
-        x = np.zeros((1, 0)) if frame is None else self.terms_.transform(frame)
+        return np.zeros((1, 0)) if frame is None else self.terms_.transform(frame)
+
+    def _fitted_item_values(self) -> Array:
+        if self.item_values_ is None:
+            raise InputError(
+                "The item features differed by row in training.", "Pass item_features."
+            )
+        return self.item_values_
+
+    def _log_worths(self, X: Table, item_features: Any) -> tuple[Array, Array]:
+        """A row for each ranker, and the names of its columns."""
+        x = self._encode(X)
+        own = self.intercept_ + x @ self.coef_
+        given = _item_features_in(X, item_features)
+        if given is None:
+            return own + self._fitted_item_values() @ self.item_coef_, self.item_names_
         has_own = self.fit_intercept or len(self.coef_) > 0
-        Z, known = match_item_features(
-            item_features, self.item_terms_, self.item_values_, self.item_names_, has_own
-        )
-        if len({len(x), len(Z)} - {1}) > 1:
-            raise ValueError(f"X has {len(x):,} rows and item_features {len(Z):,}. Give as many.")
-        return x, Z, known
+        names, known = ItemFeatures(given, self.item_names_).described_items(has_own)
+        features = ItemFeatures(given, names)
+        n_rows = features.n_rows or 1
+        if len({len(own), n_rows} - {1}) > 1:
+            raise InputError(
+                f"X has {len(own):,} rows and item_features {n_rows:,}.", "Give as many."
+            )
+        check_array_size((n_rows, len(names)), "A table of log-worths", "Give fewer rows.")
+        rows, items = np.divmod(np.arange(n_rows * len(names)), len(names))
+        shared = features.by_entry(self.item_terms_, rows, items, may_lack=True) @ self.item_coef_
+        return np.where(known >= 0, own[:, known], 0) + shared.reshape(n_rows, -1), names
 
     def _parameters(self) -> Array:
-        intercepts = self.intercept_ if self.fit_intercept else []
+        intercepts = self.intercept_ if self.fit_intercept else np.zeros(0)
         return np.concatenate([intercepts, self.coef_.ravel(), self.item_coef_])
 
     def _labels(self) -> pd.DataFrame:
@@ -363,3 +423,18 @@ class PlackettLuceRegression(CovariateModel):
     def _state_lengths(self) -> Lengths:
         sizes = {"t": len(self.terms_.names()), "d": len(self.item_terms_.names())}
         return sizes | {"F": len(self.terms_.columns_), "p": len(self._parameters())}
+
+
+def _item_features_in(X: Table, given: Any) -> Any:
+    return X.entry_features if given is None and isinstance(X, RankingData) else given
+
+
+def _count_rankers(observed: Observations, x: Array, z: Array) -> Array | None:
+    """How many rows each effect rests on, which are few if a few have outlying features."""
+    table, weights = observed.table, observed.weights
+    if table.lengths.max() == 2:
+        return None
+    squares = np.hstack([x**2, group_sums(table.entry_rows) @ z**2])
+    counts = (weights @ squares) ** 2 / (weights @ squares**2 + 1e-300)
+    shares = count_rankers(table, weights) / weights.sum()
+    return np.append(np.outer(counts[: x.shape[1]], shares), counts[x.shape[1] :])

@@ -10,7 +10,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as
-from permlearn.exceptions import DataWarning
+from permlearn.exceptions import DataWarning, InputError
 from permlearn.rankings import natural_key
 
 
@@ -93,9 +93,9 @@ def list_levels(column: pd.Series) -> list[str]:
 def finite_numbers(name: object, column: pd.Series) -> Array:
     values = to_numbers(name, column)
     if (huge := np.abs(values) > 1e150).any():
-        raise ValueError(
-            f"Row {huge.argmax()} holds {values[huge.argmax()]} in column {name!r}. Use finite "
-            "numbers, or NaN for a missing value."
+        raise InputError(
+            f"Row {huge.argmax()} holds {values[huge.argmax()]} in column {name!r}.",
+            "Use finite numbers, or NaN for a missing value.",
         )
     return values
 

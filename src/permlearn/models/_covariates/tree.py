@@ -9,11 +9,11 @@ from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._learning.features import category_labels, is_categorical
-from permlearn._runtime.arrays import Array, Seed, Table, make_generator
+from permlearn._runtime.arrays import Array, Seed, Table, fresh_generator
 from permlearn._runtime.limits import check_array_size, check_item_count
 from permlearn._runtime.options import check_count, check_number, listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as, within
-from permlearn.exceptions import DataWarning
+from permlearn.exceptions import DataWarning, InputError
 from permlearn.metrics import kendall_tau_score
 from permlearn.models._covariates.base import CovariateModel, rank_worths
 from permlearn.models._covariates.growth import Feature, Growth, Node
@@ -41,10 +41,12 @@ class PlackettLuceTree(CovariateModel):
         The least share of all the voters that a subgroup may have.
     max_depth : int, optional
         The most splits on the way to a subgroup.
-    weight_kind : {"count", "survey"}
-        Whether weights count voters, or are sampling weights.
-    ties : {"unrecorded", "half"}
-        Whether a draw between two items says nothing, or is half a win for each.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
+    ties : {"half", "unrecorded"}
+        Whether a draw between two items is half a win for each, or says nothing. The ties of longer
+        rows stand for every order that agrees with them.
 
     Attributes
     ----------
@@ -97,8 +99,8 @@ class PlackettLuceTree(CovariateModel):
         min_leaf_share: float = 0.05,
         max_depth: int | None = None,
         *,
-        weight_kind: str = "count",
-        ties: str = "unrecorded",
+        weight_kind: str | None = None,
+        ties: str = "half",
     ) -> None:
         self.significance = significance
         self.min_leaf_share = min_leaf_share
@@ -106,19 +108,29 @@ class PlackettLuceTree(CovariateModel):
         self.weight_kind = weight_kind
         self.ties = ties
 
-    def fit(self, X: Table, ranks: Table, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Table,
+        y: Table = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
         """Grow the tree.
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_rows, n_features)
-            Numbers and categories that describe each ranker. Values may be missing.
-        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
+        X : array-like or DataFrame of shape (n_rows, n_features), or RankingData
+            Numbers and categories that describe each ranker. Values may be missing. What
+            `permlearn.read_rankings` returns brings the other arguments with it.
+        y : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The position of each item, 1 being best. Ties and gaps are allowed.
         sample_weight : array-like of shape (n_rows,), optional
-            How many voters each row stands for, or survey weights.
-        groups : array-like of shape (n_rows,), optional
+            The weight of each row.
+        groups : array-like of shape (n_rows,) or (n_rows, n_columns), optional
             A label for each row. The rankings of one person share a label, and count as one voter.
+        time : array-like of shape (n_rows,), optional
+            When each row happened. If the rankings drift, the rows of one period count as related.
 
         Returns
         -------
@@ -128,33 +140,30 @@ class PlackettLuceTree(CovariateModel):
         significance = check_number("significance", self.significance, 0, 1, strict=True)
         share = check_number("min_leaf_share", self.min_leaf_share, 0, 0.5)
         depth = np.inf if self.max_depth is None else check_count("max_depth", self.max_depth, 0)
-        if (frame := self._learn_columns(X)) is None:
-            raise ValueError("A tree needs features to split on. Without any, use PlackettLuce.")
-        votes = self._learn_votes(frame, ranks, sample_weight, groups)
-        check_item_count(votes.table.n_items, MAX_TREE_ITEMS, "A tree", "Keep the leading items.")
-        check_array_size((4, *votes.table.shape), "The rankings' gradients", "Use fewer rows.")
+        frame, observed = self._observe(X, y, sample_weight, groups, time)
+        if frame is None:
+            raise InputError("A tree needs features to split on.", "Without any, use PlackettLuce.")
+        table, weights = observed.table, observed.weights
+        check_item_count(table.n_items, MAX_TREE_ITEMS, "A tree", "Keep the leading items.")
+        check_array_size((4, *table.shape), "The rankings' gradients", "Use fewer rows.")
         self.columns_ = [name if isinstance(name, str) else f"x{name}" for name in frame]
-        values, features = zip(
-            *(_number_values(frame[name], votes.rows) for name in frame), strict=True
-        )
-        growth = Growth(votes, list(features), significance, share * votes.weights.sum())
-        nodes = list(growth.grow(np.arange(len(votes.rows)), depth))
+        numbered = [_number_values(frame[name], observed.rows) for name in frame]
+        values, features = zip(*numbered, strict=True)
+        growth = Growth(observed, self.ties, list(features), significance, share * weights.sum())
+        nodes = list(growth.grow(np.arange(len(observed)), depth))
+
         leaves = [node for node in nodes if node.feature < 0]
         self.log_worth_ = np.array([leaf.log_worth for leaf in leaves])
-        self.shares_ = (
-            np.array([votes.weights[leaf.votes].sum() for leaf in leaves]) / votes.weights.sum()
-        )
-        self.features_, self.pvalues_ = (
-            np.array([n.feature for n in nodes]),
-            np.array([n.pvalue for n in nodes]),
-        )
+        self.shares_ = np.array([weights[leaf.rows].sum() for leaf in leaves]) / weights.sum()
+        self.features_ = np.array([node.feature for node in nodes])
+        self.pvalues_ = np.array([node.pvalue for node in nodes])
         self.thresholds_ = np.zeros(len(nodes))
         self.is_number_, self.others_left_ = np.zeros((2, len(nodes)), bool)
         self.levels_: dict[int, list[list[str]]] = {}
         for number, node in enumerate(nodes):
             if node.feature >= 0:
                 self._keep_split(
-                    number, node, features[node.feature], values[node.feature], votes.weights
+                    number, node, features[node.feature], values[node.feature], weights
                 )
         return self
 
@@ -217,16 +226,16 @@ class PlackettLuceTree(CovariateModel):
             Ranks. The columns are ``item_names_``.
         """
         leaves = self.apply(X)
-        return rank_worths(make_generator(random_state).gumbel(self.log_worth_[leaves]))
+        return rank_worths(fresh_generator(random_state).gumbel(self.log_worth_[leaves]))
 
-    def score(self, X: Table, ranks: Table, sample_weight: Any = None) -> float:
+    def score(self, X: Table, y: Table, sample_weight: Any = None) -> float:
         """Measure how well the predictions agree with the true rankings.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_rows, n_features)
             The rankers.
-        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
+        y : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
             The true ranks.
         sample_weight : array-like of shape (n_rows,), optional
             How many times each row counts.
@@ -237,7 +246,7 @@ class PlackettLuceTree(CovariateModel):
             The mean Kendall tau, as for a label ranker.
         """
         predicted = label_columns(self.predict(X), self.item_names_)
-        return kendall_tau_score(ranks, predicted, sample_weight=sample_weight)
+        return kendall_tau_score(y, predicted, sample_weight=sample_weight)
 
     def summary(self) -> pd.DataFrame:
         """Tabulate the subgroups.
@@ -279,7 +288,7 @@ class PlackettLuceTree(CovariateModel):
     def _keep_split(
         self, number: int, node: Node, feature: Feature, values: Array, weights: Array
     ) -> None:
-        totals = np.bincount(feature.codes[node.votes], weights[node.votes], feature.n_codes)
+        totals = np.bincount(feature.codes[node.rows], weights[node.rows], feature.n_codes)
         left, right = (totals > 0) & node.goes_left, (totals > 0) & ~node.goes_left
         self.others_left_[number] = totals[left].sum() > totals[right].sum()
         if not feature.is_ordered:
@@ -348,7 +357,7 @@ class PlackettLuceTree(CovariateModel):
 
 
 def _number_values(column: pd.Series, rows: Array) -> tuple[Array, Feature]:
-    """A column's distinct values, and each vote's number among them."""
+    """A column's distinct values, and each row's number among them."""
     if is_categorical(column) or column.dtype.kind == "b":
         levels = np.array(list_levels(column), dtype=object)
         codes = pd.Index(levels, dtype=object).get_indexer(category_labels(column))

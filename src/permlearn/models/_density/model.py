@@ -1,6 +1,7 @@
 """The kernel density estimator."""
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize_scalar
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
@@ -13,7 +14,14 @@ from permlearn.exceptions import ApproximationWarning
 from permlearn.models._base import RankingModel
 from permlearn.models._density.kernel import count_disagreements, log_density
 from permlearn.models._mallows.kendall import Kendall
-from permlearn.rankings import Rankings, check_levels, check_rankings, group_rows, sample_rows
+from permlearn.rankings import (
+    Observations,
+    Rankings,
+    check_levels,
+    check_rankings,
+    group_rows,
+    sample_rows,
+)
 
 MAX_DENSITY_ITEMS = 500
 # The draws behind the probability of a row with gaps, and behind one while tuning.
@@ -37,9 +45,12 @@ class RankingDensity(RankingModel):
     ----------
     bandwidth : float, optional
         The Kendall distance over which the kernel falls by a factor of e. By default it maximises
-        the likelihood of each voter's ranking under the density of all the others.
+        the likelihood of each voter's ranking under the density of all unrelated voters.
     random_state : int or generator, optional
         Draws the voters that tune the bandwidth, if there are many, and the estimates for gaps.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -73,9 +84,16 @@ class RankingDensity(RankingModel):
 
     _state = {"bandwidth_": float, "support_": "i4 m N", "weights_": "f8 m", "seed_": int}
 
-    def __init__(self, bandwidth: float | None = None, random_state: Seed = 0) -> None:
+    def __init__(
+        self,
+        bandwidth: float | None = None,
+        random_state: Seed = None,
+        *,
+        weight_kind: str | None = None,
+    ) -> None:
         self.bandwidth = bandwidth
         self.random_state = random_state
+        self.weight_kind = weight_kind
 
     def complete(self, ranks: Table) -> Array:
         """Break each row's ties and fill its gaps in the likeliest way.
@@ -117,31 +135,46 @@ class RankingDensity(RankingModel):
         check_item_count(table.n_items, MAX_DENSITY_ITEMS, "RankingDensity", "Use PlackettLuce.")
         if table.gapped.any():
             warn(
-                "With unranked items, the density's probabilities are estimates. If unranked means "
-                "last, unranked_last makes them exact.",
+                "With unranked items, the density's probabilities are estimates.",
                 ApproximationWarning,
+                "If unranked means last, unranked_last makes them exact.",
             )
 
-    def _fit(self, table: Rankings, weights: Array) -> None:
-        rng, used = make_generator(self.random_state), np.flatnonzero(weights)
+    def _fit(self, observed: Observations) -> None:
+        rng = make_generator(self.random_state)
         # Sorted, so that neither the rows' order nor repeats in place of weights change anything.
-        self.support_, group = np.unique(table.levels[used], axis=0, return_inverse=True)
-        shares, self.seed_ = weights[used] / weights.sum(), int(rng.integers(2**31))
-        self.weights_ = np.bincount(group.ravel(), shares)
-        # Whole weights count voters. Otherwise each row is one voter.
-        voter = shares if (weights % 1).any() else 1 / weights.sum()
-        voter_shares = np.bincount(group.ravel(), shares * voter) / self.weights_
-        self.bandwidth_ = float(self.bandwidth or self._choose_bandwidth(voter_shares, rng))
+        self.support_, rankings = np.unique(observed.table.levels, axis=0, return_inverse=True)
+        self.seed_ = int(rng.integers(2**31))
+        self.weights_ = np.bincount(rankings.ravel(), observed.weights / observed.weights.sum())
+        bandwidth = self.bandwidth or self._choose_bandwidth(observed, rankings.ravel(), rng)
+        self.bandwidth_ = float(bandwidth)
 
-    def _choose_bandwidth(self, voter_shares: Array, rng: np.random.Generator) -> float:
-        if voter_shares[0] > 1 - 1e-12:
+    def _hold_out(
+        self, observed: Observations, rankings: Array, most: int, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        """Some rows of the support, their weights, and for each the shares without its own unit."""
+        shares = observed.weights / observed.weights.sum()
+        if observed.groups is not None:
+            groups = observed.groups[:, 0]
+            rows, weights = sample_rows(shares / shares.max(), most, rng)
+            own = sparse.csr_array((shares, (groups, rankings)))[groups[rows]]
+            return rankings[rows], weights, self.weights_ - own.toarray()
+        voter = 1 / observed.weights.sum() if observed.counts_voters else shares
+        voter_shares = np.bincount(rankings, shares * voter) / self.weights_
+        rows, weights = sample_rows(self.weights_ / self.weights_.max(), most, rng)
+        others: Array = np.tile(self.weights_, (len(rows), 1))
+        others[np.arange(len(rows)), rows] -= voter_shares[rows]
+        return rows, weights, others
+
+    def _choose_bandwidth(
+        self, observed: Observations, rankings: Array, rng: np.random.Generator
+    ) -> float:
+        if observed.n_units < 1 + 1e-9:
             warn("One voter cannot tune the bandwidth, so it is 1.", ApproximationWarning)
             return 1.0
         support = Rankings.from_levels(self.support_)
         most = 200 if support.gapped.any() else max(200, 2**22 // len(support))
-        rows, weights = sample_rows(self.weights_ / self.weights_.max(), most, rng)
-        others = np.tile(self.weights_, (len(rows), 1))
-        others[np.arange(len(rows)), rows] -= voter_shares[rows]
+        rows, weights, others = self._hold_out(observed, rankings, most, rng)
         with np.errstate(divide="ignore"):
             log_shares = np.log(others * (others > 1e-9 * self.weights_))
         held_out, uniforms = support[rows], self._uniforms(_TUNING_DRAWS)

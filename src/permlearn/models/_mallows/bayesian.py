@@ -13,13 +13,13 @@ from permlearn._runtime.options import check_count, check_number, warn
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn._runtime.threads import map_threads
 from permlearn.exceptions import ApproximationWarning, DataWarning
-from permlearn.models._base import RankingModel, _positional_weights
+from permlearn.models._base import RankingModel
 from permlearn.models._mallows.chain import Chain, Posterior
 from permlearn.models._mallows.convergence import MAX_RHAT, MIN_ESS, diagnose
 from permlearn.models._mallows.distance import MAX_DISPERSION
 from permlearn.models._mallows.model import find_distance
 from permlearn.models._mallows.panel import gather_panel
-from permlearn.rankings import Rankings, check_weights
+from permlearn.rankings import Observations, RankingData, Rankings, choose_column
 
 MAX_ITEMS = 500
 # thinning="auto" doubles up to this, and only while one chain's run weighs at most so many swaps.
@@ -58,6 +58,9 @@ class BayesianMallows(RankingModel):
         Vitelli et al. call alpha.
     n_jobs : int, optional
         The threads that run the chains. By default, all the cores.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -128,6 +131,7 @@ class BayesianMallows(RankingModel):
         thinning: int | str = "auto",
         prior_rate: float = 0.001,
         n_jobs: int | None = None,
+        weight_kind: str | None = None,
     ) -> None:
         self.distance = distance
         self.random_state = random_state
@@ -136,8 +140,8 @@ class BayesianMallows(RankingModel):
         self.thinning = thinning
         self.prior_rate = prior_rate
         self.n_jobs = n_jobs
+        self.weight_kind = weight_kind
 
-    @_positional_weights
     def fit(
         self, ranks: Table, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Self:
@@ -145,31 +149,34 @@ class BayesianMallows(RankingModel):
 
         Parameters
         ----------
-        ranks : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
+        ranks : RankingData, SparseRankings, array-like or DataFrame of shape (n_rows, n_items)
             The position of each item, 1 being best. A tie is an order that was not recorded, and an
             unranked item (NaN) may be anywhere.
         y : None
-            Ignored. A second positional argument alone is read as the weights, with a warning.
+            Ignored.
         sample_weight : array-like of shape (n_rows,), optional
-            How many judges each row stands for. Only a full ranking may have a fractional weight.
+            The weight of each row. Survey weights count as their effective sample size.
         groups : array-like of shape (n_rows,), optional
-            The judge of each row. A judge's rows, such as pairwise preferences, are all parts of
-            one ranking, and must not contradict each other. By default each row is a judge.
+            The judge of each row. A judge's rows, such as pairwise preferences, are parts of one
+            ranking. If some judge orders one pair both ways, the rows are instead repeated answers,
+            which count as their effective number. By default each row is a judge.
 
         Returns
         -------
         self
             The fitted model.
         """
-        table = self._learn_items(ranks, directed=True)
-        distance, n_items = find_distance(self.distance), table.n_items
+        observed = self._observe(ranks, sample_weight, groups, self._learn_items)
+        distance, n_items = find_distance(self.distance), observed.table.n_items
         check_item_count(n_items, MAX_ITEMS, "BayesianMallows", "Use Mallows or PlackettLuce.")
         self._n_chains = check_count("n_chains", self.n_chains)
         shape = self._n_chains * check_count("n_draws", self.n_draws, 8), n_items
         check_array_size(shape, "A table of draws", "Lower n_draws, and raise thinning instead.")
         thinning = 1 if self.thinning == "auto" else check_count("thinning", self.thinning)
         rate = n_items * check_number("prior_rate", self.prior_rate, strict=True)
-        panel = gather_panel(table, check_weights(sample_weight, len(table)), groups)
+        panel = gather_panel(
+            observed, _name_judges(ranks, groups, observed), make_generator(self.random_state)
+        )
         self.exact_ = distance.check_exact(n_items)
         self._run_chains(Posterior(panel, distance, rate), thinning)
         self.dispersion_ = float(self.dispersion_samples_.mean())
@@ -178,11 +185,10 @@ class BayesianMallows(RankingModel):
             self._warn_unmixed()
         if self.dispersion_samples_.max() > MAX_DISPERSION:
             warn(
-                "The judges disagree too little to bound the dispersion, so its posterior follows "
-                "the prior. Raise "
-                + option("prior_rate", text="prior_rate")
-                + " to say what you expect.",
+                "The judges disagree too little to bound the dispersion, so its posterior "
+                "follows the prior.",
                 DataWarning,
+                "Raise " + option("prior_rate", text="prior_rate") + " to say what you expect.",
             )
         return self
 
@@ -262,15 +268,16 @@ class BayesianMallows(RankingModel):
     def _warn_unmixed(self) -> None:
         rhat, ess = max(self.rhat_, *self.center_rhat_), min(self.ess_, *self.center_ess_)
         warn(
-            f"The chains have not converged: R-hat reaches {min(rhat, 99):.2f} (at most {MAX_RHAT} "
-            f"is wanted) and the effective sample size falls to {ess:.0f} (at least {MIN_ESS}). "
+            f"The chains have not converged: R-hat reaches {min(rhat, 99):.2f} (at most "
+            f"{MAX_RHAT} is wanted) and the effective sample size falls to {ess:.0f} (at least "
+            f"{MIN_ESS}).",
+            ApproximationWarning,
             "Raise "
             + option("n_draws", text="n_draws")
             + ", or set "
             + option("thinning", text="thinning")
-            + f" above {self.thinning_}. If R-hat stays high, the judges may form clusters: "
-            "try Mixture.",
-            ApproximationWarning,
+            + f" above {self.thinning_}. If R-hat stays high, the judges may form clusters: try "
+            "Mixture.",
         )
 
     def _predictive_draws(self) -> tuple[Array, Array]:
@@ -304,6 +311,17 @@ class BayesianMallows(RankingModel):
         require((self.dispersion_samples_ >= 0).all(), "a dispersion is negative")
         is_even = 0 < self._n_chains <= lengths["s"] and lengths["s"] % self._n_chains == 0
         require(is_even, "its chains differ in length")
+
+
+def _name_judges(ranks: Table, groups: Any, observed: Observations) -> Array | None:
+    """Each row's label. Even a single one says that the rows are parts of one ranking."""
+    if isinstance(ranks, RankingData):
+        groups = choose_column(ranks, groups, ranks.groups)
+    if groups is None or groups is False:
+        return None
+    if np.ndim(groups) > 1:
+        return None if observed.groups is None else observed.groups[:, 0]
+    return np.asarray(groups, object)[observed.rows]
 
 
 def _fill_from_the_top(probabilities: Array) -> Array:

@@ -1,24 +1,24 @@
 """The Mallows model."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from scipy.optimize import brentq
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice, warn
-from permlearn._runtime.state import Lengths, require, saved_as
+from permlearn._runtime.state import ABSENT, Lengths, require, saved_as
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models._base import ParametricModel
 from permlearn.models._mallows.cayley import Cayley
 from permlearn.models._mallows.distance import MAX_DISPERSION, Distance
 from permlearn.models._mallows.footrule import Footrule
 from permlearn.models._mallows.hamming import Hamming
+from permlearn.models._mallows.interval import bound_dispersion, information, solve_dispersion
 from permlearn.models._mallows.kendall import Kendall
 from permlearn.models._mallows.spearman import Spearman
 from permlearn.models._mallows.ulam import Ulam
 from permlearn.ordering import check_orderable, check_time_limit
-from permlearn.rankings import Rankings
+from permlearn.rankings import Observations, Rankings
 
 DISTANCES = {
     "kendall": Kendall(),
@@ -55,6 +55,9 @@ class Mallows(ParametricModel):
         or items taken out and put back.
     time_limit : float or None, default=30
         The seconds allowed for finding the Kendall, Cayley or Ulam centre.
+    weight_kind : {"count", "survey"}, optional
+        Whether a weight counts voters, or is the sampling weight of one. By default whole weights
+        are counts, and any others are survey weights.
 
     Attributes
     ----------
@@ -62,9 +65,12 @@ class Mallows(ParametricModel):
         The ranks of the most likely ranking.
     dispersion_ : float
         It is 0 for the uniform distribution, and larger when the rankings lie closer to the centre.
+    dispersion_interval_ : tuple of two floats
+        A 95% interval for the dispersion. Voters lie closer to a centre that was fitted to them
+        than to the true one, so with few voters most of it lies below ``dispersion_``.
     standard_error_ : float
-        That of the dispersion, with weights as counts and the centre taken as known. It is NaN if
-        the dispersion has no finite estimate.
+        How much the dispersion would vary around a known centre, which is no basis for an interval.
+        It is NaN if the dispersion has no finite estimate.
     exact_ : bool
         Whether the fit is a proved maximum of the likelihood.
     item_names_ : ndarray of shape (n_items,)
@@ -89,11 +95,24 @@ class Mallows(ParametricModel):
     (array([2, 3, 1]), 1.78)
     """
 
-    _state = {"center_": "i8 N", "dispersion_": float, "standard_error_": float, "exact_": bool}
+    _state = {
+        "center_": "i8 N",
+        "dispersion_": float,
+        "dispersion_interval_": (tuple, ABSENT),
+        "standard_error_": float,
+        "exact_": bool,
+    }
 
-    def __init__(self, distance: str = "kendall", time_limit: float | None = 30) -> None:
+    def __init__(
+        self,
+        distance: str = "kendall",
+        time_limit: float | None = 30,
+        *,
+        weight_kind: str | None = None,
+    ) -> None:
         self.distance = distance
         self.time_limit = time_limit
+        self.weight_kind = weight_kind
 
     @property
     def _distance(self) -> Distance:
@@ -106,8 +125,9 @@ class Mallows(ParametricModel):
         check_orderable(table.n_items)
         self._distance.validate(table)
 
-    def _fit(self, table: Rankings, weights: Array) -> None:
-        self._improve(table, weights, final=True)
+    def _fit(self, observed: Observations) -> None:
+        self._improve(observed.table, observed.weights, final=True)
+        self._set_errors(observed, np.ones(len(observed)), None)
         if self.dispersion_ == MAX_DISPERSION:
             warn(
                 "No row disagrees with the centre, so the dispersion has no finite estimate; "
@@ -123,15 +143,23 @@ class Mallows(ParametricModel):
         else:
             start = getattr(self, "center_", None)
             self.center_ = self._distance.improve_center(table, weights, start)
+        self.dispersion_ = solve_dispersion(self._distance.excess(table, weights, self.center_))
+
+    def _curvature(self, table: Rankings, weights: Array) -> Array:
         excess = self._distance.excess(table, weights, self.center_)
-        if excess(0) <= 0:
-            self.dispersion_ = 0.0
-        elif excess(MAX_DISPERSION) >= 0:
-            self.dispersion_ = MAX_DISPERSION
-        else:
-            self.dispersion_ = float(brentq(excess, 0, MAX_DISPERSION, xtol=1e-15))
-        if final:
-            self.standard_error_ = _standard_error(excess, self.dispersion_, table.n_items)
+        return np.array([[information(excess, self.dispersion_, table.n_items)]])
+
+    def _row_gradients(self, table: Rankings) -> Array:
+        step = 1e-3 * (self.dispersion_ + 1 / table.n_items**2)
+        low, high = max(self.dispersion_ - step, 0), self.dispersion_ + step
+        score = partial(self._distance.log_probability, table, self.center_)
+        return ((score(high) - score(low)) / (high - low))[:, None]
+
+    def _set_errors(self, observed: Observations, shares: Array, covariance: Array | None) -> None:
+        variance = 0.0 if covariance is None else covariance.item()
+        self.standard_error_, self.dispersion_interval_ = bound_dispersion(
+            self._distance, observed, self.center_, shares, variance
+        )
 
     def _log_probability(self, table: Rankings) -> Array:
         return self._distance.log_probability(table, self.center_, self.dispersion_)
@@ -146,11 +174,3 @@ class Mallows(ParametricModel):
     def _check_state(self, lengths: Lengths) -> None:
         positions = np.arange(1, lengths["N"] + 1)
         require((np.sort(self.center_) == positions).all(), "center_ is no ranking")
-
-
-def _standard_error(excess: Callable[[float], float], dispersion: float, n_items: int) -> float:
-    """The excess is the slope of the log-likelihood, so its own fall is the information."""
-    step = 1e-4 * (dispersion + 1 / n_items**2)
-    low, high = max(dispersion - step, 0), dispersion + step
-    information = (excess(low) - excess(high)) / (high - low)
-    return float(information**-0.5) if information > 0 and dispersion < MAX_DISPERSION else np.nan

@@ -11,7 +11,8 @@ from permlearn._runtime.compile import jit
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
-from permlearn.rankings import Rankings, merge_rows
+from permlearn.exceptions import InputError
+from permlearn.rankings import Observations, Rankings, merge_rows, to_effective
 
 #: The most places, judges times items, that are filled in at every sweep of a chain.
 MAX_HIDDEN_PLACES = 2_000_000
@@ -31,66 +32,68 @@ class Panel(NamedTuple):
         return _sort_topologically(self.ahead, self.patterns, priorities)
 
 
-def gather_panel(table: Rankings, weights: Array, groups: Any) -> Panel:
-    """Each row is a judge, unless ``groups`` says which rows belong to one."""
-    is_hidden = table.tied | table.gapped | (groups is not None)
-    if (fractional := is_hidden & (weights % 1 > 0)).any():
-        row = int(np.argmax(fractional))
-        raise ValueError(
-            f"sample_weight is {weights[row]:g} in row {row}. A row with ties, gaps or a group is "
-            "completed once for each of its judges, so its weight must be a whole number."
-        )
+def gather_panel(observed: Observations, labels: Array | None, rng: np.random.Generator) -> Panel:
+    """Each row is a judge, unless ``labels`` says which rows belong to one."""
+    table, weights = observed.table, observed.weights
+    if not (table.n_levels > 1).any():
+        raise InputError("No row with weight puts one item ahead of another.", "Pass some that do.")
+    if labels is not None:
+        judges, names = pd.factorize(labels, sort=True)
+        counts = np.bincount(judges, weights) / np.bincount(judges)
+        ahead = _list_pairs(table, judges, counts)
+        if not (ahead & ahead.transpose(0, 2, 1)).any():
+            _refuse_circles(ahead, names.tolist(), table.item_names)
+            if (differs := ~np.isclose(counts[judges], weights)).any():
+                raise InputError(
+                    f"The rows of judge {labels[differs.argmax()]!r} differ in sample_weight.",
+                    "They are parts of one ranking, so give them all the same weight.",
+                )
+            counts = to_effective(counts) if observed.weight_kind == "survey" else counts
+            return Panel(table[:0], weights[:0], ahead, _spell_out(counts, rng))
+        weights = observed.as_if_independent()  # The rows are repeated answers.
+    is_hidden = table.tied | table.gapped
     full = merge_rows(table[~is_hidden], weights[~is_hidden])
-    used = is_hidden & (table.n_levels > 1) & (weights > 0)  # The rest say nothing.
-    if not used.any() and not len(full[0]):
-        raise ValueError("No row with weight puts one item ahead of another. Pass some that do.")
-    if groups is None:
-        hidden, counts = merge_rows(table[used], weights[used])
-        judges, names = np.arange(len(hidden)), None
-    else:
-        hidden, (judges, names, counts) = table[used], _name_judges(groups, weights, used)
-    if (n_places := counts.sum() * table.n_items) > MAX_HIDDEN_PLACES:
-        raise ValueError(
+    says_something = is_hidden & (table.n_levels > 1)
+    hidden, counts = merge_rows(table[says_something], weights[says_something])
+    return Panel(
+        *full, _list_pairs(hidden, np.arange(len(hidden)), counts), _spell_out(counts, rng)
+    )
+
+
+def _list_pairs(table: Rankings, judges: Array, counts: Array) -> Array:
+    """For each judge, whether some row of theirs puts the one item ahead of the other."""
+    n_places = counts.sum() * table.n_items
+    if n_places > MAX_HIDDEN_PLACES:
+        raise InputError(
             f"{counts.sum():,.0f} incomplete rankings of {table.n_items} items have "
-            f"{n_places:,.0f} places to fill in, and the limit is {MAX_HIDDEN_PLACES:,}. Fit a "
-            "sample of the judges, or use Mallows: with so many, a point estimate serves."
+            f"{n_places:,.0f} places to fill in, and the limit is {MAX_HIDDEN_PLACES:,}.",
+            "Fit a sample of the judges, or use Mallows: with so many, a point estimate serves.",
         )
     shape = len(counts), table.n_items, table.n_items
     check_array_size(shape, "A table of the judges' pairs", "Use fewer judges or items.", 1)
     ahead = np.zeros(shape, bool)
-    _mark_pairs(hidden.levels, judges, ahead)
-    if names is not None:
-        _refuse_cycles(ahead, names, table.item_names)
-    return Panel(*full, ahead, np.repeat(np.arange(len(counts)), counts.astype(np.int64)))
+    _mark_pairs(table.levels, judges, ahead)
+    return ahead
 
 
-def _name_judges(groups: Any, weights: Array, used: Array) -> tuple[Array, list[Any], Array]:
-    """The number of each used row's judge, and the judges' names and weights."""
-    codes, labels = pd.factorize(np.asarray(groups, object), sort=True)
-    present, judges = np.unique(codes[used], return_inverse=True)
-    names = labels[present].tolist()
-    counts = np.zeros(len(names))
-    counts[judges] = weights[used]
-    if (differs := counts[judges] != weights[used]).any():
-        raise ValueError(
-            f"The rows of judge {names[judges[differs.argmax()]]!r} differ in sample_weight. With "
-            + option("groups", text="groups")
-            + ", a weight counts judges who answered alike, so give all of a judge's rows the same."
-        )
-    return judges, names, counts
+def _spell_out(counts: Array, rng: np.random.Generator) -> Array:
+    """A hidden ranking is sampled once for each of its judges, so fractions are rounded by lot."""
+    ends = np.floor(counts.cumsum() + (rng.random() if (counts % 1).any() else 0))
+    return np.repeat(np.arange(len(counts)), np.diff(ends, prepend=0).astype(np.int64))
 
 
-def _refuse_cycles(ahead: Array, judges: list[Any], items: Array) -> None:
+def _refuse_circles(ahead: Array, judges: list[Any], items: Array) -> None:
     orders = _sort_topologically(ahead, np.arange(len(ahead)), np.zeros(ahead.shape[:2]))
     if len(stuck := np.flatnonzero(orders[:, -1] < 0)):
         component = connected_components(ahead[stuck[0]], connection="strong")[1]
         circle = items[component == np.bincount(component).argmax()].tolist()
-        raise ValueError(
+        raise InputError(
             f"No ranking agrees with all the rows of judge {judges[stuck[0]]!r}, whose preferences "
             f"among {listing(circle)} run in a circle ({len(stuck):,} of {len(ahead):,} judges "
-            "have one). Remove a row of each circle, or leave out "
-            + option("groups", text="groups")
-            + " to take every row as a judge of its own."
+            "have one).",
+            "Remove a row of each circle, or give "
+            + option("groups", False)
+            + " to take every row as a judge of its own.",
         )
 
 

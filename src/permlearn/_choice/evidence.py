@@ -5,13 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
+from permlearn._choice.entries import find_draws, split_draws, to_entries
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing, warn
-from permlearn.aggregation import warn_separate_groups
 from permlearn.exceptions import ApproximationWarning, DataWarning
-from permlearn.models._luce.design import find_draws, split_draws, to_entries
-from permlearn.rankings import Rankings, SparseTable, link_items, outside_largest, pairwise_counts
+from permlearn.rankings import (
+    Rankings,
+    SparseTable,
+    link_items,
+    outside_largest,
+    pairwise_counts,
+    warn_separate_groups,
+)
 
 
 @dataclass(frozen=True)
@@ -22,14 +27,20 @@ class Census:
     norm: float
     is_fractional: bool
     draws: float
-    all_tied: float  #: of the longer rows that are one tie
+    longer: float  #: of the rows that rank more than two items
+    all_tied: float  #: of those that are one tie
 
     @classmethod
     def take(cls, table: Rankings | SparseTable, weights: Array) -> "Census":
-        is_tie, n_ranked = table.n_levels == 1, table.n_ranked
-        draws, all_tied = (weights[is_tie & rows].sum() for rows in (n_ranked == 2, n_ranked > 2))
-        is_fractional = bool((weights != np.floor(weights)).any())
-        return cls(weights.sum(), linalg.norm(weights), is_fractional, draws, all_tied)
+        is_tie, is_longer = table.n_levels == 1, table.n_ranked > 2
+        return cls(
+            total=weights.sum(),
+            norm=linalg.norm(weights),
+            is_fractional=bool((weights != np.floor(weights)).any()),
+            draws=weights[find_draws(table)].sum(),
+            longer=weights[is_longer].sum(),
+            all_tied=weights[is_tie & is_longer].sum(),
+        )
 
     def __add__(self, other: "Census") -> "Census":
         return Census(
@@ -37,6 +48,7 @@ class Census:
             np.hypot(self.norm, other.norm),
             self.is_fractional or other.is_fractional,
             self.draws + other.draws,
+            self.longer + other.longer,
             self.all_tied + other.all_tied,
         )
 
@@ -44,24 +56,7 @@ class Census:
         """Survey weights, scaled to add up to their effective sample size."""
         return weights / self.norm * (self.total / self.norm)
 
-    def warn_of_fractions(self, advice: str) -> None:
-        if self.is_fractional:
-            fault = (
-                "The weights are not whole numbers, but the standard errors take them as counts."
-            )
-            warn(fault + " For survey weights, " + advice, DataWarning)
-
-    def warn_of_ties(self, ties: str) -> None:
-        if self.draws and ties == "unrecorded":
-            warn(
-                f"The {self.draws:,.10g} draw(s) told the model nothing, because a tie is read as "
-                "an order that was not recorded. To count them, pass "
-                + option("ties", "half")
-                + " or "
-                + option("ties", "davidson")
-                + ".",
-                DataWarning,
-            )
+    def warn_of_ties(self) -> None:
         if self.all_tied:
             rows = f"The {self.all_tied:,.10g} ranking(s) in which all items tie"
             warn(f"{rows} told the model nothing.", DataWarning)
@@ -94,11 +89,14 @@ class Pairs:
         return table, np.append(wins.data, draws.data)
 
 
-def find_obstacle(table: Rankings | SparseTable, weights: Array, ties: str) -> str | None:
+def find_obstacle(
+    table: Rankings | SparseTable, weights: Array, ties: str, *, is_quiet: bool = False
+) -> str | None:
     """Say why the likelihood has no finite maximum, if so. Warns of groups that never meet."""
     labels = link_by_wins(table, weights, ties != "unrecorded")
     if labels.any():
-        warn_never_meet(table, weights)
+        if not is_quiet:
+            warn_never_meet(table, weights)
         apart = listing(outside_largest(labels, table.item_names))
         return f"chains of wins do not link {apart} with the other items in both directions"
     if ties == "davidson" and link_by_wins(table, weights, False).max() + 1 == len(labels):

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import stats
 
+from permlearn._choice import Inference
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
 
 
 def tabulate_effects(
@@ -28,7 +30,7 @@ def tabulate_effects(
     variances, own = covariance.diagonal().copy(), np.flatnonzero(~table["is_shared"])
     if reference is not None:
         if reference not in names:
-            raise ValueError(option("reference", reference) + f" is none of {listing(names)}.")
+            raise InputError(option("reference", reference) + f" is none of {listing(names)}.")
         base = own - own % len(names) + names.index(reference)
         effects[own] -= effects[base]
         variances[own] += variances[base] - 2 * covariance[own, base]
@@ -43,26 +45,12 @@ def tabulate_effects(
     return table.set_index(["term", "item"])[columns]
 
 
-def feature_pvalues(
-    labels: pd.DataFrame,
-    effects: Array,
-    covariances: tuple[Array, Array],
-    n_items: int,
-    n_units: float,
-) -> Array:
-    """For each effect, the p-value of its feature: the larger under the two covariances.
-
-    The model's own errs if the model is wrong, and the sandwich if a level has few voters. With
-    groups or survey weights, the former is scaled by the mean design effect (Rao and Scott).
-    """
-    pvalues = np.empty(len(labels))
+def feature_pvalues(labels: pd.DataFrame, inference: Inference) -> Array:
+    """For each effect, the p-value that its feature has no effect at all."""
+    pvalues, n_items = np.empty(len(labels)), inference.choices.n_items
     for (_, is_shared), rows in labels.groupby(["feature", "is_shared"]).indices.items():
-        free = rows if is_shared else rows[rows % n_items > 0]
-        own, other = (matrix[np.ix_(free, free)] for matrix in covariances)
-        if np.isfinite(n_units):
-            other = other * max(np.trace(np.linalg.solve(other, own)) / len(free), 1)
-        tests = [_wald_test(effects[free], block, n_units) for block in (own, other)]
-        pvalues[rows] = np.max(tests)
+        # A term's effects add up to 0 over the items, so its first follows from the others.
+        pvalues[rows] = inference.score_test(rows if is_shared else rows[rows % n_items > 0])
     return pvalues
 
 
@@ -81,17 +69,3 @@ def describe_effects(labels: pd.DataFrame, n_items: int) -> str:
     ]
     more = f"; and {len(parts) - 8} more" if len(parts) > 8 else ""
     return f"the effects of {'; '.join(parts[:8])}{more}"
-
-
-def _wald_test(effects: Array, covariance: Array, n_units: float) -> float:
-    """Hotelling's form, which allows for a covariance that was estimated from few units."""
-    size, n_units = len(effects), min(n_units, 1e9)
-    if n_units <= size:
-        return np.nan
-    scale = np.sqrt(covariance.diagonal().clip(1e-300))
-    statistic = (
-        effects / scale @ linalg.pinvh(covariance / np.outer(scale, scale)) @ (effects / scale)
-    )
-    return float(
-        stats.f.sf(statistic * (n_units - size) / size / (n_units - 1), size, n_units - size)
-    )

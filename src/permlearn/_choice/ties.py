@@ -48,13 +48,16 @@ def integrate_tie(odds: Array, score: Array, hessian: Array, mixed: Array) -> fl
             for i in range(size):
                 score[i] += density * ratios[i]
                 hessian[i] += density * ratios[i] * (1 - min(odds[i] * t, 700.0))
-                for j in range(i if len(mixed) else 0):
-                    mixed[i * (i - 1) // 2 + j] += density * ratios[i] * ratios[j]
+                if len(mixed):
+                    for j in range(i):
+                        mixed[i * (i - 1) // 2 + j] += density * ratios[i] * ratios[j]
             node += direction
     for i in range(size):
         score[i] /= mass
         hessian[i] = hessian[i] / mass - score[i] ** 2
-        for j in range(i if len(mixed) else 0):
+        if not len(mixed):
+            continue
+        for j in range(i):
             pair = i * (i - 1) // 2 + j
             mixed[pair] = mixed[pair] / mass - score[i] * score[j]
             hessian[i] += mixed[pair]

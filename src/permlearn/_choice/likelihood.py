@@ -15,9 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from permlearn._choice.terms import Edges
+from permlearn._choice.ties import integrate_tie
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
-from permlearn.models._luce.ties import integrate_tie
 
 # Utilities this far from the middle of their range still give worths whose sums are finite.
 _REACH = 690
@@ -91,17 +92,19 @@ class EntryLikelihood:
         cells = self._by_entry, graph.columns.astype(np.int32), graph.indptr.astype(np.int32)
         return sparse.csr_array(cells, (len(graph.weights), self.size), copy=True)
 
+    def edges(self) -> Edges:
+        """The graph whose Laplacian is the information matrix. A row of k entries has k² / 2."""
+        graph = self._graph
+        lengths = np.diff(graph.indptr)
+        most = int(lengths @ (lengths - 1)) // 2
+        edges = Edges(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most))
+        count = _list_edges(graph, *edges)
+        return Edges(*(part[:count] for part in edges))
+
     def sparse_information(self) -> sparse.csr_array:
         """The information matrix, in which a row of k entries fills k² cells."""
-        graph, entries = self._graph, np.arange(len(self._by_entry))
-        lengths, stage_ends = np.diff(graph.indptr), np.flatnonzero(~graph.joined) + 1
-        after = np.repeat(stage_ends, np.diff(stage_ends, prepend=0))
-        n_later = np.repeat(graph.indptr[1:], lengths) - after
-        a = np.repeat(entries, n_later)
-        b = graph.columns[np.arange(len(a)) + (after + n_later - n_later.cumsum())[a]]
-        edges = graph.factor[a] * graph.worth[b] * np.repeat(graph.weights, lengths)[a]
-        ends = np.vstack([np.column_stack([graph.columns[a], b]), graph.tie_ends]).T
-        half = sparse.csr_array((np.append(edges, graph.tie_edges), ends), (self.size,) * 2)
+        first, second, weights = self.edges()
+        half = sparse.csr_array((weights, (first, second)), (self.size,) * 2)
         return sparse.csr_array(sparse.diags_array(self.diagonal) - half - half.T)
 
     def information(self) -> Array | sparse.csr_array:
@@ -154,6 +157,7 @@ def _differentiate(graph: _Graph, levels: Array, by_entry: Array, gradient: Arra
     zero, one = np.uint64(0), np.uint64(1)  # Unsigned indices need no check for a minus sign.
     for row in range(len(weights)):
         begin, count = np.uint64(indptr[row]), np.uint64(indptr[row + 1] - indptr[row])
+        # Each entry's worth, and the total worth of it and all that follow.
         total = tail[count] = 0.0
         for back in range(count):
             place = count - one - back
@@ -162,9 +166,14 @@ def _differentiate(graph: _Graph, levels: Array, by_entry: Array, gradient: Arra
             tail[place] = total
         # What the earlier stages add to the derivatives of the entries left, per share of worth.
         first_order = second_order = 0.0
-        first, product, weight = zero, 1.0, weights[row]
+        weight = weights[row]
+        product = 1.0  # Of the single stages' shares, which saves a logarithm for each.
+        first = zero
         while first < count:
-            at, size, inverse = begin + first, one, 1 / tail[first]
+            # The next stage: the entries from `first` on that share its level.
+            at = begin + first
+            inverse = 1 / tail[first]
+            size = one
             while first + size < count and levels[at + size] == levels[at]:
                 size += one
             rest = tail[first + size]
@@ -188,7 +197,8 @@ def _differentiate(graph: _Graph, levels: Array, by_entry: Array, gradient: Arra
                 mixed = tie_edges[edge : edge + np.int64(size * (size - one)) // 2]
                 odds = np.empty(size)
                 for i in range(size):
-                    odds[i], joined[at + i] = own[first + i] / rest, i + one < size
+                    odds[i] = own[first + i] / rest
+                    joined[at + i] = i + one < size
                 tie = slice(at, at + size)
                 values[row] += integrate_tie(odds, by_entry[tie], factor[tie], mixed)
             total_score = total_hessian = 0.0
@@ -199,10 +209,12 @@ def _differentiate(graph: _Graph, levels: Array, by_entry: Array, gradient: Arra
                 gradient[columns[at + i]] += by_entry[at + i]
                 earlier = share * second_order * inverse
                 factor[at + i] = earlier if is_last else earlier - hessian / rest
-                for j in range(i if len(tie_edges) and not is_last else zero):
-                    tie_ends[edge, 0], tie_ends[edge, 1] = columns[at + i], columns[at + j]
-                    tie_edges[edge] = weight * (tie_edges[edge] + earlier * own[first + j])
-                    edge += 1
+                if len(tie_edges) and not is_last:
+                    for j in range(i):
+                        tie_ends[edge, 0] = columns[at + i]
+                        tie_ends[edge, 1] = columns[at + j]
+                        tie_edges[edge] = weight * (tie_edges[edge] + earlier * own[first + j])
+                        edge += 1
                 total_score += score
                 total_hessian += hessian
             first_order = first_order * kept + total_score
@@ -242,28 +254,58 @@ def _sum_neighbours(graph: _Graph, vector: Array) -> Array:
 
 
 @jit
+def _list_edges(graph: _Graph, first: Array, second: Array, edges: Array) -> int:
+    """Fill in each edge's two columns and its weight, and count the edges."""
+    indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
+    count = 0
+    for row in range(len(weights)):
+        end = after = indptr[row + 1]
+        for at in range(end - 1, indptr[row] - 1, -1):
+            if not joined[at]:
+                after = at + 1
+            for later in range(after, end):
+                first[count] = columns[at]
+                second[count] = columns[later]
+                edges[count] = weights[row] * (factor[at] * worth[columns[later]])
+                count += 1
+    for tie in range(len(tie_edges)):
+        first[count] = tie_ends[tie, 0]
+        second[count] = tie_ends[tie, 1]
+        edges[count] = tie_edges[tie]
+        count += 1
+    return count
+
+
+@jit
 def _dense_laplacian(graph: _Graph, width: int) -> Array:
     """The diagonal blocks of this width, one below the other."""
     indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
     size = len(worth)
     # Without ties, factor / worth rises along a row, so an edge is the two worths times the lesser
     # of the two ratios. That needs no order of the entries, and vectorises, if they are moderate.
-    matrix, n_plain, by_ratios = np.zeros((size, width)), 0, size == width > 16
+    by_ratios = size == width > 16
+    matrix = np.zeros((size, width))
+    n_plain = 0
     n_long = min(2 * len(factor) // size, len(weights)) + 4 if by_ratios else 0
     ratios = np.zeros((n_long, (width + 15) // 16 * 16))
     for row in range(len(weights)):
         begin, end, weight = indptr[row], indptr[row + 1], weights[row]
         is_plain = is_long = by_ratios and 2 * (end - begin) > size
-        for at in range(np.uint64(begin), np.uint64(end if is_long else begin)):
-            ratio = weight * (factor[at] / worth[columns[at]])
-            ratios[np.uint64(n_plain), columns[at]] = ratio
-            is_plain &= (not joined[at]) & (1e-150 < ratio < 1e150)
+        if is_long:
+            for at in range(np.uint64(begin), np.uint64(end)):
+                ratio = weight * (factor[at] / worth[columns[at]])
+                ratios[np.uint64(n_plain), columns[at]] = ratio
+                is_plain &= (not joined[at]) & (1e-150 < ratio < 1e150)
         if is_plain:
             n_plain += 1
             continue
-        for i in range(size if is_long else 0):
-            ratios[n_plain, i] = 0.0
-        after, corner = end, columns[begin] // width * width if end > begin and width < size else 0
+        if is_long:
+            for i in range(size):
+                ratios[n_plain, i] = 0.0
+        after = end
+        corner = 0  # The first column of the row's own diagonal block.
+        if end > begin and width < size:
+            corner = columns[begin] // width * width
         for at in range(end - 1, begin - 1, -1):
             after = after if joined[at] else at + 1
             own, own_factor = columns[at], factor[at]

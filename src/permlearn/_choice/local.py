@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
+from permlearn._choice.entries import to_entries
+from permlearn._choice.likelihood import EntryLikelihood
+from permlearn._choice.prior import WEAK_PRIOR
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import checkpoint
-from permlearn.models._luce.design import to_entries
-from permlearn.models._luce.likelihood import EntryLikelihood
-from permlearn.models._luce.newton import WEAK_PRIOR
 from permlearn.rankings import Rankings
 
 
@@ -35,13 +35,14 @@ def fit_local_worths(table: Rankings, weights: sparse.csr_array) -> Array:
         lengths = np.abs(steps).max(axis=1)
         is_open &= lengths > 1e-6  # Convergence is fast by then, so the last step needs no check.
         steps *= 5 / np.maximum(lengths, 5)[:, None]
-        for _ in range(40 if is_open.any() else 0):
+        if not is_open.any():
+            return points + steps
+        for _ in range(40):  # Halve the steps that overshoot.
             sums, values = evaluate(points + steps)
-            if not (is_worse := is_open & (values < reached - 1e-10 * np.abs(reached))).any():
+            is_worse = is_open & (values < reached - 1e-10 * np.abs(reached))
+            if not is_worse.any():
                 break
             steps[is_worse] /= 2
         points += steps
-        if not is_open.any():
-            break
         reached = values
     return points

@@ -1,0 +1,209 @@
+"""How sure a fit is: covariances and tests.
+
+The model's own covariance is the inverse of the curvature. It is right only if the rows count
+independent voters who follow the model. The sandwich, which puts the scatter of the units'
+gradients between two such inverses, needs neither.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import chdtrc
+
+from permlearn._choice.choices import Choices, Information, to_array
+from permlearn._choice.prior import Prior
+from permlearn._choice.solver import ChoiceFit, solve
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
+from permlearn._runtime.options import warn
+from permlearn._runtime.threads import serial_blas
+from permlearn.exceptions import ApproximationWarning
+from permlearn.rankings import Sampling
+
+_N_DRAWS = 16
+# The variance of a squared gradient of mean square 1 is at most about that of an exponential's.
+_VARIANCE_OF_SQUARES = 8
+
+
+class Errors(NamedTuple):
+    """The variance of each parameter, and for few enough parameters their covariance."""
+
+    variances: Array
+    covariance: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """A fit, with the rows that it was fitted to."""
+
+    fit: ChoiceFit
+    choices: Choices
+    sampling: Sampling
+
+    def errors(self, *, sandwich: bool) -> Errors:
+        """Without a correction for the number of units, which is each model's own."""
+        information, prior = self.fit.sums.information, self.fit.prior
+        if self.choices.n_items > MAX_PAIRWISE_ITEMS and not self.choices.is_direct:
+            return Errors(self._approximate_variances(sandwich), None)
+        covariance = covariance_matrix(information, prior, self.scatter() if sandwich else None)
+        return Errors(covariance.diagonal().clip(0), covariance)
+
+    def robust_errors(self, n_rankers: Array | float | None) -> Errors:
+        """The sandwich, unless independent voters scatter no more than the model says.
+
+        ``n_rankers`` counts the rows behind each parameter. It is None if all are single games,
+        whose variance follows from their chances whatever the truth is.
+        """
+        sampling, information = self.sampling, self.fit.sums.information
+        if sampling.counts_voters and (
+            n_rankers is None or not scatters_more(self._squares, information.diagonal(), n_rankers)
+        ):
+            return self.errors(sandwich=False)
+        if self.choices.n_items > MAX_PAIRWISE_ITEMS and not self.choices.is_direct:
+            return self.errors(sandwich=True)
+        covariance = robust_covariance(
+            information, self.fit.prior, self.scatter(), sampling.n_units, sampling.counts_voters
+        )
+        return Errors(covariance.diagonal().clip(0), covariance)
+
+    def scatter(self) -> Array:
+        """The covariance of the likelihood's gradient, as the units show it."""
+        gradients = partial(self.choices.row_gradients, self.sampling.weights, self.fit.point)
+        with serial_blas():
+            extended = self.sampling.covariance_in_blocks(gradients)
+        return self.choices.tails(self.fit.point).reduce_matrix(extended)
+
+    def column(self, parameter: int) -> Array:
+        """One parameter's covariance with all, by the model."""
+        unit = np.eye(1, len(self.fit.point), parameter)[0]
+        return solve(self.fit.sums.information, self.fit.prior, unit, 1e-4)
+
+    def score_test(self, tested: Array) -> float:
+        """The p-value that these parameters are all 0. Leave one out of each set of items.
+
+        The gradients are taken where the parameters are 0, one Newton step from the fit, so their
+        variance is that under the null hypothesis. What the other parameters could absorb is
+        projected out of them. It is NaN if the units are too few.
+        """
+        if self.sampling.n_units <= len(tested):
+            return np.nan
+        point, prior = self.fit.point, self.fit.prior
+        directions = self._inverse[:, tested]
+        null = point - directions @ (_invert(directions[tested]) @ point[tested])
+        extended = np.column_stack([*map(self.choices.tails(null).extend, directions.T)])
+        sums: dict[int, Array] = {}
+
+        def project() -> Iterator[tuple[slice, Array]]:
+            for rows, gradients in self.choices.row_gradients(self.sampling.weights, null):
+                projected = gradients @ extended
+                sums[rows.start] = projected.sum(axis=0)
+                yield rows, projected
+
+        with serial_blas():
+            variance = self.sampling.covariance_in_blocks(project)
+            score = np.sum([*sums.values()], axis=0) - (prior @ null) @ directions
+            statistic = score @ _invert(variance) @ score
+        return float(chdtrc(len(tested), statistic))
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return covariance_matrix(self.fit.sums.information, self.fit.prior)
+
+    @cached_property
+    def _squares(self) -> Array:
+        """The diagonal of `scatter`, but for the small shares of the unlisted items."""
+
+        def add_up(units: sparse.csr_array) -> Array:
+            return np.sum([(part**2).sum(axis=0) for part in self._unit_gradients(units)], axis=0)
+
+        return self.sampling.over_units(add_up)[: len(self.fit.point)]
+
+    def _unit_gradients(self, units: sparse.csr_array) -> Iterator[Any]:
+        gradients = self.choices.row_gradients(self.sampling.weights, self.fit.point)
+        return self.sampling.sum_blocks(units, gradients)
+
+    def _approximate_variances(self, is_sandwich: bool) -> Array:
+        """The diagonal of `covariance_matrix`, without the matrix.
+
+        Most of an item's variance is what it would have if the other parameters were known. What
+        their errors add is averaged over a few simulated fits (Sidén, Lindgren, Bolin and Villani
+        2018).
+        """
+        warn(
+            f"With more than {MAX_PAIRWISE_ITEMS:,} items, the standard errors are approximate.",
+            ApproximationWarning,
+        )
+        information, prior = self.fit.sums.information, self.fit.prior
+        tails, diagonal = (
+            self.choices.tails(self.fit.point),
+            information.diagonal() + prior.precision,
+        )
+        effects = range(prior.n_items, len(diagonal))  # These are few, and get exact variances.
+        columns = [self.column(effect) for effect in effects]
+
+        def simulate(units: sparse.csr_array) -> Array:
+            rng, parts = np.random.default_rng(0), list(self._unit_gradients(units))
+            variances = np.zeros(len(diagonal))
+            for _ in range(_N_DRAWS):
+                signed: Any = sum(rng.choice([-1.0, 1.0], part.shape[0]) @ part for part in parts)
+                noise = tails.reduce(signed) + rng.normal(0, np.sqrt(prior.precision))
+                error = solve(information, prior, noise, 0.01)
+                variances += (error - noise / diagonal) ** 2 / _N_DRAWS
+            for effect, column in zip(effects, columns, strict=True):
+                along = sum(np.sum((part @ tails.extend(column)) ** 2) for part in parts)
+                variances[effect] = along + column @ (prior @ column)
+            return variances
+
+        with serial_blas():
+            variances = self.sampling.over_units(simulate)
+        alone = (self._squares + prior.precision) / diagonal**2 if is_sandwich else 1 / diagonal
+        variances[: prior.n_items] += alone[: prior.n_items]
+        if not is_sandwich:
+            variances[effects] = [column[at] for at, column in zip(effects, columns, strict=True)]
+        return variances
+
+
+def covariance_matrix(
+    information: Array | Information, prior: Prior, scatter: Array | None = None
+) -> Array:
+    """The inverse of the curvature or, given the gradients' ``scatter``, the sandwich."""
+    with serial_blas():
+        inverse = np.linalg.inv(prior.add_to(to_array(information)))
+        inverse = prior.centre(prior.centre(inverse).T)
+        if scatter is not None:
+            inverse = inverse @ (scatter + np.diag(prior.precision)) @ inverse
+    return (inverse + inverse.T) / 2
+
+
+def robust_covariance(
+    information: Array | Information, prior: Prior, scatter: Array, n_units: float, is_floored: bool
+) -> Array:
+    """The sandwich from so many units; if ``is_floored``, with no variance below the model's."""
+    covariance = covariance_matrix(information, prior, scatter * n_units / max(n_units - 1, 1e-9))
+    if not is_floored:
+        return covariance
+    lacking = (covariance_matrix(information, prior).diagonal() - covariance.diagonal()).clip(0)
+    return covariance + prior.centre(prior.centre(np.diag(lacking)).T)
+
+
+def scatters_more(squares: Array, information: Array, n_rankers: Array | float) -> bool:
+    """Whether the squared gradients exceed the information, overall or for any one parameter.
+
+    The two have the same mean if the model holds (White 1982).
+    """
+    is_known = information > 1e-9 * information.max()
+    counts = np.broadcast_to(n_rankers, len(squares))[is_known]
+    if not counts.any():
+        return False
+    z = (squares[is_known] / information[is_known] - 1) * np.sqrt(counts / _VARIANCE_OF_SQUARES)
+    return bool(z.sum() / np.sqrt(len(z)) > 1.5 or z.max() > 3)
+
+
+def _invert(covariance: Array) -> Array:
+    """A pseudo-inverse that does not depend on the parameters' units."""
+    scale = np.sqrt(covariance.diagonal().clip(1e-300))
+    return linalg.pinvh(covariance / np.outer(scale, scale)) / np.outer(scale, scale)

@@ -1,1 +1,0 @@
-"""The Plackett-Luce model: its likelihood, and how that is maximised."""

@@ -1,0 +1,145 @@
+"""A leaderboard's controls, from the forms that users hold to a value for each entry."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
+from permlearn.exceptions import InputError
+from permlearn.rankings import Observations, RankingData, SparseTable, extract_values
+
+FIRST_SIDE = "first side"
+# A first side that wins or loses this share of the decided games was put there by the result.
+_NEARLY_ALWAYS = 0.8
+_TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
+
+
+class Controls(NamedTuple):
+    """What decides a row besides its items."""
+
+    values: Array  #: a row for each entry, in units of each control's own size
+    units: Array
+    names: list[Hashable]
+
+
+def find_controls(
+    observed: Observations, given: Any, home: bool | None, data: RankingData | None
+) -> tuple[Observations, Controls]:
+    """The rows that have weight, merged if they can be, and their controls.
+
+    The first side's advantage comes first, if it may have one.
+    """
+    table, sides = observed.table, _find_sides(observed, home)
+    names: list[Hashable]
+    if given is None:
+        observed = replace(observed, sides=sides).used().merged()
+        values, names = np.zeros((len(observed.table.indices), 0)), []
+    else:
+        values, names = _check_controls(_look_up(given, data) if data else given, observed)
+        values = values[np.repeat(observed.weights > 0, table.lengths)]
+        observed = replace(observed, sides=sides).used()
+    table = observed.table
+    if observed.sides is not None:
+        values = np.hstack([_by_side(observed.sides[:, None], table), values])
+        names = [FIRST_SIDE, *names]
+    # Only the differences within a row matter.
+    values -= values[np.repeat(table.indptr[:-1], table.lengths)]
+    weights = np.repeat(observed.weights, table.lengths)
+    units = np.sqrt(2 * (weights / weights.sum()) @ values**2)
+    if not units.all():
+        raise _wrong(f"holds {names[units.argmin()]!r}, which never favours an item. Drop it.")
+    return observed, Controls(values / units, units, names)
+
+
+def _find_sides(observed: Observations, home: bool | None) -> Array | None:
+    table = observed.table
+    if home and table.swapped is None:
+        raise InputError(
+            option("home", True) + " needs matches, which have a first side.", "Drop it."
+        )
+    if home is False or table.swapped is None:
+        return None
+    sides = np.ones(len(table)) if observed.sides is None else observed.sides
+    decided = observed.weights * sides * ~table.tied
+    lost = decided @ table.swapped
+    is_set_by_result = max(lost, decided.sum() - lost) >= _NEARLY_ALWAYS * decided.sum()
+    return None if is_set_by_result and not home else sides
+
+
+def _look_up(controls: Any, data: RankingData) -> Any:
+    """Controls that name the data's columns, where ``"a,b"`` is a less b."""
+    names = [controls] if isinstance(controls, str) else controls
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        return controls
+    found = {}
+    for name in names:
+        parts = [name] if name in data.features else name.split(",", 1)
+        values = _read_controls(pd.concat(map(data._column, parts), axis=1))[0].astype(float)
+        found[name] = values[:, 0] - values[:, 1:].sum(axis=1)
+    return found
+
+
+def _by_side(advantages: Array, table: SparseTable) -> Array:
+    """From the first side's advantages in each match to values for its two entries."""
+    assert table.swapped is not None
+    halves = np.where(table.swapped[:, None], [-0.5, 0.5], [0.5, -0.5])
+    return (advantages[:, None] * halves[:, :, None]).reshape(2 * len(table), -1)
+
+
+def _read_controls(controls: Any) -> tuple[Array, tuple[Hashable, ...] | None]:
+    """Controls as numbers, and their names. A file's words for true and false are 1 and 0."""
+    if isinstance(controls, pd.DataFrame):
+        controls = controls.apply(_as_numbers)
+    return extract_values(controls, "controls")
+
+
+def _as_numbers(cells: pd.Series) -> pd.Series:
+    if cells.dtype.kind != "O":
+        return cells
+    truth = cells.astype(str).str.casefold().map(_TRUTH)
+    numbers = truth.fillna(pd.to_numeric(cells.astype(object), errors="coerce").astype(float))
+    if (stray := (numbers.isna() & cells.notna()).to_numpy()).any():
+        row = int(stray.argmax())
+        raise _wrong(
+            f"takes numbers, or true and false, but {cells.name!r} holds {cells.iloc[row]!r} in "
+            f"row {row}. Give the first side's advantage, such as 1, 0 or -1."
+        )
+    return numbers
+
+
+def _check_controls(controls: Any, observed: Observations) -> tuple[Array, list[Hashable]]:
+    """The controls of each entry, and their names."""
+    table = observed.table
+    if isinstance(controls, Mapping | pd.Series):
+        controls = pd.DataFrame(controls)
+    shape, names = np.shape(controls), None
+    if not shape or shape[0] != len(table) or len(shape) > 3 or 0 in shape:
+        raise _wrong(f"has shape {shape}. Give it a row for each of the {len(table):,} rankings.")
+    if len(shape) == 3:
+        if shape[1] != table.n_items:
+            raise _wrong(f"has values for {shape[1]:,} items, but there are {table.n_items:,}.")
+        values = np.asarray(controls)[table.entry_rows, table.indices]
+        values = extract_values(values, "controls")[0].astype(np.float64)
+    elif table.swapped is None:
+        raise _wrong(
+            "with one value a row favours the first side of a pair, and these rankings have no "
+            "sides. Read them as pairs, or give an array of shape (rankings, items, controls)."
+        )
+    else:
+        by_row, names = _read_controls(controls)
+        values = _by_side(by_row.reshape(len(table), -1), table)
+    labels = list(names or range(values.shape[1]))
+    is_missing = ~np.isfinite(values) & np.repeat(observed.weights > 0, table.lengths)[:, None]
+    if is_missing.any():
+        entry, column = np.argwhere(is_missing)[0]
+        row = table.entry_rows[entry]
+        raise _wrong(f"has no finite value of {labels[column]!r} in row {row}. Fill it in.")
+    return values, labels
+
+
+def _wrong(fault: str) -> ValueError:
+    return InputError(option("controls", text="controls") + " " + fault)
