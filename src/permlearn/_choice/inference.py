@@ -107,7 +107,9 @@ class Inference:
             variance = self.sampling.covariance_in_blocks(project)
             score = np.sum([*sums.values()], axis=0) - (prior @ null) @ directions
             statistic = score @ _invert(variance) @ score
-        return float(chdtrc(len(tested), statistic))
+        # Fitting the other parameters has taken up this share of the gradients' variance.
+        leverage = (len(point) - len(tested)) / (self.sampling.n_units * (prior.n_items - 1))
+        return float(chdtrc(len(tested), statistic * max(1 - leverage, 0.5)))
 
     @cached_property
     def _inverse(self) -> Array:

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.state import ABSENT, Lengths
+from permlearn.exceptions import InputError
 from permlearn.rankings import (
     check_compact,
     check_rankings,
@@ -63,15 +64,15 @@ class RankingsInput(BaseEstimator):
         if not hasattr(self, "item_names_"):
             return table
         if table.names is None and table.n_items != self.n_features_in_:
-            raise ValueError(
+            raise InputError(
                 f"X has {table.n_items} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input: one column an item, NaN if unranked."
             )
         if kind and kind != (fitted := getattr(self, "input_kind_", kind)):
-            raise ValueError(
-                f"{type(self).__name__} was fitted on {fitted}, but these values look like {kind}, "
-                "so each row might be read backwards. Prepare them as the training rows were: "
-                "from_scores turns scores into positions."
+            raise InputError(
+                f"{type(self).__name__} was fitted on {fitted}, but these values look like "
+                f"{kind}, so each row might be read backwards.",
+                "Prepare them as the training rows were: from_scores turns scores into positions.",
             )
         return table.align_fitted(self.item_names_)
 

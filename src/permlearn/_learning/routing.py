@@ -21,7 +21,7 @@ from permlearn._runtime.arrays import Array
 
 def make_fitter(
     template: Any, sample_weight: Array | None, groups: Array | None, time: Array | None = None
-) -> Callable[[Any, Any, Array], Any]:
+) -> Callable[..., Any]:
     """A function of X, some rows' targets and those rows, which fits a clone to them.
 
     The last step gets the weights, and the groups and the time if it can use them. A search holds
@@ -43,16 +43,18 @@ def make_fitter(
     is_routed = is_routed or (has_search and bool(metadata))
     prefix = "" if is_routed else "".join(f"{s.steps[-1][0]}__" for s in wrappers if _is_chain(s))
 
-    def fit(X: Any, y: Any, rows: Array) -> Any:
+    def fit(X: Any, y: Any, rows: Array, **others: Any) -> Any:
         options = {name: values[rows] for name, values in metadata.items()}
         if "groups" in options and not np.ptp(options["groups"]):
             del options["groups"]
-        X = X if len(rows) == np.shape(X)[0] else _safe_indexing(X, rows)
+        X = X if X is None or len(rows) == np.shape(X)[0] else _safe_indexing(X, rows)
         with config_context(enable_metadata_routing=is_routed):
             model = clone(template)
             if has_search and options:
                 _route_through_searches(model, options)
-            return model.fit(X, y, **{prefix + name: value for name, value in options.items()})
+            return model.fit(
+                X, y, **{prefix + name: value for name, value in options.items()}, **others
+            )
 
     return fit
 

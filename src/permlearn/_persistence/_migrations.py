@@ -65,7 +65,11 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "WeightedKendallRegressor": _learner_1,
         "part.FeatureEncoder": _encoder_1,
     },
-    2: {**_old_rankers.STEPS},
+    2: {
+        "PlackettLuceRegression": _ranker_1(),
+        "PlackettLuceTree": _ranker_1(),
+        **_old_rankers.STEPS,
+    },
 }
 
 

@@ -21,7 +21,7 @@ def feature_effect(
     values: Any = 20,
     sample_weight: Any = None,
     max_rows: int = 500,
-    random_state: Seed = 0,
+    random_state: Seed = None,
 ) -> pd.DataFrame:
     """Show how each item's position moves with one feature: its partial dependence.
 

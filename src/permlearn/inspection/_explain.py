@@ -54,7 +54,7 @@ def explain(
     *,
     sample_weight: Any = None,
     n_samples: int = 100,
-    random_state: Seed = 0,
+    random_state: Seed = None,
 ) -> Explanation:
     """Say which features put one item ahead of another in one row, in parts that add up.
 

@@ -34,7 +34,7 @@ def pair_importance(
     *,
     sample_weight: Any = None,
     max_rows: int = 100,
-    random_state: Seed = 0,
+    random_state: Seed = None,
 ) -> pd.DataFrame:
     """Measure how much the order of each pair of items moves a model's output.
 

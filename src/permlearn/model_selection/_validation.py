@@ -24,6 +24,7 @@ from permlearn.label_ranking import OutcomeRanker, find_outcome_ranker
 from permlearn.metrics import kendall_tau_score
 from permlearn.model_selection._entries import predict_entries, score_entries
 from permlearn.model_selection._folds import split_weights
+from permlearn.models import PlackettLuceRegression, take_item_features
 from permlearn.rankings import (
     RankingData,
     SparseTable,
@@ -113,6 +114,7 @@ def cross_validate(
     weight_kind: str | None = None,
     groups: Any = None,
     time: Any = None,
+    item_features: Any = None,
     cv: Any = 5,
     metric: Callable[..., float] | None = None,
     n_jobs: int | None = None,
@@ -148,6 +150,8 @@ def cross_validate(
     time : array of shape (n_rows,), optional
         When each row happened. If the rankings drift, the folds are periods of the later half of
         the rows, each predicted from all the earlier ones.
+    item_features : array or frame, optional
+        For a `permlearn.models.PlackettLuceRegression`, as in its ``fit``. X may then be None.
     cv : int, splitter or iterable, default=5
         The number of folds, which are stratified for a classifier of unrelated rows.
         A scikit-learn splitter, or pairs of training and test indices, is followed as it is.
@@ -180,7 +184,11 @@ def cross_validate(
     True
     """
     data = X if isinstance(X, RankingData) else None
+    if data and item_features is None and isinstance(estimator, PlackettLuceRegression):
+        item_features = data.entry_features
     X, y = indexable(*_split_data(estimator, data, y)) if data else indexable(X, y)
+    if (item_features is not None or X is None) and is_sparse(y):
+        y = y.to_frame()
     if y is None:
         raise InputError(
             "y is None.", "Give what is to be predicted, or a RankingData in place of X."
@@ -214,7 +222,7 @@ def cross_validate(
     folds = split_weights(cv, observed, classes, make_generator(random_state))
     related = None if observed.groups is None else observed.groups[:, 0]
     times = None if observed.time is None else number_times(observed.time)
-    predict = partial(_predict_fold, estimator, baseline, X, y, related, times)
+    predict = partial(_predict_fold, estimator, baseline, X, y, related, times, item_features)
     calls = (delayed(predict)(*fold) for fold in folds)
     parts = []
     for part in Parallel(n_jobs, return_as="generator")(calls):
@@ -235,6 +243,8 @@ def _split_data(estimator: Any, data: RankingData, y: Any) -> tuple[Table, Any]:
         y = chooser._targets_in(data)
     elif y is None:
         y = settle_gaps(data) if data.scores is None else data.ranks
+    if isinstance(estimator, PlackettLuceRegression) and not data._predictors().shape[1]:
+        return None, y
     return data._require_predictors(), y
 
 
@@ -269,19 +279,29 @@ def _predict_fold(
     y: Table,
     groups: Array | None,
     times: Array | None,
+    item_features: Any,
     train: Array,
     test: Array,
 ) -> HeldOut:
     seen, held = np.flatnonzero(train), np.flatnonzero(test)
     fit = make_fitter(estimator, train if (train[seen] != 1).any() else None, groups, times)
+
+    def of_items(rows: Array | None = None) -> dict[str, Any]:
+        taken = item_features if rows is None else take_item_features(item_features, rows)
+        return {} if item_features is None else {"item_features": taken}
+
     try:
-        model = fit(X, _take(y, seen), seen)
+        model = fit(X, _take(y, seen), seen, **of_items(seen))
         if is_sparse(y):
             predicted = predict_entries(model, _take(X, held), check_sparse(y[held]))
         else:
-            predicted = np.asarray(model.predict(_take(X, held)))
+            predicted = np.asarray(model.predict(_take(X, held), **of_items(held)))
+            if X is None:  # Then there may be one answer for all the rows.
+                predicted = np.broadcast_to(predicted, (len(held), predicted.shape[1]))
     except ValueError:
-        clone(estimator).fit(X, y)  # If a row is at fault, this counts it as the caller does.
+        clone(estimator).fit(
+            X, y, **of_items()
+        )  # If a row is at fault, this counts it as the caller does.
         raise
     if is_sparse(y):
         constant = np.asarray(baseline(y[seen], train[seen]))
@@ -291,6 +311,8 @@ def _predict_fold(
 
 
 def _take(table: Table, rows: Array) -> Table:
+    if table is None:
+        return None
     if isinstance(table, list | tuple):
         return [table[row] for row in rows]
     return table.iloc[rows] if hasattr(table, "iloc") else table[rows]

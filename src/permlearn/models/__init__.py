@@ -1,5 +1,6 @@
 """Probability models of rankings."""
 
+from permlearn.models._covariates.item_features import differ_by_row, take_item_features
 from permlearn.models._covariates.regression import PlackettLuceRegression
 from permlearn.models._covariates.tree import PlackettLuceTree
 from permlearn.models._density.model import RankingDensity
@@ -9,6 +10,7 @@ from permlearn.models._mixture import Mixture
 from permlearn.models._plackett_luce import PlackettLuce
 from permlearn.models._ratings.model import Ratings
 
+# The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = [
     "BayesianMallows",
     "Mallows",

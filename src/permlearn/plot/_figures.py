@@ -74,7 +74,7 @@ def kernel_map(
     *,
     kernel: Any = None,
     groups: Any = None,
-    random_state: Seed = 0,
+    random_state: Seed = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the rankings on two kernel principal components, so that similar ones lie close.
@@ -92,7 +92,7 @@ def kernel_map(
         The measure of similarity. The default is `permlearn.kernels.KendallKernel`.
     groups : array of shape (n_rows,), optional
         A label for each row, which colours its dot.
-    random_state : int, generator or None, default=0
+    random_state : int, generator or None
         Seeds the sample, and the order in which the dots are drawn.
     ax : matplotlib Axes, optional
         Where to draw. By default a new figure is made.

@@ -15,6 +15,7 @@ from permlearn._learning.rows import Rows, for_tuning, merge_equal
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.state import Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
+from permlearn.exceptions import InputError
 from permlearn.rankings import (
     RankingData,
     Rankings,
@@ -70,18 +71,18 @@ class Supervised(RankingsInput):
         y = y if source is None else choose_column(source, y, None)
         table = self._learn_items(settle_gaps(X), directed=self._is_directed())
         if y is None:
-            raise ValueError(
+            raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         y = column_or_1d(y, warn=True)
         if len(y) != len(table):
-            raise ValueError(
-                f"X has {len(table)} rankings but y has {len(y)} values. Give one each."
+            raise InputError(
+                f"X has {len(table)} rankings but y has {len(y)} values.", "Give one each."
             )
         if (missing := find_missing(y)).any():
             row = int(np.argmax(missing))
-            raise ValueError(
-                f"y is {y[row]} in row {row}: NaN or infinite. Drop the row or fill it in."
+            raise InputError(
+                f"y is {y[row]} in row {row}: NaN or infinite.", "Drop the row or fill it in."
             )
         options = {"weight_kind": self.weight_kind, "groups": groups, "time": time}
         observed = observe(table, sample_weight, **options, data=source)
@@ -89,7 +90,7 @@ class Supervised(RankingsInput):
         weights, groups = for_tuning(observed)
         targets = self._encode(y, weights)
         if table.n_items < 2:
-            raise ValueError("X has 1 feature(s), and a ranking needs at least two items.")
+            raise InputError("X has 1 feature(s), and a ranking needs at least two items.")
         rng = make_generator(self.random_state)
         first, summing = merge_equal(table.levels, weights, rng, groups)
         totals = summing.sum(axis=1)
@@ -130,9 +131,10 @@ class Supervised(RankingsInput):
         check_is_fitted(self)
         table = self._match_items(X, directed=self._is_directed())
         if (is_empty := table.n_ranked == 0).any():
-            raise ValueError(
-                f"Row {is_empty.argmax()} ranks none of the model's items, so there is nothing to "
-                "predict from. Leave it out, or check that its items are named as in training."
+            raise InputError(
+                f"Row {is_empty.argmax()} ranks none of the model's items, so there is nothing "
+                "to predict from.",
+                "Leave it out, or check that its items are named as in training.",
             )
         self._refuse(table)
         return table
@@ -242,7 +244,7 @@ class Classifier(ClassifierMixin, Supervised):
         check_classification_targets(y)
         self.classes_ = np.unique(y[weights > 0])
         if len(self.classes_) < 2:
-            raise ValueError(f"y holds one class, {self.classes_[0]}. Give rows of two or more.")
+            raise InputError(f"y holds one class, {self.classes_[0]}.", "Give rows of two or more.")
         return (y[:, None] == self.classes_[int(len(self.classes_) == 2) :]).astype(np.float64)
 
     def _to_means(self, outputs: Array) -> Array:
@@ -296,8 +298,8 @@ class Regressor(RegressorMixin, Supervised):
         try:
             y = y.astype(np.float64)
         except ValueError as error:
-            raise ValueError(
-                f"y must hold numbers ({error}). For labels use a classifier."
+            raise InputError(
+                f"y must hold numbers ({error}).", "For labels use a classifier."
             ) from None
         self.target_mean_ = float(np.average(y, weights=weights))
         self.target_scale_ = float(np.average((y - self.target_mean_) ** 2, weights=weights)) ** 0.5

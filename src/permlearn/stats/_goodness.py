@@ -9,12 +9,14 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from permlearn._learning.ranker import RankingsOutput
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.clock import now
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import check_count, warn
 from permlearn._runtime.threads import blocks, checkpoint
 from permlearn.exceptions import ApproximationWarning, InputError
+from permlearn.models import differ_by_row, take_item_features
 from permlearn.ordering import RAISE_TIME_LIMIT, check_time_limit
 from permlearn.rankings import (
     Observations,
@@ -144,7 +146,7 @@ def goodness_of_fit(
         raise InputError(f"{type(model).__name__} cannot draw rankings.", "Use permlearn.models.")
     check_is_fitted(model)
     weight_kind = weight_kind or getattr(model, "_weight_kind", getattr(model, "weight_kind", None))
-    if isinstance(ranks, RankingData) and hasattr(model, "_match_columns"):  # It takes features.
+    if isinstance(ranks, RankingData) and isinstance(model, RankingsOutput):
         X = ranks._predictors() if X is None and model.n_features_in_ else X
         if item_features is None and hasattr(model, "item_coef_") and len(model.item_coef_):
             item_features = ranks.entry_features
@@ -200,9 +202,7 @@ class _Study:
     def draw(self, model: Any, voters: Array, rng: np.random.Generator) -> Rankings:
         """A ranking for each of these voters, with that voter's gaps and ties."""
         args, options = self._features(voters)
-        if not args or (
-            self.X is None and np.ndim(self.item_features) < 3 and not _is_long(self.item_features)
-        ):
+        if not args or (self.X is None and not differ_by_row(self.item_features)):
             options["n_samples"] = len(voters)
         full = check_rankings(model.sample(*args, **options, random_state=rng))
         return impose(Patterns(*(mask[self.rows[voters]] for mask in self.patterns)), full)
@@ -243,23 +243,8 @@ class _Study:
         rows, X, of_items = self.rows[voters], self.X, self.item_features
         if X is not None:
             X = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
-        if np.ndim(of_items) == 3:
-            of_items = np.asarray(of_items)[rows]
-        elif _is_long(of_items):
-            of_items = _take_long(of_items, rows)
+        of_items = take_item_features(of_items, rows)
         return [X], {} if of_items is None else {"item_features": of_items}
-
-
-def _is_long(item_features: Any) -> bool:
-    return isinstance(item_features, pd.DataFrame) and item_features.index.nlevels == 2
-
-
-def _take_long(frame: pd.DataFrame, rows: Array) -> pd.DataFrame:
-    """The lines of these rankings, which are numbered anew."""
-    lines = pd.DataFrame({"old": frame.index.get_level_values(0), "line": range(len(frame))})
-    taken = pd.DataFrame({"old": rows, "new": range(len(rows))}).merge(lines, on="old")
-    items = frame.index.get_level_values(1)[taken["line"]]
-    return frame.iloc[taken["line"]].set_axis(pd.MultiIndex.from_arrays([taken["new"], items]))
 
 
 def _design_study(data: Observations, X: Any, item_features: Any) -> _Study:

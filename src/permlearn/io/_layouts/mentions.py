@@ -13,7 +13,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import listing
 from permlearn._runtime.threads import blocks
 from permlearn.io._data import advice
-from permlearn.io._table.cells import fold
+from permlearn.io._table.cells import ABSENT, FAILED, fold
 from permlearn.io._table.columns import Column, Numbers, Table
 from permlearn.rankings import (
     Rankings,
@@ -26,8 +26,6 @@ from permlearn.rankings import (
 
 # What a cast vote record puts where a voter marked nobody, or more than one.
 _BALLOT_MARK = re.compile(r"\$?(under ?vote|over ?vote|skipped|no ranking)")
-_FAILED = re.compile(r"nc|dq|dsq|dnf|ret|retired|cut|disqualified|did not finish")
-_ABSENT = re.compile(r"dns|dnq|dnp|wd|withdrawn|did not start")
 
 
 class Parsed(NamedTuple):
@@ -185,8 +183,8 @@ def read_results(
         has_failed = np.zeros(len(numbers), bool)
         if stray.any():
             codes, texts = column.coded
-            fails = np.array([bool(_FAILED.fullmatch(fold(text))) for text in texts])
-            is_word = fails | [bool(_ABSENT.fullmatch(fold(text))) for text in texts]
+            fails = np.array([bool(FAILED.fullmatch(fold(text))) for text in texts])
+            is_word = fails | [bool(ABSENT.fullmatch(fold(text))) for text in texts]
             words |= {texts[at]: fails[at] for at in np.flatnonzero(is_word)}
             has_failed, stray = fails[codes], stray & ~is_word[codes]
         values.append(table.require_numbers(column, Numbers(numbers, stray), what))

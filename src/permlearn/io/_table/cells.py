@@ -31,6 +31,9 @@ _GROUPED = {
     for mark, group in (".,", ",.")
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+#: What stands in place of a result, for an item that came last and for one that took no part.
+FAILED = re.compile(r"nc|dq|dsq|dnf|ret|retired|cut|disqualified|did not finish")
+ABSENT = re.compile(r"dns|dnq|dnp|wd|withdrawn|did not start")
 #: Whether these digits would change if read as a number, as ``01234`` would.
 is_code = re.compile(r"\+?0[0-9]+|\+[0-9]{7,}|[0-9]{16,}").fullmatch
 is_date = re.compile(

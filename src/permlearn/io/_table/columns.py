@@ -11,7 +11,15 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
-from permlearn.io._table.cells import cell_text, fold, to_number, to_position, unprotect
+from permlearn.io._table.cells import (
+    ABSENT,
+    FAILED,
+    cell_text,
+    fold,
+    to_number,
+    to_position,
+    unprotect,
+)
 
 
 class Heading(NamedTuple):
@@ -88,7 +96,12 @@ class Column:
     @cached_property
     def holds_numbers(self) -> bool:
         """Mostly positions or numbers; a few stray cells are errors, not a reason to skip it."""
-        return bool(self.sample.positions.stray.sum() <= len(self.example_numbers))
+        strays = self.sample.positions.stray
+        n_numbers = len(self.example_numbers)
+        if 0 < n_numbers < strays.sum():  # An item may fail in most of its races.
+            words = map(fold, self.sample.texts[strays])
+            return sum(not (FAILED.fullmatch(w) or ABSENT.fullmatch(w)) for w in words) <= n_numbers
+        return bool(strays.sum() <= n_numbers)
 
     @cached_property
     def example_numbers(self) -> Array:

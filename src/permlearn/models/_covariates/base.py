@@ -1,20 +1,23 @@
 """What the regression and the tree share: reading the rankings, and matching the features."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._choice import find_draws, list_ranked
-from permlearn._learning.features import as_table, column_names
+from permlearn._learning.features import as_table
+from permlearn._learning.predictions import Utilities
+from permlearn._learning.provenance import sketch_rows
+from permlearn._learning.ranker import Question, RankingsOutput
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.state import ABSENT, Lengths
-from permlearn.embeddings import order_by_score
+from permlearn._runtime.threads import blocks
 from permlearn.exceptions import InputError
 from permlearn.rankings import (
     Observations,
@@ -24,23 +27,16 @@ from permlearn.rankings import (
     check_sparse,
     is_sparse,
     observe,
-    order_to_ranks,
     settle_gaps,
 )
 
 
-class CovariateModel(BaseEstimator):
-    """An estimator of rankings from features, through a log-worth for each item in each row."""
+class CovariateModel(RankingsOutput):
+    """A ranker with a log-worth for each item in each row, from which all its answers follow."""
 
-    weight_kind: str | None
     ties: str
 
-    _state: dict[str, Any] = {
-        "item_names_": "any N",
-        "n_features_in_": int,
-        "feature_names_in_": ("O F", ABSENT),
-    }
-    __metadata_request__fit = {"groups": True}
+    _state: dict[str, Any] = {"n_features_in_": int, "feature_names_in_": ("O F", ABSENT)}
 
     def _observe(
         self, X: Table, y: Table, sample_weight: Any, groups: Any, time: Any
@@ -48,7 +44,8 @@ class CovariateModel(BaseEstimator):
         """The features of all rows; and the rankings that say something, with all their entries."""
         check_choice("ties", self.ties, ("half", "unrecorded"))
         data = X if isinstance(X, RankingData) else None
-        frame = self._learn_columns(X)
+        frame = _features_in(X)
+        self._learn_columns(pd.DataFrame() if frame is None else frame)
         if data is None and y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -60,40 +57,44 @@ class CovariateModel(BaseEstimator):
             raise InputError(
                 f"X has {len(frame):,} rows for {len(table):,} rankings.", "Give one each."
             )
-        self.item_names_ = table.item_names
         says_something = (table.n_levels > 1) | (find_draws(table) & (self.ties == "half"))
         observed = replace(observed, weights=observed.weights * says_something)
         if not observed.weights.any():
             raise InputError("No row puts one item ahead of another.", "Give each item a column.")
+        self._learn_items(observed)
+        self.__dict__.pop("training_sketch_", None)
+        if frame is not None:
+            self.training_sketch_ = sketch_rows(frame, table)
         return frame, observed.used().allow_for_drift()
 
-    def _learn_columns(self, X: Table) -> pd.DataFrame | None:
-        frame = _features_in(X)
-        self.n_features_in_ = 0 if frame is None else frame.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if names := column_names(frame):
-            self.feature_names_in_ = np.array(names, dtype=object)
-        return frame
-
-    def _match_columns(self, X: Table) -> pd.DataFrame | None:
+    def _check_features(self, X: Table) -> pd.DataFrame:
+        """Without features, there is one row of no columns."""
         check_is_fitted(self)
         frame = _features_in(X)
-        if frame is not None and column_names(frame) and hasattr(self, "feature_names_in_"):
-            return select_columns(frame, self.feature_names_in_.tolist(), "X")
-        if (count := 0 if frame is None else frame.shape[1]) != self.n_features_in_:
-            raise InputError(
-                f"X has {count} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
+        if frame is not None:
+            return super()._check_features(frame)
+        if self.n_features_in_:
+            fault = (
+                f"X has 0 features, but {type(self).__name__} is expecting {self.n_features_in_}."
             )
-        return frame
+            raise InputError(fault, "Give the features that it was fitted with.")
+        return pd.DataFrame(index=range(len(X.weights) if isinstance(X, RankingData) else 1))
+
+    def _predictions(self, X: Any, question: Question) -> Iterator[Utilities]:
+        log_worths = self._predict_log_worths(X)[:, self.item_order_]
+        width = log_worths.shape[1] ** (2 if question == "pairs" else 1)
+        return (Utilities(log_worths[rows]) for rows in blocks(len(log_worths), 2**22 / width))
+
+    def _predict_log_worths(self, X: pd.DataFrame) -> Array:
+        """For checked features, with the items in the order of ``item_names_``."""
+        raise NotImplementedError
 
     def _state_lengths(self) -> Lengths:
         return {"F": self.n_features_in_}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.target_tags.multi_output = True
-        tags.target_tags.single_output, tags.input_tags.allow_nan = False, True
+        tags.input_tags.allow_nan = True
         return tags
 
 
@@ -123,8 +124,13 @@ def select_columns(frame: pd.DataFrame, names: list[str], what: str) -> pd.DataF
     return frame[names]
 
 
-def rank_worths(log_worths: Array, names: Array | None = None) -> Array:
+def rank_worths(log_worths: Array) -> Array:
     """Ranks, in which an item without a log-worth is unranked."""
     is_absent = np.isnan(log_worths)
-    ranks = order_to_ranks(order_by_score(np.where(is_absent, -1e300, log_worths), names))
+    ranks = as_prediction(log_worths).ranks()
     return np.where(is_absent, np.nan, ranks) if is_absent.any() else ranks
+
+
+def as_prediction(log_worths: Array) -> Utilities:
+    """An item without a log-worth is not on offer, and has no chance."""
+    return Utilities(np.nan_to_num(log_worths, nan=np.nanmin(log_worths) - 1000))

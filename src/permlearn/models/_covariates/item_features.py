@@ -152,3 +152,19 @@ def refuse_fixed_terms(terms: Terms, values: Array, items: Array) -> None:
             "told from each item's own worth.",
             "Pass " + option("fit_intercept", False) + ".",
         )
+
+
+def differ_by_row(features: Any) -> bool:
+    return np.ndim(features) == 3 or getattr(getattr(features, "index", None), "nlevels", 1) == 2
+
+
+def take_item_features(features: Any, rows: Array) -> Any:
+    """The item features of these rankings, which are numbered anew."""
+    if not differ_by_row(features):
+        return features
+    if np.ndim(features) == 3:
+        return np.asarray(features)[rows]
+    lines = pd.DataFrame({"old": features.index.get_level_values(0), "line": range(len(features))})
+    taken = pd.DataFrame({"old": rows, "new": range(len(rows))}).merge(lines, on="old")
+    items = features.index.get_level_values(1)[taken["line"]]
+    return features.iloc[taken["line"]].set_axis(pd.MultiIndex.from_arrays([taken["new"], items]))

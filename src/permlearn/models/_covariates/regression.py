@@ -18,11 +18,17 @@ from permlearn._choice import (
 )
 from permlearn._runtime.arrays import Array, Seed, Table, fresh_generator
 from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count, check_number
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn.exceptions import InputError
 from permlearn.metrics import kendall_tau_score
-from permlearn.models._covariates.base import CovariateModel, check_entries, rank_worths
+from permlearn.models._covariates.base import (
+    CovariateModel,
+    as_prediction,
+    check_entries,
+    rank_worths,
+)
 from permlearn.models._covariates.effects import (
     describe_effects,
     feature_pvalues,
@@ -126,7 +132,7 @@ class PlackettLuceRegression(CovariateModel):
         self.weight_kind = weight_kind
         self.ties = ties
 
-    def fit(
+    def fit(  # type: ignore[override]
         self,
         X: Table,
         y: Table = None,
@@ -287,7 +293,74 @@ class PlackettLuceRegression(CovariateModel):
         ndarray of shape (n_rows, n_items)
             Each item's position, from 1.
         """
+        if _item_features_in(X, item_features) is None:
+            return super().predict(X)
         return rank_worths(self.predict_log_worth(X, item_features))
+
+    def predict_top(self, X: Table = None, k: int = 1, item_features: Any = None) -> Array:
+        """Predict the first items of each row's ranking.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_features), optional
+            The rankers, as in `predict_log_worth`.
+        k : int
+            How many items to give.
+        item_features : array-like, optional
+            The items, as in `predict_log_worth`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, k)
+            The names of the items, best first.
+        """
+        if _item_features_in(X, item_features) is None:
+            return super().predict_top(X, k)
+        log_worths, names = self._log_worths(X, item_features)
+        fewest = np.isfinite(log_worths).sum(axis=1).min()
+        if check_count("k", k) > fewest:
+            raise InputError(
+                option("k", text="k") + f" is {k:,}, but a row has only {fewest:,} items."
+            )
+        return names[as_prediction(log_worths).top(k)]
+
+    def predict_first(self, X: Table = None, item_features: Any = None) -> Any:
+        """Predict each item's probability of being chosen.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_features), optional
+            The rankers, as in `predict_log_worth`.
+        item_features : array-like, optional
+            The items, as in `predict_log_worth`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_items)
+            Rows that add up to 1.
+        """
+        if _item_features_in(X, item_features) is None:
+            return super().predict_first(X)
+        return as_prediction(self.predict_log_worth(X, item_features)).first()
+
+    def predict_pairwise(self, X: Table = None, item_features: Any = None) -> Array:
+        """Predict the probability that each item is ahead of each other item.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_features), optional
+            The rankers, as in `predict_log_worth`.
+        item_features : array-like, optional
+            The items, as in `predict_log_worth`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_items, n_items)
+            ``[row, i, j]`` is the probability that item i is ahead of item j.
+        """
+        log_worths = self.predict_log_worth(X, item_features)
+        check_array_size((*log_worths.shape, log_worths.shape[1]), "The result", "Give fewer rows.")
+        return as_prediction(log_worths).pairwise()
 
     def sample(
         self,
@@ -380,8 +453,11 @@ class PlackettLuceRegression(CovariateModel):
         return kendall_tau_score(y, predicted, sample_weight=sample_weight)
 
     def _encode(self, X: Table) -> Array:
-        frame = self._match_columns(X)
-        return np.zeros((1, 0)) if frame is None else self.terms_.transform(frame)
+        return self.terms_.transform(self._check_features(X))
+
+    def _predict_log_worths(self, X: pd.DataFrame) -> Array:
+        own = self.intercept_ + self.terms_.transform(X) @ self.coef_
+        return own + self._fitted_item_values() @ self.item_coef_
 
     def _fitted_item_values(self) -> Array:
         if self.item_values_ is None:
@@ -392,11 +468,11 @@ class PlackettLuceRegression(CovariateModel):
 
     def _log_worths(self, X: Table, item_features: Any) -> tuple[Array, Array]:
         """A row for each ranker, and the names of its columns."""
-        x = self._encode(X)
-        own = self.intercept_ + x @ self.coef_
         given = _item_features_in(X, item_features)
         if given is None:
-            return own + self._fitted_item_values() @ self.item_coef_, self.item_names_
+            return self._predict_log_worths(self._check_features(X)), self.item_names_
+        x = self._encode(X)
+        own = self.intercept_ + x @ self.coef_
         has_own = self.fit_intercept or len(self.coef_) > 0
         names, known = ItemFeatures(given, self.item_names_).described_items(has_own)
         features = ItemFeatures(given, names)

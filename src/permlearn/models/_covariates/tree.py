@@ -14,11 +14,9 @@ from permlearn._runtime.limits import check_array_size, check_item_count
 from permlearn._runtime.options import check_count, check_number, listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn.exceptions import DataWarning, InputError
-from permlearn.metrics import kendall_tau_score
 from permlearn.models._covariates.base import CovariateModel, rank_worths
 from permlearn.models._covariates.growth import Feature, Growth, Node
 from permlearn.models._covariates.terms import finite_numbers, list_levels
-from permlearn.rankings import label_columns
 
 MAX_TREE_ITEMS = 200
 
@@ -180,35 +178,24 @@ class PlackettLuceTree(CovariateModel):
         ndarray of shape (n_rows,)
             The number of each row's subgroup, from 0.
         """
-        frame = self._match_columns(X)
-        assert frame is not None
-        leaves, waiting, count = np.empty(len(frame), np.int64), [np.arange(len(frame))], 0
+        frame = self._check_features(X)
+        leaves = np.empty(len(frame), np.int64)
+        waiting = [np.arange(len(frame))]  # The rows of each branch that is still to be visited.
+        n_leaves = 0
         for name, column in frame.select_dtypes("number").items():
             finite_numbers(name, column)
         for node, feature in enumerate(self.features_):
             rows = waiting.pop()
             if feature < 0:
-                leaves[rows], count = count, count + 1
+                leaves[rows] = n_leaves
+                n_leaves += 1
             else:
                 left = self._goes_left(node, frame.iloc[rows, feature])
                 waiting += [rows[~left], rows[left]]
         return leaves
 
-    def predict(self, X: Table) -> Array:
-        """Predict the likeliest ranking of each row's subgroup.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_rows, n_features)
-            The rankers.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_items)
-            Each item's position, from 1. The columns are ``item_names_``.
-        """
-        leaves = self.apply(X)
-        return rank_worths(self.log_worth_, self.item_names_)[leaves]
+    def _predict_log_worths(self, X: pd.DataFrame) -> Array:
+        return self.log_worth_[self.apply(X)]
 
     def sample(self, X: Table, *, random_state: Seed = None) -> Array:
         """Draw a full ranking for each row, from its subgroup's model.
@@ -227,26 +214,6 @@ class PlackettLuceTree(CovariateModel):
         """
         leaves = self.apply(X)
         return rank_worths(fresh_generator(random_state).gumbel(self.log_worth_[leaves]))
-
-    def score(self, X: Table, y: Table, sample_weight: Any = None) -> float:
-        """Measure how well the predictions agree with the true rankings.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_rows, n_features)
-            The rankers.
-        y : array-like, DataFrame or SparseRankings of shape (n_rows, n_items)
-            The true ranks.
-        sample_weight : array-like of shape (n_rows,), optional
-            How many times each row counts.
-
-        Returns
-        -------
-        float
-            The mean Kendall tau, as for a label ranker.
-        """
-        predicted = label_columns(self.predict(X), self.item_names_)
-        return kendall_tau_score(y, predicted, sample_weight=sample_weight)
 
     def summary(self) -> pd.DataFrame:
         """Tabulate the subgroups.
@@ -289,27 +256,31 @@ class PlackettLuceTree(CovariateModel):
         self, number: int, node: Node, feature: Feature, values: Array, weights: Array
     ) -> None:
         totals = np.bincount(feature.codes[node.rows], weights[node.rows], feature.n_codes)
-        left, right = (totals > 0) & node.goes_left, (totals > 0) & ~node.goes_left
+        left = (totals > 0) & node.goes_left
+        right = (totals > 0) & ~node.goes_left
         self.others_left_[number] = totals[left].sum() > totals[right].sum()
         if not feature.is_ordered:
             self.levels_[number] = [values[left].tolist(), values[right].tolist()]
             return
-        self.thresholds_[number] = (
-            values[left[:-1]].max(initial=-np.inf) if right[:-1].any() else np.inf
-        )
+        # The last code stands for a missing number. If only that goes right, the threshold is inf.
+        self.thresholds_[number] = np.inf
+        if right[:-1].any():
+            self.thresholds_[number] = values[left[:-1]].max(initial=-np.inf)
         self.levels_[number] = [[""] * int(left[-1]), [""] * int(right[-1])]
         self.is_number_[number] = True
 
     def _goes_left(self, node: int, column: pd.Series) -> Array:
         if self.is_number_[node]:
             values = finite_numbers(column.name, column)
-            labels, left = np.where(np.isnan(values), "", "?"), values <= self.thresholds_[node]
+            # As labels, a number is either missing ("") or known ("?"), which both sides take.
+            labels = np.where(np.isnan(values), "", "?")
             known = [[*side, "?"] for side in self.levels_[node]]
-            left |= np.isin(labels, self.levels_[node][0])
+            left = (values <= self.thresholds_[node]) | np.isin(labels, self.levels_[node][0])
         else:
             labels, known = category_labels(column), self.levels_[node]
             left = pd.Series(labels, dtype=object).isin(known[0]).to_numpy()
-        if (unseen := ~pd.Series(labels, dtype=object).isin(known[0] + known[1]).to_numpy()).any():
+        unseen = ~pd.Series(labels, dtype=object).isin(known[0] + known[1]).to_numpy()
+        if unseen.any():
             odd = listing(label or "missing" for label in sorted(set(labels[unseen].tolist())))
             fault = f"Column {column.name!r} holds {odd}, which a split never saw"
             warn(f"{fault}; such rows go to its larger side.", DataWarning)
@@ -343,9 +314,8 @@ class PlackettLuceTree(CovariateModel):
             return f"{name} is {' or '.join(level or 'missing' for level in levels)}"
         if np.isinf(self.thresholds_[node]):
             return f"{name} is {'missing' if levels else 'known'}"
-        return f"{name} {('<=', '>')[side]} {self.thresholds_[node]:.12g}" + " or missing" * len(
-            levels
-        )
+        condition = f"{name} {('<=', '>')[side]} {self.thresholds_[node]:.12g}"
+        return f"{condition} or missing" if levels else condition
 
     def _check_state(self, lengths: Lengths) -> None:
         waiting = 1 + np.where(self.features_ < 0, -1, 1).cumsum()

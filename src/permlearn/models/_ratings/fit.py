@@ -28,7 +28,7 @@ ENOUGH = 30
 #: The prior precision of a control of unit size, which only keeps its effect finite.
 CONTROL_PRIOR = 1e-4
 # For the intervals, a rarely seen item may lie at least this far from the field, as a variance.
-_WIDE_FIELD = 6.0
+_WIDE_FIELD = 12.0
 # The share of the rows that shows ties to be real.
 _MANY_TIES = 0.05
 # The first side's advantage can be told apart if its standard error is below this.
