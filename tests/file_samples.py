@@ -35,3 +35,16 @@ def workbook(**sheets):
             sheet.append(row)
     book.save(stream)
     return stream.getvalue()
+
+
+def offers(error):
+    """The sets of options that an error proposes, in order. Commas join those of one set."""
+    found, is_joined = [], False
+    for part in getattr(error.advice, "parts", ()):
+        if isinstance(part, str):
+            is_joined = is_joined and part == ", "
+        elif part.value is not None:
+            found += [] if is_joined else [{}]
+            found[-1][part.name] = part.value
+            is_joined = True
+    return found

@@ -226,7 +226,8 @@ def test_a_users_text_is_not_taken_for_an_option(survey, name):
     ("command", "named", "spelled"),
     [
         ("inspect", option("sheet"), "--sheet"),
-        ("inspect", option("sheet", "Wave 2"), "--sheet 'Wave 2'"),
+        ("inspect", option("sheet", "Wave 2"), '--sheet "Wave 2"'),
+        ("inspect", option("sheet", "$5 off"), "--sheet '$5 off'"),
         ("inspect", option("header", False), "--no-header"),
         ("inspect", option("higher_is_better", True), "--higher-is-better"),
         ("inspect", option("higher_is_better"), "--higher-is-better/--lower-is-better"),

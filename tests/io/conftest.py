@@ -1,9 +1,10 @@
 import warnings
 
 import pytest
+from file_samples import offers
 
 from permlearn import read_rankings
-from permlearn.exceptions import DataWarning
+from permlearn.exceptions import DataWarning, InputError
 
 
 @pytest.fixture
@@ -18,3 +19,15 @@ def read(tmp_path):
             return read_rankings(path, **options)
 
     return read
+
+
+@pytest.fixture
+def follow(read):
+    """Read a file that must be asked about, with the options of one offer."""
+
+    def follow(content, offer=0, **options):
+        with pytest.raises(InputError) as caught:
+            read(content, **options)
+        return read(content, **options | offers(caught.value)[offer])
+
+    return follow

@@ -130,7 +130,33 @@ def test_blt(read):
     )
     for wrong, message in [
         ("3 4 2 5 0", "item 5 is undeclared"),
-        ("3 4 2 1", "should be a weight"),
+        ("3 4 two 1 0", "should be a weight"),
     ]:
         with pytest.raises(ValueError, match=f"Line 3.*{message}"):
             read(BLT.replace("3 4 2 1 0", wrong), "votes.blt")
+
+
+@pytest.mark.parametrize(
+    ("ballots", "names"),
+    [
+        ("(a) 2 1 0\n(b) 2 1 0\n(c) 3 0", '"p"\n"q"\n"r"\n"Title"'),
+        ("(a) 2 2 1 0\n(b) 1 3 0", '"p" "Red"\n"q" "Blue"\n"r" ""\n"Title"'),
+        ("2 2 1\n1 3", '"p" "q" "r"\n"Title"\n"Source"\n"Remark"'),
+        ("2 2 0 1 0\n1 0 0 3 0", '"p" "q"\n"r"\n"Title"'),
+        ("2 2 1 0\n1 3 0", "p q r Title"),
+        ("2 2 1 0\n1 3 0", '# "p"\n# "q"\n# "r"\n"Title"'),
+        ("2 2 1 0\n1 3 0", "".join(f"# ALTERNATIVE NAME {n}: {'_pqr'[n]}\n" for n in (1, 2, 3))),
+    ],
+)
+def test_dialects_of_blt(read, ballots, names):
+    data = read(f"3 1\n{ballots}\n0\n{names}\n", "votes.blt")
+    rows = zip(words(data).split(), data.weights, strict=True)
+    assert [order for order, n in rows for _ in range(int(n))] == ["q>p>r", "q>p>r", "r>p=q"]
+
+
+@pytest.mark.parametrize("mark", [",", "\t", ",\t"])
+def test_arff_with_tabs_weights_and_escapes(read, mark):
+    rows = [["'one,\\ntwo'", "3", "L2>L1", "{5}"], ["1", "?", "L1>L2"]]
+    data = read(XARFF.partition("@data")[0] + "@data\n" + "\n".join(map(mark.join, rows)))
+    assert (words(data), data.weights.tolist()) == ("L2>L1 L1>L2", [5, 1])
+    assert data.features["the kind"].tolist() == ["one,\ntwo", "1"]

@@ -48,6 +48,12 @@ def test_the_items_between_best_and_worst_tie(read):
         ),
         ("id,item,rank\n1,p,3\n1,q,2\n1,p,1\n2,$UNDERVOTE,1\n2,$UNDERVOTE,2\n2,q,3\n", "p>q q"),
         ("id,item,rank\n1,p,DNF\n1,q,2\n1,r,1\n1,s,DNS\n", "r>q>p"),
+        ('1st,2nd,3rd\np|q,r,undervote\n"q\nr",p,q\n', "r>p=q p>q>r"),
+        ("1st,2nd\np,q\np | q,q\n", "p>q q>p"),
+        ("Mayor Choice 1 of 2,Mayor Choice 2 of 2\n12,11\n11,undervote\n", "12>11 11>12"),
+        ("Mayor Choice 1 of 2,Mayor Choice 2 of 2\n702,701\n701,702\n", "702>701 701>702"),
+        ("user,Top 1,Top 2\na,907,15\nb,64,3310\nc,15,88\n", "907>15 64>3310 15>88"),
+        ("V1,V7,Q1_1,Q1_2\nResponseID,Status,Q-p,Q-q\nR,32,2,1\nS,40,1,2\n", "q>p"),
         ("Zeit,Q [p],Q [q],Q [r]\n1,Platz 2,Platz 3,Platz 1\n", "r>p>q"),
         ("x,y,z\nq,r,p\nr,p,q\nq,p,r\n", "q>r>p r>p>q q>p>r"),
         ("Item 1,Item 2,Item 3\n2,3,1\n", "Item 3>Item 1>Item 2"),
@@ -114,3 +120,41 @@ def test_the_long_layout(read):
     )
     assert "'note'" in data.notes[0]
     assert to_orders(read(text, higher_is_better=False, **columns).ranks)[1] == ["a", "c"]
+
+
+SCREENS = """ResponseID,Q1_1,Q1_2,Q1_3,Q2_1,Q2_2,Q2_3
+ResponseID,{0}-p,{0}-q,{0}-r,{1}-q,{1}-r,{1}-s
+{{'ImportId': 'a'}},,,,,,
+R_1,1,,2,,2,1
+R_2,,,,1,,2
+"""
+
+
+def test_screens_of_one_question_are_pooled(read):
+    data = read(SCREENS.format("Best and worst (1 of 2)", "Best and worst (2 of 2)"))
+    assert (words(data), data.groups.tolist()) == ("p>q>r s>q>r q>r>s", ["R_1", "R_1", "R_2"])
+    with pytest.raises(ValueError, match="ranking='Q1'.*ranking='Q2'"):
+        read(SCREENS.format("Best and worst taste", "Best and worst look"))
+    header = ",".join(f"set{n}_{part}" for n in (1, 2) for part in ("a", "b", "c", "best", "worst"))
+    data = read(header + "\np,q,r,p,r,q,r,s,s,r\nq,r,s,q,s,p,q,r,,\n")
+    assert (words(data), data.groups.tolist()) == ("p>q>r s>q>r q>r>s", ["1", "1", "2"])
+
+
+def test_a_filler_that_is_shown_twice(read):
+    data = read("o1,o2,o3,o4,best,worst\np,x,x,q,p,q\nx,p,x,q,q,x\np,q,r,x,r,x\nq,p,r,x,r,x\n")
+    assert words(data) == "p>x>q q>p>x r>p=q>x r>p=q>x"
+    assert "2 repeat(s)" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ['"$20,000 - $39,999"', '"$40,000 - $59,999"'],
+        ['"20,000 to 39,999"', '"Under 20,000"'],
+        ["Age > 65", "Age > 30"],
+        ['"Leeds, UK"', '"York, UK"'],
+    ],
+)
+def test_a_label_with_marks_in_it_is_no_ranking(follow, cells):
+    rows = "".join(f"5,4,2,{cells[0]}\n2,4,4,{cells[1]}\n" for _ in range(4))
+    assert words(follow("p,q,r,about\n" + rows)) == " ".join(["p>q>r q=r>p"] * 4)

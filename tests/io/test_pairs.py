@@ -21,6 +21,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarnin
         matches("left,right,winner", "right", "left", "tie"),
         matches("model_a,model_b,winner", "model_b", "model_a", "tie (bothbad)"),
         matches("home_team,away_team,result", "Away", "home win", "draw"),
+        matches("model_a,model_b,winner", "model_b", "model_a", "both_bad"),
+        matches("model_a,model_b,winner", "model_b", "model_a", "inconclusive"),
+        matches("model_a,model_b,score", "B>>A", "[[A>B]]", "A=B"),
+        matches("model_a,model_b,verdict", "A<B", "B<<A", "B=A"),
+        matches("home,away,points", 0, 3, 1),
+        matches("white,black,white_result,black_result", "timeout,win", "win,resigned", "x,x"),
         matches("HomeTeam,AwayTeam,FTR", "A", "H", "D"),
         matches("White,Black,Result", "0-1", "1-0", "½-½"),
         matches("White,Black,Result", "0-1", "1-0", "1/2-1/2"),
@@ -135,3 +141,32 @@ def test_public_matches(data_dir):
             n_items,
             n_games,
         )
+
+
+GAMES = [("p", "q", 2, 0), ("q", "r", 1, 1), ("r", "p", 0, 3), ("p", "q", 2, 0), ("q", "p", 0, 2)]
+
+
+def log(header, respell=str):
+    """Each game from the side of its visitors, and then of its hosts."""
+    lines = [header]
+    for day, (home, away, scored, conceded) in enumerate(GAMES, start=20):
+        lines.append(f"2031-03-{day},{away},{respell(home)},Away,{conceded},{scored}")
+        lines.append(f"2031-03-{day},{home},{respell(away)},Home,{scored},{conceded}")
+    return "\n".join(lines)
+
+
+def test_a_match_that_is_listed_from_both_sides_counts_once(read, follow):
+    header = "date,team,opponent,venue,team_score,opponent_score"
+    for text in (log(header), log(header).rpartition("\n")[0]):
+        data = read(text)
+        assert words(data) == "p>q q=r p>r p>q p>q"
+        assert data.sparse._table.swapped[[0, 2, 4]].tolist() == [False, True, True]
+    assert len(read(log("date,team1,team2,venue,score1,score2")).weights) == 5
+    assert len(read(log("batch,team,opponent,venue,team_score,opponent_score")).weights) == 5
+    respelt = log(header, lambda name: name.replace("p", "p FC"))
+    assert words(follow(respelt)) == "p>q q=r p>r p>q p>q"
+
+
+def test_a_judge_who_is_asked_in_both_orders_counts_twice(read):
+    rows = "".join(f"{n},p,q,model_a\n{n},q,p,model_b\n" for n in range(6))
+    assert len(read("question,model_a,model_b,winner\n" + rows).weights) == 12

@@ -29,9 +29,13 @@ def read_options(reading: Reading) -> dict[str, Any]:
             raise InputError(
                 f"--{flag} and --no-{flag} contradict each other.", "Give one of them."
             )
-    for name in ("ranking", "result", "wins", "groups"):
+    for name in ("ranking", "result", "wins", "groups", "id_column", "entry_features"):
         if len(options.get(name) or ()) == 1:  # It may be a range, or a list parted by commas.
             options[name] = options[name][0]
+    if "spellings" in options:
+        if not all("=" in pair for pair in options["spellings"]):
+            raise InputError("--spellings takes two names.", "Write them as OLD=NEW.")
+        options["spellings"] = dict(pair.split("=", 1) for pair in options["spellings"])
     return options
 
 

@@ -1,6 +1,8 @@
 """Errors and warnings as lines on standard error, with the options they carry spelled as flags."""
 
 import logging
+import os
+import re
 import shlex
 import warnings
 from collections.abc import Callable, Iterator
@@ -30,8 +32,19 @@ def _spell(option: Option, flag: Any) -> str:
         return "/".join([flag.opts[0], *flag.secondary_opts])
     if flag.is_flag:
         return flag.opts[0] if option.value else flag.secondary_opts[0]
-    values = option.value if isinstance(option.value, list | tuple) else [option.value]
-    return " ".join(f"{flag.opts[0]} {shlex.quote(str(value))}" for value in values)
+    if isinstance(option.value, dict):
+        values = [f"{old}={new}" for old, new in option.value.items()]
+    else:
+        values = list(option.value) if isinstance(option.value, list | tuple) else [option.value]
+    return " ".join(f"{flag.opts[0]} {_quote(str(value))}" for value in values)
+
+
+def _quote(text: str) -> str:
+    """In double quotes where they will do, since cmd.exe knows no others."""
+    if shlex.quote(text) == text:
+        return text
+    is_special = re.search(r'["$`\\!]', text) and os.name != "nt"
+    return shlex.quote(text) if is_special else '"' + text.replace('"', '""') + '"'
 
 
 def _unlisted(message: Message) -> Message:

@@ -74,17 +74,33 @@ class Reading:
     ] = None
     decimal: Annotated[str | None, _reading(help="The decimal mark, '.' or ','.")] = None
     encoding: Annotated[str | None, _reading(help="The text encoding.")] = None
-    id_column: Annotated[str | None, _reading(help="Long layout: the judge.", metavar="COLUMN")] = (
-        None
-    )
+    id_column: Annotated[
+        list[str] | None,
+        _reading(help="What identifies a ranking; repeat for more.", metavar="COLUMN"),
+    ] = None
     item_column: Annotated[
-        str | None, _reading(help="Long layout: the item.", metavar="COLUMN")
+        str | None, _reading(help="Long or transposed: the item.", metavar="COLUMN")
     ] = None
     value_column: Annotated[
-        str | None, _reading(help="Long layout: the value.", metavar="COLUMN")
+        str | None, _reading(help="Long layout: the position, score or choice.", metavar="COLUMN")
+    ] = None
+    status_column: Annotated[
+        str | None, _reading(help="Long layout: which runs failed.", metavar="COLUMN")
+    ] = None
+    entry_features: Annotated[
+        list[str] | None,
+        _reading(help="Long layout: what describes an item; repeat for more.", metavar="COLUMN"),
     ] = None
     higher_is_better: Annotated[
         bool | None, _reading("--higher-is-better/--lower-is-better", help="The values' direction.")
+    ] = None
+    minimize: Annotated[
+        list[str] | None,
+        _reading(help="A measure in which lower is better; repeat for more.", metavar="NAME"),
+    ] = None
+    spellings: Annotated[
+        list[str] | None,
+        _reading(help="Read one name as another; repeat for more.", metavar="OLD=NEW"),
     ] = None
 
 
@@ -111,7 +127,7 @@ class Learner:
 
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="A table, survey export, PrefLib, BLT or ARFF file.")
+    Path, Argument(metavar="FILE", help="A table, JSON, survey export, PrefLib, BLT or ARFF file.")
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file from 'permlearn fit'.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]

@@ -1,10 +1,12 @@
 """Reading and writing files of rankings."""
 
-from permlearn.io._data import Options
+from permlearn.io._columns import read_features, read_row_weights
+from permlearn.io._detect.bookkeeping import names_bookkeeping
 from permlearn.io._detect.ranks import rank_evidence
-from permlearn.io._detect.roles import WEIGHT_NAMES, names_bookkeeping
+from permlearn.io._detect.weights import WEIGHT_NAMES
 from permlearn.io._formats.source import file_suffix
-from permlearn.io._read import read_features, read_rankings, read_row_weights
+from permlearn.io._options import Options
+from permlearn.io._read import read_rankings
 from permlearn.io._table.cells import fold
 from permlearn.io._write.rankings import write_rankings
 from permlearn.io._write.tables import TABLE_SUFFIXES, format_table, format_workbook, write_content

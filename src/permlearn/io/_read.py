@@ -1,31 +1,21 @@
 """Read a file of rankings, whatever its kind."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from permlearn._runtime.arrays import Array
-from permlearn._runtime.messages import with_context
-from permlearn._runtime.options import check_choice, listing, warn
-from permlearn.exceptions import DataWarning
-from permlearn.io._data import LAYOUTS, Options, advice
-from permlearn.io._detect.roles import find_weight_kind, find_weights, is_weight
-from permlearn.io._formats import arff, blt, delimited, frames, parquet, preflib, workbook
-from permlearn.io._formats.source import WORKBOOK_MARKS, file_suffix, read_bytes, unpack
-from permlearn.io._layouts.features import read_others, read_weights
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import check_choice, warn
+from permlearn.exceptions import DataWarning, InputError
+from permlearn.io._advice import Note, advice
+from permlearn.io._formats import frames
+from permlearn.io._formats.source import read_bytes
 from permlearn.io._layouts.interpret import interpret
-from permlearn.io._table.columns import Table
+from permlearn.io._open import naming, parse_rankings
+from permlearn.io._options import LAYOUTS, Options
 from permlearn.rankings import WEIGHT_KINDS, RankingData, check_compact, unranked_last
-
-T = TypeVar("T")
-_BALLOT_FORMATS = (("PrefLib", preflib.is_preflib, preflib.read), ("BLT", blt.is_blt, blt.read))
-_Use = Callable[[Table], T]
 
 
 def read_rankings(
@@ -43,16 +33,20 @@ def read_rankings(
     header: bool | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-    id_column: str | None = None,
+    id_column: str | Sequence[str] | None = None,
     item_column: str | None = None,
     value_column: str | None = None,
-    higher_is_better: bool | None = None,
+    higher_is_better: bool | Sequence[bool] | None = None,
     sep: str | None = None,
     transpose: bool = False,
     result: str | Sequence[str] | None = None,
     wins: str | Sequence[str] | None = None,
+    status_column: str | None = None,
+    entry_features: str | Sequence[str] | None = None,
+    minimize: str | Sequence[str] | None = None,
+    spellings: Mapping[str, str] | None = None,
 ) -> RankingData:
-    """Read CSV, TSV, xlsx, Parquet, a survey export, PrefLib, BLT, KEBI, ARFF or a data frame.
+    """Read CSV, xlsx, Parquet, JSON, a survey export, PrefLib, BLT, KEBI, ARFF or a data frame.
 
     Most files need no options. Where one is ambiguous, a ``ValueError`` names the option that
     settles it; what the reader decided for itself comes as a `DataWarning`.
@@ -60,7 +54,7 @@ def read_rankings(
     Parameters
     ----------
     path : path or data frame
-        The file, or a pandas, polars or Arrow table. A text file may be gzipped.
+        The file, or a pandas, polars or Arrow table. A file may be gzipped or zipped.
     ranking : str or list of str, optional
         Where the rankings are: a column, a list of columns, a range ``"first..last"``, or the name
         of a survey question. For pairs these are the two sides, and for best and worst the items
@@ -68,8 +62,8 @@ def read_rankings(
     layout : {"ranks", "orders", "text", "scores", "long", "pairs", "best_worst"}, optional
         How they are written. With ``"ranks"`` each column is an item and holds its position; with
         ``"orders"`` each column is a position and holds an item; with ``"text"`` one cell holds
-        ``b > a = c``; with ``"scores"``, which is never guessed, each column is an item and larger
-        is better; with ``"long"`` there is a line for each judge and item; with ``"pairs"`` each
+        ``b > a = c``; with ``"scores"`` each column is an item and holds its score; with
+        ``"long"`` there is a line for each id and item; with ``"pairs"`` each
         row is a match of two sides; and with ``"best_worst"`` each row shows a few items and picks
         the best and the worst of them.
     unranked : {"unknown", "last"}, optional
@@ -96,11 +90,16 @@ def read_rankings(
         The decimal mark; by default the one that the file's numbers give away.
     encoding : str, optional
         The encoding of a text file; by default UTF-8, UTF-16, UTF-32 or Windows-1252, as detected.
-    id_column, item_column, value_column : str, optional
-        The columns of the long layout. In a transposed table, ``item_column`` names the items.
-    higher_is_better : bool, optional
-        The direction of the long layout's values; for scores and the outcomes of pairs, True by
-        default.
+    id_column : str or list of str, optional
+        The columns that identify a ranking. In a long table, the lines that agree in all of them
+        form one, and rankings that differ only in the last of them are related.
+    item_column, value_column : str, optional
+        In a long table, the item and its position, score or 0/1 choice. In a transposed table,
+        ``item_column`` names the items.
+    higher_is_better : bool or list of bool, optional
+        The direction of a long table's values; for scores and the outcomes of pairs, True by
+        default. A list gives one for each column of a transposed table. An arrow in a header
+        overrules a single direction.
     sep : str, optional
         The character between the cells of a text file; by default the one that fits the header.
     transpose : bool
@@ -111,6 +110,18 @@ def read_rankings(
     wins : list of str, optional
         For pairs, the columns that count the first side's wins, the second's, and perhaps the
         draws. The counts become weights.
+    status_column : str, optional
+        In a long table, the column that says which runs failed. Those come last, whatever their
+        value. By default, one that holds words such as ``ok``, ``timeout`` and ``crash``.
+    entry_features : str or list of str, optional
+        In a long table, the columns that describe each line's item. By default, all that vary
+        within a ranking and restate neither the item nor the result.
+    minimize : str or list of str, optional
+        The measures in which lower is better: columns of a transposed table, or values of a
+        column named ``metric``.
+    spellings : dict, optional
+        For each text that stands for another, such as ``{"Leeds Utd": "Leeds United"}``, that
+        other. Whole cells are replaced.
 
     Returns
     -------
@@ -148,7 +159,7 @@ def read_rankings(
         id_column=id_column,
         item_column=item_column,
         value_column=value_column,
-        higher_is_better=higher_is_better,
+        higher_is_better=_check_directions(higher_is_better),
         sep=sep,
         transpose=transpose,
         result=result,
@@ -157,22 +168,36 @@ def read_rankings(
         weight_kind=weight_kind,
         groups=groups,
         time=time,
+        status_column=status_column,
+        entry_features=entry_features,
+        minimize=minimize,
+        spellings=spellings,
     )
     if frames.is_frame(path):
         options.refuse("A frame is no file", "sheet", "header", "decimal", "encoding", "sep")
         data = interpret(frames.read(path), options)
     else:
-        with _naming(path):
-            data = parse_rankings(read_bytes(Path(path)), file_suffix(Path(path)), options)
+        with naming(path):
+            data = parse_rankings(*read_bytes(Path(path)), options)
     data = _read_gaps(data, unranked)
     for note in data.notes:
-        warn(note, DataWarning)
+        warn(getattr(note, "fault", note), DataWarning, getattr(note, "advice", ""))
     return data
+
+
+def _check_directions(given: Any) -> bool | tuple[bool, ...] | None:
+    if given is None:
+        return None
+    directions = np.asarray(given)
+    if directions.ndim > 1 or not (directions.size and np.isin(directions, (True, False)).all()):
+        way_out = advice("Give True, False or a list of them; `minimize=` takes names.")
+        raise InputError(option("higher_is_better") + f" cannot be {given!r}.", way_out)
+    return tuple(map(bool, directions)) if directions.ndim else bool(directions)
 
 
 def _read_gaps(data: RankingData, stated: str | None) -> RankingData:
     """Apply what the user or the file says of unlisted items, or note that neither does."""
-    unranked, notes = stated or data.unranked, []
+    unranked = stated or data.unranked
     if unranked == "unknown":
         return data._with(unranked=unranked)
     table = check_compact(data._rankings)
@@ -182,93 +207,7 @@ def _read_gaps(data: RankingData, stated: str | None) -> RankingData:
     fact = f"{is_short.sum():,} row(s) leave items out"
     if unranked is None:
         way_out = advice("Give `unranked='last'` for top-k lists, or `unranked='unknown'`.")
-        return data._with(None, f"{fact}, and nothing says what that means. " + way_out)
-    if stated is None:
-        notes.append(
-            f"{fact}, which are last on a ballot" + advice("; if not, `unranked='unknown'`.")
-        )
+        return data._with(None, Note(f"{fact}, and nothing says what that means.", way_out))
+    way_out = advice("If they are not, give `unranked='unknown'`.")
+    notes = [] if stated else [Note(f"{fact}, which are last on a ballot.", way_out)]
     return data._with(unranked_last(data._rankings), *notes, unranked=unranked)
-
-
-def read_features(
-    path: str | os.PathLike[str], names: Sequence[str], as_text: Sequence[str], options: Options
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The features, the named ones among them, and the ids of a table that may hold no rankings."""
-
-    def extract(table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
-        table.refuse_short_rows()
-        wanted = [table.find(name, "The model") for name in names]
-        for name, column in zip(names, wanted, strict=True):
-            column.heading, column.is_nominal = column.heading._replace(name=name), name in as_text
-            if not column.is_nominal:
-                column.cells = pd.Series(table.require_numbers(column, column.numbers))
-        columns = [column for column in table.columns if not is_weight(column) or column in wanted]
-        return read_others(table, columns, wanted)[:2]
-
-    with _naming(path):
-        return _use_table(*unpack(read_bytes(Path(path)), options.encoding), options, extract)
-
-
-def read_row_weights(path: str | os.PathLike[str], taken: Sequence[str], options: Options) -> Array:
-    """The weights of a table that may hold no rankings, among the columns that are not taken."""
-
-    def extract(table: Table) -> Array:
-        column = find_weights(table, options, [c for name in taken for c in table.matches(name)])
-        if column is None:
-            return np.ones(len(table))
-        weights = read_weights(table, column)
-        find_weight_kind(column, weights, options)  # This asks if the column may be a feature.
-        return weights
-
-    with _naming(path):
-        return _use_table(*unpack(read_bytes(Path(path)), options.encoding), options, extract)
-
-
-@contextmanager
-def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise with_context(f"{Path(path).name}: ", error) from None
-
-
-def parse_rankings(content: bytes, suffix: str, options: Options) -> RankingData:
-    source, notes = unpack(content, options.encoding)
-    for kind, fits, read in _BALLOT_FORMATS:
-        if isinstance(source, str) and fits(source, suffix):
-            of_tables = vars(options).keys() - {"encoding", "unranked", "weight_kind"}
-            options.refuse(f"{kind} has no columns", *sorted(of_tables))
-            return read(source, notes)._with(weight_kind=options.weight_kind or "count")
-    return _use_table(source, notes, options, lambda table: interpret(table, options))
-
-
-def _use_table(source: str | bytes, notes: list[str], options: Options, use: _Use[T]) -> T:
-    if isinstance(source, bytes):
-        options.refuse("The file is not text", "sep")
-        if source.startswith(WORKBOOK_MARKS):
-            return _use_one_sheet(source, options, use)
-    options.refuse("The file is not a workbook", "sheet")
-    if isinstance(source, bytes):
-        return use(parquet.read(source))
-    table = arff.read(source) if arff.is_arff(source) else delimited.read(source, options)
-    return use(replace(table, notes=notes + table.notes))
-
-
-def _use_one_sheet(content: bytes, options: Options, use: _Use[T]) -> T:
-    """The one sheet that can be read. If none can, the complaint is about the largest."""
-    sheets = workbook.read_workbook(content, options)
-    results, errors = {}, {}
-    for name, sheet in sheets.items():
-        try:
-            table = workbook.sheet_table(name, sheet, options)
-            note = f"Read the sheet {name!r}; " + advice("`sheet=` chooses another.")
-            table.notes += [note] if len(sheets) > 1 else []
-            results[name] = use(table)
-        except ValueError as error:
-            errors[name] = error
-    if len(results) > 1:
-        way_out = advice("Choose one with `sheet=`.")
-        raise ValueError(f"Several sheets hold rankings: {listing(results)}. " + way_out)
-    if not results:
-        raise errors[max(sheets, key=lambda name: sum(map(len, sheets[name].grid)))]
-    return results.popitem()[1]

@@ -44,8 +44,8 @@ class RankingData:
     scores : DataFrame or None
         The measured values behind ``ranks``, with NaN where there is none: for the scores layout,
         and for a long file of scores that holds at least a quarter of all judges and items.
-    higher_is_better : bool or None
-        The direction of ``scores``.
+    higher_is_better : bool, tuple of bool or None
+        The direction of ``scores``; one for each row, if they differ.
     unranked : {"unknown", "last"} or None
         What it means that a row leaves an item out. Under ``"last"``, ``ranks`` already has such
         items tied last. None says that the file does not tell, so that an analysis asks.
@@ -61,7 +61,10 @@ class RankingData:
         None if the winner is always named first.
     entry_features : DataFrame or None
         For a long table, the columns that vary within one ranking. The index holds the ``row`` of
-        ``ranks`` and the ``item``.
+        ``ranks`` and the ``item``. Columns that only restate the result or the item are left out.
+    roles : dict
+        The names of the table's columns that have each role, such as ``"id"``, ``"item"``,
+        ``"value"``, ``"group"``, ``"feature"`` or ``"left_out"``.
     """
 
     ranks: pd.DataFrame
@@ -74,13 +77,14 @@ class RankingData:
     #: For each column of numbers that a stray cell turned into text, where that cell is.
     _faults: dict[str, str] = field(default_factory=dict, repr=False)
     scores: pd.DataFrame | None = None
-    higher_is_better: bool | None = None
+    higher_is_better: bool | tuple[bool, ...] | None = None
     unranked: str | None = "unknown"
     weight_kind: str | None = "count"
     groups: pd.Series | pd.DataFrame | None = None
     time: pd.Series | None = None
     sides: Array | None = None
     entry_features: pd.DataFrame | None = None
+    roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if isinstance(self.ranks, SparseRankings):

@@ -1,43 +1,31 @@
 """Find the groups of columns that could hold the rankings."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations, groupby
-from typing import Any, NamedTuple
+from itertools import chain, combinations, groupby
+from typing import Any
 
 import numpy as np
 
-from permlearn._runtime.messages import option
 from permlearn.io._detect.ranks import NEARLY_ALL, find_blocks, rank_evidence
+from permlearn.io._detect.reading import Reading
 from permlearn.io._table.cells import (
     fold,
+    is_ballot_mark,
     is_date,
     list_items,
     mentioned_position,
-    plain_words,
     without_positions,
     worded_position,
 )
 from permlearn.io._table.columns import Column, position_matrix
 
-
-class Candidate(NamedTuple):
-    columns: list[Column]
-    layout: str
-    is_strong: bool = True
-    rival: list[Column] | None = None
-    outcome: Sequence[Column] = ()  #: the columns that pick among the items
-    counts_wins: bool = False  #: whether those count wins and draws
-    doubt: str = ""  #: what must be asked before it can be read
-
-    def describe(self) -> str:
-        first, last = self.columns[0], self.columns[-1]
-        if first.heading.question and first.heading.question == last.heading.question:
-            labels = ", ".join(column.heading.label for column in self.columns[:3])
-            what = f" ({len(self.columns)} columns: {labels}, ...)"
-            return option("ranking", first.heading.question) + what
-        name = first.name if first is last else f"{first.name}..{last.name}"
-        return option("ranking", name) + f" ({self.layout})"
+_ARROW = re.compile(r"[^\s>]\s*>\s*[^\s>=]")
+# A tag, a remark in brackets and an amount such as $20,000 hold marks that part no items.
+_NO_LIST = re.compile(
+    r"<[^<>]*>|(?<=\w) ?\([^()]*\)|[$€£¥][0-9,]+|\b[0-9]{1,3}(,(000|999|500|499|001))+\b"
+)
 
 
 def header_position(column: Column) -> int | None:
@@ -66,26 +54,27 @@ def runs(columns: Sequence[Column], holds: Callable[[Column], Any]) -> Iterator[
     return (run for (is_in, _), group in groups if is_in and len(run := list(group)) > 1)
 
 
-def find_candidates(columns: Sequence[Column], free: set[Column]) -> list[Candidate]:
+def find_candidates(columns: Sequence[Column], free: set[Column]) -> list[Reading]:
     """``columns`` gives the adjacency; only the ``free`` ones can take part."""
-    found: list[Candidate] = []
+    found: list[Reading] = []
     for finder in (_position_headers, _contests, _list_columns, _rank_blocks, name_blocks):
         found += finder(columns, free)
         free = free.difference(*(candidate.columns for candidate in found if candidate.is_strong))
-    return sorted(found, key=lambda candidate: columns.index(candidate.columns[0]))
+    place = {column: at for at, column in enumerate(columns)}
+    return sorted(found, key=lambda candidate: place[candidate.columns[0]])
 
 
-def _position_headers(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+def _position_headers(columns: Sequence[Column], free: set[Column]) -> Iterator[Reading]:
     def is_position(column: Column) -> bool:
         # Over cells such as "2nd", the header is an item's name.
         cells = [] if column.is_numeric or header_position(column) is None else column.examples
         is_item = cells and all(map(worded_position, cells))
         return column in free and header_position(column) is not None and not is_item
 
-    return (Candidate(run, "orders") for run in runs(columns, is_position) if header_positions(run))
+    return (Reading(run, "orders") for run in runs(columns, is_position) if header_positions(run))
 
 
-def _contests(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+def _contests(columns: Sequence[Column], free: set[Column]) -> Iterator[Reading]:
     """Names under headers such as ``Mayor Choice 1 (12)``, which differ only in their numbers."""
 
     def contest(column: Column) -> str | None:
@@ -96,8 +85,18 @@ def _contests(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidat
         run = list(group)
         positions = [] if name is None else sorted(mentioned_position(c.name) or 0 for c in run)
         is_whole = positions == [*range(1, len(run) + 1)]
-        if is_whole and not run[0].holds_numbers and share_names(run):
-            yield Candidate(run, "orders")
+        if is_whole and not _holds_places(run) and share_names(run):
+            yield Reading(run, "orders")
+
+
+def _holds_places(columns: list[Column]) -> bool:
+    """Whether numbers could be positions or scores, and so need not be codes of candidates."""
+    if not columns[0].holds_numbers:
+        return False
+    has_marks = any(is_ballot_mark(fold(text)) for column in columns for text in column.examples)
+    numbers = np.concatenate([column.example_numbers for column in columns])
+    are_codes = (numbers > 100).all() and len(np.unique(numbers)) <= len(numbers) / 2
+    return not (has_marks or are_codes)
 
 
 def share_names(columns: Sequence[Column]) -> bool:
@@ -106,24 +105,36 @@ def share_names(columns: Sequence[Column]) -> bool:
     return len(first & set().union(*others)) > 0.2 * len(first)
 
 
-def _list_columns(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
-    for column in [column for column in columns if column in free and not column.is_numeric]:
-        cells, is_named = column.examples, fold(column.name) in ("ranking", "rankings")
-        if not cells or (column.holds_numbers and not is_named) or is_date(cells[0]):
+def _list_columns(columns: Sequence[Column], free: set[Column]) -> Iterator[Reading]:
+    for column in columns:
+        if column not in free or column.is_numeric or not column.examples:
             continue
-        cells = [re.sub(r"<[^<>]*>", "", cell) for cell in cells]  # A tag parts no items.
-        arrows = [cell for cell in cells if re.search(r"[^\s>]\s*>\s*[^\s>=]", cell)]
+        is_named = fold(column.name) in ("ranking", "rankings")
+        if (column.holds_numbers and not is_named) or is_date(column.examples[0]):
+            continue
+        cells = column.examples if is_named else [_NO_LIST.sub("", c) for c in column.examples]
         lists = [items for items in map(list_items, cells) if len(items) > 1]
         mentions = [item for items in lists for item in items]
-        repeats = len(lists) == 1 or len(set(mentions)) <= 0.7 * len(mentions)
-        if len(arrows) >= 0.2 * len(cells) or (is_named and lists):
-            yield Candidate([column], "text")
-        elif is_named or (len(lists) >= 0.5 * len(cells) and repeats):
+        n_items = len(set(mentions))
+        n_arrows = sum(bool(_ARROW.search(cell)) for cell in cells)
+        has_arrows = n_arrows >= 0.2 * len(cells) and not _are_thresholds(lists)
+        # Where no name ever recurs, a mark in a few cells is part of their text.
+        is_usual = n_items < len(mentions) or n_arrows == len(cells)
+        items_recur = len(lists) == 1 or n_items <= 0.7 * len(mentions)
+        if (has_arrows and is_usual) or (is_named and lists):
+            yield Reading([column], "text")
+        elif is_named or (len(lists) >= 0.5 * len(cells) and items_recur):
             pairs = {pair for items in lists[:100] for pair in combinations(items[:30], 2)}
-            yield Candidate([column], "text", any((b, a) in pairs for a, b in pairs if a != b))
+            order_varies = any((b, a) in pairs for a, b in pairs if a != b)
+            yield Reading([column], "text", is_strong=order_varies)
 
 
-def _rank_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+def _are_thresholds(lists: list[list[str]]) -> bool:
+    """``Age > 65`` puts no item ahead of another."""
+    return all(len(own) == 2 and own[1][:1].isdigit() and own[0][:1].isalpha() for own in lists)
+
+
+def _rank_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Reading]:
     def eligible(width: int) -> Callable[[Column], Any]:
         return lambda c: c in free and _could_be_item(c, width)
 
@@ -132,25 +143,26 @@ def _rank_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candi
             values = position_matrix(run)
             if not run[0].heading.question:
                 for block, rival in find_blocks(values):
-                    yield Candidate(run[block], "ranks", rival=rival and run[rival])
+                    yield Reading(run[block], "ranks", rival=rival and run[rival])
             elif rank_evidence(values).is_ranks:  # The file says where the block ends.
-                yield Candidate(run, "ranks")
+                yield Reading(run, "ranks")
 
 
 def _could_be_item(column: Column, width: int) -> bool:
     if len(values := column.example_numbers) == 0:
-        is_remark = re.search(r"comment|note|remark|feedback", plain_words(column.name))
+        is_remark = re.search(r"comment|note|remark|feedback", column.words)
         return column.holds_numbers and not is_remark
     fitting = (values >= 1) & (values <= width) & (2 * values == np.rint(2 * values))
     return column.holds_numbers and fitting.mean() >= 0.5 and not column.is_flag
 
 
-def name_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candidate]:
+def name_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Reading]:
     """Adjacent columns that draw on the same names, with no name twice in a row."""
     for run in runs(columns, lambda column: column in free and not column.holds_numbers):
         names = [set(map(fold, column.examples)) for column in run]
+        n_columns = Counter(chain(*names))
         linked = {
-            column: any(len(own & other) > 0.2 * len(own) for other in names if other is not own)
+            column: sum(n_columns[name] > 1 for name in own) > 0.2 * len(own)
             for column, own in zip(run, names, strict=True)
         }
         for block in runs(run, linked.__getitem__):
@@ -158,4 +170,4 @@ def name_blocks(columns: Sequence[Column], free: set[Column]) -> Iterator[Candid
             listed = [[fold(text) for text in row if text] for row in rows]
             clean = sum(len(set(row)) == len(row) for row in listed) / len(listed)
             if clean >= 0.5 and (len(block) > 2 or clean >= NEARLY_ALL):
-                yield Candidate(block, "orders", clean >= NEARLY_ALL and len(block) > 2)
+                yield Reading(block, "orders", is_strong=clean >= NEARLY_ALL and len(block) > 2)

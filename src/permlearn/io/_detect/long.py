@@ -1,101 +1,322 @@
-"""Recognise a table that has a line for each judge and item."""
+"""Settle the id, the item and the value of a long table, or offer the readings that fit."""
 
-import re
-from itertools import permutations
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 
 from permlearn._runtime.messages import option
-from permlearn.io._data import Options, advice, joined
-from permlearn.io._table.cells import plain_words
-from permlearn.io._table.columns import Column, Table, name_list
+from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
+from permlearn.io._advice import Offer, advice, ask
+from permlearn.io._detect import words
+from permlearn.io._detect.directions import find_metrics, propose_directions
+from permlearn.io._detect.long_search import DENSE, Key, KeySearch, names_occasion
+from permlearn.io._detect.reading import Reading
+from permlearn.io._detect.results import find_status, follows_result
+from permlearn.io._options import Options
+from permlearn.io._table.columns import Column, Table, name_list, without
+from permlearn.io._table.keys import is_constant_within, number_lines
+from permlearn.io._table.picks import is_choice
 
-# Under these names the columns need no options.
-_USUAL = {
-    "id_column": ("row_id", "id", "judge", "voter"),
-    "item_column": ("item",),
-    "value_column": ("rank", "position"),
-}
+# Under these names the columns need no search.
+_USUAL_IDS = ("row_id", "id", "judge", "voter")
+_USUAL_VALUES = ("rank", "position")
 _ROLES = advice("`id_column=`, `item_column=` and `value_column=`")
-_ITEM = re.compile(
-    r"(item|algorithm|model|system|method|solver|candidate|choice|driver|rider|horse|runner|"
-    r"athlete|player|team|option|alternative|product|variety)( name| id)?"
-)
-_POSITION = re.compile(r"((final|finish|finishing) )?(rank|ranking|position|pos|place)|finish")
-_LOWER = re.compile(r"(.* )?((run)?time|seconds|error|loss|cost|rmse|mse|mae|par10)")
-_HIGHER = re.compile(r"(.* )?(score|points|rating|accuracy|auc|f1|yield)")
+# A wider table has a column for each item, unless its headers say otherwise.
+_MOST_COLUMNS = 60
+_MOST_GUESSES = 3
+NO_ROW_RANKS = "No row holds a whole ranking, but each line may give one item's result."
 
 
-def _usual(table: Table, role: str) -> Column | None:
-    return next((column for name in _USUAL[role] for column in table.matches(name)), None)
+class Long(NamedTuple):
+    """A value, with the keys that fit it, likeliest first."""
+
+    value: Column
+    keys: list[Key]
+    has_winners: bool = False  #: whether each id has one chosen line or one first place
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether the value's header and its cells agree that it is a choice or a position."""
+        return self.has_winners and _names_outcome(self.value)
+
+    @property
+    def likely_direction(self) -> bool | None:
+        if is_choice(self.value):
+            return True
+        if self.has_winners or words.names_positions(self.value.words):
+            return False
+        return words.likely_direction(self.value.name)
 
 
-def _is_named(column: Column, pattern: re.Pattern[str]) -> bool:
-    return bool(pattern.fullmatch(plain_words(column.name)))
+class LongSearch:
+    """The long readings of a table that agree with the options."""
+
+    def __init__(self, table: Table, options: Options) -> None:
+        self._table = table
+        self._options = options
+        self._ids = table.select(options.id_column, "id_column") if options.id_column else []
+        self._item = _find(table, options, "item_column")
+        self._value = _find(table, options, "value_column")
+        self.is_told = bool(options.layout == "long" or self._item or self._value)
+        self._take_usual_names()
+        given = [*self._ids, *filter(None, [self._item, self._value])]
+        if len(set(given)) < len(given):
+            raise InputError(_ROLES + " must name different columns.")
+        reserved = [*options.features, options.weights, options.status_column]
+        free = [c for c in table.columns if not (c.is_nested or c.heading.is_bookkeeping)]
+        self._free = [column for column in without(free, *given) if column.name not in reserved]
+        self._keys = KeySearch(table, self._free, self._ids, self._item)
+
+    def _take_usual_names(self) -> None:
+        """``id``, ``item`` and ``rank`` mark a long table, or complete what the options say."""
+        table, given = self._table, {*self._ids, self._item, self._value}
+
+        def usual(*names: str) -> list[Column]:
+            return [c for name in names for c in table.matches(name) if c not in given][:1]
+
+        ids = self._ids or usual(*_USUAL_IDS)
+        items = [self._item] if self._item else usual("item")
+        # Beside a choice, a position is where the item was shown.
+        has_choice = any(words.names_choices(c.words) and is_choice(c) for c in table.columns)
+        values = [self._value] if self._value else [] if has_choice else usual(*_USUAL_VALUES)
+        if ids and items and (self.is_told or values):
+            self.is_told = True
+            self._ids = ids
+            self._item = items[0]
+            self._value = values[0] if values else None
+
+    def settle(self) -> Reading:
+        """For a table that is known to be long."""
+        found = self._find_all()
+        if reading := self._if_sure(found):
+            return reading
+        if offers := self._offer(found):
+            raise ask("The table could be read in more than one way.", offers)
+        known = name_list(self._table.columns, 20)
+        raise InputError("The long layout needs " + _ROLES + ".", f"The columns are {known}.")
+
+    def find_marked(self) -> Reading | None:
+        """A reading of positions or choices, where both the header and the shape say so."""
+        values = [c for c in self._free if _names_outcome(c) and _holds_values(c)]
+        found = [self._fit(value, by_winners_only=True) for value in values]
+        if not any(own.keys and _is_convincing(own) for own in found):
+            return None
+        found = self._find_all()
+        if reading := self._if_sure(found):
+            return reading
+        raise ask(NO_ROW_RANKS, self._offer(found))
+
+    def find_any(self) -> tuple[Reading | None, list[Offer], bool]:
+        """A sure reading; or else the offers, and whether they are likelier than a wide table."""
+        is_named = any(words.names_items(column.words) for column in self._free)
+        found = self._find_all() if is_named or len(self._free) <= _MOST_COLUMNS else []
+        if not found:
+            return None, [], False
+        key = found[0].keys[0]
+        n_numeric = sum(c.holds_numbers for c in without(self._free, *key.ids, key.item))
+        is_named = key.names_item or found[0].likely_direction is not None
+        has_places = any(own.has_winners and _is_convincing(own) for own in found)
+        return self._if_sure(found), self._offer(found), is_named or has_places or n_numeric <= 1
+
+    def _find_all(self) -> list[Long]:
+        values = [self._value] if self._value else self._likely_values()
+        found = [own for own in map(self._fit, values) if own.keys]
+        return sorted(found, key=_preference)
+
+    def _likely_values(self) -> list[Column]:
+        """Those with a telling header, the flags, and the last few columns of other numbers."""
+        columns = list(filter(_holds_values, self._free))
+        named = [c for c in columns if _names_outcome(c) or _names_measure(c)]
+        others = without(columns, *named)
+        flags = list(filter(is_choice, others))
+        last_first = without(others, *flags)[::-1]
+        numbers = sorted(last_first, key=_holds_whole_numbers)
+        return named[: 3 * _MOST_GUESSES] + flags[:_MOST_GUESSES] + numbers[:_MOST_GUESSES]
+
+    def _fit(self, value: Column, by_winners_only: bool = False) -> Long:
+        if value is self._value and self._ids and self._item:
+            return Long(value, [Key(self._ids, self._item)])
+        could_be_places = _holds_whole_numbers(value) and not _names_measure(value)
+        if is_choice(value) or _names_outcome(value) or could_be_places:
+            keys = [key for key in self._keys.by_winners(value) if not _marks_item(value, key)]
+            if keys or by_winners_only:
+                return Long(value, keys, has_winners=True)
+        if is_choice(value) and not (value is self._value or _names_outcome(value)):
+            return Long(value, [])
+        if self._ids and self._item:
+            return Long(value, [Key(self._ids, self._item)])
+        return Long(value, self._keys.by_crossing(value))
+
+    def _if_sure(self, found: list[Long]) -> Reading | None:
+        if not found or not self._is_value_sure(found) or not self._is_key_sure(found[0]):
+            return None
+        best = found[0]
+        direction = self._sure_direction(best)
+        is_stated = self._options.higher_is_better is not None or self._options.minimize
+        if direction is None and not is_stated and not self._value:
+            return None
+        ids, item, _ = best.keys[0]
+        others = without(self._free, *ids, item, best.value)
+        return Reading(
+            [best.value],
+            "long",
+            ids=self._with_replicates(ids, item, others),
+            item=item,
+            status=find_status(self._table, others, best.value, self._options),
+            is_inferred=not (self._ids and self._item and self._value),
+            higher_is_better=direction,
+        )
+
+    def _is_value_sure(self, found: list[Long]) -> bool:
+        best, *others = found
+        if self._value or (not others and self.is_told):
+            return True
+        if not best.is_marked:
+            rivals = [o for o in others if _names_outcome(o.value) or _names_measure(o.value)]
+            rivals += [other for other in others if other.has_winners and is_choice(other.value)]
+            return (_names_measure(best.value) or _names_outcome(best.value)) and not rivals
+        # A position beside a score that does not follow it may be the order of serving.
+        rivals = [other for other in others if other.is_marked]
+        if not is_choice(best.value):
+            rivals += [other for other in others if words.likely_direction(other.value.name)]
+        rows = number_lines(best.keys[0].ids)
+        return all(follows_result(other.value, best.value, rows) for other in rivals)
+
+    def _is_key_sure(self, found: Long) -> bool:
+        key, *others = found.keys
+        rivals = [other for other in others if not other.shares_item(key)]
+        if key.names_item or self._item:
+            is_item_sure = not any(other.names_item for other in rivals)
+        else:
+            is_item_sure = not rivals and (found.is_marked or bool(self._ids))
+        if self._ids or found.is_marked:
+            return is_item_sure
+        n_unnamed = sum(not names_occasion(column) for column in key.ids)
+        is_plain = n_unnamed == 0 or (n_unnamed == 1 and key.density >= DENSE)
+        return is_item_sure and is_plain
+
+    @staticmethod
+    def _sure_direction(found: Long) -> bool | None:
+        if is_choice(found.value) and not _names_measure(found.value):
+            return True
+        if words.names_positions(found.value.words):
+            return False
+        return words.sure_direction(found.value.name)
+
+    def _with_replicates(
+        self, ids: Sequence[Column], item: Column | None, others: list[Column]
+    ) -> list[Column]:
+        """Where an id lists its items again and again, further columns must tell the runs apart."""
+        if item is None or _is_key([*ids, item]):
+            return list(ids)
+        replicates = [c for c in others if words.names_replicates(c.words) and c.n_labels > 1]
+        for added in [*([column] for column in replicates), replicates]:
+            if _is_key([*ids, *added, item]):
+                return [*ids, *added]
+        n_ids = number_lines(ids).max() + 1
+        for column in others[:_MOST_COLUMNS]:
+            wider = [*ids, column]
+            is_repeat = n_ids < number_lines(wider).max() + 1 <= len(self._table) / 2
+            if is_repeat and not _names_measure(column) and _is_key([*wider, item]):
+                names = [own.name for own in wider]
+                offer = Offer(f"If {column.name!r} tells the runs apart", {"id_column": names})
+                raise ask(f"{item.name!r} repeats within one {name_list(ids)}.", [offer])
+        return list(ids)
+
+    def _offer(self, found: list[Long]) -> list[Offer]:
+        """The likeliest reading; then it with another item, and those of other values."""
+        if not found:
+            return []
+        best, *others = found
+        key = best.keys[0]
+        swaps = [other for other in best.keys if not other.shares_item(key)]
+        if key.names_item:
+            swaps = [other for other in swaps if other.names_item or {*other.ids} == {key.item}]
+        others = [other for other in others if other.value not in (*key.ids, key.item)]
+        if _names_measure(best.value) or best.is_marked:
+            others = [other for other in others if other.likely_direction is not None]
+        by_item = [self._describe(best, swap) for swap in swaps[:2]]
+        by_value = [self._describe(other, other.keys[0]) for other in others[:_MOST_GUESSES]]
+        rest = by_value + by_item if key.names_item else by_item + by_value
+        return [self._describe(best, key), *rest]
+
+    def _describe(self, found: Long, key: Key) -> Offer:
+        ids = [column.name for column in key.ids]
+        options: dict[str, Any] = {"id_column": ids if len(ids) > 1 else ids[0]}
+        items = "the lines of each id"
+        if key.item:
+            options["item_column"] = key.item.name
+            items = listing(dict.fromkeys(key.item.coded[1][:-1]), 3)
+        options["value_column"] = found.value.name
+        condition = f"To rank {items} by {found.value.name!r}"
+        if self._options.higher_is_better is not None or self._options.minimize:
+            return Offer(condition, options)
+        if metrics := find_metrics(key.ids):
+            options |= {"higher_is_better": True} | propose_directions(metrics.coded[1][:-1])
+        else:
+            options["higher_is_better"] = found.likely_direction is not False
+            condition += ", highest first" if options["higher_is_better"] else ", lowest first"
+        return Offer(condition, options)
 
 
-def names_items(column: Column) -> bool:
-    return _is_named(column, _ITEM)
+def _find(table: Table, options: Options, role: str) -> Column | None:
+    name = getattr(options, role)
+    return None if name is None else table.find(name, option(role))
 
 
-def names_positions(column: Column) -> bool:
-    return _is_named(column, _POSITION)
+def _is_key(columns: list[Column]) -> bool:
+    numbers = number_lines(columns)
+    return bool(numbers[-1] == len(numbers) - 1)
 
 
-def is_long(table: Table, options: Options) -> bool:
-    if options.layout not in (None, "long"):
-        options.refuse(f"The layout is {options.layout!r} and not 'long'", *_USUAL)
-    named = any(getattr(options, role) is not None for role in _USUAL)
-    if options.layout or named or options.ranking is not None:
-        return options.layout == "long" or named
-    return all(_usual(table, role) for role in _USUAL)
+def _names_outcome(column: Column) -> bool:
+    if words.names_choices(column.words):
+        return is_choice(column)
+    return bool(words.names_positions(column.words))
 
 
-def long_columns(table: Table, options: Options) -> list[Column]:
-    """The judge, the item and the value."""
-    columns = []
-    for role in _USUAL:
-        name = getattr(options, role)
-        if not (column := _usual(table, role) if name is None else table.find(name, option(role))):
-            way_out = (
-                suggest_long(table) or "Give " + _ROLES + f", from {name_list(table.columns, 20)}."
-            )
-            raise ValueError("The long layout needs " + option(role) + ". " + way_out)
-        columns.append(column)
-    if len(set(columns)) < 3:
-        raise ValueError(_ROLES + " must be three different columns.")
-    return columns
+def _names_measure(column: Column) -> bool:
+    return words.likely_direction(column.name) is not None
 
 
-def suggest_long(table: Table) -> str | None:
-    """The options to give, if the headers and the first lines have the marks of a long table."""
-    numeric = [column for column in table.columns if column.holds_numbers]
-    values = [c for kind in (_POSITION, _LOWER, _HIGHER) for c in numeric if _is_named(c, kind)]
-    if not (value := next(iter(values or numeric[::-1]), None)) or len(table.columns) > 30:
-        return None
-    head = pd.DataFrame({at: c.cells.to_numpy()[:2000] for at, c in enumerate(table.columns)})
-    number = table.columns.index
-    keys = [c for c in table.columns if 1 < head[number(c)].nunique() <= 0.75 * len(head)]
+def _holds_values(column: Column) -> bool:
+    if names_occasion(column) or words.names_items(column.words) or words.names_ids(column.words):
+        return False
+    return bool(column.examples) and (is_choice(column) or column.holds_results)
 
-    def repeats(judge: Column, item: Column) -> float:
-        """A judge gives an item one line, and seldom gives one position twice."""
-        once = (item, value) if names_positions(value) else (item,)
-        return max(head.duplicated([number(judge), number(column)]).mean() for column in once)
 
-    found = [
-        ((not names_items(item), item.holds_numbers, share, judge.holds_numbers), judge, item)
-        for judge, item in permutations([column for column in keys if column is not value], 2)
-        if names_items(item) or names_positions(value) or len(table.columns) == 3
-        if (share := repeats(judge, item)) <= 0.25
-    ]
-    if not found:
-        return None
-    _, judge, item = min(found, key=lambda own: own[0])
-    named = [option(role, c.name) for role, c in zip(_USUAL, (judge, item, value), strict=True)]
-    way_out = "If each line gives one item's result, give " + joined(", ", named) + ", "
-    if names_positions(value) or _is_named(value, _LOWER):
-        return way_out + option("higher_is_better", False) + "."
-    way_out += option("higher_is_better", True)
-    if not _is_named(value, _HIGHER):
-        way_out += " (or " + option("higher_is_better", False) + ", if lower is better)"
-    return way_out + "."
+def _holds_whole_numbers(column: Column) -> bool:
+    return not np.nan_to_num(column.sample.results.values % 1).any()
+
+
+def _marks_item(value: Column, key: Key) -> bool:
+    """A dummy for one item, or an item's number, has one 1 in each id too."""
+    if key.item is None or _names_outcome(value):
+        return False
+    return key.item.n_labels < len(value.labels) / 2 and is_constant_within(
+        value.labels, key.item.labels
+    )
+
+
+def _is_convincing(found: Long) -> bool:
+    """In a few lines, a flag may have one 1 in each group by chance."""
+    key = found.keys[0]
+    has_names = key.names_item or (key.item and not key.item.holds_numbers)
+    return bool(has_names or number_lines(key.ids).max() >= 9)
+
+
+def _preference(found: Long) -> tuple[bool, ...]:
+    """Sorts the likeliest value first."""
+    value = found.value
+    return (
+        not found.is_marked,
+        not (found.has_winners and is_choice(value)),
+        not _names_outcome(value),
+        words.sure_direction(value.name) is None,
+        not _names_measure(value),
+        not found.keys[0].names_item,
+        _holds_whole_numbers(value) and not _names_measure(value),
+        found.likely_direction is False and _names_measure(value),
+    )

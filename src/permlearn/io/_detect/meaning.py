@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.messages import option
-from permlearn.io._data import Options
-from permlearn.io._detect.candidates import Candidate
-from permlearn.io._detect.pairs import describe_sides, names_winner_first
+from permlearn.io._detect.pairs import describe_sides, is_one_sided, names_winner_first
+from permlearn.io._detect.reading import Reading
+from permlearn.io._detect.words import names_judges
 from permlearn.io._table.cells import is_date, plain_words
-from permlearn.io._table.columns import Column, Table
+from permlearn.io._table.columns import Column, Table, without
 from permlearn.rankings import read_dates
 
 _CHOICES = re.compile(
@@ -25,24 +24,21 @@ _CHOICES = re.compile(
 _NUMBER = r"( (id|no|nr|number|code|name))?"
 _BALLOTS = re.compile(rf"(ballot|precinct){_NUMBER}|cast vote record")
 _CONTESTS = re.compile(rf"(race|heat|match|game){_NUMBER}")
-_JUDGES = re.compile(
-    r"(respondent|participant|person|user|voter|judge|worker|rater|annotator|assessor|reviewer"
-    rf"|evaluator|panell?ist|taster|prompt){_NUMBER}|id|uuid"
-)
 # These may as well name a trait, such as a household's size, so they need many values or a suffix.
 _HOLDERS = r"household|family|subject|patient|customer|student|question|query|session"
 _MANY_VALUES = 10
 _TRUTH = {"true": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "no": 0, "n": 0, "0": 0, "": 0}
+_VENUES = {"home": 1, "h": 1, "away": -1, "a": -1, "neutral": 0, "n": 0}
 _DATES = re.compile(r"(.* )?(date|datetime|timestamp|tstamp)( .*)?")
 _PERIODS = re.compile(r"time|t|day|week|month|year|period")
 _SUBMITTED = re.compile(r"timestamp|(start|end|submi|record|complet|last).*")
 
 
-def find_unranked(table: Table, chosen: Candidate, has_features: bool) -> str | None:
+def find_unranked(table: Table, chosen: Reading, has_features: bool) -> str | None:
     """What it means that a row leaves an item out."""
     if chosen.layout in ("pairs", "best_worst", "scores", "long") or table.ranking:
         return "unknown"
-    others = [column for column in table.columns if column not in chosen.columns]
+    others = without(table.columns, *chosen.columns)
     headers = [plain_words(re.sub(r"(?<=\D)(?=[0-9])", " ", c.name)) for c in chosen.columns]
     if table.holds_ballots or all(map(_CHOICES.search, headers)) or _named(others, _BALLOTS):
         return "last"
@@ -51,14 +47,10 @@ def find_unranked(table: Table, chosen: Candidate, has_features: bool) -> str | 
     return "unknown" if is_label_ranking or are_races else None
 
 
-def find_groups(table: Table, free: Sequence[Column], options: Options) -> list[Column]:
-    """The columns whose equal values mark related rows: by default, the ids that repeat."""
-    if isinstance(options.groups, bool):
-        return []
-    if options.groups is not None:
-        return table.select(options.groups, "groups")
-    of_sides = describe_sides(free)
-    return [column for column in free if column not in of_sides and _is_repeating_id(column)]
+def find_repeating_ids(free: Sequence[Column]) -> list[Column]:
+    """The columns whose equal values mark related rows, such as a respondent's or a prompt's."""
+    ids = list(filter(_is_repeating_id, free))
+    return without(ids, *describe_sides(free)) if ids else []
 
 
 def label_groups(table: Table, column: Column) -> pd.Series:
@@ -67,45 +59,54 @@ def label_groups(table: Table, column: Column) -> pd.Series:
     if len(blank := np.flatnonzero(labels == "")):
         labels[blank] = [f"(row {row + 1})" for row in blank]
         note = f"{len(blank):,} row(s) have no {column.name!r}, and count as unrelated to the rest."
-        table.notes.append(note)
+        table.note(note)
     return pd.Series(labels, name=column.name)
 
 
-def find_time(table: Table, free: Sequence[Column], options: Options) -> pd.Series | None:
-    """When each row happened: as dates or numbers, or as text if its order is in doubt."""
-    if isinstance(options.time, bool):
-        return None
-    if options.time is not None:
-        return _read_time(table.find(options.time, option("time")))
+def find_time(free: Sequence[Column]) -> Column | None:
+    """The column that says when each row happened."""
     dated = [column for column in free if _holds_times(column)]
-    for column in sorted(dated, key=lambda own: not _DATES.fullmatch(plain_words(own.name))):
-        time = _read_time(column)
+    for column in sorted(dated, key=lambda own: not _DATES.fullmatch(own.words)):
         # Whether a survey's rows were sent in one order or another is not worth a question.
-        is_in_doubt = pd.api.types.infer_dtype(time) == "string"
-        if not (is_in_doubt and _SUBMITTED.fullmatch(plain_words(column.name))):
-            return time
+        is_optional = _SUBMITTED.fullmatch(column.words)
+        if not (is_optional and pd.api.types.infer_dtype(read_time(column)) == "string"):
+            return column
     return None
 
 
-def find_sides(table: Table, chosen: Candidate) -> Array | None:
+def find_venues(table: Table, chosen: Reading) -> Array | None:
+    """In one side's record of its matches: 1 at its home, -1 away, and 0 on neutral ground."""
+    if not is_one_sided(chosen.columns):
+        return None
+    for column in without(table.columns, *chosen.columns, *chosen.outcome):
+        is_flag = column.words in ("home", "is home", "at home")
+        meanings = {word: 2 * truth - 1 for word, truth in _TRUTH.items()} if is_flag else _VENUES
+        if len(seen := {text.casefold() for text in column.examples}) > 1 and seen <= {*meanings}:
+            codes, texts = column.coded
+            return np.array([meanings.get(text.casefold(), 0) for text in texts])[codes]
+    return None
+
+
+def find_sides(table: Table, chosen: Reading) -> Array | None:
     """For matches, whether the first side of each could have an advantage."""
     if chosen.layout != "pairs" or names_winner_first(chosen):
         return None
-    sides = np.ones(len(table))
+    venues = find_venues(table, chosen)
+    sides = np.ones(len(table)) if venues is None else np.abs(venues).astype(np.float64)
     for column in _named(table.columns, re.compile(r"(is )?neutral( (ground|venue|site|field))?")):
         neutral = pd.Series(column.texts).str.casefold().map(_TRUTH).to_numpy(np.float64)
-        table.refuse(column, np.isnan(neutral), "is neither true nor false. Correct it.")
+        table.refuse(column, np.isnan(neutral), "is neither true nor false.", "Correct it.")
         sides *= 1 - neutral
     return sides
 
 
 def _named(columns: Sequence[Column], pattern: re.Pattern[str]) -> list[Column]:
-    return [column for column in columns if pattern.fullmatch(plain_words(column.name))]
+    return [column for column in columns if pattern.fullmatch(column.words)]
 
 
 def _is_repeating_id(column: Column) -> bool:
-    words = plain_words(column.name)
-    is_sure = _JUDGES.fullmatch(words) or re.fullmatch(rf"({_HOLDERS}) (id|no|number)", words)
+    words = column.words
+    is_sure = names_judges(words) or re.fullmatch(rf"({_HOLDERS}) (id|no|number)", words)
     if not (is_sure or re.fullmatch(rf"{_HOLDERS}|.* id", words)):
         return False
     is_answer = {text.casefold() for text in column.examples} <= _TRUTH.keys()
@@ -116,7 +117,7 @@ def _is_repeating_id(column: Column) -> bool:
 
 
 def _holds_times(column: Column) -> bool:
-    words = plain_words(column.name)
+    words = column.words
     if re.search(r"birth|\b(dob|born)\b", words) or column.is_nominal:
         return False
     if column.is_numeric:
@@ -129,7 +130,8 @@ def _holds_times(column: Column) -> bool:
     return len(dates) > 0.9 * len(column.examples) and len(set(dates)) > 1
 
 
-def _read_time(column: Column) -> pd.Series:
+def read_time(column: Column) -> pd.Series:
+    """As dates or numbers, or as text if their order is in doubt."""
     if column.is_numeric and not column.cells.dropna().between(18000101, 22001231).all():
         return pd.Series(column.numbers.values, name=column.name)
     codes, texts = column.coded

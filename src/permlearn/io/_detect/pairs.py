@@ -2,23 +2,33 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from permlearn._runtime.messages import option
-from permlearn.io._data import Options, advice, joined
+from permlearn.exceptions import InputError
+from permlearn.io._advice import Offer, advice, ask, joined
 from permlearn.io._detect.candidates import (
-    Candidate,
     find_candidates,
     header_positions,
     name_blocks,
     share_names,
 )
 from permlearn.io._detect.ranks import NEARLY_ALL, rank_evidence
-from permlearn.io._table.cells import header_words, plain_words
-from permlearn.io._table.columns import Column, Table, name_list, position_matrix
-from permlearn.io._table.picks import DRAW, is_draw, item_keys, read_winners
+from permlearn.io._detect.reading import Reading
+from permlearn.io._options import Options
+from permlearn.io._table.cells import header_words
+from permlearn.io._table.columns import Column, Table, name_list, position_matrix, without
+from permlearn.io._table.picks import (
+    DRAW,
+    is_draw,
+    is_league_points,
+    item_keys,
+    read_own_results,
+    read_winners,
+)
 
 # The word for the first side, that for the second, and any that would make them part of a list.
 _DECIDED = (
@@ -27,7 +37,7 @@ _DECIDED = (
 )
 _UNDECIDED = (
     "home away, home visitor, left right middle, white black, red blue, team opponent, "
-    "player opponent, a b c, i j k, 0 1 2, 1 2 0 3, one two three, first second third"
+    "team opp, player opponent, a b c, i j k, 0 1 2, 1 2 0 3, one two three, first second third"
 )
 _WHO = r"((team|player|model|item|system|option|candidate|object|stimulus|fighter|club|p) ?)?"
 _NAMES, _IDS = f"{_WHO}(name)?", f"{_WHO}(id|no|number|code)"
@@ -35,7 +45,7 @@ _SCORE = re.compile(r"((final|full time|ft) )?(scores?|goals?|points?|pts|runs|s
 _WINS = re.compile(r"(n )?(wins?|won|winner|w)")
 _OUTCOME = re.compile(
     r"((match|game|final|overall|human|is) )?(winner|loser|result|outcome|preferred|preference|"
-    r"choice|chosen|selected|vote|label|verdict|win|wins|won|better|judge?ment|decision|ftr|score)"
+    r"choice|chosen|selected|vote|label|verdict|win|wins|won|better|judge?ment|decision|ftr|score|points)"
     r"( (name|id|side|team|player|model|item))?"
 )
 _WAYS = advice(
@@ -69,7 +79,12 @@ def describe_sides(columns: Sequence[Column]) -> set[Column]:
     return {c for twins in find_twins(columns, f"{_DECIDED}, {_UNDECIDED}") for c in twins.columns}
 
 
-def names_winner_first(chosen: Candidate) -> bool:
+def is_one_sided(sides: Sequence[Column]) -> bool:
+    """Whether each line is one side's record of a match, as under ``team`` and ``opponent``."""
+    return not {"opponent", "opp"}.isdisjoint(sides[1].words.split())
+
+
+def names_winner_first(chosen: Reading) -> bool:
     """Whether the result of a match set the order of its sides."""
     return not chosen.outcome or (
         len(chosen.outcome) == 1 and _names_draws(chosen.outcome[0]) and not chosen.counts_wins
@@ -78,7 +93,7 @@ def names_winner_first(chosen: Candidate) -> bool:
 
 def find_pairs(
     table: Table, options: Options, columns: list[Column], named: list[Column] | None
-) -> Candidate | None:
+) -> Reading | None:
     """The matches among ``columns``, perhaps with a doubt. ``named`` are the sides, if given."""
     is_asked = options.layout == "pairs" or bool(options.result or options.wins)
     found = [named] if named else _find_sides(columns, is_asked)
@@ -86,38 +101,58 @@ def find_pairs(
         found = [sides for sides in _find_sides(columns, False) if {*sides} == {*named}]
     if not found or len(found[0]) != 2:
         if is_asked:
-            raise ValueError(advice("Name the two sides of the matches in `ranking=`."))
+            raise InputError(advice("Name the two sides of the matches in `ranking=`."))
         return None
     decided = next(find_twins(found[0], _DECIDED), None)
     sides = decided.columns if decided else found[0]
-    others = [column for column in columns if column not in sides]
+    others = without(columns, *sides)
     if options.result or options.wins:
         chosen = _given_outcome(table, options, sides)
     elif decided:
         draws = [c for c in others if _names_draws(c) and _fits(c, sides)]
         # Top and bottom may be places on a screen instead.
         on_screen = decided.marks[0] == "top" and _find_outcome(sides, others)
-        chosen = on_screen or Candidate(sides, "pairs", outcome=draws[:1])
+        chosen = on_screen or Reading(sides, "pairs", outcome=draws[:1])
     elif guessed := _guess(table, sides, others, is_asked, bool(named)):
         chosen = guessed
     else:
         return None
+    if _are_teams(found):
+        raise InputError(
+            f"{name_list([*dict.fromkeys(chain(*found))])} name several players on each side, "
+            "and teams are not read.",
+            "To rate each team as one item, join its names in one column for each side. If "
+            "they are separate matches, give each a row.",
+        )
     if len(found) > 1:
         choices = joined("; ", [option("ranking", [c.name for c in own]) for own in found])
-        return chosen._replace(doubt="Several columns could be the sides. Choose one: " + choices)
+        fault = "Several columns could be the sides."
+        return chosen._replace(doubt=InputError(fault, "Choose one: " + choices))
     return chosen
+
+
+def _are_teams(found: list[list[Column]]) -> bool:
+    """Whether two pairs of sides draw on the same players, and a row names four different ones."""
+    for one, other in combinations(found[:6], 2):
+        columns = [*one, *other]
+        if len(set(columns)) < 4 or not share_names([one[0], *other]):
+            continue
+        rows = zip(*(item_keys(column.sample) for column in columns), strict=True)
+        if np.mean([len(set(row)) == 4 for row in rows]) >= 0.5:
+            return True
+    return False
 
 
 def _guess(
     table: Table, sides: list[Column], others: list[Column], is_asked: bool, is_named: bool
-) -> Candidate | None:
+) -> Reading | None:
     """How the matches ended, for sides whose own headers do not say."""
     found = _find_outcome(sides, others)
     if is_asked:
         if not found:
-            table.notes.append(f"The side in {sides[0].name!r} was taken as the winner. " + _WAYS)
-        return found or Candidate(sides, "pairs")
-    if header_positions(sides) and plain_words(sides[0].name) != "first":
+            table.note(f"The side in {sides[0].name!r} was taken as the winner.", _WAYS)
+        return found or Reading(sides, "pairs")
+    if header_positions(sides) and sides[0].words != "first":
         # These are likelier a top two, and a number beside them a feature.
         return found if found and found.outcome and not found.outcome[0].holds_numbers else None
     twins = next(find_twins(sides, _UNDECIDED), None)
@@ -128,9 +163,9 @@ def _guess(
         return None
     if sides[0].is_numeric or not share_names(sides):
         return None
-    doubt = f"{name_list(sides)} look like two sides, but nothing says who won. " + _WAYS
-    doubt += f" If {sides[0].name!r} always won, give " + option("layout", "pairs") + "."
-    return Candidate(sides, "pairs", doubt=doubt)
+    fault = f"{name_list(sides)} look like two sides, but nothing says who won."
+    offer = Offer(f"If {sides[0].name!r} always won", {"layout": "pairs"})
+    return Reading(sides, "pairs", doubt=InputError(fault, _WAYS + " " + offer.describe()))
 
 
 def _find_sides(columns: list[Column], is_asked: bool) -> list[list[Column]]:
@@ -150,7 +185,7 @@ def _find_sides(columns: list[Column], is_asked: bool) -> list[list[Column]]:
             fits = kind < 2 or share_names(twins.columns)
         if (fits or (is_asked and kind < 2)) and (first == second).mean() <= 0.25:
             found.setdefault(kind, []).append(twins.columns)
-    free = {c for c in columns if not _OUTCOME.fullmatch(plain_words(c.name))}
+    free = {c for c in columns if not _OUTCOME.fullmatch(c.words)}
     blocks = [block.columns for block in name_blocks(columns, free)]
     return found[min(found)] if found else [block for block in blocks if len(block) == 2][:1]
 
@@ -162,17 +197,17 @@ def _are_ranked(sides: list[Column], columns: list[Column]) -> bool:
     return any(rank_evidence(values).strict >= NEARLY_ALL for values in around)
 
 
-def _given_outcome(table: Table, options: Options, sides: list[Column]) -> Candidate:
+def _given_outcome(table: Table, options: Options, sides: list[Column]) -> Reading:
     role, counts = ("wins", (2, 3)) if options.wins else ("result", (1, 2))
     if options.wins:
         options.refuse("The wins are counted", "result", "higher_is_better")
     columns = table.select(getattr(options, role), role)
     if len(columns) not in counts or {*columns} & {*sides}:
-        raise ValueError(option(role) + " takes {} or {} columns, not the sides.".format(*counts))
-    return Candidate(sides, "pairs", outcome=columns, counts_wins=role == "wins")
+        raise InputError(option(role) + " takes {} or {} columns, not the sides.".format(*counts))
+    return Reading(sides, "pairs", outcome=columns, counts_wins=role == "wins")
 
 
-def _find_outcome(sides: list[Column], others: list[Column]) -> Candidate | None:
+def _find_outcome(sides: list[Column], others: list[Column]) -> Reading | None:
     """A column that names the winner, or else two that count wins, or else two of scores."""
     shared, marks = _split_headers(sides)
     fitting = [column for column in others if _fits(column, sides)]
@@ -188,19 +223,29 @@ def _find_outcome(sides: list[Column], others: list[Column]) -> Candidate | None
     wins, scores = ([t.columns for t in twins if says(t.stem.split(), p)] for p in (_WINS, _SCORE))
     draws = [column for column in others if column.holds_numbers and _names_draws(column)][:1]
     if len(clear) == 1 or (not clear and not wins and len(scores) == 1):
-        return Candidate(sides, "pairs", outcome=(clear or scores)[0])
+        return Reading(sides, "pairs", outcome=(clear or scores)[0])
     if not clear and len(wins) == 1:
-        return Candidate(sides, "pairs", outcome=wins[0] + draws, counts_wins=True)
+        return Reading(sides, "pairs", outcome=wins[0] + draws, counts_wins=True)
+    worded = find_twins([c for c in others if not c.holds_numbers], _marks_to_seek(marks))
+    for own in [] if clear else worded:
+        if says(own.stem.split(), _OUTCOME) and _are_own_results(own.columns):
+            return Reading(sides, "pairs", outcome=own.columns)
     by_cells = [column for column in fitting if not column.holds_numbers and _is_worded(column)]
-    if doubtful := clear or scores or [[column] for column in winners or by_cells]:
-        names = [[c.name for c in own] if len(own) > 1 else own[0].name for own in doubtful]
-        doubt = f"{name_list(sides)} look like two sides. To say who won, give "
-        doubt += joined(" or ", [option("result", own) for own in names])
-        if doubtful[0][0].holds_numbers:
-            doubt += f". A larger number is then a win for {sides[0].name!r}; if not, add "
-            doubt += option("higher_is_better", False)
-        return Candidate(sides, "pairs", doubt=doubt + ".")
-    return None
+    doubtful = clear or scores or [[column] for column in winners or by_cells]
+    return Reading(sides, "pairs", doubt=_doubt_outcome(sides, doubtful)) if doubtful else None
+
+
+def _doubt_outcome(sides: list[Column], outcomes: list[list[Column]]) -> InputError:
+    offers = []
+    for columns in outcomes:
+        names = [column.name for column in columns]
+        result = {"result": names if len(names) > 1 else names[0]}
+        if not columns[0].holds_numbers:
+            offers.append(Offer(f"If {name_list(columns)} says who won", result))
+            continue
+        offers.append(Offer(f"If a larger {names[0]!r} is a win for {sides[0].name!r}", result))
+        offers.append(Offer("If a smaller one is", result | {"higher_is_better": False}))
+    return ask(f"{name_list(sides)} look like two sides, but it is unclear who won.", offers)
 
 
 def _split_headers(sides: list[Column]) -> tuple[set[str], list[str]]:
@@ -228,6 +273,10 @@ def _fits(column: Column, sides: list[Column]) -> bool:
     return bool(stray.sum() < (~np.isnan(values)).sum() / 2)
 
 
+def _are_own_results(columns: list[Column]) -> bool:
+    return bool(read_own_results([column.sample for column in columns]).stray.mean() < 0.1)
+
+
 def _is_worded(column: Column) -> bool:
     return len(set(column.examples)) > 1 and not _is_truth(column)
 
@@ -240,6 +289,8 @@ def _is_clear(column: Column, sides: list[Column], marks: list[str]) -> bool:
     """0 and 1 may count the first side's points or the sides, and so may -1 and 1."""
     numbers = set(column.example_numbers)
     if {*header_words(column.name)} & {*marks, "win", "won"} or not (numbers or _is_truth(column)):
+        return True
+    if is_league_points(column):
         return True
     picked = item_keys(column.sample)
     is_named = np.any([picked == item_keys(side.sample) for side in sides], axis=0)

@@ -1,103 +1,229 @@
-"""Recognise the columns beside the rankings that hold weights or ids."""
+"""Give every column its role, in whatever layout. An option overrules each guess."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import NamedTuple
+
+import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
-from permlearn.io._data import Options, advice
-from permlearn.io._table.cells import is_code, is_date, plain_words
-from permlearn.io._table.columns import Column, Table, name_list
-
-WEIGHT_NAMES = ("count", "counts", "weight", "weights")
-_TALLIES = re.compile(r"counts?|n|freq(uency)?|((n|no|num|number)( of)? )?(votes|voters|ballots)")
-_SURVEY_WEIGHTS = re.compile(r"(survey|sample|sampling) weights?")
-_BOOKKEEPING = re.compile(
-    r"(.* )?(id|uuid|guid|timestamp)|id .*|unnamed( \d+)?|index( level \d+)?|row( number)?|nr|"
-    r"e ?mail( address)?|((first|last|user|full) ?)name|name|ip( ?addr(ess)?)?|token|"
-    r"(start|end|submit|recorded|completion|last modified) ?(date|time)|date( ?(stamp|time))?|"
-    r"date (submitted|started|last action)|progress|finished|time taken|"
-    r"duration( (in )?(s|sec|seconds))?|(submitted|created|updated|started|completed) (at|on)|"
-    r"distribution channel|(user|start) ?language|last ?page|recipient .*|external reference|"
-    r"location (latitude|longitude)|custom data( \d+)?|"
-)
-_SUMMARY = re.compile(r"(grand )?totals?|sum|(average|avg|mean|median)( rank| score)?")
-# These are ids only if no value repeats.
-_PEOPLE = re.compile(
-    r"no|number|seed|(respondent|participant|voter|judge|subject|ballot)( no| number)?"
-)
+from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
+from permlearn.io._advice import advice
+from permlearn.io._detect import words
+from permlearn.io._detect.bookkeeping import holds_ids, is_bookkeeping
+from permlearn.io._detect.meaning import find_repeating_ids, find_time
+from permlearn.io._detect.reading import Reading
+from permlearn.io._detect.results import restates_result
+from permlearn.io._detect.weights import find_weights
+from permlearn.io._options import Options
+from permlearn.io._table.columns import Column, Heading, Table, name_list, without
+from permlearn.io._table.keys import are_aliases, first_lines, number_lines
 
 
-def is_weight(column: Column) -> bool:
-    is_survey = _SURVEY_WEIGHTS.fullmatch(plain_words(column.name))
-    return column.name.casefold() in WEIGHT_NAMES or bool(is_survey)
+class Entries(NamedTuple):
+    """The lines of a long table, each of which is one item's entry in a ranking."""
+
+    table: Table  #: with the columns that vary within a ranking
+    rows: Array  #: the ranking of each line
+    items: Array  #: its item, spelt as in the rankings
 
 
-def names_bookkeeping(name: str) -> bool:
-    return bool((words := plain_words(name)) and _BOOKKEEPING.fullmatch(words))
+@dataclass
+class Roles:
+    """A column of the group or the time is also an id or a feature. Any other has one role."""
+
+    ranking: Sequence[Column] = ()
+    result: Sequence[Column] = ()
+    id: Sequence[Column] = ()
+    item: Sequence[Column] = ()
+    value: Sequence[Column] = ()
+    status: Sequence[Column] = ()
+    weight: Sequence[Column] = ()
+    group: Sequence[Column] = ()
+    time: Sequence[Column] = ()
+    feature: Sequence[Column] = ()
+    entry_feature: Sequence[Column] = ()
+    left_out: list[str] = field(default_factory=list)
+
+    def names(self) -> dict[str, tuple[str, ...]]:
+        """The roles that some column has, as `RankingData.roles` lists them."""
+        named = {
+            role.name: tuple(getattr(column, "name", column) for column in getattr(self, role.name))
+            for role in fields(self)
+        }
+        return {role: names for role, names in named.items() if names}
 
 
-def names_summary(name: str) -> bool:
-    return bool(_SUMMARY.fullmatch(plain_words(name)))
+def assign_roles(
+    lines: Table, table: Table, chosen: Reading, entries: Entries | None, options: Options
+) -> Roles:
+    """``lines`` is the table as it was read, and ``table`` has a row for each ranking."""
+    roles = _roles_in_layout(chosen)
+    taken = [*chosen.columns, *chosen.outcome, *roles.item, *roles.status]
+    headings = {column.heading for column in taken}
+    used = [column for column in table.columns if column.heading in headings]
+    if entries:
+        _refuse_varying(entries, chosen, options)
+    kept = table.find_all(options.features, option("features"))
+    # A match's score may well be a target too, but not what was ranked.
+    ranked = {column.heading for column in chosen.columns}
+    if both := [column for column in kept if column.heading in ranked]:
+        raise InputError(f"{name_list(both)} cannot be part of the ranking and a feature too.")
+
+    named_ids = _named_ids(table, chosen, options)
+    weights = find_weights(table, options, [*used, *kept, *named_ids])
+    roles.weight = [weights] if weights else []
+    others = without(table.columns, *without(used, *kept), weights)
+    nested = [column for column in without(others, *kept) if column.is_nested]
+    others = without(others, *nested)
+    roles.id = find_ids(table, others, kept, named_ids)
+    roles.feature = without(others, *roles.id)
+    roles.group = _find_groups(lines, table, chosen, without(others, *kept), options)
+    roles.time = _find_time(table, others, options)
+    if entries:
+        _assign_entries(roles, entries, chosen, options)
+    if chosen.is_transposed:
+        _leave_out(roles, table, without(lines.columns, *taken), "", "ranking", options)
+    closed = [*lines.unread, *dict.fromkeys(c.heading.question or c.name for c in nested)]
+    if closed:
+        roles.left_out += closed
+        table.note(f"Left out {listing(closed)}, which hold lists or records.")
+    return roles
 
 
-def is_bookkeeping(column: Column) -> bool:
-    """Whether the name alone marks an id, a timestamp or a survey tool's own column."""
-    if column.heading.question or column.heading.is_bookkeeping:
-        return column.heading.is_bookkeeping
-    words = plain_words(column.name)
-    is_person = bool(_PEOPLE.fullmatch(words)) and column.cells.is_unique
-    return is_person or column.name == "#" or names_bookkeeping(column.name)
+def find_ids(
+    table: Table, columns: Sequence[Column], kept: Sequence[Column], named: Sequence[Column] = ()
+) -> list[Column]:
+    """The columns that identify a row rather than describe it. The ``kept`` ones never do."""
+    free = without(columns, *kept)
+    guessed = [c for c in without(free, *named) if is_bookkeeping(c) or holds_ids(c)]
+    if any(column.is_in_file for column in guessed):
+        table.note(
+            "Not taken as features, being ids, timestamps or bookkeeping: "
+            f"{name_list(guessed, 12)}.",
+            advice("To keep one, name it in `features=`."),
+        )
+    ids = {*guessed, *named}
+    return [column for column in free if column in ids]
 
 
-def holds_ids(column: Column) -> bool:
-    """Whether the cells are dates, or text that never repeats."""
-    if column.is_numeric or column.is_nominal:
-        return False
-    texts = column.examples
-    if texts and len([*filter(is_date, texts)]) > 0.9 * len(texts):
-        return True
-    is_text = column.sample.numbers.stray.mean() > 0.5 or any(map(is_code, texts))
-    return len(texts) >= 10 and is_text and column.cells.dropna().is_unique
+def _roles_in_layout(chosen: Reading) -> Roles:
+    roles = Roles(item=[*filter(None, [chosen.item])], status=[*filter(None, [chosen.status])])
+    if chosen.layout == "long":
+        roles.value = chosen.columns
+    else:
+        roles.ranking = chosen.columns
+        roles.result = chosen.outcome
+    return roles
 
 
-def find_weights(table: Table, options: Options, taken: Sequence[Column]) -> Column | None:
-    if options.weights is not None:
-        if (column := table.find(options.weights, option("weights"))) in taken:
-            raise ValueError(f"Column {column.name!r} cannot be the weights and have another use.")
-        return column
-    free = [column for column in table.columns if column not in taken]
-    if len(found := list(filter(is_weight, free))) > 1:
-        way_out = advice("Choose one with `weights=`.")
-        raise ValueError(f"{name_list(found)} could each be the weights. " + way_out)
-    tallies = [column for column in free if _names_tallies(column) and column.holds_numbers]
-    if found or (tallies and all(c in tallies[:1] or is_bookkeeping(c) for c in free)):
-        return (found or tallies)[0]
-    for column in tallies:
-        way_out = f"If {column.name!r} counts the voters, give " + option("weights", column.name)
-        table.notes.append("Each row counts once. " + way_out + ".")
-    return None
+def _named_ids(table: Table, chosen: Reading, options: Options) -> list[Column]:
+    if chosen.ids:
+        return table.find_all([column.name for column in chosen.ids], "The id")
+    return table.select(options.id_column, "id_column") if options.id_column else []
 
 
-def find_weight_kind(column: Column, weights: Array, options: Options) -> str | None:
-    """Whether weights count voters or are survey weights; None if nothing tells."""
-    if options.weight_kind is not None:
-        return options.weight_kind
-    if _names_tallies(column):
-        return "count"
-    if _SURVEY_WEIGHTS.fullmatch(plain_words(column.name)) or abs(weights.mean() - 1) <= 0.05:
-        return "survey"
-    if options.weights is not None:
-        return "survey" if (weights % 1).any() else None
-    raise ValueError(
-        f"Column {column.name!r} runs from {weights.min():g} to {weights.max():g}. "
-        + advice("If it counts voters who answered alike, give `weight_kind='count'`; if it holds ")
-        + advice("survey weights, `weight_kind='survey'`; if it is a feature, such as a body's ")
-        + "weight, "
-        + option("features", column.name)
-        + "."
+def _find_time(table: Table, others: Sequence[Column], options: Options) -> list[Column]:
+    if isinstance(options.time, bool):
+        return []
+    if options.time is not None:
+        return [table.find(options.time, option("time"))]
+    return [*filter(None, [find_time(others)])]
+
+
+def _find_groups(
+    lines: Table, table: Table, chosen: Reading, free: Sequence[Column], options: Options
+) -> list[Column]:
+    """By default, the ids that repeat; and whatever the layout itself shows to be related."""
+    if isinstance(options.groups, bool):
+        return []
+    if options.groups is not None:
+        return table.select(options.groups, "groups")
+    found = find_repeating_ids(free)
+    if chosen.counts_wins:  # A line's id repeats in each of its rows.
+        once = {column.heading for column in lines.columns if column.cells.dropna().is_unique}
+        found = [column for column in found if column.heading not in once]
+    if chosen.screens:
+        shared = table.columns[-1]
+    elif len(chosen.ids) > 1:
+        ids = _named_ids(table, chosen, options)
+        # The last part of an id counts the repeats of the rest, unless a header says which does.
+        outer = [column for column in ids if not words.names_replicates(column.words)]
+        shared = _join(ids[:-1] if len(outer) in (0, len(ids)) else outer)
+        found = [
+            column for column in found if column not in ids or words.names_judges(column.words)
+        ]
+    else:
+        return found
+    if not 1 < shared.n_labels < len(table) or any(are_aliases(shared, own) for own in found):
+        return found
+    return [next((column for column in free if are_aliases(column, shared)), shared), *found]
+
+
+def _join(columns: Sequence[Column]) -> Column:
+    if len(columns) == 1:
+        return columns[0]
+    name = " × ".join(column.name for column in columns)
+    labels = [" × ".join(row) for row in zip(*(column.texts for column in columns), strict=True)]
+    return Column(Heading(name, name), pd.Series(labels, dtype=object), is_in_file=False)
+
+
+def _refuse_varying(entries: Entries, chosen: Reading, options: Options) -> None:
+    groups = [options.groups] if isinstance(options.groups, str | bool) else options.groups or ()
+    for name in (*options.features, options.weights, options.time, *groups):
+        if isinstance(name, str) and entries.table.matches(name):
+            raise InputError(
+                f"{name!r} must have one value for each {name_list(chosen.ids)}.",
+                "If it describes the items, name it in " + option("entry_features") + ".",
+            )
+
+
+def _assign_entries(roles: Roles, entries: Entries, chosen: Reading, options: Options) -> None:
+    """What varies within a ranking describes its items, unless it names them or their result."""
+    varying = entries.table.columns
+    if options.entry_features is not None:
+        names = options.entry_features
+        roles.entry_feature = entries.table.select(names, "entry_features") if names else []
+        roles.left_out += [column.name for column in without(varying, *roles.entry_feature)]
+        return
+    ids = [column for column in varying if column.is_nested or _identifies(column, chosen.item)]
+    [value] = chosen.columns
+    results = [c for c in without(varying, *ids) if restates_result(c, value, entries.rows)]
+    roles.entry_feature = without(varying, *ids, *results)
+    if roles.entry_feature:
+        fact = f"{name_list(roles.entry_feature)} vary within one {name_list(chosen.ids)}"
+        entries.table.notes.append(f"{fact}, and so describe its items.")
+    reason = ", as they only identify the line or its item"
+    _leave_out(roles, entries.table, ids, reason, "entry_features", options)
+    reason = f", as they are results like {value.name!r}"
+    _leave_out(roles, entries.table, results, reason, "entry_features", options)
+
+
+def _identifies(column: Column, item: Column | None) -> bool:
+    is_id = words.names_ids(column.words)
+    if item is not None and are_aliases(column, item):
+        if is_id or not column.holds_numbers or words.names_items(column.words):
+            return True
+        # A number for each item describes it, unless the numbers merely count the items.
+        numbers = column.numbers.values[first_lines(number_lines([column]))]
+        return item.n_labels > 2 and sorted(numbers - numbers.min()) == list(range(item.n_labels))
+    is_unique = column.n_labels == len(column.cells)
+    if is_unique and column.is_numeric:
+        counts_lines = (column.cells.diff().iloc[1:] == 1).all() and len(column.cells) >= 10
+        return bool(is_id or counts_lines)
+    is_prose = any(" " in text for text in column.examples)
+    return bool(is_id and (is_unique or column.holds_numbers)) or (
+        holds_ids(column) and not is_prose
     )
 
 
-def _names_tallies(column: Column) -> bool:
-    return bool(_TALLIES.fullmatch(plain_words(column.name)))
+def _leave_out(
+    roles: Roles, table: Table, columns: list[Column], reason: str, keeper: str, options: Options
+) -> None:
+    """``keeper`` is the option that names the columns to use. If it was given, no note is due."""
+    roles.left_out += [column.name for column in columns]
+    if columns and getattr(options, keeper) is None:
+        way_out = "To choose the columns yourself, name them in " + option(keeper) + "."
+        table.note(f"Left out {name_list(columns)}{reason}.", way_out)

@@ -4,26 +4,29 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from permlearn._runtime.limits import check_array_size
-from permlearn.io._data import Options
+from permlearn.exceptions import InputError
 from permlearn.io._formats.headers import Header, assemble, find_header_row, read_header
 from permlearn.io._formats.surveys import Rows
-from permlearn.io._table.cells import fold, guess_decimal, is_code, tidy, to_number, unprotect
+from permlearn.io._options import Options
+from permlearn.io._table.cells import fold, is_code, tidy, to_number, unprotect
 from permlearn.io._table.columns import Column, Table
+from permlearn.io._table.decimals import guess_decimal
 
 _HEAD_ROWS = 200
 # Stands for the separator of a file with one column.
 _NO_SEPARATOR = "\x1f"
 # From pandas 3.1 this is the default, and the argument is deprecated.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+_MARKDOWN_RULE = re.compile(r"^[ |]*:?-{2,}:? *(\| *:?-+:? *)+[ |]*$", re.M)
+_RULE_WITHIN = 20_000
 _Records = Iterator[tuple[int, int, list[str]]]
 
 
@@ -31,30 +34,36 @@ def read(text: str, options: Options) -> Table:
     skipped = 0
     if text.startswith("```"):  # Pasted with its code fence.
         text, skipped = text.partition("\n")[2].rstrip().removesuffix("```"), 1
+    if "|" in text[:1000]:  # Markdown draws a rule under the header.
+        text = _MARKDOWN_RULE.sub("", text[:_RULE_WITHIN], count=1) + text[_RULE_WITHIN:]
+    # The csv module refuses a cell of over 131,072 characters, and has only this global switch.
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.I):
         text, skipped = text[declared.end() :], skipped + 1
     separator = options.sep or (declared[1] if declared else _guess_separator(text))
     if not re.fullmatch(r"[\t\x1f !#-/:-~]", separator):
-        raise ValueError(f"The separator {separator!r} is not one mark, such as a comma or a tab.")
+        raise InputError(f"The separator {separator!r} is not one mark, such as a comma or a tab.")
     records = partial(_records, text, separator, skipped)
     head = list(islice(records(), _HEAD_ROWS))
     rows = [[unprotect(tidy(cell)) for cell in row] for *_, row in head]
     header = read_header(rows, options.header)
     first = rows[header.first_row :]
-    decimal = options.decimal or guess_decimal(islice(chain(*first), 10_000), separator)
+    decimal = options.decimal or guess_decimal(first, separator)
     width = max([len(header.headings), *map(len, first)])
     # Under a header of the full width, short rows alone still fill every column.
     body = f"{separator.join(map(str, range(width)))}\n".encode()
     body += text[head[header.first_row][1] :].encode() if first else b""
     check_array_size((body.count(b"\n"), width), "A table", "Split the file.")
-    parse = partial(_read_csv, body, separator, width, "." if decimal == separator else decimal)
+    # pandas cannot take one mark for both, so such numbers stay text until a column parses them.
+    point = "\x1e" if decimal == separator else decimal
+    parse = partial(_read_csv, body, separator, width, point)
     check_widths = partial(_check_widths, records(), header, width, separator)
     kinds = enumerate(map(_text_type, zip_longest(*first, fillvalue="")))
     try:
         frame = parse(dtype={number: kind for number, kind in kinds if kind})
     except (pd.errors.ParserError, OverflowError) as error:
         check_widths()
-        raise ValueError(f"The table is malformed: {error}") from None
+        raise InputError(f"The table is malformed: {error}") from None
     is_even = b'"' not in body and body.count(separator.encode()) == (len(frame) + 1) * (width - 1)
     may_be_short = not is_even and frame[_last_named(header)].isna().any()
     short_row = check_widths() if may_be_short or width > len(header.headings) else None
@@ -75,7 +84,7 @@ def read(text: str, options: Options) -> Table:
         return next(lines, f"Row {row + 1}")
 
     columns = [column(number) for number in range(len(header.headings))]
-    return replace(assemble(columns, header, place), short_row=short_row)
+    return assemble(Table(columns, place, short_row=short_row), header)
 
 
 def _text_type(cells: tuple[str, ...]) -> str | None:
@@ -118,12 +127,8 @@ def _check_widths(records: _Records, header: Header, width: int, separator: str)
         if any(map(tidy, row)) and (is_long or (len(row) <= last and not short_row)):
             fault = f"Line {line} has {len(row)} cells, but the header has {n_cells}."
             if is_long:
-                raise ValueError(f"{fault} Put quotes around any text that holds {separator!r}.")
-            short_row = (
-                f"{fault} If the file is a table, add the cells that are missing. A tool's own "
-                "form is not read: rewrite it with a header, and a row such as 'b > a > c' for "
-                "each ranking."
-            )
+                raise InputError(fault, f"Put quotes around any text that holds {separator!r}.")
+            short_row = fault
     return short_row
 
 
@@ -143,11 +148,11 @@ def _records(text: str, separator: str, skipped: int = 0) -> _Records:
         for row in reader:
             runs_out = taken == len(text) and row and row[-1].endswith("\n")
             if runs_out and text.count('"', offset) % 2:
-                raise ValueError(f"Line {line} opens a quote that never closes. Close it.")
+                raise InputError(f"Line {line} opens a quote that never closes.", "Close it.")
             yield line, offset, row
             line, offset = reader.line_num + skipped + 1, taken
     except csv.Error as error:
-        raise ValueError(f"Line {line} is malformed ({error}). Check its quotes.") from None
+        raise InputError(f"Line {line} is malformed ({error}).", "Check its quotes.") from None
 
 
 def _guess_separator(text: str) -> str:

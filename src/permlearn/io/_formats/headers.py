@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -10,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
-from permlearn.io._data import advice
+from permlearn.exceptions import InputError
+from permlearn.io._advice import advice
 from permlearn.io._formats import surveys
 from permlearn.io._formats.surveys import Rows
 from permlearn.io._table.cells import fold, list_items, to_number, to_position, worded_position
-from permlearn.io._table.columns import Column, Heading, Table
+from permlearn.io._table.columns import Heading, Table
 
 _KEBI_TYPES = {"DOUBLE", "NUMERIC", "INTEGER", "NOMINAL", "STRING"}
 
@@ -31,7 +31,7 @@ def find_header_row(rows: Rows) -> int:
     """The first row that names most of the columns in use; those above it are a title."""
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
-        raise ValueError("The file is empty. It needs a header and a row for each ranking.")
+        raise InputError("The file is empty.", "It needs a header and a row for each ranking.")
     body = [rows[number] for number in filled[len(filled) // 2 :]]
     used = {column for row in body for column, cell in enumerate(row) if cell}
     if len(used) == 1 and all(sum(map(bool, rows[number])) == 1 for number in filled[1:]):
@@ -116,7 +116,7 @@ def read_header(rows: Rows, header: bool | None) -> Header:
         return Header(qualtrics[0], filled[qualtrics[1] - 1] + 1, notes, is_qualtrics=True)
     if surveys.starts_two_rows(rows, at):
         return Header(surveys.survey_monkey(top, below[0]), at + 2, notes)
-    headings = [plain_heading(cell) for cell in top]
+    headings = plain_headings(top)
     if below and any(below[0]) and set(filter(None, below[0])) <= _KEBI_TYPES:
         pairs = enumerate(map(" ".join, zip(top, below[0], strict=False)))
         ranks = tuple(number for number, pair in pairs if re.fullmatch(r"L\d+ NUMERIC", pair))
@@ -132,38 +132,48 @@ def _refuse_numbers(top: list[str]) -> None:
     numbers = [value for value in values if value is not None and value == value]
     is_shuffled = numbers != sorted(set(numbers)) and max(numbers) <= len(top)
     if len(numbers) >= max(2, len(values)) and (is_shuffled or any(n % 1 for n in numbers)):
-        raise ValueError(
-            f"The first row ({', '.join(top[:6])}) holds only numbers. If it is data, give "
-            + advice("`header=False`; if those are the columns' names, `header=True`.")
+        raise InputError(
+            f"The first row ({', '.join(top[:6])}) holds only numbers.",
+            advice(
+                "If it is data, give `header=False`; if those are the columns' names, "
+                "`header=True`."
+            ),
         )
 
 
 def _refuse_second_header(row: list[str], body: Rows) -> None:
     if _holds_new_words(row, body) and surveys.names_numbers(row, body):
-        raise ValueError(
-            f"The row under the header ({', '.join(row[:6])}) looks like a second header. Remove "
-            + advice("one of the two; or, if that row is data, give `header=True`.")
+        raise InputError(
+            f"The row under the header ({', '.join(row[:6])}) looks like a second header.",
+            advice("Remove one of the two; or, if that row is data, give `header=True`."),
         )
 
 
-def plain_heading(cell: str) -> Heading:
-    """Google Forms and LimeSurvey write ``Question [row]``."""
-    if found := re.fullmatch(r"(.+?)\s*\[([^\[\]]+)\]", cell, re.S):
-        return Heading(cell, found[2].strip(), found[1])
-    return Heading(cell, cell)
+def plain_headings(cells: list[str]) -> list[Heading]:
+    """Google Forms and LimeSurvey write ``Question [row]``, with several rows to a question."""
+    found = [re.fullmatch(r"(.+?)\s*\[([^\[\]]+)\]", cell, re.S) for cell in cells]
+    n_rows = Counter(parts[1] for parts in found if parts)
+    headings = []
+    for cell, parts in zip(cells, found, strict=True):
+        if parts and n_rows[parts[1]] > 1:
+            headings.append(Heading(cell, parts[2].strip(), parts[1]))
+        else:  # Brackets that stand alone hold a unit or a citation.
+            headings.append(Heading(cell, cell))
+    return headings
 
 
-def assemble(columns: list[Column], header: Header, place: Callable[[int], str]) -> Table:
+def assemble(table: Table, header: Header) -> Table:
     """Leave out the empty rows, and the columns that have neither a name nor a value."""
-    table = Table(columns, place, header.notes)
+    table.notes = header.notes
     if len(empty := table.rows_where(lambda cells, _: _is_blank(cells))) == len(table):
-        raise ValueError("The file has a header but no rows. Add a row for each ranking.")
+        raise InputError("The file has a header but no rows.", "Add a row for each ranking.")
     table = table.take(np.delete(np.arange(len(table)), empty)) if len(empty) else table
     table = surveys.clean_qualtrics(table) if header.is_qualtrics else table
     if header.ranks:
         table.ranking, table.layout = [table.columns[number] for number in header.ranks], "ranks"
     for number, column in enumerate(list(table.columns)):
-        column.heading = column.heading if column.name else plain_heading(f"Unnamed: {number}")
+        if not column.name:
+            column.heading = Heading(f"Unnamed: {number}", f"Unnamed: {number}")
         if column.name.startswith("Unnamed: ") and _is_blank(column.cells).all():
             table.columns.remove(column)
     return table

@@ -4,10 +4,11 @@ import io
 
 from permlearn._runtime.limits import check_array_size, check_file_size
 from permlearn._runtime.options import require_extra
-from permlearn.io._formats.headers import Header, assemble, plain_heading
+from permlearn.exceptions import InputError
+from permlearn.io._formats import frames
+from permlearn.io._formats.headers import Header, assemble
 from permlearn.io._formats.source import reading
-from permlearn.io._table.cells import cell_text
-from permlearn.io._table.columns import Column, Table
+from permlearn.io._table.columns import Table
 
 
 def read(content: bytes) -> Table:
@@ -24,8 +25,6 @@ def read(content: bytes) -> Table:
         table.validate(full=True)
         frame = table.to_pandas(ignore_metadata=True)
     if frame.empty:
-        raise ValueError("The file is empty. It needs a row for each ranking.")
-    if nested := [field.name for field in table.schema if pyarrow.types.is_nested(field.type)]:
-        raise ValueError(f"Column {nested[0]!r} holds lists or records. Give each part a column.")
-    columns = [Column(plain_heading(cell_text(name)), cells) for name, cells in frame.items()]
-    return assemble(columns, Header([], 0, []), lambda row: f"Row {row + 1}")
+        raise InputError("The file is empty.", "It needs a row for each ranking.")
+    read = frames.tabulate(frame, lambda row: f"Row {row + 1}")
+    return assemble(read, Header([], 0, []))

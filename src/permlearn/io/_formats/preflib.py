@@ -10,6 +10,7 @@ import pandas as pd
 
 from permlearn._runtime.limits import MAX_ITEMS, check_array_size, check_item_count
 from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
 from permlearn.io._table.cells import tidy
 from permlearn.rankings import RankingData, SparseRankings, SparseTable, name_array
 
@@ -34,7 +35,7 @@ def is_preflib(text: str, suffix: str) -> bool:
 def read(text: str, notes: list[str]) -> RankingData:
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
     if not lines:
-        raise ValueError("The file is empty. It needs a header and a line for each order.")
+        raise InputError("The file is empty.", "It needs a header and a line for each order.")
     is_current = lines[0][1].startswith("#")
     names, votes, claimed = _current_header(lines) if is_current else _legacy_header(lines)
     data = count_votes(names, (_vote(*line, is_current) for line in votes), "preflib", notes)
@@ -61,7 +62,7 @@ def count_votes(
         seen = set()
         for level, item, at in entries:
             if item not in column:
-                raise _fault(line, at, f"item {item} is undeclared. Correct the line.")
+                raise _fault(line, at, f"item {item} is undeclared.", "Correct the line.")
             if item in seen:
                 raise _fault(line, at, f"item {item} ({names[item]!r}) is in the order twice.")
             seen.add(item)
@@ -70,7 +71,7 @@ def count_votes(
         weights.append(weight)
         lengths.append(len(seen))
     if not weights or not names:
-        raise ValueError("The file has a header but no orders. Add a line for each.")
+        raise InputError("The file has a header but no orders.", "Add a line for each.")
     rows, labels = np.arange(len(weights)).repeat(lengths), _distinct(names, notes)
     table = SparseTable.from_entries(
         rows, np.array(items, int), np.array(levels), len(weights), name_array(labels, len(names))
@@ -88,8 +89,8 @@ def count_votes(
     )
 
 
-def _fault(line: int, column: int, fault: str) -> ValueError:
-    return ValueError(f"Line {line}, column {column}: {fault}")
+def _fault(line: int, column: int, fault: str, advice: str = "") -> InputError:
+    return InputError(f"Line {line}, column {column}: {fault}", advice)
 
 
 def _parse_order(order: str, line: int, offset: int) -> Iterator[tuple[int, int, int]]:
@@ -105,7 +106,7 @@ def _parse_order(order: str, line: int, offset: int) -> Iterator[tuple[int, int,
 
 def _check_count(line: _Line, count: str) -> int:
     if not re.fullmatch(_ID, count):
-        raise ValueError(f"Line {line[0]} should give the number of items, not {count[:30]!r}.")
+        raise InputError(f"Line {line[0]} should give the number of items, not {count[:30]!r}.")
     check_item_count(int(count), MAX_ITEMS, f"Line {line[0]}: a file", "Correct the header.")
     return int(count)
 
@@ -114,7 +115,7 @@ def _declare(declarations: list[tuple[int, str, str]], votes: list[_Line]) -> di
     """The name of each id, from (line, id, name)."""
     for number, item, _ in declarations:
         if not re.fullmatch(_ID, item):
-            raise ValueError(f"Line {number} should declare an id and its name, not {item[:30]!r}.")
+            raise InputError(f"Line {number} should declare an id and its name, not {item[:30]!r}.")
     names = {int(item): tidy(name) or item.strip() for _, item, name in declarations}
     if len(names) < len(declarations):
         ids = pd.Index([int(item) for _, item, _ in declarations])
@@ -122,7 +123,7 @@ def _declare(declarations: list[tuple[int, str, str]], votes: list[_Line]) -> di
         uses = ((at, int(n)) for at, line in votes for n in re.findall("[0-9]{1,18}", line)[1:])
         lost = (f", and line {at} uses the undeclared id {n}" for at, n in uses if n not in names)
         fault = f"Line {number} declares id {int(item)} again{next(lost, '')}."
-        raise ValueError(f"{fault} Give each item its own id.")
+        raise InputError(fault, "Give each item its own id.")
     return names
 
 
@@ -138,7 +139,7 @@ def _current_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], in
         elif key == "NUMBER VOTERS" and re.fullmatch(_ID, value):
             claimed = int(value)
         elif key == "DATA TYPE" and value.strip().lower() in ("cat", "wmd"):
-            raise ValueError(f"Line {line[0]}:{value} data are not orders. Use a .toi file.")
+            raise InputError(f"Line {line[0]}:{value} data are not orders.", "Use a .toi file.")
     names = _declare(declarations, votes)
     if not names:
         check_array_size((n_items,), "A list of names", "Correct the header.", itemsize=256)
@@ -152,7 +153,7 @@ def _legacy_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], int
     number, totals = lines[min(n_items + 1, len(lines) - 1)]
     if len(lines) < n_items + 2 or not re.fullmatch(rf"{_ID},{_ID},{_ID},*", totals):
         fault = f"should be 'voters,sum,unique' after {n_items} items, and is {totals[:30]!r}"
-        raise ValueError(f"Line {number} {fault}. Check the item count on line {lines[0][0]}.")
+        raise InputError(f"Line {number} {fault}.", f"Check the item count on line {lines[0][0]}.")
     return names, votes, int(totals.split(",")[1])
 
 

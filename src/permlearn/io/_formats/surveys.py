@@ -10,8 +10,9 @@ from permlearn.io._table.columns import Heading, Table
 
 Rows = list[list[str]]
 
-# Qualtrics' words and codes for the responses that no respondent gave.
-_NO_RESPONDENT = re.compile(r".*(preview|spam|survey test).*|1|2|8|9|12|17")
+# A status in Qualtrics is words, or a sum of flags. These mark what no respondent gave.
+_VOID_WORDS = re.compile(r"preview|spam|survey test")
+_PREVIEW, _TEST, _SPAM = 1, 2, 8
 
 
 def qualtrics_header(rows: Rows) -> tuple[list[Heading], int] | None:
@@ -41,14 +42,13 @@ def _qualtrics(keys: list[str], texts: list[str], dash: str) -> list[Heading]:
         parts = [text.split(dash)[:-1] for key, text in pairs if not key.endswith("_TEXT")]
         shared = takewhile(lambda same: len(set(same)) == 1, zip(*parts, strict=False))
         wording = "".join(same[0] + dash for same in shared)  # What all of them begin with.
-        asks_for_worst = bool(re.search(r"\bbest\b.{1,12}\bworst\b|maxdiff", fold(wording)))
         for key, text in pairs:
             label = text[len(wording) :].strip() or key
             if re.search(r"_TEXT$|_DO(_|$)|^DO-|^Status$|^LocationAccuracy$", key, re.I):
                 headings.append(Heading(key, key, is_bookkeeping=True))
             elif name:
                 is_item = label.startswith("Choice ") or not worded_position(label)
-                headings.append(Heading(key, label, name, False, is_item, asks_for_worst))
+                headings.append(Heading(key, label, name, False, is_item, wording))
             else:
                 headings.append(Heading(key, key))
     return headings
@@ -59,14 +59,20 @@ def clean_qualtrics(table: Table) -> Table:
     table.columns = [c.transform(lambda v: v.mask(v.isin([-99, "-99"]))) for c in table.columns]
     for status in table.matches("Status")[:1]:
         codes, texts = status.coded
-        is_void = np.array([bool(_NO_RESPONDENT.fullmatch(fold(text))) for text in texts])[codes]
+        is_void = np.array([_is_void(text) for text in texts])[codes]
         if is_void.all():
-            table.notes.append("Every response is a preview, a test or spam. They were all kept.")
+            table.note("Every response is a preview, a test or spam.", "They were all kept.")
         elif is_void.any():
             fault = f"is no respondent. Left out {is_void.sum():,} preview, test or spam row(s)."
-            table.notes.append(table.quote(status, is_void) + fault)
+            table.note(table.quote(status, is_void) + fault)
             return table.take(np.flatnonzero(~is_void))
     return table
+
+
+def _is_void(status: str) -> bool:
+    if re.fullmatch("[0-9]{1,4}", status):
+        return bool(int(status) & (_PREVIEW | _TEST | _SPAM))
+    return bool(_VOID_WORDS.search(fold(status)))
 
 
 def starts_two_rows(rows: Rows, number: int) -> bool:

@@ -4,8 +4,9 @@ import fnmatch
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime, time, timedelta
 from itertools import zip_longest
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -16,11 +17,13 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 from permlearn._runtime.limits import check_array_size, check_unpacked_size
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
-from permlearn.io._data import Options
+from permlearn.exceptions import InputError
 from permlearn.io._formats.headers import assemble, read_header
 from permlearn.io._formats.source import reading
-from permlearn.io._table.cells import cell_text, guess_decimal
+from permlearn.io._options import Options
+from permlearn.io._table.cells import cell_text
 from permlearn.io._table.columns import Column, Table
+from permlearn.io._table.decimals import guess_decimal
 
 # In xlsx: a cell that holds an error, and one with a formula but no stored value.
 _ERROR_CELL = re.compile(
@@ -51,7 +54,7 @@ def read_workbook(content: bytes, options: Options) -> dict[str, Sheet]:
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if options.sheet not in (None, *book.sheet_names):
             missing = option("sheet", options.sheet)
-            raise ValueError("There is no " + missing + f". Choose from {listing(names)}.")
+            raise InputError("There is no " + missing + ".", f"Choose from {listing(names)}.")
         sheets = {}
         for name in names if options.sheet is None else [options.sheet]:
             if (own := book.get_sheet_by_name(name)).height:
@@ -66,7 +69,7 @@ def read_workbook(content: bytes, options: Options) -> dict[str, Sheet]:
                 else:
                     sheets[name].grid[row][column] = what
     if not sheets:
-        raise ValueError("The workbook is empty. It needs a header and a row for each ranking.")
+        raise InputError("The workbook is empty.", "It needs a header and a row for each ranking.")
     return sheets
 
 
@@ -136,14 +139,33 @@ def sheet_table(name: str, sheet: Sheet, options: Options) -> Table:
             address = f"Row {found[0][0] + 1} of {name!r}, cell {xl_rowcol_to_cell(*found[0])},"
             header.notes.append(f"{address} {fault}.{more}")
     body = grid[header.first_row :] or [[""] * len(header.headings)]
-    texts = (cell for row in body[:200] for cell in row if isinstance(cell, str))
+    texts = [[cell if isinstance(cell, str) else "" for cell in row] for row in body[:200]]
     decimal = options.decimal or guess_decimal(texts, "")
-    columns = []
-    for heading, cells in zip(header.headings, zip_longest(*body, fillvalue=""), strict=False):
-        values = pd.Series([None if cell == "" else cell for cell in cells], dtype=object)
-        if all(type(cell) in (int, float) or cell == "" for cell in cells):
-            values = values.astype(float)
-        elif decimal == ",":  # Real numbers beside typed ones must be read by the same rule.
-            values = values.map(lambda v: cell_text(v).replace(".", ",") if type(v) is float else v)
-        columns.append(Column(heading, values, decimal=decimal))
-    return assemble(columns, header, lambda row: f"Row {header.first_row + row + 1} of {name!r}")
+    by_column = zip(header.headings, zip_longest(*body, fillvalue=""), strict=False)
+    columns = [Column(own, _to_series(cells, decimal), decimal=decimal) for own, cells in by_column]
+    table = Table(columns, lambda row: f"Row {header.first_row + row + 1} of {name!r}")
+    return assemble(table, header)
+
+
+def _to_series(cells: Sequence[Any], decimal: str) -> pd.Series:
+    kinds = set(map(type, cells))
+    if timedelta in kinds or (time in kinds and _are_durations(cells)):
+        cells = [_to_seconds(cell) for cell in cells]
+    values = pd.Series([None if cell == "" else cell for cell in cells], dtype=object)
+    if all(type(cell) in (int, float) or cell == "" for cell in cells):
+        return values.astype(float)
+    if decimal == ",":  # Real numbers beside typed ones must be read by the same rule.
+        return values.map(lambda v: cell_text(v).replace(".", ",") if type(v) is float else v)
+    return values
+
+
+def _are_durations(cells: Sequence[Any]) -> bool:
+    """A sheet holds a race's ``mm:ss.00`` as a time of day, soon after midnight."""
+    times = [cell for cell in cells if isinstance(cell, time)]
+    return any(own.microsecond for own in times) or all(own.hour == 0 for own in times)
+
+
+def _to_seconds(cell: Any) -> Any:
+    if isinstance(cell, time):
+        cell = datetime.combine(datetime.min, cell) - datetime.min
+    return cell.total_seconds() if isinstance(cell, timedelta) else cell

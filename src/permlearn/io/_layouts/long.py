@@ -1,4 +1,4 @@
-"""The ``long`` layout: one line for each judge and item."""
+"""The ``long`` layout: one line for each id and item."""
 
 from dataclasses import replace
 
@@ -6,63 +6,132 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
-from permlearn.io._data import Options, advice
-from permlearn.io._detect.candidates import Candidate
-from permlearn.io._detect.long import names_positions
-from permlearn.io._layouts.features import note_spellings, read_others
-from permlearn.io._layouts.mentions import (
-    Mentions,
-    Parsed,
-    forget_failures,
-    put_last,
-    read_results,
-    tabulate,
+from permlearn._runtime.options import listing
+from permlearn.io._advice import Offer, ask
+from permlearn.io._detect import words
+from permlearn.io._detect.directions import (
+    Direction,
+    find_metrics,
+    one_direction,
+    propose_directions,
+    settle_directions,
 )
+from permlearn.io._detect.reading import Reading
+from permlearn.io._detect.results import read_status
+from permlearn.io._detect.roles import Entries
+from permlearn.io._layouts.features import note_spellings
+from permlearn.io._layouts.mentions import Mentions, Parsed, tabulate
+from permlearn.io._layouts.results import forget_failures, put_last, read_results, signs
+from permlearn.io._options import Options
 from permlearn.io._table.cells import fold
-from permlearn.io._table.columns import Table, name_list
+from permlearn.io._table.columns import Column, Table, name_list, without
+from permlearn.io._table.keys import first_lines, is_constant_within, number_lines
+from permlearn.io._table.picks import is_choice, read_marks
 
 
-def from_long(table: Table, chosen: Candidate, options: Options) -> Parsed:
-    """The other columns describe a judge if they are constant for each, and otherwise an entry."""
-    judge, item, value = chosen.columns
-    for column in (judge, item):
-        table.refuse(column, column.texts == "", "is empty. Fill it in.")
-    note_spellings(table, judge)
-    values, failed = (own[:, 0] for own in read_results(table, [value], [value.positions]))
-    higher = options.higher_is_better
-    rows, (codes, names) = pd.factorize(judge.texts)[0], pd.factorize(item.texts)
-    first = np.unique(rows, return_index=True)[1]
-    if higher is None and (not names_positions(value) or _are_scores(rows, values, len(names))):
-        choice = advice(
-            "`higher_is_better=True` for scores, `higher_is_better=False` for positions."
+def from_long(table: Table, chosen: Reading, options: Options) -> Parsed:
+    """The other columns describe a ranking if they are constant in each, and otherwise an entry."""
+    [value] = chosen.columns
+    for column in chosen.ids:
+        table.refuse(column, _is_blank(column), "is empty.", "Fill it in.")
+        note_spellings(table, column)
+    rows = number_lines(chosen.ids)
+    first = first_lines(rows)
+    codes, names = _read_items(table, chosen, rows)
+    others = without(table.columns, chosen.item, value, chosen.status)
+    varying = [c for c in without(others, *chosen.ids) if not is_constant_within(c.labels, rows)]
+    rankings = replace(table, columns=without(others, *varying)).take(first)
+
+    values, failed = _read_values(table, chosen)
+    direction = _find_direction(rankings, chosen, options, rows, values)
+    values = values * np.broadcast_to(signs(direction), len(first))[rows]
+    parsed = tabulate(
+        table,
+        Mentions(rows, codes, np.arange(len(table)), names),
+        len(first),
+        lambda _, line: table.at(line, chosen.item or value),
+        put_last(values, failed),
+    )
+    items = _spell_as(names, parsed.ranks.item_names)[codes] if varying else codes
+    is_measured = not (words.names_positions(value.words) or is_choice(value))
+    return forget_failures(parsed, failed)._replace(
+        table=rankings,
+        higher_is_better=direction if is_measured else None,
+        entries=Entries(replace(table, columns=varying), rows, items),
+    )
+
+
+def _is_blank(column: Column) -> Array:
+    if column.is_numeric:
+        return column.cells.isna().to_numpy()
+    codes, texts = column.coded
+    return (np.array(texts, dtype=object) == "")[codes]
+
+
+def _read_items(table: Table, chosen: Reading, rows: Array) -> tuple[Array, list[str]]:
+    """For each line, a place in a list of names."""
+    if chosen.item is None:
+        table.note(
+            f"No column names the items, so each {name_list(chosen.ids)} counts its own from 1."
         )
-        raise ValueError(f"Say whether a larger {value.name!r} is better: " + choice)
-    mentions = Mentions(rows, codes, np.arange(len(table)), names.tolist())
-    values = put_last(-values if higher else values, failed)
-    parsed = tabulate(table, mentions, len(first), lambda _, line: table.at(line, item), values)
-
-    parsed = forget_failures(parsed, failed)
-    others = [column for column in table.columns if column not in (item, value)]
-    varying = [c for c in others if (c.texts != c.texts[first][rows]).any()]
-    if wanted := [c for c in varying if c.name in (*options.features, options.weights)]:
-        raise ValueError(f"{name_list(wanted)} must have one value for each {judge.name!r}.")
-    if varying:
-        spelling = {fold(name): name for name in parsed.ranks.item_names}
-        spelling |= {name: name for name in parsed.ranks.item_names}
-        items = np.array([spelling.get(name) or spelling.get(fold(name)) for name in names], object)
-        index = pd.MultiIndex.from_arrays([rows, items[codes]], names=["row", "item"])
-        parsed = parsed._replace(
-            entry_features=read_others(table, varying, varying)[0].set_axis(index)
-        )
-        note = f"{name_list(varying)} vary within one {judge.name!r}, and so describe its items."
-        table.notes.append(note)
-    judges = replace(table, columns=[c for c in others if c not in varying]).take(first)
-    judges.find(judge.name, "The id").heading = judge.heading._replace(is_bookkeeping=True)
-    return parsed._replace(table=judges)
+        codes = pd.Series(rows).groupby(rows).cumcount().to_numpy()
+        return codes, [str(number + 1) for number in range(codes.max() + 1)]
+    table.refuse(chosen.item, _is_blank(chosen.item), "is empty.", "Fill it in.")
+    codes, texts = chosen.item.coded
+    merged, names = pd.factorize(np.array(texts[:-1], dtype=object))
+    return merged[codes], names.tolist()
 
 
-def _are_scores(rows: Array, values: Array, n_items: int) -> bool:
-    """Whether most judges give what no position or mid-rank could be."""
-    best = pd.Series(values).groupby(rows).min().dropna()
-    is_odd = (best < 0) | (best > n_items) | pd.Series(2 * values % 1 > 0).groupby(rows).any()
-    return bool(is_odd.sum() > len(best) / 2)
+def _read_values(table: Table, chosen: Reading) -> tuple[Array, Array]:
+    """Each line's number, and whether it is a failure instead."""
+    [value] = chosen.columns
+    parsed = read_marks(value) if is_choice(value) else value.results
+    values, failed = (own[:, 0] for own in read_results(table, [value], [parsed]))
+    if chosen.status:
+        status = read_status(chosen.status)
+        values = np.where(status.absent | status.failed, np.nan, values)
+        failed = failed | status.failed
+        if status.failed.any():
+            reasons = listing(pd.unique(chosen.status.texts[status.failed]))
+            count = np.count_nonzero(status.failed)
+            table.note(f"{count:,} run(s) whose {chosen.status.name!r} is {reasons} come last.")
+    return values, failed
+
+
+def _find_direction(
+    rankings: Table, chosen: Reading, options: Options, rows: Array, values: Array
+) -> Direction:
+    [value] = chosen.columns
+    is_stated = options.higher_is_better is not None or options.minimize
+    metrics = find_metrics(rankings.columns) if chosen.higher_is_better is None else None
+    if metrics and is_stated:
+        return settle_directions(metrics.texts.tolist(), options)
+    if is_stated:
+        return bool(one_direction(options))
+    is_misnamed = words.names_positions(value.words) and _are_scores(rows, values)
+    if chosen.higher_is_better is not None and not is_misnamed:
+        return chosen.higher_is_better
+    proposed = propose_directions(metrics.coded[1][:-1]) if metrics else {}
+    offers = [
+        Offer("For the highest first", {"higher_is_better": True} | proposed),
+        Offer("For the lowest first", {"higher_is_better": False}),
+    ]
+    if words.likely_direction(value.name) is False:
+        offers.reverse()
+    raise ask(f"Nothing says whether a larger {value.name!r} is better.", offers)
+
+
+def _are_scores(rows: Array, values: Array) -> bool:
+    """Whether most rankings hold what no position or mid-rank could be."""
+    n_rows = rows.max() + 1
+    is_odd = (values < 0) | (2 * values % 1 > 0)
+    has_odd = np.bincount(rows[is_odd], minlength=n_rows) > 0
+    has_top = np.bincount(rows[values <= np.bincount(rows).max()], minlength=n_rows) > 0
+    has_any = np.bincount(rows[~np.isnan(values)], minlength=n_rows) > 0
+    return bool(np.count_nonzero(has_odd | (has_any & ~has_top)) > np.count_nonzero(has_any) / 2)
+
+
+def _spell_as(names: list[str], items: Array) -> Array:
+    """Each name as the rankings spell it."""
+    spelling = {fold(item): item for item in items} | {item: item for item in items}
+    return np.array([spelling.get(name) or spelling.get(fold(name)) for name in names], object)

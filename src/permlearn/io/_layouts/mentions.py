@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,9 +12,12 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import listing
 from permlearn._runtime.threads import blocks
-from permlearn.io._data import advice
-from permlearn.io._table.cells import ABSENT, FAILED, fold
-from permlearn.io._table.columns import Column, Numbers, Table
+from permlearn.exceptions import InputError
+from permlearn.io._advice import advice
+from permlearn.io._detect.directions import Direction
+from permlearn.io._detect.roles import Entries
+from permlearn.io._table.cells import fold, is_ballot_mark
+from permlearn.io._table.columns import Column, Table
 from permlearn.rankings import (
     Rankings,
     SparseTable,
@@ -24,9 +27,6 @@ from permlearn.rankings import (
     natural_key,
 )
 
-# What a cast vote record puts where a voter marked nobody, or more than one.
-_BALLOT_MARK = re.compile(r"\$?(under ?vote|over ?vote|skipped|no ranking)")
-
 
 class Parsed(NamedTuple):
     """What a layout makes of a table."""
@@ -35,7 +35,8 @@ class Parsed(NamedTuple):
     table: Table  #: a row for each ranking, with the columns that may be features
     counts: Array | float = 1.0  #: how many rankings each row stands for
     values: Array | None = None  #: the numbers behind dense ranks, lower when better
-    entry_features: pd.DataFrame | None = None
+    higher_is_better: Direction | None = None  #: the direction of the values, if they are scores
+    entries: Entries | None = None
 
 
 class Mentions(NamedTuple):
@@ -91,7 +92,7 @@ def unify_spellings(table: Table, mentions: Mentions) -> Mentions:
             if together > 1 and together >= max(map(len, rows)) / 2:
                 continue
             spelling = names[mentions.codes[min(uses, key=lambda at: (-len(at), at[0]))[0]]]
-            table.notes.append(f"{listing(names[code] for code in codes)} were read as one item.")
+            table.note(f"{listing(names[code] for code in codes)} were read as one item.")
         for code in codes:
             names[code] = names[code] if names[code] in exact else spelling
     return mentions if names == mentions.names else mentions.expand([[name] for name in names])
@@ -114,7 +115,7 @@ def tabulate(
         mentions = _drop_ballot_marks(table, mentions, values)
     rows, codes, levels, names = mentions
     if not (items := table.items or sorted(names, key=natural_key)):
-        raise ValueError("The rankings name no items. " + advice("Choose others with `ranking=`."))
+        raise InputError("The rankings name no items.", advice("Choose others with `ranking=`."))
     item_names = name_array(check_names(items), len(items))
     columns = pd.Index(item_names).get_indexer(names).astype(np.int32)[codes]
     cells: Array = rows * (np.int32 if n_rows * len(items) < 2**31 else np.int64)(len(items))
@@ -122,9 +123,10 @@ def tabulate(
     is_dense = len(cells) >= n_rows * len(items) / 4
     if columns.min(initial=0) < 0 or _has_repeats(cells, n_rows * len(items) if is_dense else 0):
         at = np.argmax((columns < 0) | pd.Index(cells).duplicated())
-        twice, unknown = "is listed twice. Keep one", "is not declared. Add it to the header"
-        fault = unknown if columns[at] < 0 else twice
-        raise ValueError(f"{place(rows[at], levels[at])}: item {names[codes[at]]!r} {fault}.")
+        item = f"{place(rows[at], levels[at])}: item {names[codes[at]]!r}"
+        if columns[at] < 0:
+            raise InputError(f"{item} is not declared.", "Add it to the header.")
+        raise InputError(f"{item} is listed twice.", "Keep one.")
     _note_rare_items(table, items, columns, columns[rows == n_rows - 1], n_rows)
     levels = levels if values is None else values[levels]
     if not is_dense:
@@ -145,17 +147,33 @@ def _has_repeats(cells: Array, n_cells: int) -> bool:
 
 def _drop_ballot_marks(table: Table, mentions: Mentions, values: Array | None) -> Mentions:
     """Marks such as ``undervote`` show a cast vote record, where voters also repeat names."""
-    if not (marks := [name for name in mentions.names if _BALLOT_MARK.fullmatch(fold(name))]):
+    marks = [name for name in mentions.names if is_ballot_mark(fold(name))]
+    marks += _find_overvotes(mentions.names, bool(marks))
+    if not marks:
         return mentions
     table.holds_ballots = True
     parts = [[] if name in marks else [name] for name in mentions.names]
     rows, codes, levels, names = mentions.expand(parts)
     n_marks = len(mentions.rows) - len(rows)
-    table.notes.append(f"Passed over {n_marks:,} mark(s) that name nobody: {listing(marks)}.")
+    table.note(f"Passed over {n_marks:,} mark(s) that name no one candidate: {listing(marks)}.")
+    return drop_repeats(table, Mentions(rows, codes, levels, names), values)
+
+
+def _find_overvotes(names: list[str], has_marks: bool) -> list[str]:
+    """The cells that join several candidates by a bar or a new line."""
+    known = set(names)
+    joined = {name: re.split(r"\s*[|\n]\s*", name) for name in names if "|" in name or "\n" in name}
+    is_enough = any if has_marks else all
+    return [name for name, parts in joined.items() if is_enough(part in known for part in parts)]
+
+
+def drop_repeats(table: Table, mentions: Mentions, values: Array | None) -> Mentions:
+    """Keep the best place of a name that a row lists twice."""
+    rows, codes, levels, names = mentions
     order = np.argsort(levels if values is None else values[levels], kind="stable")
     kept = order[~pd.Index((rows * np.int64(len(names)) + codes)[order]).duplicated()]
     if n_repeats := len(rows) - len(kept):
-        table.notes.append(f"Passed over {n_repeats:,} repeat(s); a name keeps its first place.")
+        table.note(f"Passed over {n_repeats:,} repeat(s); a name keeps its first place.")
     return Mentions(rows[kept], codes[kept], levels[kept], names)
 
 
@@ -168,43 +186,7 @@ def _note_rare_items(
     common = counts >= 0.8 * n_rows
     if n_rows >= 5 and common.sum() > 1 and (common | (counts == 1)).all() and not common.all():
         rare = listing(items[item] for item in np.flatnonzero(counts == 1))
-        table.notes.append(f"Only one row names {rare}. Check for a typing mistake.")
+        table.note(f"Only one row names {rare}.", "Check for a typing mistake.")
     elif len(last) == 1 and counts[last[0]] == 1 < counts.max():
         remark = items[last[0]]
-        table.notes.append(f"Only the last row names {remark!r}. If that is a remark, remove it.")
-
-
-def read_results(
-    table: Table, columns: Sequence[Column], parsed: Iterable[Numbers], what: str = "a number"
-) -> tuple[Array, Array]:
-    """A column of numbers for each, with NaN for a word; and where that word is such as ``DNF``."""
-    values, failed, words = [], [], dict[str, bool]()
-    for column, (numbers, stray) in zip(columns, parsed, strict=True):
-        has_failed = np.zeros(len(numbers), bool)
-        if stray.any():
-            codes, texts = column.coded
-            fails = np.array([bool(FAILED.fullmatch(fold(text))) for text in texts])
-            is_word = fails | [bool(ABSENT.fullmatch(fold(text))) for text in texts]
-            words |= {texts[at]: fails[at] for at in np.flatnonzero(is_word)}
-            has_failed, stray = fails[codes], stray & ~is_word[codes]
-        values.append(table.require_numbers(column, Numbers(numbers, stray), what))
-        failed.append(has_failed)
-    for is_last, meaning in ((True, "last in its ranking"), (False, "unranked")):
-        if found := [word for word, fails in words.items() if fails == is_last]:
-            table.notes.append(f"An item marked {listing(found)} is {meaning}.")
-    return np.array(values).T, np.array(failed).T
-
-
-def put_last(values: Array, failed: Array) -> Array:
-    """Where lower is better, give the failures a value that is worse than any other."""
-    if not failed.any():
-        return values
-    return np.where(failed, 2 * np.nanmax(np.abs(values), initial=0) + 1, values)
-
-
-def forget_failures(parsed: Parsed, failed: Array) -> Parsed:
-    """After `put_last`: a failure has a place, but no measured value."""
-    if parsed.values is None or not failed.any():
-        return parsed
-    is_failure = parsed.values == np.nanmax(parsed.values)
-    return parsed._replace(values=np.where(is_failure, np.nan, parsed.values))
+        table.note(f"Only the last row names {remark!r}.", "If that is a remark, remove it.")

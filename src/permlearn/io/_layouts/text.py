@@ -7,9 +7,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from permlearn.io._data import Options, advice
-from permlearn.io._detect.candidates import Candidate
+from permlearn.exceptions import InputError
+from permlearn.io._advice import advice
+from permlearn.io._detect.reading import Reading
 from permlearn.io._layouts.mentions import Mentions, Parsed, tabulate
+from permlearn.io._options import Options
 from permlearn.io._table.cells import tidy
 from permlearn.io._table.columns import Column, Table
 
@@ -19,29 +21,26 @@ END, _BREAK = "\1", "\2"
 _ESCAPES = {"\\" + mark: chr(0xF8F0 + number) for number, mark in enumerate("\\>=|<;,")}
 
 
-def escape(name: str) -> str:
-    return re.sub(r"[\\>=|<;,]", r"\\\g<0>", name)
-
-
-def from_text_column(table: Table, chosen: Candidate, options: Options) -> Parsed:
+def from_text_column(table: Table, chosen: Reading, options: Options) -> Parsed:
     """Read ``b > a = c``, or a list such as ``B;A;C;``."""
     [column], is_guess = chosen.columns, options.layout is None
     text, separator = _settle_marks(_join_cells(column), bool(table.items))
 
-    def refuse(pattern: str, fault: str) -> None:
+    def refuse(pattern: str, fault: str, way_out: str) -> None:
         if found := re.search(pattern, text):
-            table.refuse(column, np.arange(len(table)) == text.count(END, 0, found.start()), fault)
+            is_row = np.arange(len(table)) == text.count(END, 0, found.start())
+            table.refuse(column, is_row, fault, way_out)
 
     if separator == ">":
-        refuse(r"\|", "is a partial order, which ranks cannot hold. Keep one chain.")
+        refuse(r"\|", "is a partial order, which ranks cannot hold.", "Keep one chain.")
     elif any(bracket in text for bracket in "({["):
         bracketed = rf"[({{\[][^)}}\]{END}]*[{separator}][^({{\[{END}]*[)}}\]]"
-        refuse(bracketed, "has brackets. Write it as 'b > a = c'.")
+        refuse(bracketed, "has brackets.", "Write it as 'b > a = c'.")
     if "<" in text:
-        refuse(rf"[^\s>=;,|{END}]\s*<", "uses '<'. List the items best first, with '>'.")
+        refuse(rf"[^\s>=;,|{END}]\s*<", "uses '<'.", "List the items best first, with '>'.")
     if is_guess and not table.items and separator not in text and "=" not in text:
-        fault = "has no mark between items, and nor has any other row. Write 'b > a = c'; or, if "
-        refuse(f"[^{END}]", fault + advice("each row names just one item, give `layout='text'`."))
+        way_out = advice("Write 'b > a = c'; or, if each row names one item, give `layout='text'`.")
+        refuse(f"[^{END}]", "has no mark between items, and nor has any other row.", way_out)
     mentions = _split(text, separator)
     names = [tidy(name) for name in mentions.names]
     if "" in names and separator == ">":  # A trailing mark is harmless.
@@ -54,7 +53,7 @@ def from_text_column(table: Table, chosen: Candidate, options: Options) -> Parse
     if "=" not in text and not table.items:
         mentions = _split_joined_letters(table, mentions)
     if is_guess and separator != ">" and all(name.isdigit() for name in mentions.names):
-        table.notes.append(f"The numbers in {column.name!r} were read as items, listed best first.")
+        table.note(f"The numbers in {column.name!r} were read as items, listed best first.")
     restore = {ord(stand_in): escaped[1] for escaped, stand_in in _ESCAPES.items()}
     mentions = mentions._replace(names=[name.translate(restore) for name in mentions.names])
     return tabulate(table, mentions, len(table), lambda row, _: table.at(row, column))
@@ -65,7 +64,7 @@ def _join_cells(column: Column) -> str:
     text = END.join(cells) if pd.api.types.infer_dtype(cells) == "string" else "'"
     text = END.join(column.texts) if "'" in text else text  # A quote may be protecting a cell.
     if text.count(END) >= len(cells) or _BREAK in text or "\0" in text:
-        raise ValueError(f"Column {column.name!r} holds binary data. Remove it.")
+        raise InputError(f"Column {column.name!r} holds binary data.", "Remove it.")
     return text + END
 
 
@@ -138,12 +137,14 @@ def _refuse_other_marks(table: Table, column: Column, mentions: Mentions) -> Non
         counted = re.fullmatch(r"[0-9]+ *[:×] *(.+)", name)
         is_joined = parts and re.search("[;,~]", name) and set(parts) <= known
         if is_joined or re.fullmatch(r"\{.*[;,].*\}", name):
-            fault = "joins items with another mark. Use one mark for 'ahead of', and '=' for a tie"
+            fault = "joins items with another mark."
+            way_out = "Use one mark for 'ahead of', and '=' for a tie."
         elif counted and counted[1] in known:
-            fault = "starts with a number. Put the counts in a column named 'count'"
+            fault = "starts with a number."
+            way_out = "Put the counts in a column named 'count'."
         else:
             continue
-        table.refuse(column, np.bincount(mentions.rows[mentions.codes == code]) > 0, f"{fault}.")
+        table.refuse(column, np.bincount(mentions.rows[mentions.codes == code]) > 0, fault, way_out)
 
 
 def _split_joined_letters(table: Table, mentions: Mentions) -> Mentions:
@@ -161,5 +162,5 @@ def _split_joined_letters(table: Table, mentions: Mentions) -> Mentions:
     are_items = set("".join(joined)) <= singles or (is_complete and overlapping)
     if len(np.unique(keys)) < len(keys) or not are_items:
         return mentions
-    table.notes.append(f"Joined letters, such as {min(joined)!r}, were read as ties.")
+    table.note(f"Joined letters, such as {min(joined)!r}, were read as ties.")
     return split

@@ -3,9 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
-
-from permlearn.io._data import advice
 
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "<na>", "-", "–", "—", "?", "."}
 _WORDS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
@@ -26,14 +23,26 @@ _WORST = re.compile(r"\b(?:worst|least|lowest|bottom|last|loser)\b|^low$")
 _LABELLED = re.compile(r"([0-9]{1,7}) *(?:\(.*\)|[-–=:] *\D.*)")
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[+-]?inf", re.I)
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}(?:[G' ’][0-9]{2,3})*[G' ’][0-9]{3}(?:[D][0-9]*)?"
-_GROUPED = {
+GROUPED = {
     mark: re.compile(_THOUSANDS.replace("D", mark).replace("G", group))
     for mark, group in (".,", ",.")
 }
+# A number as a paper prints it: perhaps in bold, with its spread, or with a footnote's mark.
+_REPORTED = re.compile(
+    r"(?:\*\*|\\textbf\{|\$)?([-+−]?[0-9]*[.,]?[0-9]+(?:e[-+]?[0-9]+)?) ?%?(?:\*\*|\})?"
+    r"(?: ?\(? ?(?:±|\+/?-|\$?\\pm\$?) ?[0-9.,e-]+ ?%?\)?| ?\([0-9.,]+%?\))?[*†‡}$]*"
+)
+_BAND = re.compile(r"([0-9]{1,7}) ?(?:[-–—] ?[0-9]{1,7}|\+)|T-?([0-9]{1,7})")
+_DURATION = re.compile(r"(?:([0-9]{1,3}):)?([0-9]{1,3}):([0-5][0-9](?:[.,][0-9]+)?)")
+#: Whether a folded text says that an item took part and failed; or that it took no part.
+says_failed = re.compile(
+    r"nc|dq|dsq|dnf|ret|retired|cut|disqualified|did not finish|oo[mt]|out of (memory|time)"
+    r"|time[d_ ]*out|mem[_ ]?out|crash(ed)?|fail(ed|ure)?|error|diverged"
+).fullmatch
+says_absent = re.compile(r"dns|dnq|dnp|wd|withdrawn|did not start").fullmatch
+#: Whether it is what a cast vote record puts where a voter marked nobody, or more than one.
+is_ballot_mark = re.compile(r"\$?(under ?vote|over ?vote|skipped|no ranking)").fullmatch
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-#: What stands in place of a result, for an item that came last and for one that took no part.
-FAILED = re.compile(r"nc|dq|dsq|dnf|ret|retired|cut|disqualified|did not finish")
-ABSENT = re.compile(r"dns|dnq|dnp|wd|withdrawn|did not start")
 #: Whether these digits would change if read as a number, as ``01234`` would.
 is_code = re.compile(r"\+?0[0-9]+|\+[0-9]{7,}|[0-9]{16,}").fullmatch
 is_date = re.compile(
@@ -87,20 +96,42 @@ def to_number(text: str, decimal: str = ".") -> float | None:
     text = unicodedata.normalize("NFKC", text).strip("$€£¥% ").replace("−", "-")
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip("$€£¥ ")
-    if _GROUPED[decimal].fullmatch(text):
+    if GROUPED[decimal].fullmatch(text):
         text = re.sub(rf"[^0-9+\-{decimal}]", "", text)
     text = text.replace(",", ".") if decimal == "," else text
     return float(text) if _PLAIN.fullmatch(text) else None
 
 
 def to_score(text: str, decimal: str) -> float | None:
-    """Like `to_number`, but ``5 (best)`` counts too."""
-    return labelled_number(text) or to_number(text, decimal)
+    """Like `to_number`, but ``5 (best)``, ``81.2 ± 0.4`` and a time of ``1:23.45`` count too."""
+    number = labelled_number(text) or to_number(text, decimal)
+    if number is not None:
+        return number
+    if reported := _REPORTED.fullmatch(text):
+        return to_number(reported[1], decimal)
+    return to_seconds(text) if re.search(r"[.,][0-9]+$", text) else None
 
 
 def to_position(text: str, decimal: str) -> float | None:
-    """Like `to_score`, but ``1st`` and ``First choice`` count too."""
-    return worded_position(text) or to_score(text, decimal)
+    """Like `to_score`, but ``1st``, ``First choice`` and ``=2`` count too."""
+    return worded_position(text) or to_score(text.removeprefix("=") or text, decimal)
+
+
+def to_result(text: str, decimal: str) -> float | None:
+    """Like `to_position`, where a result is expected: also ``T2``, ``4-5``, ``5+`` and ``2:03``."""
+    number = to_position(text, decimal)
+    if number is not None:
+        return number
+    if band := _BAND.fullmatch(text):
+        return float(band[1] or band[2])
+    return to_seconds(text)
+
+
+def to_seconds(text: str) -> float | None:
+    if not (found := _DURATION.fullmatch(text)):
+        return None
+    hours, minutes, seconds = (float(part.replace(",", ".")) for part in found.groups("0"))
+    return 3600 * hours + 60 * minutes + seconds
 
 
 def list_items(cell: str) -> list[str]:
@@ -145,21 +176,6 @@ def labelled_number(text: str) -> int | None:
     return int(found[1]) if found and scale_end(text) else None
 
 
-def guess_decimal(cells: Iterable[str], separator: str) -> str:
-    """The decimal mark that a file's numbers give away."""
-    marks: set[str] = set()
-    doubtful = None
-    for cell in cells:
-        if not re.fullmatch(r"[+-]?[0-9][0-9.,' ]*(?:[eE][+-]?[0-9]+)?", cell) or is_date(cell):
-            continue
-        if re.fullmatch(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}", cell):
-            doubtful = doubtful or (cell if "," in cell else None)
-        elif own := re.findall("[.,]", cell):
-            grouped = [mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(cell)]
-            marks.update(grouped or (own if len(own) == 1 else ()))
-    if doubtful and not marks and separator != ",":
-        raise ValueError(
-            f"The number {doubtful} could have a decimal comma or a thousands separator. "
-            + advice("Give `decimal=','` or `decimal='.'`.")
-        )
-    return "," if marks == {","} else "."
+def escape(name: str) -> str:
+    """Protect the marks that part the items of a ranking in one cell."""
+    return re.sub(r"[\\>=|<;,]", r"\\\g<0>", name)

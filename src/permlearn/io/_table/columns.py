@@ -1,5 +1,6 @@
 """The table and its columns, which parse their cells on demand."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,13 +12,17 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
+from permlearn.io._advice import Note
 from permlearn.io._table.cells import (
-    ABSENT,
-    FAILED,
     cell_text,
     fold,
+    plain_words,
+    says_absent,
+    says_failed,
     to_number,
     to_position,
+    to_result,
     unprotect,
 )
 
@@ -30,7 +35,7 @@ class Heading(NamedTuple):
     question: str = ""
     is_bookkeeping: bool = False
     is_item: bool = False  #: whether its tool gives positions under it, whatever the label is
-    asks_for_worst: bool = False  #: whether the question is for the best and the worst
+    wording: str = ""  #: the question as it was put, where the file has that beside its name
 
 
 class Numbers(NamedTuple):
@@ -50,10 +55,16 @@ class Column:
     is_protected: bool = False  #: whether a leading quote guards against formulas
     is_nominal: bool = False  #: whether the format declares it a category, however it looks
     is_in_file: bool = True  #: or else the reader made it
+    is_nested: bool = False  #: whether it was opened from lists or records, in case it is needed
 
     @property
     def name(self) -> str:
         return self.heading.name
+
+    @cached_property
+    def words(self) -> str:
+        """The name as plain words, which is how the reader recognises it."""
+        return plain_words(self.name)
 
     @property
     def is_numeric(self) -> bool:
@@ -94,14 +105,39 @@ class Column:
         return self.parse(to_position)
 
     @cached_property
+    def results(self) -> Numbers:
+        return self.parse(to_result)
+
+    @cached_property
+    def labels(self) -> Array:
+        """For each row, the number of its value in order of appearance. A blank is a value too."""
+        if self.is_numeric:
+            return pd.factorize(self.cells, use_na_sentinel=False)[0]
+        codes, texts = self.coded
+        return pd.factorize(pd.factorize(np.array(texts, dtype=object))[0][codes])[0]
+
+    @cached_property
+    def n_labels(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @cached_property
     def holds_numbers(self) -> bool:
         """Mostly positions or numbers; a few stray cells are errors, not a reason to skip it."""
-        strays = self.sample.positions.stray
-        n_numbers = len(self.example_numbers)
-        if 0 < n_numbers < strays.sum():  # An item may fail in most of its races.
-            words = map(fold, self.sample.texts[strays])
-            return sum(not (FAILED.fullmatch(w) or ABSENT.fullmatch(w)) for w in words) <= n_numbers
-        return bool(strays.sum() <= n_numbers)
+        return self.is_numeric or self._mostly(self.sample.positions)
+
+    @cached_property
+    def holds_results(self) -> bool:
+        """The same, with the further ways of writing a result."""
+        return self.holds_numbers or self._mostly(self.sample.results)
+
+    def _mostly(self, parsed: Numbers) -> bool:
+        n_numbers = np.count_nonzero(~np.isnan(parsed.values))
+        if parsed.stray.sum() <= n_numbers:
+            return True
+        # A weak method may fail on most tasks. Without any number, these words are a status.
+        words = map(fold, self.sample.texts[parsed.stray])
+        n_others = sum(not (says_failed(word) or says_absent(word)) for word in words)
+        return bool(n_numbers and n_others <= n_numbers)
 
     @cached_property
     def example_numbers(self) -> Array:
@@ -138,6 +174,8 @@ class Table:
     holds_ballots: bool = False  #: whether marks such as ``undervote`` show a cast vote record
     #: The complaint about a row with too few cells, which only lists of items may have.
     short_row: str | None = None
+    #: The names of the nested columns that could hold no ranking.
+    unread: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)
@@ -155,23 +193,35 @@ class Table:
 
     def matches(self, name: str) -> list[Column]:
         exact = [column for column in self.columns if column.name == name]
-        return exact or [c for c in self.columns if fold(c.name) == fold(str(name))]
+        folded = fold(str(name))
+        return exact or [column for column in self.columns if fold(column.name) == folded]
 
     def find(self, name: str, asker: str) -> Column:
         if len(found := self.matches(name)) == 1:
             return found[0]
         if found:
-            raise ValueError(asker + f" names {name!r}, and several columns do. Rename one.")
+            raise InputError(asker + f" names {name!r}, and several columns do.", "Rename one.")
+        if name in self.unread:
+            fault = f" names {name!r}, which holds lists or records."
+            raise InputError(asker + fault, "Give each part a column.")
         known = name_list(self.columns, 20)
-        raise ValueError(asker + f" names {name!r}, which is no column. The columns are {known}.")
+        raise InputError(
+            asker + f" names {name!r}, which is no column.", f"The columns are {known}."
+        )
+
+    def find_all(self, names: Sequence[str], asker: str) -> list[Column]:
+        """Like `find` for each name, in time that follows the number of columns."""
+        counts = Counter(column.name for column in self.columns)
+        by_name = {column.name: column for column in self.columns if counts[column.name] == 1}
+        return [by_name.get(name) or self.find(name, asker) for name in names]
 
     def select(self, names: str | Sequence[str], role: str) -> list[Column]:
         """The columns that an option names: one, a list, a range ``a..f``, or a question."""
         asker = option(role)
         if not isinstance(names, str):
-            columns = [self.find(name, asker) for name in names]
+            columns = self.find_all(names, asker)
             if len(set(columns)) < max(len(columns), 1):
-                raise ValueError(asker + " must name at least one column, and each only once.")
+                raise InputError(asker + " must name at least one column, and each only once.")
             return columns
         for fits in () if self.matches(names) else (str.__eq__, str.startswith):
             asked = [c for c in self.columns if fits(fold(c.heading.question), fold(names))]
@@ -191,23 +241,35 @@ class Table:
         text = column.texts[row := int(rows.argmax())][:60]
         return f"{self.at(row, column)}: {text if text and column.is_numeric else repr(text)} "
 
-    def refuse(self, column: Column, bad: Array, fault: str) -> None:
+    def note(self, fault: str, advice: str = "") -> None:
+        self.notes.append(Note(fault, advice))
+
+    def refuse(self, column: Column, bad: Array, fault: str, advice: str = "") -> None:
         if bad.any():
-            raise ValueError(self.quote(column, bad) + fault)
+            raise InputError(self.quote(column, bad) + fault, advice)
 
     def refuse_short_rows(self) -> None:
         if self.short_row:
-            raise ValueError(self.short_row) from None
+            raise InputError(
+                self.short_row,
+                "If the file is a table, add the cells that are missing. A tool's own form is not "
+                "read: rewrite it with a header, and a row such as 'b > a > c' for each ranking.",
+            ) from None
 
     def require_numbers(self, column: Column, parsed: Numbers, what: str = "a number") -> Array:
         """The values, unless a cell holds something else."""
         bad = parsed.stray | np.isinf(parsed.values)
-        self.refuse(column, bad, f"is not {what}. Correct it, or leave the cell empty.")
+        self.refuse(column, bad, f"is not {what}.", "Correct it, or leave the cell empty.")
         return parsed.values
 
 
 def name_list(columns: Sequence[Column], most: int = 8) -> str:
     return listing((column.name for column in columns), most)
+
+
+def without(columns: Sequence[Column], *others: Column | None) -> list[Column]:
+    left_out = set(others)
+    return [column for column in columns if column not in left_out]
 
 
 def position_matrix(columns: Sequence[Column]) -> Array:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn.io._table.cells import fold, header_words, to_number
@@ -12,7 +13,8 @@ from permlearn.io._table.columns import Column, Numbers
 
 DRAW = 0.5
 is_draw = re.compile(
-    r"(is )?(ties?|tied|draws?|drawn|equal|same|both|neither|no preference)\b.*|[dtx=]"
+    r"(is )?(ties?|tied|draws?|drawn|equal|same|both|bothbad|neither|no preference|inconclusive"
+    r"|undecided)([\W_].*)?|[dtx=]"
     r"|(1[/⁄]2|0\.5)( ?- ?(1[/⁄]2|0\.5))?"
 ).fullmatch
 _is_unfinished = re.compile(r"\*|no (result|contest)|postponed|abandoned|cancell?ed").fullmatch
@@ -20,6 +22,36 @@ _is_unfinished = re.compile(r"\*|no (result|contest)|postponed|abandoned|cancell
 _FIRST = "1 a first left w win won true yes"
 _SECOND = "2 b second right l loss lose lost false no"
 _POINTS = dict.fromkeys(_FIRST.split(), 1.0) | dict.fromkeys(_SECOND.split(), 0.0)
+_TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+_MARKS = _TRUTH | {"1": 1.0, "0": 0.0, "-1": -1.0, "best": 1.0, "worst": -1.0}
+# A judge's verdict, such as "A>>B" or "[[B>A]]".
+_VERDICT = re.compile(r"\W*?(\w+) ?(>+|<+|=|~) ?(\w+)\W*")
+_LEAGUE_POINTS = {"3": 1.0, "1": DRAW, "0": 0.0}
+
+
+def is_choice(column: Column) -> bool:
+    """Whether the cells mark what was chosen: 1 or true, beside 0, and perhaps -1 for the worst."""
+    if column.is_numeric:
+        marks = set(pd.unique(column.example_numbers))
+        if not marks <= {1, 0, -1}:
+            return False
+        marks = set(column.cells.dropna().unique())
+    else:
+        if len(column.coded[1]) > 2 * len(_MARKS):
+            return False
+        marks = {_MARKS.get(_key(text)) for text in column.coded[1] if not _is_blank(text)}
+    return {1} < marks <= {1, 0, -1}
+
+
+def read_marks(column: Column) -> Numbers:
+    """Truth values as 1 and 0."""
+    return column.numbers if column.is_numeric else _read_words(column, _MARKS.get)
+
+
+def is_league_points(column: Column) -> bool:
+    """3 for a win, 1 for a draw and 0 for a loss."""
+    numbers = set(column.example_numbers)
+    return 3 in numbers and numbers <= {0, 1, 3}
 
 
 def read_winners(column: Column, sides: Sequence[Column]) -> Numbers:
@@ -27,9 +59,11 @@ def read_winners(column: Column, sides: Sequence[Column]) -> Numbers:
     first, second = (set(header_words(side.name)) for side in sides)
     header, numbers = set(header_words(column.name)), column.example_numbers
     if is_draw(" ".join(header_words(column.name))):  # A flag beside a winner and a loser.
-        flags = {"0": 1.0, "false": 1.0, "no": 1.0, "1": DRAW, "true": DRAW, "yes": DRAW}
+        flags = {word: DRAW if mark else 1.0 for word, mark in _MARKS.items() if mark >= 0}
         return _read_words(column, flags.get, blank=1.0)
     words = _POINTS | ({} if 2 in numbers else {"0": 0.0}) | _side_words(sides, (1.0, 0.0))
+    if is_league_points(column):
+        words |= _LEAGUE_POINTS
 
     def read(text: str) -> float | None:
         if _is_unfinished(text):
@@ -38,12 +72,31 @@ def read_winners(column: Column, sides: Sequence[Column]) -> Numbers:
             return float(np.sign(margin) + 1) / 2
         if score := re.fullmatch(r"(\d{1,4}) ?[-–:] ?(\d{1,4})", text):
             return float(np.sign(int(score[1]) - int(score[2])) + 1) / 2
+        if verdict := _VERDICT.fullmatch(text):
+            return _read_verdict(verdict, words)
         plain = re.sub(r" (wins?|won|(is )?better)$", "", " ".join(header_words(text)))
         return DRAW if is_draw(text.replace(",", ".")) else words.get(plain)
 
     values, stray = _read_picks(column, sides, (1.0, 0.0), read)
     speaks_of_second = header & (second - first) and not header & (first - second)
     return Numbers(1 - values if speaks_of_second or "loser" in header else values, stray)
+
+
+def _read_verdict(verdict: re.Match[str], words: dict[str, float]) -> float | None:
+    left, right = (words.get(" ".join(header_words(verdict[at]))) for at in (1, 3))
+    if {left, right} != {0.0, 1.0}:
+        return None
+    return {">": left, "<": right}.get(verdict[2][0], DRAW)
+
+
+def read_own_results(columns: Sequence[Column]) -> Numbers:
+    """As `read_winners`, from each side's own word: "win" beside "resigned", or the same twice."""
+    first, second = map(item_keys, columns)
+    first_won, second_won = (np.isin(own, ("w", "win", "won")) for own in (first, second))
+    points = np.select([first == second, first_won, second_won], [DRAW, 1.0, 0.0], np.nan)
+    is_blank = (first == "") & (second == "")
+    stray = np.isnan(points) | (first_won & second_won)
+    return Numbers(np.where(is_blank | stray, np.nan, points), stray)
 
 
 def read_choices(column: Column, shown: Sequence[Column]) -> Numbers:
@@ -89,9 +142,13 @@ def _read_words(
     column: Column, read: Callable[[str], float | None], blank: float = math.nan
 ) -> Numbers:
     def parse(text: str, decimal: str) -> float | None:
-        return blank if math.isnan(to_number(text, decimal) or 0) else read(_key(text))
+        return blank if _is_blank(text) else read(_key(text))
 
     return column.parse_texts(parse)
+
+
+def _is_blank(text: str) -> bool:
+    return math.isnan(to_number(text) or 0)
 
 
 def item_keys(column: Column) -> Array:

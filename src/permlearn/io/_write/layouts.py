@@ -9,8 +9,10 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import listing
-from permlearn.io._data import Options, advice
-from permlearn.io._layouts.text import escape
+from permlearn.exceptions import InputError
+from permlearn.io._advice import advice
+from permlearn.io._options import Options
+from permlearn.io._table.cells import escape
 from permlearn.rankings import Rankings, SparseTable, check_rankings
 
 _WEIGHT_COLUMNS = {"count": "count", "survey": "survey_weight", None: "weight"}
@@ -58,8 +60,8 @@ def lay_out(
 ) -> tuple[pd.DataFrame, Options]:
     unranked = np.flatnonzero(np.bincount(entries.indices, minlength=len(names)) == 0)
     if layout in ("text", "orders", "pairs") and len(unranked):
-        fault = f"cannot hold {listing(names[item] for item in unranked)}, which no row ranks. "
-        raise ValueError(f"The {layout} layout {fault}" + advice("Use `layout='ranks'`."))
+        fault = f"cannot hold {listing(names[item] for item in unranked)}, which no row ranks."
+        raise InputError(f"The {layout} layout {fault}", advice("Use `layout='ranks'`."))
     own = pd.DataFrame() if layout == "long" else _ranking_columns(entries, names, layout)
     taken = {name.casefold() for name in [*others, *own]}
     kept, others = list(others), others.copy()
@@ -115,8 +117,8 @@ def _ranking_columns(entries: SparseTable, names: list[str], layout: str) -> pd.
 
 def _pair_columns(entries: SparseTable, names: list[str]) -> pd.DataFrame:
     if (odd := entries.lengths != 2).any():
-        fault = f"Row {odd.argmax()} ranks {entries.lengths[odd][0]} items, and a pair has 2. "
-        raise ValueError(fault + advice("Use `layout='long'`."))
+        fault = f"Row {odd.argmax()} ranks {entries.lengths[odd][0]} items, and a pair has 2."
+        raise InputError(fault, advice("Use `layout='long'`."))
     swapped = np.zeros(len(entries), bool) if entries.swapped is None else entries.swapped
     sides = np.array(names, dtype=object)[entries.indices].reshape(-1, 2)
     sides[swapped] = sides[swapped, ::-1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import warn
-from permlearn.exceptions import DataWarning
+from permlearn.exceptions import DataWarning, InputError
 from permlearn.io._write.layouts import spell_orders
 from permlearn.rankings import SparseTable, merge_rows
 
@@ -17,12 +17,14 @@ def merge_orders(table: SparseTable, weights: Array, suffix: str) -> tuple[Spars
     counted = (weights > 0) & (table.n_ranked > 0)
     for rows, letter, what in ((table.tied, "s", "a tie"), (table.gapped, "c", "a gap")):
         if (rows := rows & counted).any() and letter in suffix:
-            raise ValueError(f"{suffix} cannot hold {what}, as in row {rows.argmax()}. Use .toi.")
+            raise InputError(
+                f"{suffix} cannot hold {what}, as in row {rows.argmax()}.", "Use .toi."
+            )
     if (fractional := weights % 1 > 0).any():
         fault = f"row {fractional.argmax()} weighs {weights[fractional][0]:g}"
-        raise ValueError(f"PrefLib counts are whole numbers, but {fault}. Use .csv.")
+        raise InputError(f"PrefLib counts are whole numbers, but {fault}.", "Use .csv.")
     if not counted.any():
-        raise ValueError("PrefLib needs a row that ranks an item and has a weight. Use .csv.")
+        raise InputError("PrefLib needs a row that ranks an item and has a weight.", "Use .csv.")
     if n_void := np.count_nonzero(~counted):
         fault = "PrefLib holds no empty order and no count of 0"
         warn(f"{fault}, so {n_void:,} such row(s) were left out.", DataWarning)

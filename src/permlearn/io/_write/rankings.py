@@ -10,12 +10,13 @@ import pandas as pd
 from permlearn._runtime.arrays import Table
 from permlearn._runtime.messages import Message, message_of, option
 from permlearn._runtime.options import check_choice, listing, warn
-from permlearn.exceptions import DataWarning
-from permlearn.io._data import Options, joined
-from permlearn.io._detect.roles import WEIGHT_NAMES
+from permlearn.exceptions import DataWarning, InputError
+from permlearn.io._advice import joined
+from permlearn.io._detect.weights import WEIGHT_NAMES
 from permlearn.io._formats.preflib import SUFFIXES
 from permlearn.io._formats.source import file_suffix
-from permlearn.io._read import parse_rankings
+from permlearn.io._open import parse_rankings
+from permlearn.io._options import Options
 from permlearn.io._table.cells import tidy
 from permlearn.io._write.layouts import LAYOUTS, default_layout, lay_out, list_entries
 from permlearn.io._write.preflib import format_preflib, merge_orders
@@ -88,15 +89,17 @@ def write_rankings(
     check_names(names)
     if odd := [name for name in names if not name or name != tidy(name)]:
         fault = f"the item names {listing(odd)}, which are empty or have spaces around them"
-        raise ValueError(f"A file cannot hold {fault}. Rename them.")
+        raise InputError(f"A file cannot hold {fault}.", "Rename them.")
     others = pd.DataFrame(index=range(len(table))) if features is None else pd.DataFrame(features)
     if len(others) != len(table):
-        raise ValueError(f"features has {len(others)} rows for {len(table)} rankings. Match them.")
+        raise InputError(
+            f"features has {len(others)} rows for {len(table)} rankings.", "Match them."
+        )
     others = others.reset_index(drop=True).rename(columns=str)
 
     if suffix in SUFFIXES:
         if layout is not None:
-            raise ValueError(option("layout") + f" is for tables, not for {suffix}. Drop it.")
+            raise InputError(option("layout") + f" is for tables, not for {suffix}.", "Drop it.")
         table, counts = merge_orders(table, counts, suffix)
         if others.shape[1]:
             warn(f"PrefLib holds rankings alone, so {listing(others)} were left out.", DataWarning)
@@ -122,10 +125,10 @@ def write_rankings(
     needs_options = misreading(Options(layout="scores" if layout == "scores" else None))
     if needs_options and (reason := misreading(options)):
         other = option("layout", "text" if layout == "ranks" else "ranks")
-        raise ValueError(
+        raise InputError(
             f"These rankings would not read back the same from {suffix} in the "
-            f"{layout or 'PrefLib'} layout, so nothing was written. Rename the items, or "
-            + Message("try ", other, " in a table. On reading: ", reason)
+            f"{layout or 'PrefLib'} layout, so nothing was written.",
+            "Rename the items, or " + Message("try ", other, " in a table. On reading: ", reason),
         )
     write_content(content, path)
     if needs_options:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from permlearn._runtime.files import atomic_write
 from permlearn._runtime.options import listing, require_extra
+from permlearn.exceptions import InputError
 from permlearn.io._table.cells import protect
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -17,7 +18,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 def format_table(frame: pd.DataFrame, suffix: str) -> bytes:
     """``suffix`` is one of `TABLE_SUFFIXES`."""
     if repeated := listing(frame.columns[frame.columns.duplicated()]):
-        raise ValueError(f"Two columns would be named {repeated}. Rename one, or change layout.")
+        raise InputError(f"Two columns would be named {repeated}.", "Rename one, or change layout.")
     if suffix == ".parquet":
         require_extra("Parquet", "parquet", "pyarrow")
         return frame.to_parquet(index=False)
@@ -44,13 +45,13 @@ def format_workbook(sheets: dict[str, pd.DataFrame]) -> bytes:
 def _fill_sheet(sheet: Any, frame: pd.DataFrame, as_text: Any) -> None:
     if len(frame) >= 2**20 or frame.shape[1] > 2**14:
         size = f"1,048,575 rows and 16,384 columns, not {len(frame):,} and {frame.shape[1]:,}"
-        raise ValueError(f"A sheet holds {size}. Use .csv or .parquet.")
+        raise InputError(f"A sheet holds {size}.", "Use .csv or .parquet.")
     for column, (name, cells) in enumerate(frame.items()):
         for row, cell in pd.Series([name, *cells], dtype=object).dropna().items():
             if row and cells.dtype.kind in "iuf":
                 sheet.write_number(row, column, cell)
             elif sheet.write_string(row, column, str(cell), as_text):
-                raise ValueError(f"Row {row} of {name[:40]!r} overfills a cell. Use .csv.")
+                raise InputError(f"Row {row} of {name[:40]!r} overfills a cell.", "Use .csv.")
 
 
 def write_content(content: bytes, path: Path) -> None:

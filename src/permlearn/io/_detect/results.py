@@ -1,0 +1,120 @@
+"""The columns of a long table that tell how each line fared, beside the value itself."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
+from permlearn.exceptions import InputError
+from permlearn.io._advice import Offer, ask
+from permlearn.io._detect import words
+from permlearn.io._options import Options
+from permlearn.io._table.cells import fold, says_absent, says_failed
+from permlearn.io._table.columns import Column, Table
+from permlearn.io._table.keys import is_constant_within
+from permlearn.io._table.picks import is_choice, read_marks
+
+_says_finished = re.compile(
+    r"|ok|success(ful)?|solved|optimal|(un)?sat|finished|completed?|done|pass(ed)?|true|running"
+).fullmatch
+# The algorithm-selection library has these beside its timeouts and crashes.
+_OTHER_FAILURES = ("other", "not_applicable", "false")
+# A column follows the result if it goes against it in at most this share of comparisons.
+_EXCEPTIONS = 0.02
+_LEAST_COMPARISONS = 10
+
+
+class Status(NamedTuple):
+    failed: Array
+    absent: Array
+
+
+def read_status(column: Column) -> Status:
+    """Any word that does not say that a run finished, or never began, marks a failure."""
+    codes, texts = column.coded
+    folded = [fold(text) for text in texts]
+    absent = np.array([bool(says_absent(text)) for text in folded])
+    finished = np.array([bool(_says_finished(text)) for text in folded])
+    return Status(~(finished | absent)[codes], absent[codes])
+
+
+def find_status(
+    table: Table, others: Sequence[Column], value: Column, options: Options
+) -> Column | None:
+    """The column that says which runs failed. Positions and choices already allow for that."""
+    if options.status_column is not None:
+        column = table.find(options.status_column, option("status_column"))
+        if read_status(column).failed.all():
+            fault = f"No cell of {column.name!r} says that a run finished."
+            raise InputError(fault, "Write 'ok' for those that did, or leave them empty.")
+        return column
+    kept = table.select(options.entry_features, "entry_features") if options.entry_features else []
+    is_placed = words.names_positions(value.words) and not np.isnan(value.results.values).any()
+    for column in [] if is_placed or is_choice(value) else others:
+        if column.holds_numbers or column in kept:
+            continue
+        texts = {fold(text): text for text in column.coded[1]}
+        unfinished = [text for text in texts if not _says_finished(text)]
+        failures = [text for text in unfinished if says_failed(text) or says_absent(text)]
+        unknown = [text for text in unfinished if text not in (*failures, *_OTHER_FAILURES)]
+        if failures and not unknown and not read_status(column).failed.all():
+            return column
+        says_ok = any(text and _says_finished(text) for text in texts)
+        if words.names_status(column.words) and unknown and (says_ok or failures):
+            offers = [
+                Offer("If such runs failed, and so come last", {"status_column": column.name}),
+                Offer("If their values stand", {"entry_features": column.name}),
+            ]
+            raise ask(f"Column {column.name!r} says {texts[unknown[0]]!r} of some runs.", offers)
+    return None
+
+
+def follows_result(column: Column, value: Column, rows: Array) -> bool:
+    """Whether a column orders the lines of each ranking as the value does, or in reverse.
+
+    Points do that, and a flag for the winner. A price that merely sways the choice does not.
+    """
+    result = _numbers(value)
+    own = _numbers(column)
+    # Each line is compared with the first line of the next lower value in its ranking.
+    order = np.lexsort((result, rows))
+    result, own, rows = result[order], own[order], rows[order]
+    is_new = np.append(True, (np.diff(result) != 0) | (np.diff(rows) != 0))
+    if is_choice(value):  # There, each line is compared with the one that was chosen.
+        other = np.searchsorted(rows, rows, side="right") - 1
+    else:
+        other = np.flatnonzero(is_new)[np.maximum(np.cumsum(is_new) - 2, 0)]
+    is_compared = (rows == rows[other]) & (np.abs(result - result[other]) > 0)
+    steps = (own - own[other])[is_compared]
+    n_up = np.count_nonzero(steps > 0)
+    n_down = np.count_nonzero(steps < 0)
+    is_named = words.likely_direction(column.name) or words.names_choices(column.words)
+    least = max(1 if is_named else _LEAST_COMPARISONS, (rows[-1] + 1) / 2)
+    return bool(n_up + n_down >= least and min(n_up, n_down) <= _EXCEPTIONS * (n_up + n_down))
+
+
+def restates_result(column: Column, value: Column, rows: Array) -> bool:
+    """Whether a column that varies within a ranking is an outcome, and so can predict nothing."""
+    if words.names_status(column.words):
+        return True
+    if not is_choice(value):
+        # Beside a position, a time or a cost may describe the item. Beside a measure it is another.
+        direction = words.likely_direction(column.name)
+        is_placed = words.names_positions(value.words)
+        is_outcome = words.names_positions(column.words) or words.names_choices(column.words)
+        if is_outcome or words.sure_direction(column.name) is not None:
+            return True
+        if direction is not None and not is_placed and column.words != "cost":
+            return True
+    if column.holds_results or is_choice(column):
+        return follows_result(column, value, rows)
+    has_evidence = len(rows) >= value.n_labels + _LEAST_COMPARISONS
+    return has_evidence and is_constant_within(column.labels, value.labels)
+
+
+def _numbers(column: Column) -> Array:
+    parsed = read_marks(column) if is_choice(column) else column.results
+    return np.where(np.isinf(parsed.values), np.nan, parsed.values)
