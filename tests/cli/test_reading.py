@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarnin
         ("Race no,Time,Driver\nx,2,p\nx,1,q\ny,1,p\ny,2,q\n", "q > p"),
         (
             "task,seed,model,score\n"
-            + "".join(f"{t},{s},p,1\n{t},{s},q,2\n" for t in "xy" for s in "12"),
+            + "".join(f"{t},{s},p,1\n{t},{s},q,2\n" for t in "xy" for s in (41, 42)),
             "q > p",
         ),
         ("model,word error,maths\np,0.3,0.9\nq,0.2,0.1\n", "q > p"),
