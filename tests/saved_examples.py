@@ -72,6 +72,7 @@ EXAMPLES = {
     "ranker-repeats": _ranker("kemeny", "linear"),
     "ranker-neural": _ranker("kemeny", "neural"),
     "ranker-words-tied": _ranker(),
+    "ranker-words-repeats": _ranker(),
     "ranker-utilities": _ranker(),
     "ranker-sparse": _ranker(),
     "ranker-hamming": _ranker("hamming", "knn"),
@@ -126,6 +127,9 @@ def fit(name):
         return model.fit(X[["x"]] * 0, ranks)
     if name == "ranker-words-tied":
         return model.fit(_with_text(X), ranks.clip(upper=2))
+    if name == "ranker-words-repeats":
+        twice = pd.concat([_with_text(X)[["y", "text"]]] * 2)
+        return model.fit(twice[:40], pd.concat([ranks, ranks])[:40])
     if name == "ranker-utilities":
         return model.fit(X[["kind"]], np.sin(np.outer(X["x"], range(41))).argsort().argsort() + 1)
     if name == "ranker-sparse":

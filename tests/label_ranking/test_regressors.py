@@ -13,6 +13,7 @@ from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
 from sklearn.neighbors import KNeighborsRegressor
 from twins import random_ranks
 
+from permlearn._choice import fit_local_worths
 from permlearn._learning.inputs import Inputs
 from permlearn._learning.ridge import PENALTIES
 from permlearn._learning.rows import Rows
@@ -22,7 +23,7 @@ from permlearn.label_ranking.learners.neighbors import Neighbors
 from permlearn.label_ranking.learners.pair_loss import loss_gradient, pair_table
 from permlearn.label_ranking.learners.ridge import KernelRidge
 from permlearn.label_ranking.learners.task import Task
-from permlearn.models import PlackettLuce, fit_local_worths
+from permlearn.models import PlackettLuce
 from permlearn.rankings import check_rankings, observe
 
 
@@ -223,5 +224,6 @@ def test_local_worths_are_those_of_separate_fits(rng, kind, n_items):
     weights[:, 0] += 1
     found = fit_local_worths(check_rankings(ranks), sparse.csr_array(weights))
     with warnings.catch_warnings(action="ignore"):
-        twins = [PlackettLuce(alpha=1 / 25).fit(ranks, sample_weight=own) for own in weights]
-    assert_allclose(found, [twin.log_worth_ for twin in twins], atol=1e-7)
+        twin = PlackettLuce(alpha=1 / 25, ties="unrecorded", weight_kind="count")
+        expected = [twin.fit(ranks, sample_weight=own).log_worth_ for own in weights]
+    assert_allclose(found, expected, atol=1e-7)

@@ -38,14 +38,12 @@ def find_cycles(column: pd.Series, weights: Array, targets: Array | None) -> lis
     if targets is None:
         return cycles
     sums = np.transpose([np.bincount(at, weights[known] * part) for part in targets[known].T])
-    means, trend = (
-        sums / np.bincount(at, weights[known])[:, None],
-        (times - times.mean()) / times.std(),
-    )
-    left = means - means.mean(axis=0) - np.outer(trend, trend @ means / len(times))
+    means = sums / np.bincount(at, weights[known])[:, None]
+    trend = (times - times.mean()) / times.std()
+    residuals = means - means.mean(axis=0) - np.outer(trend, trend @ means / len(times))
     # The periodogram of what a trend leaves, which is about 1 for noise.
     waves = np.exp(2j * np.pi * (times[:, None] % cycles) / cycles)
-    power = (np.abs(waves.T @ left) ** 2).sum(axis=1) / max((left**2).sum(), 1e-300)
+    power = (np.abs(waves.T @ residuals) ** 2).sum(axis=1) / max((residuals**2).sum(), 1e-300)
     return [length for length, value in zip(cycles, power, strict=True) if value > _LEAST_POWER]
 
 
@@ -70,7 +68,8 @@ def _seconds(column: pd.Series) -> Array:
     if _is_duration(column):
         return pd.to_timedelta(column).dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
     dates = _parse(column, "coerce")
-    if (wrong := dates.isna().to_numpy() & column.notna().to_numpy()).any():
+    wrong = dates.isna().to_numpy() & column.notna().to_numpy()
+    if wrong.any():
         raise ValueError(
             f"Column {column.name!r} must hold dates, as in training, but holds "
             f"{column.iloc[wrong.argmax()]!r}. Write them as 2024-12-31."

@@ -18,15 +18,18 @@ def order_by_score(scores: Array, item_names: Array | None = None) -> Array:
     """Each row's columns from the highest score down. A hash of the row settles exact ties."""
     n_items = scores.shape[1]
     columns = np.arange(n_items) if item_names is None else by_name(item_names)
-    scores, numbers = scores[:, columns], np.arange(1, n_items + 1, dtype=np.uint64)
+    scores = scores[:, columns]
+    numbers = np.arange(1, n_items + 1, dtype=np.uint64)
     digests = coarsen(scores).astype(np.uint64) @ _mix(numbers)
     return columns[np.lexsort((_mix(_mix(digests)[:, None] + numbers), -scores))]
 
 
 def order_pairs(margins: Array, solver: BatchSolver, item_names: Array | None = None) -> Array:
     """For each row of margins over the pairs i < j, the ranks that gain the most."""
-    margins, n_items = np.require(margins, np.float64, ["C", "W"]), count_items(margins.shape[1])
-    orders, shuffled = np.empty((len(margins), n_items), np.int64), np.empty_like(margins)
+    margins = np.require(margins, np.float64, ["C", "W"])
+    n_items = count_items(margins.shape[1])
+    orders = np.empty((len(margins), n_items), np.int64)
+    shuffled = np.empty_like(margins)
 
     def shuffle(rows: slice) -> None:
         orders[rows] = order_by_score(_net_margins(coarsen(margins[rows]), n_items), item_names)
@@ -90,7 +93,8 @@ def _reorder_pairs(margins: Array, orders: Array, shuffled: Array) -> None:
         pair = 0
         for a in range(n_items):
             for b in range(a + 1, n_items):
-                i, j = min(orders[row, a], orders[row, b]), max(orders[row, a], orders[row, b])
+                i = min(orders[row, a], orders[row, b])
+                j = max(orders[row, a], orders[row, b])
                 margin = margins[row, i * (2 * n_items - i - 1) // 2 + j - i - 1]
                 shuffled[row, pair] = margin if i == orders[row, a] else -margin
                 pair += 1

@@ -24,23 +24,31 @@ def fit_effects(
     """
     rows = np.hstack([others, codes])
     first, summing = merge_equal(rows, weights, np.random.default_rng(0), groups)
+    codes = codes[first]
     totals = summing.sum(axis=1)
-    codes, weights = codes[first], totals / totals.mean()
+    weights = totals / totals.mean()
     means = _principal_components(summing @ targets / totals[:, None], weights)
     design = np.column_stack([others[first], np.ones(len(first))])
     residuals = means - Ridge().fit(design, means, weights).predict(design).reshape(means.shape)
-    runs = np.arange(len(first)) if groups is None else np.diff(groups[first], prepend=-1) != 0
-    folds = (runs if groups is None else runs.cumsum()) % _N_FOLDS
+
+    # Deal out the distinct rows, or their whole groups, which are adjacent.
+    units = np.arange(len(first))
+    if groups is not None:
+        units = np.cumsum(np.diff(groups[first], prepend=-1) != 0)
+    folds = units % _N_FOLDS
 
     def backfit(weights: Array, level: int) -> Array:
-        effects, left = np.zeros((count + 1, means.shape[1])), residuals.copy()
-        for column in [*codes.T] * min(codes.shape[1] ** 2, 4):
+        """Fit one column's effects at a time to what the others leave, under a penalty 2**level."""
+        effects = np.zeros((count + 1, means.shape[1]))
+        unexplained = residuals.copy()
+        n_rounds = 1 if codes.shape[1] == 1 else 4
+        for column in [*codes.T] * n_rounds:
             used = weights * (column > 0)
-            left += effects[column]
-            sums = np.transpose([np.bincount(column, used * part, count + 1) for part in left.T])
-            shrunk = sums / (np.bincount(column, used, count + 1)[:, None] + 2.0**level)
+            unexplained += effects[column]
+            sums = [np.bincount(column, used * part, count + 1) for part in unexplained.T]
+            shrunk = np.transpose(sums / (np.bincount(column, used, count + 1) + 2.0**level))
             effects[column] = shrunk[column]
-            left -= effects[column]
+            unexplained -= effects[column]
         return effects
 
     @cache

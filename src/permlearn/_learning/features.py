@@ -61,6 +61,13 @@ def is_categorical(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_string_dtype(column)
 
 
+def non_numeric_columns(frame: pd.DataFrame) -> Iterator[tuple[int, pd.Series]]:
+    """The columns that may hold dates, categories or text, with their numbers."""
+    for number, kind in enumerate(frame.dtypes):
+        if kind.kind not in "biuf":
+            yield number, frame.iloc[:, number]
+
+
 @saved_as("part.FeatureEncoder")
 class FeatureEncoder:
     """Indicators for categories and numbers for dates.
@@ -94,8 +101,11 @@ class FeatureEncoder:
         ``targets`` gives a vector for each row. It is called only for rare categories and dates.
         Without it, the effects have no columns, and dates keep every cycle that they span.
         """
-        self._fit(X, weights, targets)
-        encoded = self.transform(X)
+        self._sort_columns(X, weights, targets)
+        numbers = self._numbers(X)
+        if self.standardise:
+            self._fit_scaling(numbers, weights)
+        encoded = self._assemble(X, numbers)
         if not self.rare_ or targets is None:
             return encoded, encoded
         codes = self._rare_codes(X)
@@ -110,8 +120,10 @@ class FeatureEncoder:
         return [*self.categories_, *self.cycles_]
 
     def transform(self, X: Any, first_row: int = 0) -> Array:
+        return self._assemble(X, self._numbers(X, first_row))
+
+    def _assemble(self, X: Any, numbers: Array) -> Array:
         """The numbers, then the indicators, then the effects."""
-        numbers = self._numbers(X, first_row)
         parts = self._scale(numbers) if self.standardise else [numbers]
         parts += self._indicators(X)
         parts.append(self.effects_[self._rare_codes(X)].sum(axis=1))
@@ -129,7 +141,8 @@ class FeatureEncoder:
                     DataWarning,
                 )
 
-    def _fit(self, X: Any, weights: Array, targets: Callable[[], Array] | None) -> None:
+    def _sort_columns(self, X: Any, weights: Array, targets: Callable[[], Array] | None) -> None:
+        """Find the dates and the categories, from the rows that have weight."""
         used = weights > 0
         if not used.all():
             X = X[used]
@@ -139,24 +152,27 @@ class FeatureEncoder:
         self.cycles_: dict[int, list[int]] = {}
         self.axes_: Array | None = None
         if isinstance(X, pd.DataFrame):
-            for number, (name, column) in enumerate(X.items()):
+            for number, column in non_numeric_columns(X):
                 if is_time(column):
                     vectors = targets()[used] if targets else None
                     self.cycles_[number] = find_cycles(column, weights, vectors)
                 elif is_categorical(column):
-                    common, rare = _list_categories(name, column, weights, self.standardise)
+                    common, rare = _list_categories(column, weights, self.standardise)
                     self.categories_[number] = common
                     if rare:
                         self.rare_[number] = rare
         elif sparse.issparse(X) and X.shape[1] > MAX_DENSE_COLUMNS and self.standardise:
             self.axes_ = _principal_axes(X)
         self.effects_ = np.zeros((1 + sum(map(len, self.rare_.values())), 0))
-        if self.standardise:
-            numbers = self._numbers(X)
-            self.centre_, self.scale_, self.bounds_ = fit_scaling(
-                numbers, weights, together=self.axes_ is not None
-            )
-            self.flagged_ = np.flatnonzero(np.isnan(numbers).any(axis=0))
+
+    def _fit_scaling(self, numbers: Array, weights: Array) -> None:
+        used = weights > 0
+        if not used.all():
+            numbers = numbers[used]
+        self.centre_, self.scale_, self.bounds_ = fit_scaling(
+            numbers, weights[used], together=self.axes_ is not None
+        )
+        self.flagged_ = np.flatnonzero(np.isnan(numbers).any(axis=0))
 
     def _scale(self, numbers: Array) -> list[Array]:
         """The standardised numbers, the marks of missing ones, and the sizes of stray ones."""
@@ -175,7 +191,7 @@ class FeatureEncoder:
         numeric = [number for number in range(X.shape[1]) if number not in self.categories_]
         names = [getattr(X, "columns", range(X.shape[1]))[number] for number in numeric]
         if self.cycles_ or isinstance(X, pd.DataFrame):
-            X, names = self._convert_columns(pd.DataFrame(X), numeric, names)
+            X, names = self._convert_columns(X, numeric, names)
         elif self.categories_:
             X = X[:, numeric]
         if self.axes_ is not None:
@@ -193,9 +209,10 @@ class FeatureEncoder:
         return numbers
 
     def _convert_columns(
-        self, frame: pd.DataFrame, numeric: list[int], names: list[Hashable]
+        self, X: Any, numeric: list[int], names: list[Hashable]
     ) -> tuple[Array, list[Hashable]]:
         """Some columns of a frame as floats, and the name behind each, since a date has several."""
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
         if self.categories_:
             frame = frame.iloc[:, numeric]
         is_plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes)
@@ -251,7 +268,7 @@ def category_labels(column: pd.Series) -> Array:
 
 
 def _list_categories(
-    name: Hashable, column: pd.Series, weights: Array, with_effects: bool
+    column: pd.Series, weights: Array, with_effects: bool
 ) -> tuple[list[str], list[str]]:
     """The categories that get indicators, and those that get effects."""
     totals = pd.Series(weights).groupby(category_labels(column)).sum()
@@ -260,8 +277,9 @@ def _list_categories(
         return sorted(totals.index[is_common]), sorted(totals.index[~is_common])
     if len(totals) > MAX_DENSE_COLUMNS:
         warn(
-            f"Column {name!r} has {len(totals):,} categories, and only the {MAX_DENSE_COLUMNS:,} "
-            "most frequent are told apart. If it is an id or free text, drop it.",
+            f"Column {column.name!r} has {len(totals):,} categories, and only the "
+            f"{MAX_DENSE_COLUMNS:,} most frequent are told apart. If it is an id or free text, "
+            "drop it.",
             DataWarning,
         )
     return sorted(totals.nlargest(MAX_DENSE_COLUMNS).index), []

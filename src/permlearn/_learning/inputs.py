@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from permlearn._learning.features import MAX_DENSE_COLUMNS, FeatureEncoder
+from permlearn._learning.features import MAX_DENSE_COLUMNS, FeatureEncoder, non_numeric_columns
 from permlearn._learning.rows import random_projection
 from permlearn._learning.words import SparseEncoder, WordEncoder, has_many_categories, is_text
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.state import saved_as
+from permlearn._runtime.state import Lengths, require, saved_as
 
 # A sparse matrix is made dense while its columns, times the items, are no more than this.
 _MOST_DENSE_COEFFICIENTS = 2**13
@@ -73,7 +73,7 @@ class InputEncoder:
         if takes_sparse and _stays_sparse(X, n_items):
             self.sparse_ = SparseEncoder().fit(X, weights)
         elif standardise and isinstance(X, pd.DataFrame):
-            self._fit_words(X[weights > 0], takes_sparse)
+            self._fit_words(X if weights.all() else X[weights > 0], takes_sparse)
 
         self.dense_: FeatureEncoder | None = None
         dense = cross_fitted = None
@@ -107,7 +107,7 @@ class InputEncoder:
     def _fit_words(self, frame: pd.DataFrame, reads_text: bool) -> None:
         """Rare categories are listed for every learner, since their effects may be equal."""
         categories = []
-        for number, (_, column) in enumerate(frame.items()):
+        for number, column in non_numeric_columns(frame):
             if reads_text and is_text(column):
                 self.skipped_.append(number)
             elif has_many_categories(column):
@@ -135,6 +135,13 @@ class InputEncoder:
 
     def _keys(self, dense: Any, wide: Any) -> Array:
         return dense if self.projection_ is None else wide @ self.projection_
+
+    def _check_state(self, lengths: Lengths) -> None:
+        """The trees index the dense features unchecked, so those must be as many as declared."""
+        if self.dense_:
+            blank = pd.DataFrame(np.full((1, lengths["F"]), np.nan))
+            dense = self.dense_.transform(self._dense_columns(blank))
+            require(dense.shape[1] == lengths["D"], "skipped_ does not match the features")
 
 
 def _stays_sparse(X: Any, n_items: int) -> bool:

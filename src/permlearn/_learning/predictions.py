@@ -166,12 +166,20 @@ class PositionLaws(Prediction):
         return firsts / firsts.sum(axis=1, keepdims=True)
 
     def margins_and_ties(self) -> tuple[Array, Array]:
-        """The laws do not say how positions go together: take any two as distinct, and no more."""
+        """An approximation, since the laws do not say how positions go together.
+
+        Two positions are first taken as independent but for being distinct. The margins are then
+        moved as little as makes each item's sum of them agree with its expected position.
+        """
         laws = self.laws()
+        n_items = laws.shape[1]
         later = 1 - laws.cumsum(axis=2)
         ahead = np.maximum(laws @ later.mT, 1e-12)
-        i, j = np.triu_indices(laws.shape[1], 1)
-        margins = (ahead[:, i, j] - ahead[:, j, i]) / (ahead[:, i, j] + ahead[:, j, i])
+        leads = (ahead - ahead.mT) / (ahead + ahead.mT)
+        net_leads = n_items + 1 - 2 * laws @ np.arange(1, n_items + 1)
+        shifts = (net_leads - leads.sum(axis=2)) / n_items
+        i, j = np.triu_indices(n_items, 1)
+        margins = np.clip(leads[:, i, j] + shifts[:, i] - shifts[:, j], -1, 1)
         return margins, np.zeros_like(margins)
 
     def laws(self) -> Array:

@@ -40,17 +40,21 @@ def _digest_rows(X: Any, table: Rankings | SparseTable) -> Array:
 
 
 def _digest_features(X: Any) -> Array:
+    keys = _mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
     if sparse.issparse(X):
-        cells = _bits(X.data) * _keys(range(X.shape[1]))[X.indices]
-        return _sum_runs(cells, X.indptr)
-    frame = pd.DataFrame(X, copy=False).set_axis(range(X.shape[1]), axis=1)
-    numbers = frame.select_dtypes(["number", "bool"], exclude="timedelta")
-    digests, keys = np.zeros(len(frame), np.uint64), _keys(numbers.columns)
-    for rows in blocks(len(frame), 2**20 / frame.shape[1]):
-        values = numbers.iloc[rows].to_numpy(np.float64, na_value=np.nan)
-        digests[rows] = _bits(values) @ keys
-    for name, column in frame.drop(columns=numbers.columns).items():
-        digests += pd.util.hash_array(column.astype(str).to_numpy(object)) * _keys([name])
+        return _sum_runs(_bits(X.data) * keys[X.indices], X.indptr)
+    digests = np.zeros(len(X), np.uint64)
+    if isinstance(X, pd.DataFrame):
+        is_number = np.array([kind.kind in "biuf" for kind in X.dtypes])
+        for number in np.flatnonzero(~is_number):
+            digests += (
+                pd.util.hash_array(X.iloc[:, number].astype(str).to_numpy(object)) * keys[number]
+            )
+        keys = keys[is_number]
+        numbers = X if is_number.all() else X.iloc[:, is_number]
+        X = numbers.to_numpy(np.float64, na_value=np.nan)
+    for rows in blocks(len(X), 2**20 / max(len(keys), 1)):
+        digests[rows] += _bits(X[rows]) @ keys
     return digests
 
 
@@ -75,7 +79,7 @@ def _bits(values: Array) -> Array:
 
 
 def _keys(names: Any) -> Array:
-    return pd.util.hash_array(np.array([*map(str, names)], object)) | np.uint64(1)
+    return pd.util.hash_array(np.array([*map(str, names)], object), categorize=False) | np.uint64(1)
 
 
 def _mix(words: Array) -> Array:

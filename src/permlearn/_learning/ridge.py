@@ -33,8 +33,10 @@ class RidgePath:
     """
 
     def __init__(self, spectrum: Array, projected: Array, basis: Array, checked: _Checked) -> None:
-        self._spectrum, self._projected = np.maximum(spectrum, 0), projected
-        self._basis, self._checked = basis, checked
+        self._spectrum = np.maximum(spectrum, 0)
+        self._projected = projected
+        self._basis = basis
+        self._checked = checked
 
     @classmethod
     def from_gram(
@@ -83,9 +85,11 @@ class RidgePath:
         width = sample.shape[1]
         squares, products = moments(np.flatnonzero(weights))
         spectrum, basis = np.linalg.eigh(squares)
-        tables, large = None, []
+        tables = None
+        large = []
         if groups is not None:
-            own, sizes = groups[checked], np.bincount(groups)
+            own = groups[checked]
+            sizes = np.bincount(groups)
             is_large = (sizes > width) | (sizes > np.bincount(own, minlength=len(sizes)))
             tables = _rows_by_size(own, np.flatnonzero(~is_large[own]))
             for group in np.unique(own[is_large[own]]):
@@ -105,7 +109,8 @@ class RidgePath:
 
     def errors(self) -> Array:
         """The weighted squared held-out error for each of `PENALTIES`."""
-        targets, weights = self._checked.targets, self._checked.weights
+        targets = self._checked.targets
+        weights = self._checked.weights
         columns = slice(None, None, targets.shape[1] // 128 + 1)
         residuals = (part - targets[:, columns] for part in self._held_out(PENALTIES, columns))
         return np.array([weights @ (residual**2).sum(axis=1) for residual in residuals])
@@ -115,20 +120,24 @@ class RidgePath:
         if small_groups is not None:
             yield from (self._held_out_by_group(penalty, columns) for penalty in penalties)
             return
-        targets, inverses = targets[:, columns], 1 / (self._spectrum + penalties[:, None])
-        for inverse, leverage in zip(inverses, inverses @ (scores**2).T * weights, strict=True):
+        # Leaving a row out divides its residual by one minus its leverage.
+        targets = targets[:, columns]
+        inverses = 1 / (self._spectrum + penalties[:, None])
+        leverages = inverses @ (scores**2).T * weights
+        for inverse, leverage in zip(inverses, leverages, strict=True):
             residuals = targets - scores @ (inverse[:, None] * self._projected[:, columns])
             yield targets - residuals / np.maximum(1 - leverage, 1e-12)[:, None]
 
     def _held_out_by_group(self, penalty: float, columns: slice) -> Array:
         scores, targets, weights, small_groups, large_groups = self._checked
-        targets, projected = targets[:, columns], self._projected[:, columns]
+        targets = targets[:, columns]
+        projected = self._projected[:, columns]
         scaled = scores / (self._spectrum + penalty)
         residuals = targets - scaled @ projected
-        for rows in small_groups or ():
+        for rows in small_groups or ():  # As for one row, with the group's block of the hat matrix.
             hat = scaled[rows] @ scores[rows].mT * weights[rows][:, None]
             residuals[rows] = np.linalg.solve(np.eye(rows.shape[1]) - hat, residuals[rows])
-        for rows, square, product in large_groups:
+        for rows, square, product in large_groups:  # Refit, without the group's moments.
             rest = np.diag(self._spectrum + penalty) - square
             refitted = np.linalg.solve(rest, projected - product[:, columns])
             residuals[rows] = targets[rows] - scores[rows] @ refitted

@@ -68,8 +68,12 @@ def check_groups(groups: Any, weights: Array) -> Array | None:
 
 def for_tuning(observed: Observations, n_periods: int = N_PERIODS) -> tuple[Array, Array | None]:
     """The weights, and the groups to hold out: related rows, or the periods of rows that drift."""
-    groups = observed.allow_for_drift(n_periods).groups
-    return observed.weights, None if groups is None else groups[:, 0]
+    return observed.weights, held_out_groups(observed.allow_for_drift(n_periods))
+
+
+def held_out_groups(observed: Observations) -> Array | None:
+    """The column with the fewest groups, which holds out the most."""
+    return None if observed.groups is None else observed.groups[:, 0]
 
 
 def merge_equal(
@@ -85,6 +89,7 @@ def merge_equal(
     if groups is not None:
         rows = np.column_stack([rows, groups.astype(rows.dtype)])
     first, merged = group_rows(rows[used])
+    # Sorting before the shuffle is what makes the order of the input immaterial.
     order = np.lexsort(rows[used[first]].T)[rng.permutation(len(first))]
     if groups is not None:
         present, group = np.unique(groups[used[first[order]]], return_inverse=True)

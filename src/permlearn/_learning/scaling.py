@@ -20,7 +20,8 @@ def fit_scaling(numbers: Array, weights: Array, together: bool) -> tuple[Array, 
     A constant column has an infinite scale. Columns scaled ``together`` keep their relative sizes.
     """
     median, spread, reach = _survey(numbers)
-    reach[:] = np.inf if together else reach
+    if together:
+        reach[:] = np.inf
     shifted = numbers - median
     shifted[np.abs(shifted) > reach] = np.nan
     centre, scale = _moments(shifted, weights)
@@ -41,20 +42,25 @@ def fit_scaling(numbers: Array, weights: Array, together: bool) -> tuple[Array, 
 
 def _survey(numbers: Array) -> tuple[Array, Array, Array]:
     """Of each column's distinct values: the median, the median distance, and where strays begin."""
+    # Sort, blank the repeats, and sort again, which moves the blanks to the end.
     values = np.array(numbers.T, order="C")
     values.sort(axis=1)
     values[:, 1:][values[:, 1:] == values[:, :-1]] = np.nan
     values.sort(axis=1)
-    columns, counts = np.arange(len(values)), np.count_nonzero(values == values, axis=1)
+    columns = np.arange(len(values))
+    counts = np.count_nonzero(~np.isnan(values), axis=1)
 
     def middle(rows: Array) -> Array:
         return np.nan_to_num(rows[columns, (counts - 1) // 2] + rows[columns, counts // 2]) / 2
 
     median = middle(values)
     distances = np.sort(np.abs(values - median[:, None]), axis=1)
+
+    # Strays lie beyond the first wide gap among the outer third of the values.
     is_outer = np.arange(1, values.shape[1]) >= (2 * counts // 3)[:, None]
     is_gap = is_outer & (distances[:, 1:] > _GAP * distances[:, :-1]) & (counts > 2)[:, None]
-    return median, middle(distances), _GAP * distances[:, :-1].min(1, initial=np.inf, where=is_gap)
+    last_inside = distances[:, :-1].min(axis=1, initial=np.inf, where=is_gap)
+    return median, middle(distances), _GAP * last_inside
 
 
 def _moments(numbers: Array, weights: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.state import CLASSES, TAGS, require
+from permlearn._runtime.state import CLASSES, TAGS, check_state, require
 
 State = dict[str, Any]
 
@@ -39,6 +39,7 @@ def _blend(state: State) -> None:
 
 def _borda_scores(state: State) -> Any:
     """The scores were always linear in the signs."""
+    require(isinstance(state["width_"], int), "width_ has the wrong type")
     return _make(
         "part.Borda",
         learner_=state["regressor_"],
@@ -58,9 +59,8 @@ def _utilities(state: State) -> SimpleNamespace:
     )
     if state["seen_"] is not None:
         learner = _make("part.Shrunk", regressor_=learner, seen_=state["seen_"])
-    calibration = CLASSES["part.Calibration"](
-        tie_slopes=state["tie_slopes_"], first_power=state["first_power_"]
-    )
+    require(isinstance(state["calibrated_"], bool), "calibrated_ has the wrong type")
+    calibration = {"tie_slopes": state["tie_slopes_"], "first_power": state["first_power_"]}
     return SimpleNamespace(learner=learner, calibration=calibration)
 
 
@@ -71,7 +71,7 @@ def _word_encoder(state: State) -> Any:
     if dense is not None:
         n_columns += dense._state_lengths()["D"]
         # Beside words, the regressors were given one more column, which was as good as 0.
-        dense.effects_ = np.zeros((1, 1))
+        dense.effects_ = np.zeros((dense.effects_.shape[0], 1))
     words = _make(
         "part.Words", **{name: state[name] for name in ("vocabularies_", "split_", "idf_")}
     )
@@ -112,7 +112,9 @@ def _label_ranker(state: State) -> None:
     blend = state["regressor_"]
     if isinstance(blend, SimpleNamespace):
         require(state["ties_"] == "fair", "ties_ is unknown")
-        state.update(regressor_=blend.learner, calibration_=blend.calibration, ties_="by column")
+        check_state(state["calibration_"])
+        calibration = CLASSES["part.Calibration"](**blend.calibration)
+        state.update(regressor_=blend.learner, calibration_=calibration, ties_="by column")
 
 
 def _conformal_ranker(state: State) -> None:

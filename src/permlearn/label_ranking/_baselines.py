@@ -97,7 +97,8 @@ class NeighborsLabelRanker(RegressionRanker):
         check_choice("model", self.model, ("plackett_luce", "mallows"))
         count = None if self.n_neighbors is None else check_count("n_neighbors", self.n_neighbors)
         rng = make_generator(self.random_state)
-        observed, inputs = self._encode(X, observed, "knn")
+        observed = self._prepare(X, observed, "knn")
+        inputs = self._encode(X, observed, "knn")
         task = with_pair_signs(self._pose(observed, inputs, observed.table.n_ranked > 1, rng))
         fitted = fit_learner(Neighbors(count=count) if task.folds else Constant(), task, rng)
         self.n_neighbors_ = getattr(fitted.learner, "count_", 1)
@@ -238,7 +239,8 @@ class LabelwiseRanker(RegressionRanker):
     def _fit(self, X: Any, y: Table, observed: Observations) -> None:
         """Fit one regressor for each item."""
         rng = make_generator(self.random_state)
-        observed, inputs = self._encode(X, observed, self.regressor)
+        observed = self._prepare(X, observed, self.regressor)
+        inputs = self._encode(X, observed, self.regressor)
         self.regressors_ = []
         for item in range(observed.table.n_items):
             law = position_law(observed.table, item)

@@ -118,7 +118,7 @@ def _fit_first_power(log_worths: Array, task: Task) -> float:
         return 1.0
     rows = table.entry_rows[is_first]
     weights = summing.data[rows] / np.bincount(rows)[rows]
-    cells = task.owners[rows], table.indices[is_first]
+    cells = task.input_of_row[summing.indices[rows]], table.indices[is_first]
 
     def loss(power: float) -> float:
         return (power - 1) ** 2 / 2 - weights @ log_softmax(power * log_worths, axis=1)[cells]

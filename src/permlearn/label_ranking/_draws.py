@@ -8,12 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from permlearn.label_ranking.learners.list_loss import find_draws
+from permlearn._runtime.arrays import Array
 from permlearn.label_ranking.learners.listwise_linear import ListwiseLinear
 from permlearn.label_ranking.learners.task import EFFORTS, Task
+from permlearn.rankings import Rankings, SparseTable
 
 # The standard errors by which the drawn pairs must be closer than the decided ones.
 _LEAST_EVIDENCE = 2.0
+
+
+def find_draws(table: Rankings | SparseTable) -> Array:
+    """Which rows compare just two items, and tie them."""
+    return (table.n_ranked == 2) & (table.n_levels == 1)
 
 
 def draws_are_close(task: Task) -> bool:
@@ -28,11 +34,11 @@ def draws_are_close(task: Task) -> bool:
     utilities = pilot.fit(task, np.random.default_rng(0))
 
     lists = task.checked_lists
-    lists = lists[np.flatnonzero((lists.targets.n_ranked == 2) & (lists.targets.lengths > 0))]
+    lists = lists[np.flatnonzero(lists.targets.n_ranked == 2)]
     table = lists.targets
-    first = table.indices[table.indptr[:-1]]
-    # Of just two items in all, the loser may tie last, and go unlisted.
-    second = 1 - first if task.n_items == 2 else table.indices[table.indptr[:-1] + 1]
+    first, second = 0, 1  # Of just two items in all, those that come last may go unlisted.
+    if task.n_items > 2:
+        first, second = table.indices.reshape(-1, 2).T
     distances = np.abs(utilities[lists.groups, first] - utilities[lists.groups, second])
     is_draw = find_draws(table)
     if is_draw.all() or not is_draw.any():

@@ -164,7 +164,8 @@ class OutcomeRanker(RegressionRanker):
     def _fit(self, X: Any, y: Table, observed: Observations) -> None:
         check_choice("regressor", self.regressor, NAMES)
         rng = make_generator(self.random_state)
-        observed, inputs = self._encode(X, observed, self.regressor)
+        observed = self._prepare(X, observed, self.regressor)
+        inputs = self._encode(X, observed, self.regressor)
         outcomes = extract_values(y, "outcomes")[0].astype(np.float64)[:, self.item_order_]
         costs = -outcomes if self.higher_is_better else outcomes
         task = self._pose_targets(observed, inputs, make_views(costs, observed.weights), rng)

@@ -25,7 +25,7 @@ from permlearn._runtime.threads import serial_blas
 from permlearn.embeddings import Embedding, HammingEmbedding, KemenyEmbedding, LehmerEmbedding
 from permlearn.exceptions import NotOptimalWarning
 from permlearn.label_ranking._calibration import Calibration, calibrate
-from permlearn.label_ranking._draws import draws_are_close
+from permlearn.label_ranking._draws import draws_are_close, find_draws
 from permlearn.label_ranking._fitting import Fitted, fit_learner
 from permlearn.label_ranking._partial_orders import keep_transitive
 from permlearn.label_ranking._regression import RegressionRanker, fit_regressor
@@ -37,7 +37,6 @@ from permlearn.label_ranking.learners.catalogue import (
     LISTWISE_NAMES,
     choose_ranker,
 )
-from permlearn.label_ranking.learners.list_loss import find_draws
 from permlearn.label_ranking.learners.task import EFFORTS
 from permlearn.metrics import mean_where_defined
 from permlearn.ordering import MAX_EXACT_TIED_ITEMS, BatchSolver, check_time_limit
@@ -261,20 +260,16 @@ class LabelRanker(RegressionRanker):
         check_choice("effort", self.effort, EFFORTS)
         check_time_limit(self.time_limit)
         rng = make_generator(self.random_state)
-        is_default = isinstance(self.embedding, str) and self.embedding == "kemeny"
-        learns_rankings = is_default and isinstance(self.regressor, str)
-        if not learns_rankings:
-            self._check_embedding_size(len(observed))
-        takes_sparse = learns_rankings and self.regressor in LISTWISE_NAMES
-        observed, inputs = self._encode(X, observed, self.regressor, takes_sparse)
-
+        observed = self._prepare(X, observed, self.regressor)
         self.calibrated_ = False
         self.calibration_ = Calibration()
-        if learns_rankings:
-            self._fit_rankings(observed, inputs, rng)
+        is_default = isinstance(self.embedding, str) and self.embedding == "kemeny"
+        if is_default and isinstance(self.regressor, str):
+            inputs = self._fit_rankings(X, observed, rng)
         else:
-            self._fit_embedding(observed, inputs, rng)
+            inputs = self._fit_embedding(X, observed, rng)
 
+        # Utilities bring their own chances of ties, but pair signs need a second regressor.
         self.tie_regressor_ = None
         has_signs = self.regressor_.output == "targets" and self._has_pairs()
         if has_signs and observed.weights[observed.table.tied].any():
@@ -282,37 +277,44 @@ class LabelRanker(RegressionRanker):
             is_tied = 1 - np.abs(signs)
             self.tie_regressor_ = self._regress(self.regressor, observed, inputs, is_tied, rng)
 
-    def _fit_rankings(
-        self, observed: Observations, inputs: Inputs, rng: np.random.Generator
-    ) -> None:
+    def _fit_rankings(self, X: Any, observed: Observations, rng: np.random.Generator) -> Inputs:
         """Let the built-in learners have the rankings themselves, in whatever form suits each."""
         self.embedding_.fit(np.arange(1, observed.table.n_items + 1)[None])
+        takes_sparse = self.regressor in LISTWISE_NAMES
+        inputs = self._encode(X, observed, self.regressor, takes_sparse)
         is_useful = observed.table.n_ranked > 1
-        is_draw = find_draws(observed.table)
-        draw_rate = np.average(is_draw, weights=observed.weights * is_useful)
         with serial_blas():
-            if 0 < draw_rate < 1 and not draws_are_close(
-                self._pose(observed, inputs, is_useful, np.random.default_rng(0))
-            ):
-                is_useful = is_useful & ~is_draw
-            else:
-                draw_rate = 0.0
+            draw_rate = self._find_idle_draws(observed, inputs, is_useful)
+            if draw_rate > 0:  # Go on as if those rows had never been given.
+                observed = replace(observed, weights=observed.weights * ~find_draws(observed.table))
+                inputs = self._encode(X, observed, self.regressor, takes_sparse)
             task = self._pose(observed, inputs, is_useful, rng)
-            self._keep(fit_learner(*choose_ranker(self.regressor, task), rng), rng)
-        self.calibration_ = replace(self.calibration_, draw_rate=float(draw_rate))
+            learner, task = choose_ranker(self.regressor, task)
+            self._keep(fit_learner(learner, task, rng), rng)
+        self.calibration_ = replace(self.calibration_, draw_rate=draw_rate)
         if self.regressor_.output == "utilities":
             self.ties_ = "by column"  # Among many items, the fair sort is the slowest step.
+        return inputs
 
-    def _fit_embedding(
-        self, observed: Observations, inputs: Inputs, rng: np.random.Generator
-    ) -> None:
+    def _find_idle_draws(self, observed: Observations, inputs: Inputs, is_useful: Array) -> float:
+        """The share of the useful rows that are draws, if those are not worth learning from."""
+        rate = float(np.average(find_draws(observed.table), weights=observed.weights * is_useful))
+        if not 0 < rate < 1:
+            return 0.0
+        task = self._pose(observed, inputs, is_useful, np.random.default_rng(0))
+        return 0.0 if draws_are_close(task) else rate
+
+    def _fit_embedding(self, X: Any, observed: Observations, rng: np.random.Generator) -> Inputs:
         """Regress on the vectors of an embedding."""
+        self._check_embedding_size(len(observed))
+        inputs = self._encode(X, observed, self.regressor)
         targets = self._embed(check_rankings(observed.table))
         if self._has_pairs() and isinstance(self.regressor, str):
             task = self._pose_targets(observed, inputs, targets, rng, has_pair_signs=True)
             self._keep(fit_regressor(self.regressor, task, rng), rng)
         else:
             self.regressor_ = self._regress(self.regressor, observed, inputs, targets, rng)
+        return inputs
 
     def _keep(self, fitted: Fitted, rng: np.random.Generator) -> None:
         self.regressor_ = fitted.for_all_inputs()

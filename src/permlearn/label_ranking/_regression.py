@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 from permlearn._learning.features import is_categorical, is_time
 from permlearn._learning.inputs import InputEncoder, Inputs
 from permlearn._learning.ranker import RankingsOutput
-from permlearn._learning.rows import for_tuning
+from permlearn._learning.rows import for_tuning, held_out_groups
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn._runtime.state import ABSENT, Lengths, require
@@ -53,12 +53,9 @@ class RegressionRanker(RankingsOutput):
         "encoder_": InputEncoder,
     }
 
-    def _encode(
-        self, X: Any, observed: Observations, regressor: Any, takes_sparse: bool = False
-    ) -> tuple[Observations, Inputs]:
-        """The observations, with their items in ``item_order_``; and the encoded features."""
-        is_built_in = isinstance(regressor, str)
-        if is_built_in or not hasattr(regressor, "fit"):
+    def _prepare(self, X: Any, observed: Observations, regressor: Any) -> Observations:
+        """The observations, with their items in ``item_order_`` and the groups to hold out."""
+        if isinstance(regressor, str) or not hasattr(regressor, "fit"):
             check_choice("regressor", regressor, NAMES)
         self._learn_columns(X)
         self._link_items(observed)
@@ -69,20 +66,30 @@ class RegressionRanker(RankingsOutput):
             table = table.align_fitted(self.item_names_[self.item_order_])
         else:
             table = table.reorder(self.item_order_)
-        weights, groups = for_tuning(observed)
-        observed = replace(
-            observed, table=table, groups=None if groups is None else groups[:, None]
-        )
+        groups = for_tuning(observed)[1]
+        return replace(observed, table=table, groups=None if groups is None else groups[:, None])
 
+    def _encode(
+        self, X: Any, observed: Observations, regressor: Any, takes_sparse: bool = False
+    ) -> Inputs:
+        """Fit the encoder, if the regressor needs one."""
+        is_built_in = isinstance(regressor, str)
         if not is_built_in and not _needs_encoding(regressor, X):
             self.encoder_ = None
-            return observed, Inputs(X, X, X)
+            return Inputs(X, X, X)
+        table = observed.table
         can_tabulate = len(table) * table.n_items <= _MOST_POSITIONS or not takes_sparse
         targets = partial(_positions, table) if can_tabulate else None
         self.encoder_ = InputEncoder()
-        options = {"standardise": is_built_in, "takes_sparse": takes_sparse}
-        inputs = self.encoder_.fit_transform(X, weights, groups, targets, table.n_items, **options)
-        return observed, inputs
+        return self.encoder_.fit_transform(
+            X,
+            observed.weights,
+            held_out_groups(observed),
+            targets,
+            table.n_items,
+            standardise=is_built_in,
+            takes_sparse=takes_sparse,
+        )
 
     def _pose(
         self, observed: Observations, inputs: Inputs, is_useful: Array, rng: np.random.Generator
@@ -115,7 +122,7 @@ class RegressionRanker(RankingsOutput):
             task = self._pose_targets(observed, inputs, targets, rng)
             return fit_regressor(regressor, task, rng).for_all_inputs()
         seed = None if self.random_state is None else int(rng.integers(2**31))
-        groups = None if observed.groups is None else observed.groups[:, 0]
+        groups = held_out_groups(observed)
         weights = weights_to_pass(observed)
         return External(regressor).fit(inputs.dense, targets, weights, groups, seed, self.n_jobs)
 

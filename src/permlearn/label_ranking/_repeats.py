@@ -132,7 +132,9 @@ def _shrink_utilities(
 
     # The held-out voters say how much these utilities overstate the log-odds.
     tests = [split.test for split in splits]
-    held_out = np.vstack(list(map(linear_utilities, (test.X for test in tests), fits)))
+    held_out = np.vstack(
+        [linear_utilities(test.X, fit) for test, fit in zip(tests, fits, strict=True)]
+    )
     rankings = lists.targets[np.nonzero(dealt)[1]]
     weights = np.concatenate([test.weights for test in tests])
     slope = fit_slopes(PairSample.draw(rankings, weights, rng), [held_out], np.ones(1))

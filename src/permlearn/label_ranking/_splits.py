@@ -8,12 +8,14 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from permlearn._learning.rows import random_projection
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn.rankings import Rankings, group_rows
 
 # An input is common with this many rows, if they are also this share of all rows.
-_COMMON_ROWS, _COMMON_SHARE = 20, 0.02
+_COMMON_ROWS = 20
+_COMMON_SHARE = 0.02
 # A column with more fractional values than this is a measurement, and no scale.
 _MOST_STEPS = 20
 
@@ -26,7 +28,7 @@ def find_units(X: Any, table: Rankings, weights: Array, groups: Array | None) ->
     equal too, and the rows of a common input are separate voters even then.
     """
     if sparse.issparse(X):
-        X = pd.DataFrame(X @ np.random.default_rng(0).random((X.shape[1], 1)))
+        X = pd.DataFrame(X @ random_projection(X.shape[1]))
     columns = [column for _, column in pd.DataFrame(X).items()]
     codes = np.column_stack([pd.factorize(_hashable(column))[0] for column in columns])
     units = inputs = group_rows(codes)[1]
@@ -37,6 +39,8 @@ def find_units(X: Any, table: Rankings, weights: Array, groups: Array | None) ->
         units = pd.factorize(np.where(is_common, -1 - np.arange(len(units)), units))[0]
     if groups is None:
         return units
+
+    # Join the units and the groups that share a row.
     links = sparse.csr_array((weights, (units, len(units) + groups)), (2 * len(units),) * 2)
     joined = connected_components(links > 0, directed=False)[1][len(units) + groups]
     # Repeats that chain most groups together are chance, or a design that asks everyone the same.

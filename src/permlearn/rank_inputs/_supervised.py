@@ -94,8 +94,9 @@ class Supervised(RankingsInput):
         rng = make_generator(self.random_state)
         first, summing = merge_equal(table.levels, weights, rng, groups)
         totals = summing.sum(axis=1)
-        means, own = summing @ targets / totals[:, None], None if groups is None else groups[first]
-        data = Rows(table[first], means, totals / totals.mean(), own)
+        means = summing @ targets / totals[:, None]
+        own_groups = None if groups is None else groups[first]
+        data = Rows(table[first], means, totals / totals.mean(), own_groups)
         with serial_blas():
             self._learn(data)
         self.seen_: SeenInputs | None = None

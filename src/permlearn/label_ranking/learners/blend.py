@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize, nnls
 
 from permlearn._learning.inputs import Inputs
+from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn._runtime.threads import count_threads, map_threads
@@ -117,6 +118,11 @@ def weigh_by_likelihood(
         return fit_slopes(pairs, utilities, prior)
 
     # Few of a list's pairs are about its top, so the pairs only set the scale of these weights.
+    weights = _weigh_whole_lists(utilities, lists, prior)
+    return weights * fit_slopes(pairs, [np.tensordot(weights, utilities, 1)], np.ones(1))
+
+
+def _weigh_whole_lists(utilities: Array, lists: Rows, prior: Array) -> Array:
     def objective(weights: Array) -> tuple[float, Array]:
         blended = np.tensordot(weights.astype(np.float32), utilities, 1)
         loss, gradient = listwise_loss(blended, lists.targets, lists.weights)
@@ -124,6 +130,4 @@ def weigh_by_likelihood(
         return loss + shift @ shift / 2, np.tensordot(utilities, gradient) + shift
 
     options = {"ftol": 1e-6, "maxiter": 20}
-    bounds = slope_bounds(len(prior))
-    weights = minimize(objective, prior, jac=True, bounds=bounds, options=options).x
-    return weights * fit_slopes(pairs, [np.tensordot(weights, utilities, 1)], np.ones(1))
+    return minimize(objective, prior, jac=True, bounds=slope_bounds(len(prior)), options=options).x

@@ -23,7 +23,7 @@ class Borda(Learner):
     """An item's utility is its mean lead over the others.
 
     A lead is the log-odds that an expected sign stands for, once the sign is shrunk by
-    ``certainty_``. As that falls to 0, the utility becomes the expected wins less losses.
+    ``certainty_``. If that is 0, it is the sign itself, which gives Borda's count.
     """
 
     output = "utilities"
@@ -52,12 +52,11 @@ class Borda(Learner):
 
     def _to_utilities(self, signs: Array) -> Array:
         """An item's centred position is its mean sign, so the two kinds of target are alike."""
-        leads = signs
         if self.certainty_ > 0:
-            leads = np.arctanh(self.certainty_ * np.clip(signs, -1, 1))
-        if self.paired_:
-            leads = pair_matrices(leads, self.n_items_).mean(axis=2)
-        return (2 if self.certainty_ else 4) * leads
+            leads = 2 * np.arctanh(self.certainty_ * np.clip(signs, -1, 1))
+        else:
+            leads = 4 * signs  # About the size of log-odds.
+        return pair_matrices(leads, self.n_items_).mean(axis=2) if self.paired_ else leads
 
     def _state_lengths(self) -> Lengths:
         require(0 <= self.certainty_ < 1, "certainty_ is out of range")

@@ -20,7 +20,7 @@ from permlearn.label_ranking.learners.ridge import KernelRidge
 from permlearn.label_ranking.learners.scales import average_scales, learn_scales
 from permlearn.label_ranking.learners.sparse_ridge import SparseRidge
 from permlearn.label_ranking.learners.task import Task
-from permlearn.rankings import Rankings, check_rankings, check_sparse, pair_signs
+from permlearn.rankings import Rankings, check_rankings, pair_signs
 
 #: The learners of target vectors that a user can name.
 REGRESSORS: dict[str, Callable[[], Learner]] = {
@@ -39,6 +39,14 @@ LISTWISE_NAMES = ("auto", "linear", "neural")
 BYTES_A_TARGET = 48
 # Past this many items, an exact order for each predicted row would cost more than it gains.
 _MOST_ORDERED_ITEMS = 40
+# A list is short if it holds a third of the items at most, and leaves out at least this many.
+_LEAST_UNLISTED = 6
+# What medium effort affords the regressors, over all rows. Their work grows with the rows in any
+# case, so the first few targets of each row are free.
+_MOST_PAIRS = 2**22
+_FREE_PAIRS = 200
+_MOST_POSITIONS = 2**20
+_FREE_POSITIONS = 32
 
 
 def default_regressors(task: Task) -> dict[str, Learner]:
@@ -118,7 +126,8 @@ def centred_positions(table: Rankings) -> Array:
 
 def _with_positions(task: Task) -> Task:
     table = _dense_table(task, task.n_items)
-    return task.with_targets((-2 * centred_positions(table)).astype(np.float32))
+    mean_signs = np.where(table.levels > 0, -2 * centred_positions(table), np.nan)
+    return task.with_targets(mean_signs.astype(np.float32))
 
 
 def _dense_table(task: Task, n_targets: int) -> Rankings:
@@ -147,21 +156,21 @@ def _has_words(task: Task) -> bool:
 
 def _has_short_lists(task: Task) -> bool:
     """Whether most pairs are of two items that a row does not list, and so say nothing."""
-    n_items = task.n_items
-    if n_items < 7:
-        return False
-    n_listed = _mean_over_rows(task, check_sparse(task.observed.table).lengths)
-    return n_listed <= min(n_items / 3, n_items - 6) + 1e-9
+    table = task.observed.table
+    if isinstance(table, Rankings):
+        n_before_last = (table.levels < table.n_levels[:, None]).sum(axis=1)
+        lengths = np.where(table.gapped, table.n_ranked, n_before_last)
+    else:
+        lengths = table.lengths
+    most_listed = min(task.n_items / 3, task.n_items - _LEAST_UNLISTED)
+    return _mean_over_rows(task, lengths) <= most_listed
 
 
 def _pair_cost(task: Task) -> float:
-    """The cost of regressing on the pair signs, as in `Learner.cost`.
-
-    A regressor's work grows with the rows anyway, so the first 200 targets of a row are free.
-    """
+    """The cost of regressing on the pair signs, as in `Learner.cost`."""
     table = task.observed.table
     n_pairs = task.n_items * (task.n_items - 1) / 2
-    cost = len(table) * (n_pairs - 200) / (2**22 * task.effort)
+    cost = len(table) * (n_pairs - _FREE_PAIRS) / (_MOST_PAIRS * task.effort)
     # Each pair that has gaps is a problem of its own, and those of a short list are mostly ties.
     if _mean_over_rows(task, table.gapped) > 0 or _has_short_lists(task):
         cost *= 4
@@ -169,17 +178,18 @@ def _pair_cost(task: Task) -> float:
 
 
 def _position_cost(task: Task) -> float:
-    """The cost of regressing on the positions. In long rankings, the first 32 are free."""
-    n_targets = task.n_items if _has_short_lists(task) else task.n_items - 32
-    n_rows = max(len(task), len(task.observed) / 16)
-    return n_rows * n_targets / (2**20 * task.effort)
+    """The cost of regressing on the positions. Those of short lists are never free."""
+    n_targets = task.n_items if _has_short_lists(task) else task.n_items - _FREE_POSITIONS
+    n_rows = max(len(task), len(task.observed) / 16)  # Merging rows costs less than fitting.
+    return n_rows * n_targets / (_MOST_POSITIONS * task.effort)
 
 
 def _suits_regressors(task: Task) -> bool:
     """Whether there are dense features, and the rows rank enough of the items."""
     n_ranked = _mean_over_rows(task, task.observed.table.n_ranked)
-    return task.inputs.dense is not None and n_ranked >= task.n_items / 4 - 1e-9
+    return task.inputs.dense is not None and n_ranked >= task.n_items / 4
 
 
 def _mean_over_rows(task: Task, values: Array) -> float:
-    return float((task.summing @ values).mean())
+    """Rounded, so that rows which are all alike give just their value."""
+    return round(float((task.summing @ values).mean()), 9)

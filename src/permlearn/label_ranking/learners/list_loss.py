@@ -6,7 +6,7 @@ from scipy.special import expit
 from permlearn._choice import EntryLikelihood
 from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array
-from permlearn.rankings import Rankings, SparseTable
+from permlearn.rankings import SparseTable
 
 # An item this far behind the best has no share of the worth that single precision could hold.
 _FAR = 60
@@ -53,15 +53,13 @@ def listwise_loss(
     return draw_loss - likelihood.value, gradient
 
 
-def find_draws(table: Rankings | SparseTable) -> Array:
-    """Which rows compare just two items, and tie them."""
-    return (table.n_ranked == 2) & (table.n_levels == 1)
-
-
 def _draw_loss(entries: Array, table: SparseTable, weights: Array) -> tuple[float, Array]:
     """What the draws add, since a tie that counts in all its orders says nothing of two items."""
+    rows = np.flatnonzero((table.lengths == 2) & ~table.tied_last)
+    rows = rows[table.levels[table.indptr[rows] + 1] == 1]
     gradient = np.zeros(len(entries))
-    rows = np.flatnonzero(find_draws(table) & (table.lengths == 2))
+    if len(rows) == 0:
+        return 0.0, gradient
     first = table.indptr[rows]
     leads = entries[first] - entries[first + 1]
     gradient[first] = weights[rows] * (expit(leads) - 0.5)

@@ -14,6 +14,7 @@ from scipy import sparse
 from permlearn._learning.inputs import Inputs
 from permlearn._learning.rows import (
     Rows,
+    held_out_groups,
     make_folds,
     merge_equal,
     random_projection,
@@ -63,7 +64,7 @@ class Task:
         weights = observed.weights * is_useful
         if not weights.any():
             weights = observed.weights
-        groups = None if observed.groups is None else observed.groups[:, 0]
+        groups = held_out_groups(observed)
         first, summing = merge_equal(inputs.keys, weights, rng, groups)
         summing = summing / (weights.sum() / len(first))
         groups = None if groups is None else groups[first]
@@ -109,19 +110,19 @@ class Task:
         return sum(map(len, self.folds))
 
     @cached_property
-    def owners(self) -> Array:
-        """The input of each row in ``summing.indices``."""
-        return np.repeat(np.arange(len(self)), np.diff(self.summing.indptr))
+    def input_of_row(self) -> Array:
+        """The number of each row's input, or -1 for a row that does not count."""
+        numbers = np.full(len(self.observed), -1)
+        numbers[self.summing.indices] = self.summing.tocoo().row
+        return numbers
 
     @cached_property
     def list_summing(self) -> sparse.csr_array:
         """The weight of each row in each of `lists`."""
         table = check_sparse(self.observed.table)
         levels = sparse.csr_array((table.levels, table.indices, table.indptr), table.shape)
-        owners = np.zeros(len(table))
-        owners[self.summing.indices] = self.owners
-        weights = np.zeros(len(table))
-        weights[self.summing.indices] = self.observed.weights[self.summing.indices]
+        owners = self.input_of_row
+        weights = self.observed.weights * (owners >= 0)
         keys = np.column_stack([levels @ random_projection(self.n_items), table.tied_last, owners])
         first, summing = merge_equal(keys, weights, np.random.default_rng(0))
         return summing[np.argsort(owners[first], kind="stable")]
@@ -131,12 +132,11 @@ class Task:
         """The distinct pairs of an input and a ranking. Their ``groups`` are those inputs."""
         summing = self.list_summing
         first = summing.indices[summing.indptr[:-1]]
-        owners = np.zeros(len(self.observed), np.int64)
-        owners[self.summing.indices] = self.owners
-        X = self.inputs.wide[owners[first]].astype(np.float32)
+        owners = self.input_of_row[first]
+        X = self.inputs.wide[owners].astype(np.float32)
         weights = summing.sum(axis=1)
         table = check_sparse(self.observed.table[first])
-        return Rows(X, table, weights / weights.mean(), owners[first])
+        return Rows(X, table, weights / weights.mean(), owners)
 
     @cached_property
     def checked_lists(self) -> Rows:
