@@ -123,6 +123,6 @@ def test_the_search_finds_the_optimum_of_a_hard_matrix(rng):
     ],
 )
 def test_elections_whose_triples_leave_a_gap(data_dir, name, cost):
-    data = read_rankings(data_dir / "preflib" / name)
-    result = consensus(data.ranks, sample_weight=data.weights, time_limit=None)
+    data = read_rankings(data_dir / "preflib" / name, unranked="unknown")
+    result = consensus(data, time_limit=None)
     assert (result.cost, result.optimal) == (cost, True)

@@ -82,9 +82,6 @@ ESTIMATORS = [
 
 
 def exceptions(estimator):
-    if isinstance(estimator, models.Mixture):
-        reason = "Its labels are read as weights, which leaves one ranking for two clusters."
-        return {"check_positive_only_tag_during_fit": reason}
     if not isinstance(estimator, ConformalRanker):
         return {}
     reason = "Rows are held out at random, and a weighted row is not split as its repeats would be."

@@ -1,13 +1,16 @@
-"""The public names and signatures are a promise: add to public-api.txt, and never take away.
+"""What the last release offered still works, unless the changelog says what to write instead.
 
-Run this file to print the present ones.
+released-api.txt changes only at a release, when it takes the output of running this file.
 """
 
+import ast
 import dataclasses
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 from typer.main import get_command
 
 import permlearn
@@ -58,8 +61,79 @@ def public_api():
         yield f"permlearn {name} {' '.join(sorted(flag for flag in flags if flag.startswith('-')))}"
 
 
-def test_the_public_api_is_as_pinned():
-    assert list(public_api()) == Path(__file__).with_name("public-api.txt").read_text().splitlines()
+def parse(lines):
+    """Each public thing, such as a name, an argument or a flag, with its place and default."""
+    found = {}
+    for line in lines:
+        if line.startswith("permlearn "):
+            _, command, *flags = line.split()
+            found |= {f"{command} {flag}": None for flag in flags}
+        elif call := re.fullmatch(r"([\w.]+)(\(.*\))", line):
+            found[call[1]] = None
+            found |= {f"{call[1]}({name}=)": value for name, value in arguments(call[2])}
+        else:
+            name, _, members = line.partition(": ")
+            found[name] = None
+            found |= {f"{name}.{member}": None for member in members.split(", ") if member}
+    return found
+
+
+def arguments(text):
+    listed = ast.parse(f"def f{text}: ...").body[0].args
+    defaults = [None] * (len(listed.args) - len(listed.defaults)) + listed.defaults
+    for place, (argument, default) in enumerate(zip(listed.args, defaults, strict=True)):
+        yield argument.arg, (place, default and ast.unparse(default))
+    for argument, default in zip(listed.kwonlyargs, listed.kw_defaults, strict=True):
+        yield argument.arg, (None, default and ast.unparse(default))
+
+
+def breaks(released, present):
+    for key, old in released.items():
+        if key not in present:
+            yield key
+        elif old:
+            (old_place, old_default), (place, default) = old, present[key]
+            if old_place not in (None, place) or old_default not in (None, default):
+                yield key
+
+
+#: A pattern for each kind of break, and the words by which the changelog tells of it.
+DECLARED = {
+    r"io\.(save|load)_model.*": "`io.save_model`",
+    r"plot\.write_report.*": "`plot.write_report`",
+    r".*\(weight_kind=\)": "`weight_kind` now defaults to `None`",
+    r".*\(random_state=\)": "`random_state` now defaults to `None`",
+    r"models\.PlackettLuce\w*\(ties=\)": '`ties="unrecorded"`',
+    r"models\.PlackettLuce(Regression|Tree)\.\w+\(ranks=\)": "`ranks=` is now `y=`",
+    r"stats\.compare_groups\(groups=\)": "`compare_groups(ranks, by=",
+    r"io\.read_rankings\(unranked=\)": '`unranked="unknown"`',
+}
+
+
+def test_every_break_of_the_released_api_is_in_the_changelog():
+    released = parse(Path(__file__).with_name("released-api.txt").read_text().splitlines())
+    broken = list(breaks(released, parse(public_api())))
+    assert [key for key in broken if not any(re.fullmatch(one, key) for one in DECLARED)] == []
+    changelog = " ".join((Path(__file__).parents[2] / "CHANGELOG.md").read_text().split())
+    for pattern, words in DECLARED.items():
+        assert any(re.fullmatch(pattern, key) for key in broken) and words in changelog, pattern
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("f(a, *, b=1)", "f(a=None, b=1, c=2)", []),
+        ("f(a, b=1)", "f(a, c=2, b=1)", ["f(b=)"]),
+        ("f(a, b=1)", "f(a, b=2)", ["f(b=)"]),
+        ("Result: a, b", "Result: b, c", ["Result.a"]),
+        ("permlearn fit --a -o", "permlearn fit --a", ["fit -o"]),
+    ],
+)
+def test_what_counts_as_a_break(old, new, expected):
+    assert list(breaks(parse([old]), parse([new]))) == expected
+
+
+def test_the_top_level_names_load():
     assert all(callable(getattr(permlearn, name)) for name in permlearn.__all__)
 
 

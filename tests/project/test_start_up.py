@@ -29,7 +29,7 @@ def command(folder, *arguments):
 
 def test_a_small_election_needs_no_compiler_even_with_a_cycle(tmp_path):
     (tmp_path / "votes.csv").write_text("ranking,count\na>b>c>d,4\nb>c>d>a,3\nc>a>b,2\n")
-    done = command(tmp_path, "consensus", "votes.csv")
+    done = command(tmp_path, "consensus", "votes.csv", "--unranked", "unknown")
     assert "Cost: 13 " in done.stdout and "Proved optimal" in done.stdout
     for module in ("numba", "sklearn", "scipy.stats", "scipy.optimize", "xlsxwriter", "highspy"):
         assert repr(module) not in done.stdout
@@ -75,7 +75,8 @@ def test_interpreted_loops_give_the_very_same_results(rng, monkeypatch):
         ):
             gaps = (rng.random(values.shape) < 0.1) & (np.arange(n_items) > 1)
             ranks = np.where(gaps, np.nan, values)
-            consensus(ranks, "kemeny" if n_items < 10 else "borda", rng.random(n_rows))
+            method = "kemeny" if n_items < 10 else "borda"
+            consensus(permlearn.from_scores(ranks), method, rng.random(n_rows))
             kendall_tau(ranks, values[::-1, ::-1])
             KemenyEmbedding().transform(ranks)
             permlearn.rankings.group_rows(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from permlearn._persistence import _old_rankers
+from permlearn.rankings import by_name
 
 State = dict[str, Any]
 
@@ -45,6 +46,12 @@ def _mixture_1(state: State) -> None:
         state["n_components"] = "bic"
 
 
+def _tree_2(state: State) -> None:
+    """Items of equal worth were told apart in the order of their names."""
+    if "item_names_" in state:
+        state["item_order_"] = by_name(state["item_names_"]).astype(np.int64)
+
+
 #: For each older version, and each tag whose state changed in the next: a function that updates
 #: the state in place. Its parts are already up to date. A new argument needs no entry, as long as
 #: its default keeps the old behaviour.
@@ -67,7 +74,7 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
     },
     2: {
         "PlackettLuceRegression": _ranker_1(),
-        "PlackettLuceTree": _ranker_1(),
+        "PlackettLuceTree": _tree_2,
         **_old_rankers.STEPS,
     },
 }

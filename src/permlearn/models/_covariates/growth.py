@@ -9,7 +9,7 @@ from scipy.stats import chi2
 
 from permlearn._choice import WEAK_PRIOR, ChoiceFit, Choices, Prior, fit_choices, to_array
 from permlearn._runtime.arrays import Array
-from permlearn.models._covariates.splits import find_candidates
+from permlearn.models._covariates.splits import Candidates, LeastSide, Tally, find_candidates
 from permlearn.rankings import Observations, gram_matrix, group_sums, merge_rows
 
 # So many of the splits with the largest score statistics are compared by their likelihood.
@@ -58,41 +58,46 @@ class Growth:
         return fit_choices(Choices(table, ties=self.ties), weights, prior, start)
 
     def _split(self, node: Node) -> Node:
-        parts = self._whitened_gradients(node)
-        least = np.array([self.least_weight, max(_LEAST_UNITS, 2 * (parts.shape[1] - 3))])
-        found = (
-            find_candidates(one.codes[node.rows], one.n_codes, one.is_ordered, parts, least)
-            for one in self.features
-            if parts.shape[1] > 3
-        )
-        tested = {number: one for number, one in enumerate(found) if one}
+        """The node with its best split, or as it is if chance explains every feature."""
+        tally = self._tally_rows(node)
+        degrees = tally.gradient.shape[1]
+        tested = self._test_features(node, tally) if degrees else {}
         if not tested:
             return node
-        logs = {number: one.log_pvalue(one.overall) for number, one in tested.items()}
-        feature = min(logs, key=logs.__getitem__)
-        pvalue = len(tested) * np.exp(logs[feature])  # Bonferroni's correction.
+        feature = min(tested, key=lambda number: tested[number].log_pvalue)
+        best = tested[feature]
+        pvalue = len(tested) * np.exp(best.log_pvalue)  # Bonferroni's correction.
         if pvalue > self.significance:
             return node
-        best, codes = tested[feature], self.features[feature].codes[node.rows]
-
-        def log_likelihood(goes_left: Array) -> float:
-            sides = node.rows[goes_left[codes]], node.rows[~goes_left[codes]]
-            return sum(self._fit(side, node.log_worth).sums.value for side in sides)
 
         finalists = [best.goes_left(at) for at in np.argsort(-best.statistics)[:_FINALISTS]]
-        values = [log_likelihood(goes_left) for goes_left in finalists]
+        codes = self.features[feature].codes[node.rows]
+        values = [self._split_log_likelihood(node, goes_left[codes]) for goes_left in finalists]
         # Where the sides rank different items, the score test is too eager and this one is not.
         gain = 2 * (max(values) - self._fit(node.rows, node.log_worth).sums.value)
-        if chi2.sf(gain, parts.shape[1] - 3) > self.significance / len(tested) / len(finalists):
+        if chi2.sf(gain, degrees) > self.significance / len(tested) / len(finalists):
             return node
         return Node(node.rows, node.log_worth, feature, finalists[np.argmax(values)], pvalue)
 
-    def _whitened_gradients(self, node: Node) -> Array:
-        """The ``parts`` of `find_candidates`."""
+    def _test_features(self, node: Node, tally: Tally) -> dict[int, Candidates]:
+        """The splits of each feature that has any."""
+        least = LeastSide(self.least_weight, max(_LEAST_UNITS, 2 * tally.gradient.shape[1]))
+        tested = {}
+        for number, (codes, n_codes, is_ordered) in enumerate(self.features):
+            if found := find_candidates(codes[node.rows], n_codes, is_ordered, tally, least):
+                tested[number] = found
+        return tested
+
+    def _split_log_likelihood(self, node: Node, is_left: Array) -> float:
+        sides = node.rows[is_left], node.rows[~is_left]
+        return sum(self._fit(side, node.log_worth).sums.value for side in sides)
+
+    def _tally_rows(self, node: Node) -> Tally:
         observed = self.observed[node.rows]
         weights, choices = observed.weights, Choices(observed.table, ties=self.ties)
         blocks = choices.row_gradients(weights, node.log_worth)
         gradients = np.vstack([to_array(part) for _, part in blocks])
+        # The prior leaves their sum a little off 0.
         gradients -= np.outer(weights / weights.sum(), gradients.sum(axis=0))
 
         covariance = observed.over_units(lambda units: gram_matrix(units @ gradients))
@@ -107,4 +112,4 @@ class Growth:
             units = np.arange(len(weights)) if observed.groups is None else observed.groups[:, 0]
             sizes = weights / np.bincount(units, weights)[units]
             variances = ((group_sums(units) @ whitened) ** 2).sum(axis=1)[units] * sizes
-        return np.column_stack([weights, sizes, variances, whitened])
+        return Tally(weights, sizes, variances, whitened)

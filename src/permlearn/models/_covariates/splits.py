@@ -8,96 +8,142 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.stats import chi2
 
 from permlearn._runtime.arrays import Array
+from permlearn.rankings import group_sums
 
 # With more levels than this, only the cuts along their main direction of difference are tried.
 _MOST_LEVELS = 10
+
+
+class Tally(NamedTuple):
+    """What a split divides, for each ranking or summed over each of some sets of rankings."""
+
+    weight: Array
+    units: Array  #: the share of an independent unit, such as a person
+    variance: Array  #: the share of the gradients' variance, in any unit
+    gradient: Array  #: whitened, with a column for each degree of freedom
+
+    def map(self, change: Callable[[Array], Array]) -> "Tally":
+        return Tally(*(change(field) for field in self))
+
+
+class LeastSide(NamedTuple):
+    """What each side of a split must hold."""
+
+    weight: float
+    units: float
 
 
 class Candidates(NamedTuple):
     """The splits of one feature."""
 
     statistics: Array
-    overall: float  #: the largest of them or, for a category, the statistic of all levels apart
     goes_left: Callable[[int], Array]  #: for a split, which of the feature's codes go left
-    log_pvalue: Callable[[float], float]  #: of such an overall statistic
+    log_pvalue: float  #: of the largest statistic or, for a category, that of all levels apart
 
 
 def find_candidates(
-    codes: Array, n_codes: int, is_ordered: bool, parts: Array, least: Array
+    codes: Array, n_codes: int, is_ordered: bool, rows: Tally, least: LeastSide
 ) -> Candidates | None:
     """The splits that leave enough on both sides; None if there are none.
 
     ``codes`` numbers the feature's values, in order, and the last code of an ordered one is for a
-    missing value. ``parts`` has a row for each ranking: its weight, its share of a unit, its share
-    of the gradients' variance, and then its whitened gradient. ``least`` bounds the first two.
+    missing value.
     """
-    adding = sparse.csr_array(
-        (np.ones(len(codes)), (codes, np.arange(len(codes)))), (n_codes, len(codes))
-    )
-    sums, size = adding @ parts, parts.shape[1] - 3
-    present, total = np.flatnonzero(sums[:, 0]), sums.sum(axis=0)
+    present, level_of_row = np.unique(codes, return_inverse=True)
     if len(present) < 2:
         return None
-    if is_ordered or len(present) > _MOST_LEVELS:
-        orders = [present if is_ordered else present[_main_direction(sums[present])]]
-        if is_ordered and present[-1] == n_codes - 1:  # The missing values may go either way.
-            orders.append(np.roll(present, 1))
-        left = np.vstack([sums[order].cumsum(axis=0) for order in orders])
+    adding = group_sums(level_of_row)
+    levels = rows.map(lambda field: adding @ field)
+    total = levels.map(lambda field: field.sum(axis=0))
 
-        def members(split: int) -> Array:
-            return orders[split // len(present)][: split % len(present) + 1]
+    n_scans = 1
+    if is_ordered:
+        orders = [np.arange(len(present))]
+        if present[-1] == n_codes - 1:  # The missing values may go either way.
+            orders.append(np.roll(orders[0], 1))
+        n_scans = len(orders)
+        left, members = _cuts_along(levels, orders)
+    elif len(present) > _MOST_LEVELS:
+        left, members = _cuts_along(levels, [_main_direction(levels)])
     else:
-        subsets = np.arange(2 ** (len(present) - 1))[:, None] >> np.arange(len(present)) & 1
-        left = subsets @ sums[present]
-
-        def members(split: int) -> Array:
-            return present[subsets[split] > 0]
+        left, members = _all_subsets(levels)
 
     allowed = np.flatnonzero(
-        (np.minimum(left, total - left)[:, :2] >= least * (1 - 1e-9)).all(axis=1)
+        _leaves_enough(left.weight, total.weight, least.weight)
+        & _leaves_enough(left.units, total.units, least.units)
     )
     if len(allowed) == 0:
         return None
-    left = left[allowed]
-    share, spread = left[:, :1] / total[0], left[:, 2:3] / total[2]
-    variance = spread * (1 - share) ** 2 + (1 - spread) * share**2
-    statistics = ((left[:, 3:] - share * total[3:]) ** 2 / variance).sum(axis=1)
+    statistics = _score_statistics(left.map(lambda field: field[allowed]), total)
 
-    apart = sums[present, 3:] ** 2 / sums[present, 2:3].clip(1e-300) * total[2]
-    overall = statistics.max() if is_ordered else apart.sum()
+    degrees = rows.gradient.shape[1]
+    if is_ordered:
+        trim = max(least.weight / total.weight, least.units / total.units)
+        reach = 2 * n_scans * np.log(1 / trim - 1)
+        log_pvalue = _log_crossing(statistics.max(), degrees, reach)
+    else:
+        shares = levels.variance.clip(1e-300) / total.variance
+        apart = ((levels.gradient**2).sum(axis=1) / shares).sum()
+        log_pvalue = _log_tail(apart, degrees * (len(present) - 1))
 
-    def log_pvalue(statistic: float) -> float:
-        if not is_ordered:
-            return _log_tail(statistic, size * (len(present) - 1))
-        trim = (least / total[:2]).max()
-        return _log_crossing(statistic, size, 2 * len(orders) * np.log(1 / trim - 1))
+    def goes_left(split: int) -> Array:
+        return np.isin(np.arange(n_codes), present[members(allowed[split])])
 
-    return Candidates(
-        statistics,
-        overall,
-        lambda at: np.isin(np.arange(n_codes), members(allowed[at])),
-        log_pvalue,
+    return Candidates(statistics, goes_left, log_pvalue)
+
+
+def _cuts_along(levels: Tally, orders: list[Array]) -> tuple[Tally, Callable[[int], Array]]:
+    """What lies left of each cut in each order, and the levels that make it up."""
+    left = levels.map(
+        lambda field: np.concatenate([field[order].cumsum(axis=0) for order in orders])
     )
 
+    def members(split: int) -> Array:
+        scan, last = divmod(split, len(levels.weight))
+        return orders[scan][: last + 1]
 
-def _main_direction(sums: Array) -> Array:
+    return left, members
+
+
+def _all_subsets(levels: Tally) -> tuple[Tally, Callable[[int], Array]]:
+    """The same for every subset of the levels without the last, which always goes right."""
+    n_levels = len(levels.weight)
+    is_member = (np.arange(2 ** (n_levels - 1))[:, None] >> np.arange(n_levels)) & 1
+    left = levels.map(lambda field: is_member @ field)
+    return left, lambda split: np.flatnonzero(is_member[split])
+
+
+def _leaves_enough(left: Array, total: Array, least: float) -> Array:
+    return np.minimum(left, total - left) >= least * (1 - 1e-9)
+
+
+def _score_statistics(left: Tally, total: Tally) -> Array:
+    share = left.weight / total.weight
+    excess = left.gradient - np.outer(share, total.gradient)
+    # The excess is the left sum times (1 - share), less the right sum times share.
+    spread = left.variance / total.variance
+    variance = spread * (1 - share) ** 2 + (1 - spread) * share**2
+    return (excess**2).sum(axis=1) / variance
+
+
+def _main_direction(levels: Tally) -> Array:
     """Levels in the order of their mean gradients' first principal component."""
-    root = np.sqrt(sums[:, :1])
-    return np.argsort(np.linalg.svd(sums[:, 3:] / root, full_matrices=False)[0][:, 0] / root[:, 0])
+    root = np.sqrt(levels.weight)
+    directions, _, _ = np.linalg.svd(levels.gradient / root[:, None], full_matrices=False)
+    return np.argsort(directions[:, 0] / root)
 
 
-def _log_tail(statistic: float, size: int) -> float:
-    value = chi2.logsf(statistic, size)
-    return float(value if np.isfinite(value) else chi2.logpdf(statistic, size) + np.log(2))
+def _log_tail(statistic: float, degrees: int) -> float:
+    value = chi2.logsf(statistic, degrees)
+    return float(value if np.isfinite(value) else chi2.logpdf(statistic, degrees) + np.log(2))
 
 
-def _log_crossing(statistic: float, size: int, reach: float) -> float:
+def _log_crossing(statistic: float, degrees: int, reach: float) -> float:
     """DeLong's (1981) tail of the largest statistic over a range of log-odds of the cut's share."""
-    if statistic <= size + 2 * size**0.5:  # The formula holds in the tail alone.
+    if statistic <= degrees + 2 * degrees**0.5:  # The formula holds in the tail alone.
         return 0.0
-    tail = chi2.logpdf(statistic, size) + np.log((statistic - size) * reach + 4)
+    tail = chi2.logpdf(statistic, degrees) + np.log((statistic - degrees) * reach + 4)
     return float(min(tail, 0))

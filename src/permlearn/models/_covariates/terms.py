@@ -34,7 +34,8 @@ class Terms:
         self.columns_ = [name if isinstance(name, str) else f"{prefix}{name}" for name in frame]
         self.levels_: dict[int, list[str]] = {}
         self.incomplete_: list[int] = []
-        self.means_, used = np.zeros(frame.shape[1]), weights > 0
+        self.means_ = np.zeros(frame.shape[1])
+        used = weights > 0
         for number, (name, column) in enumerate(frame.items()):
             if is_categorical(column):
                 self.levels_[number] = list_levels(column[used])
@@ -42,42 +43,56 @@ class Terms:
             values = finite_numbers(name, column)
             known = weights * ~np.isnan(values)
             self.means_[number] = known @ np.nan_to_num(values) / (known.sum() or 1)
-            self.incomplete_ += [number] * bool(np.isnan(values[used]).any())
+            if np.isnan(values[used]).any():
+                self.incomplete_.append(number)
         return self
 
     def names(self) -> list[tuple[str, str]]:
         """The column that each term comes from, and the term's own name."""
         names = []
         for number, name in enumerate(self.columns_):
-            levels = self.levels_[number][1:] if number in self.levels_ else [None]
-            for level in levels + [""] * (number in self.incomplete_):
-                names.append((name, name if level is None else f"{name}[{level or 'missing'}]"))
+            if number in self.levels_:
+                levels = self.levels_[number][1:]
+                names += [(name, f"{name}[{level or 'missing'}]") for level in levels]
+                continue
+            names.append((name, name))
+            if number in self.incomplete_:
+                names.append((name, f"{name}[missing]"))
         return names
 
     def transform(self, frame: pd.DataFrame) -> Array:
         shape = (len(frame), len(self.names()))
         check_array_size(shape, "A table of features", "Drop the columns with many categories.")
-        terms, at = np.zeros(shape, order="F"), 0
-        for number, (name, column) in enumerate(frame.items()):
-            if levels := self.levels_.get(number):
-                codes = pd.Index(levels, dtype=object).get_indexer(
-                    labels := category_labels(column)
-                )
-                if (codes < 0).any():
-                    unseen = listing(sorted(set(labels[codes < 0])))
-                    fault = f"Column {name!r} holds {unseen}, not seen in training"
-                    warn(f"{fault}; such rows are treated as {levels[0]!r}.", DataWarning)
-                terms[codes > 0, at + codes[codes > 0] - 1] = 1
-                at += len(levels) - 1
-                continue
-            missing = np.isnan(values := finite_numbers(name, column))
-            terms[:, at] = np.where(missing, self.means_[number], values)
-            if number in self.incomplete_:
-                terms[:, at + 1] = missing
-            elif missing.any():
-                warn(f"Column {name!r} has missing values, which take its mean.", DataWarning)
-            at += 1 + (number in self.incomplete_)
+        terms = np.zeros(shape, order="F")
+        start = 0
+        for number, (_, column) in enumerate(frame.items()):
+            encode = self._encode_category if number in self.levels_ else self._encode_number
+            block = encode(number, column)
+            terms[:, start : start + block.shape[1]] = block
+            start += block.shape[1]
         return terms
+
+    def _encode_category(self, number: int, column: pd.Series) -> Array:
+        levels, labels = self.levels_[number], category_labels(column)
+        codes = pd.Index(levels, dtype=object).get_indexer(labels)
+        indicators = codes[:, None] == np.arange(1, len(levels))
+        is_unseen = codes < 0
+        if not is_unseen.any():
+            return indicators
+        unseen = listing(sorted(set(labels[is_unseen])))
+        fault = f"Column {column.name!r} holds {unseen}, not seen in training"
+        warn(f"{fault}; such rows get the mean effect of its levels.", DataWarning)
+        return np.where(is_unseen[:, None], 1 / len(levels), indicators)
+
+    def _encode_number(self, number: int, column: pd.Series) -> Array:
+        values = finite_numbers(column.name, column)
+        is_missing = np.isnan(values)
+        filled = np.where(is_missing, self.means_[number], values)
+        if number in self.incomplete_:
+            return np.column_stack([filled, is_missing])
+        if is_missing.any():
+            warn(f"Column {column.name!r} has missing values, which take its mean.", DataWarning)
+        return filled[:, None]
 
     def _check_state(self, lengths: Lengths) -> None:
         require(len(self.columns_) == lengths["c"], "means_ has the wrong shape")

@@ -36,7 +36,10 @@ def gather_panel(observed: Observations, labels: Array | None, rng: np.random.Ge
     """Each row is a judge, unless ``labels`` says which rows belong to one."""
     table, weights = observed.table, observed.weights
     if not (table.n_levels > 1).any():
-        raise InputError("No row with weight puts one item ahead of another.", "Pass some that do.")
+        raise InputError(
+            f"No row with weight puts one item ahead of another (n_features={table.n_items}).",
+            "Pass some that do.",
+        )
     if labels is not None:
         judges, names = pd.factorize(labels, sort=True)
         counts = np.bincount(judges, weights) / np.bincount(judges)
