@@ -1,7 +1,7 @@
 """The consensus of a set of rankings."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,15 +74,15 @@ class ConsensusResult:
     cost: float
     lower_bound: float
     optimal: bool
-    scores: Array | None = None
-    cyclic_share: float | None = None
-    optima: Array | None = None
-    unique: bool | None = None
-    swappable: list[list[Hashable]] = field(default_factory=list)
-    first_choice_shares: Array = field(default_factory=lambda: np.zeros(0))
-    mean_positions: Array = field(default_factory=lambda: np.zeros(0))
-    condorcet_winner: Hashable | None = None
-    max_kemeny_distance: int | None = None
+    scores: Array | None
+    cyclic_share: float | None
+    optima: Array | None
+    unique: bool | None
+    swappable: list[list[Hashable]]
+    first_choice_shares: Array
+    mean_positions: Array
+    condorcet_winner: Hashable | None
+    max_kemeny_distance: int | None
 
     @property
     def order(self) -> list[Hashable]:
@@ -189,11 +189,8 @@ def apply_rule(
     pairs = None if tally.total("wins") is None else Comparisons(tally)
     outcome = order_items(tally, pairs, names, method, deadline, votes)
     _warn_of_votes(tally, pairs, outcome, names, method)
-    ranks, scores, (unique, crossed) = (
-        order_to_ranks(outcome.order),
-        outcome.scores,
-        outcome.rivals(),
-    )
+    ranks, scores = order_to_ranks(outcome.order), outcome.scores
+    unique, crossed = outcome.rivals()
     winner = radius = None
     if pairs:
         cost, gap = pairs.cost(ranks), pairs.loss(ranks) if outcome.gap is None else outcome.gap
@@ -214,6 +211,7 @@ def apply_rule(
         optimal=gap == 0,
         scores=scores.values if scores else None,
         cyclic_share=scores.cyclic_share if scores else None,
+        optima=None,
         unique=unique,
         swappable=_runs(names[outcome.order], crossed),
         first_choice_shares=firsts / (firsts.sum() or 1),

@@ -15,15 +15,19 @@ from permlearn.rankings._sparse import SparseRankings, check_sparse, is_sparse
 from permlearn.rankings._table import Rankings, check_rankings
 
 
-def from_orders(orders: Iterable[Any], items: Iterable[Hashable] | None = None) -> pd.DataFrame:
+def from_orders(
+    orders: Iterable[Any], items: Iterable[Hashable] | None = None, unranked: str = "unknown"
+) -> pd.DataFrame:
     """Turn lists of items, best first, into a frame of ranks.
 
     Parameters
     ----------
     orders : iterable of sequences, or a frame with one column a position
-        A set within an order is a tie. None and NaN are padding. Items left out are unranked.
+        A set within an order is a tie. None and NaN are padding.
     items : sequence, optional
         All the items, in column order. By default, those that occur, sorted naturally.
+    unranked : {"unknown", "last"}
+        Whether nothing is known of the items that a list leaves out, or they tie last.
 
     Returns
     -------
@@ -43,7 +47,7 @@ def from_orders(orders: Iterable[Any], items: Iterable[Hashable] | None = None) 
     0  2  1  3
     1  2  2  1
     """
-    ranks = SparseRankings.from_orders(orders, items).to_frame()
+    ranks = SparseRankings.from_orders(orders, items, unranked).to_frame()
     return ranks.set_axis(orders.index) if isinstance(orders, pd.DataFrame) else ranks
 
 

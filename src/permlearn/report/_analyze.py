@@ -61,8 +61,8 @@ def analyze(
 
     The groups of each column of ``X`` are compared, with Bonferroni's correction for the number of
     columns, so that unrelated columns yield a finding at most one time in twenty. Only columns that
-    pass are given effects and subgroups. If no row ranks more than two
-    of the items, the rows are matches: they get a leaderboard, and only ``by`` is tried.
+    pass are given effects and subgroups. If no row ranks more than two of the items, the rows are
+    matches: they get a leaderboard, and only ``by`` is tried.
 
     Parameters
     ----------
@@ -177,6 +177,7 @@ def _study_rankings(
     lead = _overall.check_lead(compared, items.index)
     leader = items.index[0] if lead.pvalue <= LEVEL else None
     analysis = Analysis(source, items, [_findings.describe_lead(items, lead)], leader, result)
+    analysis._intervals = intervals
 
     if columns:  # A column that drifts would seem to explain rankings that drift.
         compared = compared.allow_for_drift()

@@ -14,7 +14,7 @@ from permlearn import plot
 from permlearn.report._parts import Schedule
 from permlearn.report._result import Analysis
 from permlearn.report._subsets import LEVEL
-from permlearn.stats import GroupComparison, PositionIntervals
+from permlearn.stats import GroupComparison
 
 # In inches. A narrow figure can still be read on a phone; a wide one scrolls there.
 _NARROW, _WIDE = 5.2, 7.5
@@ -37,9 +37,7 @@ def draw_figures(analysis: Analysis, schedule: Schedule) -> dict[str, str | None
     if (result := analysis.consensus) is None:
         add("the ratings", _NARROW, len(order), plot.leaderboard, items, len(order))
     elif (items["best"] < items["worst"]).any():  # Or else it would only repeat the table.
-        ends = items["best"].to_numpy(), items["worst"].to_numpy()
-        intervals = PositionIntervals(*ends, items.index.to_numpy(), 1 - LEVEL)
-        call = plot.consensus_intervals, result, intervals
+        call = plot.consensus_intervals, result, analysis._intervals
         add("the ranking", _NARROW, len(order), *call, top=len(order))
     for name in analysis._featured:
         found = _labelled(name, analysis.comparisons[name])

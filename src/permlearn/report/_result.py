@@ -9,7 +9,7 @@ import pandas as pd
 from permlearn.aggregation import ConsensusResult
 from permlearn.models import PlackettLuceTree
 from permlearn.report._columns import Source, corrected, differs, featured_columns
-from permlearn.stats import GoodnessOfFit, GroupComparison
+from permlearn.stats import GoodnessOfFit, GroupComparison, PositionIntervals
 
 
 @dataclass(eq=False, repr=False)
@@ -68,6 +68,7 @@ class Analysis:
     membership: pd.DataFrame | None = None
     fit: GoodnessOfFit | None = None
     notes: list[str] = field(default_factory=list)
+    _intervals: PositionIntervals | None = None
 
     @property
     def differing(self) -> list[str]:

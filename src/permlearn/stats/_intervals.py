@@ -48,7 +48,7 @@ class PositionIntervals:
         The names of the columns, or their numbers from 0.
     confidence : float
         The share of the resamples that each interval covers.
-    n_resamples : int or None
+    n_resamples : int
         How many resamples were made. It is fewer than were asked for if the time ran out.
     """
 
@@ -56,7 +56,7 @@ class PositionIntervals:
     upper: Array
     item_names: Array
     confidence: float
-    n_resamples: int | None = None
+    n_resamples: int
 
 
 def position_intervals(

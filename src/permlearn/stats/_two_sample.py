@@ -61,7 +61,7 @@ class TwoSampleResult:
     pvalue: float
     gamma: float
     n_permutations: int
-    set_aside: str = ""
+    set_aside: str
 
 
 def two_sample_test(
