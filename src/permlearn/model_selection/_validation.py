@@ -32,6 +32,7 @@ from permlearn.rankings import (
     check_sparse,
     check_weights,
     is_sparse,
+    named_columns,
     number_times,
     observe,
     settle_gaps,
@@ -186,7 +187,9 @@ def cross_validate(
     data = X if isinstance(X, RankingData) else None
     if data and item_features is None and isinstance(estimator, PlackettLuceRegression):
         item_features = data.entry_features
-    X, y = indexable(*_split_data(estimator, data, y)) if data else indexable(X, y)
+    if data:
+        X, y = _split_data(estimator, data, y, named_columns(data, groups, sample_weight))
+    X, y = indexable(X, y)
     if (item_features is not None or X is None) and is_sparse(y):
         y = y.to_frame()
     if y is None:
@@ -232,8 +235,8 @@ def cross_validate(
     return _score(metric or default, true, parts)
 
 
-def _split_data(estimator: Any, data: RankingData, y: Any) -> tuple[Table, Any]:
-    """What is predicted from, and what is predicted."""
+def _split_data(estimator: Any, data: RankingData, y: Any, unused: list[str]) -> tuple[Table, Any]:
+    """What is predicted from, which is none of the ``unused`` columns, and what is predicted."""
     if isinstance(y, str):
         data._refuse_faults(y)
         y = data._column(y)
@@ -243,9 +246,9 @@ def _split_data(estimator: Any, data: RankingData, y: Any) -> tuple[Table, Any]:
         y = chooser._targets_in(data)
     elif y is None:
         y = settle_gaps(data) if data.scores is None else data.ranks
-    if isinstance(estimator, PlackettLuceRegression) and not data._predictors().shape[1]:
+    if isinstance(estimator, PlackettLuceRegression) and not data._predictors(*unused).shape[1]:
         return None, y
-    return data._require_predictors(), y
+    return data._require_predictors(*unused), y
 
 
 def _order_by_outcome(higher_is_better: bool, y: Array, weights: Array) -> Array:

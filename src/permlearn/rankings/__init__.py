@@ -26,6 +26,7 @@ from permlearn.rankings._observations import (
     check_positions,
     choose_column,
     count_rankers,
+    named_columns,
     observe,
     settle_gaps,
 )

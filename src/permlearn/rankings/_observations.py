@@ -159,9 +159,20 @@ def choose_column(data: RankingData, given: Any, own: Any) -> Any:
         return own
     if isinstance(given, str):
         return data._column(given)
-    if isinstance(given, list | tuple) and 0 < len(given) != len(data.weights):
-        return pd.concat([data._column(name) for name in given], axis=1)
+    if names := named_columns(data, given):
+        return pd.concat([data._column(name) for name in names], axis=1)
     return given
+
+
+def named_columns(data: RankingData, *arguments: Any) -> list[str]:
+    """The columns that such arguments name."""
+    names = []
+    for given in arguments:
+        if isinstance(given, str):
+            names.append(given)
+        elif isinstance(given, list | tuple) and len(given) != len(data.weights):
+            names += given
+    return names
 
 
 def settle_gaps(ranks: Any) -> Table:
