@@ -52,6 +52,14 @@ def times(path):
     compare("1,000,000 pairs of 2,000 items")
 
 
+def width(path):
+    header("100 orders of", "Time")
+    for n_items in (200, 2000):
+        ranks = pd.DataFrame(random_ranks(100, n_items)).add_prefix("item")
+        write_rankings(ranks, path, "orders")
+        row(f"{n_items:,} items", seconds(best_time(read_rankings, path)))
+
+
 def memory(path):
     header("On a CSV of 1,000,000 pairs of 2,000 items", "Peak memory")
     write_rankings(matches(), path)
@@ -62,7 +70,7 @@ def memory(path):
 
 
 if __name__ == "__main__":
-    parts = {"times": times, "memory": memory}
+    parts = {"times": times, "width": width, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     with tempfile.TemporaryDirectory() as folder:

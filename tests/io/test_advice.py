@@ -125,6 +125,8 @@ def test_errors_and_notes_keep_their_advice_apart(tmp_path):
         ("O1:1:p,O2:1:q,O3:2:p,O4:2:q\n1,0,0,1\n0,1,1,0\n", {}, "tick each item.*not read"),
         ("A\tL1\tRANKED\tp\tq\tr\nB\tL2\tRANKED\tq\nB\tL3\tRANKED\tr\tp\n", {}, "own form"),
         ("who,a,b,c\nx,2,3,1\ny,1,2,3\nTotal,3,5,4\n", {}, "Line 4.*'Total' looks like a summary"),
+        (matches("home,away,result", 3, 7, 9), {}, "'result' holds '3', '7', '9'"),
+        ("J1,J2,J3,J4\n1,2,1,3\n2,1,3,1\n3,3,2,2\n", {}, "could be a ranking|scores or ranks"),
         ("bout,outcome\np vs. q,W/L\nq vs. r,L/W\n", {}, "both sides in one cell.*Reshape"),
         ("who,p,q,r\np,,4,3\nq,1,,5\nr,2,0,\n", {}, "winner, loser and count"),
         ("winner1,winner2,loser1,loser2\np,q,r,s\nr,p,q,s\ns,p,q,r\n", {}, "teams are not read"),

@@ -101,3 +101,9 @@ def test_times_in_a_sheet_are_seconds(read, cells):
     content = workbook(Heats=[["runner", "heat"], ["p", cells[0]], ["q", cells[1]], ["r", "DNF"]])
     data = read(content, higher_is_better=False, **SCORES)
     assert (words(data), data.scores["p"][0]) == ("q>p>r", pytest.approx(62.45))
+
+
+def test_an_average_shows_which_columns_are_tasks(follow):
+    rows = ["x,p,70,60,80,a,120", "y,q,66,70,62,a,15", "x,r,45,40,50,b,900"]
+    data = follow("\n".join(["Kind,Model,Average ⬆️,t1,t2,Precision,Likes", *rows]))
+    assert (words(data), data.columns) == ("q>p>r p>q>r", ("t1", "t2"))

@@ -46,6 +46,7 @@ def zipped(**files):
         BATTLES.to_json(orient="records", indent=1),
         BATTLES.to_json(orient="records", lines=True).replace("\n", "\r\n\r\n"),
         json.dumps(BATTLES.to_dict("list")),
+        f"```json\n{BATTLES.to_json(orient='records')}\n```\n",
         json.dumps({"version": 2, "votes": BATTLES.to_dict("records")}),
     ],
 )

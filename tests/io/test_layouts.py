@@ -46,12 +46,13 @@ def test_the_items_between_best_and_worst_tie(read):
             'Mayor Choice 2 (7),Mayor Choice 1 (4)\n"p, x","q, y"\n"q, y","r, z"\n',
             "q, y>p, x>r, z r, z>q, y>p, x",
         ),
-        ("id,item,rank\n1,p,3\n1,q,2\n1,p,1\n2,$UNDERVOTE,1\n2,$UNDERVOTE,2\n2,q,3\n", "p>q q"),
+        ("id,item,rank\n1,p,3\n1,q,2\n1,p,1\n2,$UNDERVOTE,1\n2,$UNDERVOTE,2\n2,q,3\n", "p>q q>p"),
         ("id,item,rank\n1,p,DNF\n1,q,2\n1,r,1\n1,s,DNS\n", "r>q>p"),
         ('1st,2nd,3rd\np|q,r,undervote\n"q\nr",p,q\n', "r>p=q p>q>r"),
         ("1st,2nd\np,q\np | q,q\n", "p>q q>p"),
         ("Mayor Choice 1 of 2,Mayor Choice 2 of 2\n12,11\n11,undervote\n", "12>11 11>12"),
         ("Mayor Choice 1 of 2,Mayor Choice 2 of 2\n702,701\n701,702\n", "702>701 701>702"),
+        ("1st,2nd\n12,11.0\n11,undervote\n", "12>11 11>12"),
         ("user,Top 1,Top 2\na,907,15\nb,64,3310\nc,15,88\n", "907>15 64>3310 15>88"),
         ("V1,V7,Q1_1,Q1_2\nResponseID,Status,Q-p,Q-q\nR,32,2,1\nS,40,1,2\n", "q>p"),
         ("Zeit,Q [p],Q [q],Q [r]\n1,Platz 2,Platz 3,Platz 1\n", "r>p>q"),
@@ -104,7 +105,9 @@ def test_scores_are_kept_as_measured(read, text, options, higher):
 
 
 def test_a_judge_typed_in_two_ways_is_noted(read):
-    assert "both 'Ann' and 'ann'" in read("judge,item,rank\nAnn,p,1\nann,q,2\n").notes[0]
+    for item, orders in (("q", "p>q"), ("p", "p p")):
+        data = read(f"judge,item,rank\nAnn,p,1\nann,{item},2\n")
+        assert words(data) == orders and "both 'Ann' and 'ann'" in data.notes[0]
 
 
 def test_the_long_layout(read):

@@ -31,7 +31,7 @@ def winners(data):
     ("text", "orders"),
     [
         ("Track,Pos,Driver,Laps\nx,1,q,9\nx,NC,p,2\nx,2,r,9\ny,1,p,8\ny,2,q,8\n", "q>r>p p>q"),
-        ("ballot,rank,name\nb,1,q\nb,2,p\nc,1,p\nc,2,q\nd,1,q\n", "q>p p>q q"),
+        ("ballot,rank,name\nb,1,q\nb,2,p\nc,1,p\nc,2,q\nd,1,q\n", "q>p p>q q>p"),
         ("classifier,dataset,accuracy\np,x,.5\np,y,.9\nq,x,.7\nq,y,.8\n", "q>p p>q"),
         ("solver,file,runtime\np,x,9\np,y,1\nq,x,2\nq,y,4\n", "q>p p>q"),
         ("task,model,f1\nx,p,5.1 ± 0.3\nx,q,OOM\ny,p,1 (0.2)\ny,q,**4**\n", "p>q q>p"),
@@ -41,6 +41,7 @@ def winners(data):
         ),
         ("who,mode,choice\n1,p,no\n1,q,yes\n2,p,yes\n2,q,no\n3,p,yes\n3,q,no\n", "q>p p>q p>q"),
         ("id,item,position,chosen\n1,p,1,0\n1,q,2,1\n2,p,1,0\n2,q,2,1\n3,p,2,1\n3,q,1,0\n", None),
+        ("set,name,response\n1,p,−1\n1,q,1\n1,r,0\n2,p,1\n2,q,0\n2,s,(1)\n", "q>r>p p>q>s"),
         ("set,name,response\n1,p,-1\n1,q,1\n1,r,0\n2,p,1\n2,q,0\n2,s,-1\n", "q>r>p p>q>s"),
     ],
 )
@@ -154,3 +155,44 @@ def test_a_wide_table_is_not_taken_for_a_long_one(rng):
 def test_an_id_can_be_named_in_any_layout(read):
     data = read("code,p,q,r\n3,2,3,1\n1,1,2,3\n", id_column="code")
     assert (words(data), list(data.ids), list(data.features)) == ("r>p>q p>q>r", ["code"], [])
+
+
+@pytest.mark.parametrize("flag", ["solved,no,yes", "timeout,1,0"])
+def test_a_flag_may_mark_the_failures(read, flag):
+    name, bad, good = flag.split(",")
+    lines = [f"x,p,1,{bad}", f"x,q,9,{good}", f"y,p,2,{good}", f"y,q,3,{good}"]
+    assert words(read("\n".join([f"task,solver,runtime,{name}", *lines]))) == "q>p p>q"
+
+
+def test_a_choice_may_name_the_item(rng):
+    lines = choices(rng)
+    picked = lines[lines["chosen"] == 1].set_index("case")["alt"]
+    data = read_rankings(lines.assign(chosen=lines["case"].map(picked)))
+    assert (winners(data), list(data.features)) == (picked.tolist(), [])
+
+
+def test_a_flag_for_the_winner_does_not_replace_the_positions(read):
+    text = "race,horse,won,place\n1,p,0,3\n1,q,1,1\n1,r,0,2\n2,p,0,2\n2,q,0,3\n2,s,1,1\n"
+    data = read(text)
+    assert (words(data), data.roles["left_out"]) == ("q>r>p s>p>q", ("won",))
+
+
+def test_replicates_that_no_column_counts(follow):
+    lines = crossed(site=["hill", "bog"], variety=list("pq"), plot=[1, 2]).drop(columns="plot")
+    data = follow(lines.assign(**{"yield": [1, 4, 2, 3, 7, 8, 5, 6]}).to_csv(index=False))
+    assert (words(data), data.groups.tolist()) == ("q>p p>q p>q p>q", ["hill"] * 2 + ["bog"] * 2)
+
+
+def test_a_dose_may_be_part_of_the_id(follow, rng):
+    lines = crossed(block=["I", "II"], variety=list("pqr"), dose=[0.2, 0.4])
+    lines["height"] = lines["variety"].map({"p": 5, "q": 9, "r": 7}) + rng.random(12)
+    assert words(follow(lines.to_csv(index=False))) == " ".join(["q>r>p"] * 4)
+
+
+def test_each_query_may_have_items_of_its_own(follow):
+    assert words(follow("qid,doc,relevance\n1,p,0\n1,q,2\n2,r,3\n2,s,1\n")) == "q>p r>s"
+
+
+def test_items_may_be_called_product_and_place(read):
+    data = read("wave,Product,Place,Price\n11,2,1,3\n11,1,2,3\n12,3,1,2\n12,1,3,2\n")
+    assert (data.layout, list(data.features)) == ("ranks", ["wave"])

@@ -181,3 +181,12 @@ def test_preflib_output_meets_its_specification(tmp_path):
     assert (header["FILE NAME"], header["DATA TYPE"], order) == ("poll.soc", "soc", "3: 3,1,2")
     assert {"TITLE", "DESCRIPTION", "MODIFICATION TYPE", "RELATES TO", "RELATED FILES"} < {*header}
     assert header["PUBLICATION DATE"] == header["MODIFICATION DATE"]
+
+
+def test_the_features_of_entries_are_written_or_missed(tmp_path, read):
+    data = read("case,alt,price,chosen\n7,p,2.5,1\n7,q,4,0\n9,p,3,0\n9,q,6,1\n")
+    write_rankings(data, tmp_path / "out.csv")
+    back = read_rankings(tmp_path / "out.csv")
+    pd.testing.assert_frame_equal(back.entry_features, data.entry_features)
+    with pytest.warns(DataWarning, match="'price' describe each row's items, and were left out"):
+        write_rankings(data, tmp_path / "out.csv", "text")

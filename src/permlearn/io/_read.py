@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, warn
@@ -200,7 +201,10 @@ def _read_gaps(data: RankingData, stated: str | None) -> RankingData:
     unranked = stated or data.unranked
     if unranked == "unknown":
         return data._with(unranked=unranked)
-    table = check_compact(data._rankings)
+    rankings = data._rankings
+    if isinstance(rankings, pd.DataFrame) and not np.isnan(rankings.to_numpy()).any():
+        return data._with(unranked=unranked or "unknown")  # This saves checking them again.
+    table = check_compact(rankings)
     is_short = table.gapped & (table.n_ranked > 0)
     if not is_short.any():
         return data._with(unranked=unranked or "unknown")
@@ -210,4 +214,4 @@ def _read_gaps(data: RankingData, stated: str | None) -> RankingData:
         return data._with(None, Note(f"{fact}, and nothing says what that means.", way_out))
     way_out = advice("If they are not, give `unranked='unknown'`.")
     notes = [] if stated else [Note(f"{fact}, which are last on a ballot.", way_out)]
-    return data._with(unranked_last(data._rankings), *notes, unranked=unranked)
+    return data._with(unranked_last(rankings), *notes, unranked=unranked)

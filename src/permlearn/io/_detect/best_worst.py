@@ -12,7 +12,7 @@ from permlearn.io._detect.candidates import header_positions, name_blocks, share
 from permlearn.io._detect.pairs import find_twins
 from permlearn.io._detect.reading import Reading
 from permlearn.io._options import Options
-from permlearn.io._table.cells import header_words, scale_end
+from permlearn.io._table.cells import header_words, plain_words, scale_end
 from permlearn.io._table.columns import Column, Table, position_matrix
 from permlearn.io._table.picks import item_keys, read_choices
 
@@ -127,7 +127,8 @@ def _find_marks(table: Table, columns: list[Column], is_asked: bool) -> Reading 
     if len(columns) < 3 or not (np.isin(values, (1, 2)) | np.isnan(values)).all():
         return None
     heading = columns[0].heading
-    order = table.matches(f"DO-Q-{heading.question}") or table.matches(f"{heading.question}_DO")
+    question = plain_words(heading.question)
+    order = [c for c in table.columns if c.words in (f"do q {question}", f"{question} do")]
     # A question that asks for a top two shows every item.
     is_partial = order and all(cell.count("|") + 1 < len(columns) for cell in order[0].examples)
     if is_asked or is_partial or _ASKS_FOR_WORST.search(heading.wording):

@@ -6,7 +6,8 @@ from permlearn.io._table.cells import is_code, is_date, plain_words
 from permlearn.io._table.columns import Column
 
 _BOOKKEEPING = re.compile(
-    r"(.* )?(id|uuid|guid|timestamp)|id .*|unnamed( \d+)?|index( level \d+)?|row( number)?|nr|"
+    r"(.* )?(id|responseid|uuid|guid|timestamp)|id .*|"
+    r"unnamed( \d+)?|index( level \d+)?|row( number)?|nr|"
     r"e ?mail( address)?|((first|last|user|full) ?)name|name|ip( ?addr(ess)?)?|token|"
     r"(start|end|submit|recorded|completion|last modified) ?(date|time)|date( ?(stamp|time))?|"
     r"date (submitted|started|last action)|progress|finished|time taken|"

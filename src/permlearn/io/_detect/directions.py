@@ -33,7 +33,7 @@ def propose_directions(measures: Sequence[str]) -> dict[str, Any]:
     lower = [name for name in unmarked if likely_direction(name) is False]
     if not lower:
         return {}
-    return {"higher_is_better": False} if lower == unmarked else {"minimize": lower}
+    return {"higher_is_better": False} if len(lower) == len(set(measures)) else {"minimize": lower}
 
 
 def settle_directions(measures: Sequence[str], options: Options) -> Direction:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
 from permlearn.exceptions import InputError
 from permlearn.io._advice import Offer, advice, ask
 from permlearn.io._detect import words
+from permlearn.io._detect.candidates import find_candidates, share_names
 from permlearn.io._detect.directions import find_metrics, propose_directions
 from permlearn.io._detect.long_search import DENSE, Key, KeySearch, names_occasion
 from permlearn.io._detect.reading import Reading
@@ -17,7 +19,7 @@ from permlearn.io._detect.results import find_status, follows_result
 from permlearn.io._options import Options
 from permlearn.io._table.columns import Column, Table, name_list, without
 from permlearn.io._table.keys import is_constant_within, number_lines
-from permlearn.io._table.picks import is_choice
+from permlearn.io._table.picks import is_choice, read_marks
 
 # Under these names the columns need no search.
 _USUAL_IDS = ("row_id", "id", "judge", "voter")
@@ -67,6 +69,7 @@ class LongSearch:
         reserved = [*options.features, options.weights, options.status_column]
         free = [c for c in table.columns if not (c.is_nested or c.heading.is_bookkeeping)]
         self._free = [column for column in without(free, *given) if column.name not in reserved]
+        self._flag_named_choice()
         self._keys = KeySearch(table, self._free, self._ids, self._item)
 
     def _take_usual_names(self) -> None:
@@ -87,6 +90,23 @@ class LongSearch:
             self._item = items[0]
             self._value = values[0] if values else None
 
+    def _flag_named_choice(self) -> None:
+        """A column that names the chosen item on every line stands for a flag on that item's."""
+        choices = [c for c in self._free if words.names_choices(c.words)]
+        for choice in [self._value] if self._value else choices:
+            if choice.holds_numbers or is_choice(choice):
+                continue
+            for item in [self._item] if self._item else without(self._free, choice):
+                if item.holds_numbers or not share_names([choice, item]):
+                    continue
+                flags = pd.Series((item.texts == choice.texts).astype(np.int64))
+                if not flags.any():
+                    continue
+                flag = Column(choice.heading, flags)
+                self._free = [flag if column is choice else column for column in self._free]
+                self._value = self._value and flag
+                break
+
     def settle(self) -> Reading:
         """For a table that is known to be long."""
         found = self._find_all()
@@ -103,6 +123,11 @@ class LongSearch:
         found = [self._fit(value, by_winners_only=True) for value in values]
         if not any(own.keys and _is_convincing(own) for own in found):
             return None
+        # People also rank things called Product and Place.
+        wide = find_candidates(self._free, set(self._free))
+        blocks = [own.columns for own in wide if own.layout == "ranks" and len(own.columns) > 2]
+        if any(value in block for value in values for block in blocks):
+            return None
         found = self._find_all()
         if reading := self._if_sure(found):
             return reading
@@ -116,19 +141,27 @@ class LongSearch:
             return None, [], False
         key = found[0].keys[0]
         n_numeric = sum(c.holds_numbers for c in without(self._free, *key.ids, key.item))
-        is_named = key.names_item or found[0].likely_direction is not None
         has_places = any(own.has_winners and _is_convincing(own) for own in found)
-        return self._if_sure(found), self._offer(found), is_named or has_places or n_numeric <= 1
+        is_named = key.names_item or _names_value(found[0].value)
+        # In a benchmark's few rows, a model's type and size may be a key by chance.
+        items = [column for column in self._free if words.names_items(column.words)]
+        is_benchmark = n_numeric > 2 and any(c.n_labels == len(self._table) for c in items)
+        is_likely = (
+            has_places or n_numeric <= 1 or (is_named and (key.names_item or not is_benchmark))
+        )
+        return self._if_sure(found), self._offer(found), is_likely
 
     def _find_all(self) -> list[Long]:
         values = [self._value] if self._value else self._likely_values()
         found = [own for own in map(self._fit, values) if own.keys]
+        places = [own for own in found if own.has_winners and not is_choice(own.value)]
+        found = [own for own in found if not any(_flags_first(own, other) for other in places)]
         return sorted(found, key=_preference)
 
     def _likely_values(self) -> list[Column]:
         """Those with a telling header, the flags, and the last few columns of other numbers."""
         columns = list(filter(_holds_values, self._free))
-        named = [c for c in columns if _names_outcome(c) or _names_measure(c)]
+        named = list(filter(_names_value, columns))
         others = without(columns, *named)
         flags = list(filter(is_choice, others))
         last_first = without(others, *flags)[::-1]
@@ -147,7 +180,10 @@ class LongSearch:
             return Long(value, [])
         if self._ids and self._item:
             return Long(value, [Key(self._ids, self._item)])
-        return Long(value, self._keys.by_crossing(value))
+        keys = self._keys.by_crossing(value)
+        if not (value is self._value or _names_value(value)):
+            keys = [key for key in keys if _varies_within(value, key)]
+        return Long(value, keys)
 
     def _if_sure(self, found: list[Long]) -> Reading | None:
         if not found or not self._is_value_sure(found) or not self._is_key_sure(found[0]):
@@ -174,7 +210,7 @@ class LongSearch:
         if self._value or (not others and self.is_told):
             return True
         if not best.is_marked:
-            rivals = [o for o in others if _names_outcome(o.value) or _names_measure(o.value)]
+            rivals = [other for other in others if _names_value(other.value)]
             rivals += [other for other in others if other.has_winners and is_choice(other.value)]
             return (_names_measure(best.value) or _names_outcome(best.value)) and not rivals
         # A position beside a score that does not follow it may be the order of serving.
@@ -195,7 +231,7 @@ class LongSearch:
             return is_item_sure
         n_unnamed = sum(not names_occasion(column) for column in key.ids)
         is_plain = n_unnamed == 0 or (n_unnamed == 1 and key.density >= DENSE)
-        return is_item_sure and is_plain
+        return is_item_sure and is_plain and key.density > 0
 
     @staticmethod
     def _sure_direction(found: Long) -> bool | None:
@@ -236,7 +272,7 @@ class LongSearch:
             swaps = [other for other in swaps if other.names_item or {*other.ids} == {key.item}]
         others = [other for other in others if other.value not in (*key.ids, key.item)]
         if _names_measure(best.value) or best.is_marked:
-            others = [other for other in others if other.likely_direction is not None]
+            others = [other for other in others if other.has_winners or _names_value(other.value)]
         by_item = [self._describe(best, swap) for swap in swaps[:2]]
         by_value = [self._describe(other, other.keys[0]) for other in others[:_MOST_GUESSES]]
         rest = by_value + by_item if key.names_item else by_item + by_value
@@ -281,6 +317,22 @@ def _names_measure(column: Column) -> bool:
     return words.likely_direction(column.name) is not None
 
 
+def _names_value(column: Column) -> bool:
+    is_result = words.names_results(column.words)
+    return bool(is_result) or _names_outcome(column) or _names_measure(column)
+
+
+def _varies_within(value: Column, key: Key) -> bool:
+    return not is_constant_within(value.labels, number_lines(key.ids))
+
+
+def _flags_first(flag: Long, places: Long) -> bool:
+    """Whether a column such as ``won`` only repeats who came first."""
+    if not (is_choice(flag.value) and _names_value(places.value)):
+        return False
+    return np.array_equal(read_marks(flag.value).values == 1, places.value.results.values == 1)
+
+
 def _holds_values(column: Column) -> bool:
     if names_occasion(column) or words.names_items(column.words) or words.names_ids(column.words):
         return False
@@ -314,8 +366,9 @@ def _preference(found: Long) -> tuple[bool, ...]:
         not found.is_marked,
         not (found.has_winners and is_choice(value)),
         not _names_outcome(value),
-        words.sure_direction(value.name) is None,
-        not _names_measure(value),
+        _names_outcome(value) and not is_choice(value) and np.isnan(value.results.values).any(),
+        words.sure_direction(value.name) is None and not words.names_results(value.words),
+        not _names_value(value),
         not found.keys[0].names_item,
         _holds_whole_numbers(value) and not _names_measure(value),
         found.likely_direction is False and _names_measure(value),

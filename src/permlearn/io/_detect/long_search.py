@@ -6,7 +6,7 @@ since each ranking has one winner. Measurements cannot, so there the headers or 
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,13 @@ from permlearn.io._detect import words
 from permlearn.io._detect.ranks import NEARLY_ALL
 from permlearn.io._table.cells import is_date
 from permlearn.io._table.columns import Column, Table, without
-from permlearn.io._table.keys import Sampler, are_aliases, n_combinations, number_lines
+from permlearn.io._table.keys import (
+    Sampler,
+    are_aliases,
+    are_replicated,
+    n_combinations,
+    number_lines,
+)
 from permlearn.io._table.picks import is_choice, read_marks
 
 _MOST_KEY_COLUMNS = 10
@@ -40,7 +46,7 @@ class Key(NamedTuple):
 
     @property
     def names_item(self) -> bool:
-        return bool(self.item and words.names_items(self.item.words))
+        return self.item is not None and _names_item(self.item)
 
     def shares_item(self, other: "Key") -> bool:
         if self.item is None or other.item is None:
@@ -82,7 +88,19 @@ class KeySearch:
             for item in [self._item] if self._item else without(columns, *self._ids):
                 if value not in columns and (key := self._crossed(without(columns, item), item)):
                     keys.append(key)
-        return sorted(keys, key=_preference)
+        return sorted(keys or self._without_crossing(value), key=_preference)
+
+    def _without_crossing(self, value: Column) -> list[Key]:
+        """Where only the headers can tell: each query has new items, or each plot is repeated."""
+        items = [self._item] if self._item else filter(_names_item, without(self._free, value))
+        occasions = [[column] for column in self._recurring if names_occasion(column)]
+        keys = []
+        for item, ids in product(items, [self._ids] if self._ids else occasions):
+            is_query = words.names_judges(ids[0].words) or ids[0].words.startswith("q")
+            repeats = self._sampler.share_of_repeats([*ids, item])
+            if (is_query and repeats <= _FEW_REPEATS) or are_replicated([*ids, item]):
+                keys.append(Key(ids, item, density=0.0))
+        return keys
 
     @cached_property
     def _recurring(self) -> list[Column]:
@@ -157,6 +175,10 @@ def names_occasion(column: Column) -> bool:
     return bool(words.names_occasions(column.words) or words.names_replicates(column.words))
 
 
+def _names_item(column: Column) -> bool:
+    return bool(words.names_items(column.words))
+
+
 def _find_winners(value: Column) -> Array:
     if is_choice(value):
         return read_marks(value).values == 1
@@ -166,13 +188,15 @@ def _find_winners(value: Column) -> Array:
 
 
 def _holds_labels(column: Column) -> bool:
-    """Names or whole numbers, and so no measurements."""
+    """Names, whole numbers or the few levels of a dose, and so no measurements."""
     if not column.examples:
         return False
     if not column.holds_numbers:
         return True
-    is_measure = words.likely_direction(column.name) is not None
-    return not is_measure and not (column.example_numbers % 1).any()
+    if words.likely_direction(column.name) is not None:
+        return False
+    numbers = column.example_numbers
+    return not (numbers % 1).any() or len(set(numbers)) <= min(12, len(numbers) / 4)
 
 
 def _could_be_item(column: Column) -> bool:
@@ -181,7 +205,9 @@ def _could_be_item(column: Column) -> bool:
         return False
     if not _holds_labels(column) or is_date(column.examples[0]):
         return False
-    return bool(words.names_items(column.words)) or not is_choice(column)
+    if column.holds_numbers and (column.example_numbers % 1).any():
+        return False
+    return _names_item(column) or not is_choice(column)
 
 
 def _is_id(column: Column) -> bool:
@@ -200,6 +226,8 @@ def _preference(key: Key) -> tuple[float, ...]:
     return (
         not key.names_item,
         key.item is not None and names_occasion(key.item),
+        # A horse's number is its place in one race's list, and its id is its own.
+        key.item is not None and key.item.words.endswith((" no", " number")),
         sum(not (names_occasion(column) or _is_id(column)) for column in key.ids) > 0,
         sum(map(_is_unnamed_number, key.ids)) > 1,
         -round(key.density, 1),

@@ -5,6 +5,7 @@ Each answer rests on positive evidence. Where there is none, the answer is None.
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,8 @@ import pandas as pd
 from permlearn._runtime.arrays import Array
 from permlearn.io._detect.pairs import describe_sides, is_one_sided, names_winner_first
 from permlearn.io._detect.reading import Reading
-from permlearn.io._detect.words import names_judges
-from permlearn.io._table.cells import is_date, plain_words
+from permlearn.io._detect.words import names_judges, names_positions
+from permlearn.io._table.cells import fold, is_date, plain_words
 from permlearn.io._table.columns import Column, Table, without
 from permlearn.rankings import read_dates
 
@@ -36,7 +37,11 @@ _SUBMITTED = re.compile(r"timestamp|(start|end|submi|record|complet|last).*")
 
 def find_unranked(table: Table, chosen: Reading, has_features: bool) -> str | None:
     """What it means that a row leaves an item out."""
-    if chosen.layout in ("pairs", "best_worst", "scores", "long") or table.ranking:
+    if chosen.layout == "long":
+        is_ranked = names_positions(chosen.columns[0].words)
+        are_ballots = any(column.words.startswith("ballot") for column in chosen.ids)
+        return "last" if table.holds_ballots or (is_ranked and are_ballots) else "unknown"
+    if chosen.layout in ("pairs", "best_worst", "scores") or table.ranking:
         return "unknown"
     others = without(table.columns, *chosen.columns)
     headers = [plain_words(re.sub(r"(?<=\D)(?=[0-9])", " ", c.name)) for c in chosen.columns]
@@ -55,12 +60,17 @@ def find_repeating_ids(free: Sequence[Column]) -> list[Column]:
 
 def label_groups(table: Table, column: Column) -> pd.Series:
     """A row without a label is related to no other."""
-    labels = column.texts
-    if len(blank := np.flatnonzero(labels == "")):
-        labels[blank] = [f"(row {row + 1})" for row in blank]
+    # Whole numbers are spelt out here, which saves parsing the file again as text.
+    if column.cells.dtype.kind == "i":
+        column = replace(column, as_typed=None)
+    codes, texts = column.coded
+    labels = pd.Series(texts, name=column.name).take(codes).reset_index(drop=True)
+    blank = np.flatnonzero((np.array(texts, dtype=object) == "")[codes])
+    if len(blank):
+        labels.iloc[blank] = [f"(row {row + 1})" for row in blank]
         note = f"{len(blank):,} row(s) have no {column.name!r}, and count as unrelated to the rest."
         table.note(note)
-    return pd.Series(labels, name=column.name)
+    return labels
 
 
 def find_time(free: Sequence[Column]) -> Column | None:
@@ -81,9 +91,10 @@ def find_venues(table: Table, chosen: Reading) -> Array | None:
     for column in without(table.columns, *chosen.columns, *chosen.outcome):
         is_flag = column.words in ("home", "is home", "at home")
         meanings = {word: 2 * truth - 1 for word, truth in _TRUTH.items()} if is_flag else _VENUES
-        if len(seen := {text.casefold() for text in column.examples}) > 1 and seen <= {*meanings}:
+        seen = set(map(fold, column.examples))
+        if len(seen) > 1 and seen <= meanings.keys():
             codes, texts = column.coded
-            return np.array([meanings.get(text.casefold(), 0) for text in texts])[codes]
+            return np.array([meanings.get(fold(text), 0) for text in texts])[codes]
     return None
 
 

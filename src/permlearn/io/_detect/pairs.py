@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from permlearn._runtime.messages import option
+from permlearn._runtime.options import listing
 from permlearn.exceptions import InputError
 from permlearn.io._advice import Offer, advice, ask, joined
 from permlearn.io._detect.candidates import (
@@ -163,6 +164,11 @@ def _guess(
         return None
     if sides[0].is_numeric or not share_names(sides):
         return None
+    if unclear := [c for c in others if _OUTCOME.fullmatch(c.words) and c.examples]:
+        seen = listing(dict.fromkeys(unclear[0].examples), 5)
+        fault = f"{name_list(sides)} look like two sides, but {unclear[0].name!r} holds {seen}."
+        way_out = "Write the winner's name there, or 'tie'. " + _WAYS
+        return Reading(sides, "pairs", doubt=InputError(fault, way_out))
     fault = f"{name_list(sides)} look like two sides, but nothing says who won."
     offer = Offer(f"If {sides[0].name!r} always won", {"layout": "pairs"})
     return Reading(sides, "pairs", doubt=InputError(fault, _WAYS + " " + offer.describe()))

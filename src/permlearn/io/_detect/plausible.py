@@ -92,13 +92,14 @@ def refuse_rankings_in_columns(table: Table, columns: Sequence[Column]) -> None:
         return
     values = position_matrix(columns)
     down = rank_evidence(values.T)
-    if not down.is_ranks or not (label := row_labels(table)):
-        return
-    along = rank_evidence(values)
-    if down.perfect > along.perfect or words.names_items(label.words):
+    label = row_labels(table)
+    has_items = down.is_ranks and label and words.names_items(label.words)
+    if has_items or down.perfect > max(0.7, rank_evidence(values).perfect):
         transposed, _ = offer_transposed(table)
         offers = [*filter(None, [transposed]), Offer("If each row is one", {"layout": "ranks"})]
-        raise ask(f"Each of the columns {name_list(columns, 5)} could be a ranking.", offers)
+        remarks = [] if transposed else [advice("If not, see `transpose=` and `item_column=`.")]
+        fault = f"Each of the columns {name_list(columns, 5)} could be a ranking."
+        raise ask(fault, offers, *remarks)
 
 
 def refuse_summary_rows(table: Table, columns: Sequence[Column], options: Options) -> None:

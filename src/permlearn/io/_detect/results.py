@@ -18,10 +18,10 @@ from permlearn.io._table.keys import is_constant_within
 from permlearn.io._table.picks import is_choice, read_marks
 
 _says_finished = re.compile(
-    r"|ok|success(ful)?|solved|optimal|(un)?sat|finished|completed?|done|pass(ed)?|true|running"
+    r"|ok|success(ful)?|solved|optimal|(un)?sat|finished|completed?|done|pass(ed)?|converged"
 ).fullmatch
 # The algorithm-selection library has these beside its timeouts and crashes.
-_OTHER_FAILURES = ("other", "not_applicable", "false")
+_OTHER_FAILURES = ("other", "not_applicable", "unknown")
 # A column follows the result if it goes against it in at most this share of comparisons.
 _EXCEPTIONS = 0.02
 _LEAST_COMPARISONS = 10
@@ -34,6 +34,9 @@ class Status(NamedTuple):
 
 def read_status(column: Column) -> Status:
     """Any word that does not say that a run finished, or never began, marks a failure."""
+    if is_choice(column):
+        marks = read_marks(column).values
+        return Status(marks == bool(says_failed(column.words)), np.zeros(len(marks), bool))
     codes, texts = column.coded
     folded = [fold(text) for text in texts]
     absent = np.array([bool(says_absent(text)) for text in folded])
@@ -54,6 +57,9 @@ def find_status(
     kept = table.select(options.entry_features, "entry_features") if options.entry_features else []
     is_placed = words.names_positions(value.words) and not np.isnan(value.results.values).any()
     for column in [] if is_placed or is_choice(value) else others:
+        is_flag_name = _says_finished(column.words) or says_failed(column.words)
+        if column not in kept and is_flag_name and is_choice(column):
+            return column
         if column.holds_numbers or column in kept:
             continue
         texts = {fold(text): text for text in column.coded[1]}
@@ -63,7 +69,8 @@ def find_status(
         if failures and not unknown and not read_status(column).failed.all():
             return column
         says_ok = any(text and _says_finished(text) for text in texts)
-        if words.names_status(column.words) and unknown and (says_ok or failures):
+        n_signs = says_ok + bool(failures) + bool(words.names_status(column.words))
+        if unknown and n_signs >= 2:
             offers = [
                 Offer("If such runs failed, and so come last", {"status_column": column.name}),
                 Offer("If their values stand", {"entry_features": column.name}),
@@ -96,10 +103,13 @@ def follows_result(column: Column, value: Column, rows: Array) -> bool:
     return bool(n_up + n_down >= least and min(n_up, n_down) <= _EXCEPTIONS * (n_up + n_down))
 
 
-def restates_result(column: Column, value: Column, rows: Array) -> bool:
+def restates_result(column: Column, value: Column, item: Column | None, rows: Array) -> bool:
     """Whether a column that varies within a ranking is an outcome, and so can predict nothing."""
     if words.names_status(column.words):
         return True
+    # What is fixed for an item was known before, however well it foretells the result.
+    if item and item.n_labels <= len(rows) / 2 and is_constant_within(column.labels, item.labels):
+        return False
     if not is_choice(value):
         # Beside a position, a time or a cost may describe the item. Beside a measure it is another.
         direction = words.likely_direction(column.name)

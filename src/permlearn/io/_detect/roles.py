@@ -147,19 +147,25 @@ def _find_groups(
         found = [column for column in found if column.heading not in once]
     if chosen.screens:
         shared = table.columns[-1]
-    elif len(chosen.ids) > 1:
+    elif chosen.ids:
         ids = _named_ids(table, chosen, options)
-        # The last part of an id counts the repeats of the rest, unless a header says which does.
-        outer = [column for column in ids if not words.names_replicates(column.words)]
-        shared = _join(ids[:-1] if len(outer) in (0, len(ids)) else outer)
-        found = [
-            column for column in found if column not in ids or words.names_judges(column.words)
-        ]
+        shared = _join(_outer_ids(ids))
+        found = [c for c in found if c not in ids or words.names_judges(c.words)]
     else:
         return found
     if not 1 < shared.n_labels < len(table) or any(are_aliases(shared, own) for own in found):
         return found
     return [next((column for column in free if are_aliases(column, shared)), shared), *found]
+
+
+def _outer_ids(ids: list[Column]) -> list[Column]:
+    """The part of an id that its replicates share."""
+    numbers = number_lines(ids)
+    if len(ids) == 1 or numbers.max() + 1 < len(numbers):  # No column counts the replicates.
+        return ids
+    # The last part counts the repeats of the rest, unless a header says which does.
+    outer = [column for column in ids if not words.names_replicates(column.words)]
+    return outer if 0 < len(outer) < len(ids) else ids[:-1]
 
 
 def _join(columns: Sequence[Column]) -> Column:
@@ -190,7 +196,8 @@ def _assign_entries(roles: Roles, entries: Entries, chosen: Reading, options: Op
         return
     ids = [column for column in varying if column.is_nested or _identifies(column, chosen.item)]
     [value] = chosen.columns
-    results = [c for c in without(varying, *ids) if restates_result(c, value, entries.rows)]
+    others = without(varying, *ids)
+    results = [c for c in others if restates_result(c, value, chosen.item, entries.rows)]
     roles.entry_feature = without(varying, *ids, *results)
     if roles.entry_feature:
         fact = f"{name_list(roles.entry_feature)} vary within one {name_list(chosen.ids)}"

@@ -22,9 +22,11 @@ from permlearn.io._table.columns import Column, Table, name_list, without
 
 # What a benchmark says of its items beside their results: their size and age, and error bars.
 _NO_TASK = re.compile(
-    r"((n|num|number of|model|total|active|release) )?(params?|parameters|size|year|g?flops)"
-    r"( [bm])?|(.* )?(std|sd|stdev|stderr|ci)"
+    r"((n|num|number of|model|total|active|release|max|embedding) )?"
+    r"(params?|parameters|size|year|g?flops|tokens|dimensions?|memory usage)( [bm])?"
+    r"|(.* )?(std|sd|stdev|stderr|ci)"
 )
+_MOST_TASKS = 60
 _MOST_ROWS = 1000
 
 
@@ -92,7 +94,7 @@ def offer_transposed(table: Table, named: Sequence[Column] = ()) -> tuple[Offer 
 def _headers_are_no_items(item: Column, tasks: list[Column]) -> bool:
     if words.names_items(item.words) or words.names_occasions(item.words):
         return bool(words.names_items(item.words))
-    measures = [column for column in tasks if words.likely_direction(column.name) is not None]
+    measures = list(filter(_names_measure, tasks))
     are_measures = len({column.words.partition(" ")[0] for column in measures}) > len(tasks) / 2
     are_numbered = len({re.sub(r"\d+", "", column.name) for column in tasks}) == 1
     return are_measures or (are_numbered and len(tasks) <= len(item.cells))
@@ -100,12 +102,19 @@ def _headers_are_no_items(item: Column, tasks: list[Column]) -> bool:
 
 def find_tasks(table: Table, item: Column) -> list[Column]:
     """The columns of results, without those that describe the items or sum up the others."""
-    numeric = [c for c in without(table.columns, item) if c.holds_results and not c.is_nested]
+    filled = [c for c in without(table.columns, item) if c.cells.notna().any() and not c.is_nested]
+    numeric = [column for column in filled if column.holds_results]
     tasks = [column for column in numeric if not _is_no_task(column)]
     if not tasks:
         return [column for column in numeric if words.names_positions(column.words)]
-    if len(tasks) < 3 or len(table) < 3:
+    if not 3 <= len(tasks) <= _MOST_TASKS or len(table) < 3:
         return tasks
+    for average in filter(lambda column: words.names_summary(column.words), numeric):
+        # An average shows which columns are tasks, if it omits a few at either end.
+        runs = [run for n in range(len(tasks), 1, -1) for run in (tasks[:n], tasks[-n:])]
+        averaged = next((run for run in runs if _sums_up(average, run)), tasks)
+        if averaged != tasks and not any(map(_names_measure, without(tasks, *averaged))):
+            return averaged
     return without(tasks, *(end for end in (tasks[0], tasks[-1]) if _is_overall(end, tasks)))
 
 
@@ -118,12 +127,20 @@ def _is_no_task(column: Column) -> bool:
     return bool(words.names_positions(name) or words.names_summary(name))
 
 
+def _names_measure(column: Column) -> bool:
+    return words.likely_direction(column.name) is not None
+
+
 def _is_overall(column: Column, tasks: list[Column]) -> bool:
-    """Whether a column is the others' mean or sum, or a bare score that sorts the rows."""
+    """Whether a column sums up the others, or is a bare score that sorts the rows."""
+    is_sorted = column.words == "score" and (np.diff(column.results.values) <= 0).all()
+    return bool(is_sorted) or _sums_up(column, without(tasks, column))
+
+
+def _sums_up(column: Column, tasks: list[Column]) -> bool:
+    """Whether a column is the mean or the sum of the tasks."""
     own = column.results.values[:_MOST_ROWS]
-    if column.words == "score" and (np.diff(own) <= 0).all():
-        return True
-    others = np.column_stack([c.results.values[:_MOST_ROWS] for c in without(tasks, column)])
+    others = np.column_stack([task.results.values[:_MOST_ROWS] for task in tasks])
     is_full = np.isfinite(others).all(axis=1) & np.isfinite(own)
     if is_full.sum() < 3:
         return False

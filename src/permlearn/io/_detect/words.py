@@ -17,7 +17,7 @@ _PEOPLE = (
 names_items = re.compile(
     r"(item|alt|alternative|option|candidate|product|brand|model|system|method|algo(rithm)?|solver"
     r"|classifier|estimator|variety|cultivar|gen(otype)?|treatment|driver|rider|horse|runner"
-    rf"|athlete|player|team|university){_NUMBER}"
+    rf"|athlete|player|team|university|doc(ument)?){_NUMBER}"
 ).fullmatch
 #: Who or what ranks, in a way that relates all its rankings.
 names_judges = re.compile(rf"({_PEOPLE}|prompt){_NUMBER}|id|uuid").fullmatch
@@ -36,6 +36,8 @@ names_positions = re.compile(
 names_choices = re.compile(
     r"(is )?(choice|chosen|selected|picked|won|win|winner|response)"
 ).fullmatch
+#: A value that could be a position or a score.
+names_results = re.compile(r"result|value|outcome").fullmatch
 names_status = re.compile(r"(.* |run)?status").fullmatch
 names_summary = re.compile(
     r"(grand )?totals?|sum|(average|avg|mean|median|overall)( rank| score)?"
@@ -43,7 +45,9 @@ names_summary = re.compile(
 names_ids = re.compile(r"(.* )?(id|uuid|guid)|id .*|unnamed( \d+)?|index( level \d+)?").fullmatch
 
 # Measures that are always better one way; and those that usually are, though not in golf.
-_HIGHER = re.compile(r"\b(accuracy|acc|auc|auroc|f1|ndcg|bleu|yield|votes|reward|liking)\b")
+_HIGHER = re.compile(
+    r"\b(accuracy|acc|auc|auroc|f1|ndcg|bleu|yield|votes|reward|liking|relevance)\b"
+)
 _LOWER = re.compile(
     r"\b(errors?|err|(log)?loss|r?mse|mae|s?mape|brier|perplexity|ppl|wer|fid|regret|run ?time"
     r"|latency|par10)\b"

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -32,14 +32,13 @@ _Records = Iterator[tuple[int, int, list[str]]]
 
 def read(text: str, options: Options) -> Table:
     skipped = 0
-    if text.startswith("```"):  # Pasted with its code fence.
-        text, skipped = text.partition("\n")[2].rstrip().removesuffix("```"), 1
     if "|" in text[:1000]:  # Markdown draws a rule under the header.
         text = _MARKDOWN_RULE.sub("", text[:_RULE_WITHIN], count=1) + text[_RULE_WITHIN:]
     # The csv module refuses a cell of over 131,072 characters, and has only this global switch.
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.I):
-        text, skipped = text[declared.end() :], skipped + 1
+    if declared := re.match(r'\n*"?sep=(.)"?[,;\t]*\n', text, re.I):
+        text = text[declared.end() :]
+        skipped = declared[0].count("\n")
     separator = options.sep or (declared[1] if declared else _guess_separator(text))
     if not re.fullmatch(r"[\t\x1f !#-/:-~]", separator):
         raise InputError(f"The separator {separator!r} is not one mark, such as a comma or a tab.")
@@ -67,11 +66,13 @@ def read(text: str, options: Options) -> Table:
     is_even = b'"' not in body and body.count(separator.encode()) == (len(frame) + 1) * (width - 1)
     may_be_short = not is_even and frame[_last_named(header)].isna().any()
     short_row = check_widths() if may_be_short or width > len(header.headings) else None
-    typed = cache(lambda is_id: parse(dtype=object, usecols=[0] if is_id else None))
+    typed: dict[int, pd.Series] = {}
 
     def column(number: int) -> Column:
-        def as_typed() -> pd.Series:  # The first column is often the only one needed as text.
-            return typed(number == 0)[number]
+        def as_typed() -> pd.Series:
+            if number not in typed:  # Usually one id is all that is needed as text.
+                typed.update(parse(dtype=object, usecols=None if typed else [number]).items())
+            return typed[number]
 
         cells = frame[number]  # pandas also makes truth values and huge integers of text.
         distinct = getattr(cells.dtype, "categories", cells)

@@ -97,6 +97,8 @@ def unpack(content: bytes, encoding: str | None) -> tuple[str | bytes, list[str]
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     text = text.lstrip("\ufeff").removesuffix("\x1a")
+    if text.startswith("```"):  # Pasted with its code fence. The lines keep their numbers.
+        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     refuse_foreign(text)
     return text, notes
 

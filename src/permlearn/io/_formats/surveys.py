@@ -34,7 +34,7 @@ def qualtrics_header(rows: Rows) -> tuple[list[Heading], int] | None:
 
 def _qualtrics(keys: list[str], texts: list[str], dash: str) -> list[Heading]:
     def question(pair: tuple[str, str]) -> str:
-        return found[1] if (found := re.fullmatch(r"(.+)_\d+(?:_TEXT|_RANK)?", pair[0])) else ""
+        return found[1] if (found := re.fullmatch(r"(.+)[_ ]\d+(?:_TEXT|_RANK)?", pair[0])) else ""
 
     headings = []
     for name, group in groupby(zip(keys, [*texts, *[""] * len(keys)], strict=False), question):
@@ -44,7 +44,7 @@ def _qualtrics(keys: list[str], texts: list[str], dash: str) -> list[Heading]:
         wording = "".join(same[0] + dash for same in shared)  # What all of them begin with.
         for key, text in pairs:
             label = text[len(wording) :].strip() or key
-            if re.search(r"_TEXT$|_DO(_|$)|^DO-|^Status$|^LocationAccuracy$", key, re.I):
+            if re.search(r"_TEXT$|_DO(_|$)|^DO[- ]|^Status$|^LocationAccuracy$", key, re.I):
                 headings.append(Heading(key, key, is_bookkeeping=True))
             elif name:
                 is_item = label.startswith("Choice ") or not worded_position(label)

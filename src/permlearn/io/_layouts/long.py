@@ -1,5 +1,6 @@
 """The ``long`` layout: one line for each id and item."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import listing
-from permlearn.io._advice import Offer, ask
+from permlearn.io._advice import Offer, advice, ask
 from permlearn.io._detect import words
 from permlearn.io._detect.directions import (
     Direction,
@@ -24,8 +25,8 @@ from permlearn.io._layouts.mentions import Mentions, Parsed, tabulate
 from permlearn.io._layouts.results import forget_failures, put_last, read_results, signs
 from permlearn.io._options import Options
 from permlearn.io._table.cells import fold
-from permlearn.io._table.columns import Column, Table, name_list, without
-from permlearn.io._table.keys import first_lines, is_constant_within, number_lines
+from permlearn.io._table.columns import Column, Heading, Table, name_list, without
+from permlearn.io._table.keys import are_replicated, first_lines, is_constant_within, number_lines
 from permlearn.io._table.picks import is_choice, read_marks
 
 
@@ -34,11 +35,15 @@ def from_long(table: Table, chosen: Reading, options: Options) -> Parsed:
     [value] = chosen.columns
     for column in chosen.ids:
         table.refuse(column, _is_blank(column), "is empty.", "Fill it in.")
-        note_spellings(table, column)
+    table, chosen = _unify_ids(table, chosen)
     rows = number_lines(chosen.ids)
+    is_measured = not (words.names_positions(value.words) or is_choice(value))
+    if is_measured and chosen.item and are_replicated([*chosen.ids, chosen.item]):
+        rows = _number_replicates(table, chosen.ids, chosen.item)
     first = first_lines(rows)
     codes, names = _read_items(table, chosen, rows)
-    others = without(table.columns, chosen.item, value, chosen.status)
+    used = {column.heading for column in (chosen.item, value, chosen.status) if column}
+    others = [column for column in table.columns if column.heading not in used]
     varying = [c for c in without(others, *chosen.ids) if not is_constant_within(c.labels, rows)]
     rankings = replace(table, columns=without(others, *varying)).take(first)
 
@@ -53,12 +58,46 @@ def from_long(table: Table, chosen: Reading, options: Options) -> Parsed:
         put_last(values, failed),
     )
     items = _spell_as(names, parsed.ranks.item_names)[codes] if varying else codes
-    is_measured = not (words.names_positions(value.words) or is_choice(value))
+    rankings.holds_ballots = table.holds_ballots
     return forget_failures(parsed, failed)._replace(
         table=rankings,
         higher_is_better=direction if is_measured else None,
         entries=Entries(replace(table, columns=varying), rows, items),
     )
+
+
+def _unify_ids(table: Table, chosen: Reading) -> tuple[Table, Reading]:
+    """Two typings of an id are one, unless that would list an item twice."""
+    for column in [column for column in chosen.ids if not column.is_numeric]:
+        codes, texts = column.coded
+        usual: dict[str, str] = {}
+        spelt = [usual.setdefault(fold(text), text) for text in texts]
+        if spelt == texts:
+            continue
+        cells = pd.Series(np.array(spelt, dtype=object)[codes])
+        unified = replace(column, cells=cells, as_typed=None, is_protected=False)
+        ids = [unified if own is column else own for own in chosen.ids]
+        items = [chosen.item] if chosen.item else []
+        if number_lines([*ids, *items]).max() < number_lines([*chosen.ids, *items]).max():
+            note_spellings(table, column)
+            continue
+        first, other = next(pair for pair in zip(spelt, texts, strict=True) if len(set(pair)) > 1)
+        table.note(f"{column.name!r} holds both {first!r} and {other!r}, which were read as one.")
+        table = replace(table, columns=[unified if c is column else c for c in table.columns])
+        chosen = chosen._replace(ids=ids)
+    return table, chosen
+
+
+def _number_replicates(table: Table, ids: Sequence[Column], item: Column) -> Array:
+    """Where no column tells the replicates apart, the k-th lines of an id's items go together."""
+    cells = number_lines([*ids, item])
+    counts = pd.Series(cells).groupby(cells).cumcount()
+    table.note(
+        f"Each {name_list(ids)} lists its items {counts.max() + 1} times. They were taken as "
+        "replicates, in the order of the lines.",
+        advice("If another column tells them apart, add it to `id_column=`."),
+    )
+    return number_lines([*ids, Column(Heading("", ""), counts)])
 
 
 def _is_blank(column: Column) -> Array:

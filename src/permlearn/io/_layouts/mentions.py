@@ -27,6 +27,9 @@ from permlearn.rankings import (
     natural_key,
 )
 
+# A code for an item, which a column with gaps may have turned into a float.
+_CODE = re.compile(r"([0-9]+(\.0+)?)?")
+
 
 class Parsed(NamedTuple):
     """What a layout makes of a table."""
@@ -55,7 +58,7 @@ class Mentions(NamedTuple):
         for target, (own, texts) in zip(codes, (c.coded for c in columns), strict=True):
             target[:] = np.arange(len(names), len(names) + len(texts), dtype=np.int32)[own]
             names += texts
-        if all(re.fullmatch(r"([0-9]+(\.0+)?)?", name) for name in names):  # Codes, as floats.
+        if all(_CODE.fullmatch(name) or is_ballot_mark(fold(name)) for name in names):
             names = [name.partition(".")[0] for name in names]
         n_rows = codes.shape[1]
         rows = np.arange(n_rows, dtype=np.int32).repeat(len(columns))

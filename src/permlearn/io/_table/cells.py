@@ -3,8 +3,27 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 
-_MISSING = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "<na>", "-", "–", "—", "?", "."}
+_MISSING = {
+    "",
+    *[
+        r"na",
+        r"n/a",
+        r"#n/a",
+        r"n.a.",
+        r"nan",
+        r"null",
+        r"none",
+        r"<na>",
+        r"\n",
+        r"-",
+        r"–",
+        r"—",
+        r"?",
+        r".",
+    ],
+}
 _WORDS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _ORDINALS = {word: number for number, word in enumerate(_WORDS.split(), start=1)}
 _NOUN = (
@@ -75,6 +94,7 @@ def header_words(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"\d+|[^\d ]+", plain_words(name)))
 
 
+@lru_cache(maxsize=2**14)  # Recognising a table folds the same few names many times.
 def fold(text: str) -> str:
     """The form in which two typings of one name agree."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
@@ -94,6 +114,8 @@ def to_number(text: str, decimal: str = ".") -> float | None:
     if text.casefold() in _MISSING:
         return math.nan
     text = unicodedata.normalize("NFKC", text).strip("$€£¥% ").replace("−", "-")
+    if text.endswith("-"):  # As accounts write it.
+        text = "-" + text[:-1]
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip("$€£¥ ")
     if GROUPED[decimal].fullmatch(text):

@@ -89,6 +89,8 @@ class Column:
         """For each row a place in a list of texts, whose last entry is the blank."""
         cells = self.as_typed() if self.is_numeric and self.as_typed else self.cells
         codes, distinct = pd.factorize(cells)
+        if cells.dtype.kind == "i":
+            return codes, [*map(str, distinct.tolist()), ""]
         texts = map(cell_text, distinct.tolist())
         return codes, [*(map(unprotect, texts) if self.is_protected else texts), ""]
 

@@ -37,6 +37,12 @@ def are_aliases(first: Column, second: Column) -> bool:
     return first.n_labels == second.n_labels and np.array_equal(first.labels, second.labels)
 
 
+def are_replicated(columns: Sequence[Column]) -> bool:
+    """Whether nearly every combination stands on the same number of lines, and on several."""
+    sizes = np.bincount(number_lines(columns))
+    return bool(sizes.max() > 1 and np.mean(sizes == sizes.max()) >= 0.8)
+
+
 def n_combinations(columns: Sequence[Column]) -> int:
     """The most lines that the columns could tell apart."""
     return prod(column.n_labels for column in columns)

@@ -5,10 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import pandas as pd
 
 from permlearn._runtime.arrays import Array
-from permlearn.io._table.cells import fold, header_words, to_number
+from permlearn.io._table.cells import cell_text, fold, header_words, to_number
 from permlearn.io._table.columns import Column, Numbers
 
 DRAW = 0.5
@@ -31,21 +30,24 @@ _LEAGUE_POINTS = {"3": 1.0, "1": DRAW, "0": 0.0}
 
 def is_choice(column: Column) -> bool:
     """Whether the cells mark what was chosen: 1 or true, beside 0, and perhaps -1 for the worst."""
+    # The sample rules out most columns at little cost.
+    return _marks_in(column.sample) <= {1, 0, -1} and {1} < _marks_in(column) <= {1, 0, -1}
+
+
+def _marks_in(column: Column) -> set[float | None]:
     if column.is_numeric:
-        marks = set(pd.unique(column.example_numbers))
-        if not marks <= {1, 0, -1}:
-            return False
-        marks = set(column.cells.dropna().unique())
-    else:
-        if len(column.coded[1]) > 2 * len(_MARKS):
-            return False
-        marks = {_MARKS.get(_key(text)) for text in column.coded[1] if not _is_blank(text)}
-    return {1} < marks <= {1, 0, -1}
+        return set(column.cells.dropna().unique())
+    return {_to_mark(text, column.decimal) for text in column.coded[1] if not _is_blank(text)}
 
 
 def read_marks(column: Column) -> Numbers:
     """Truth values as 1 and 0."""
-    return column.numbers if column.is_numeric else _read_words(column, _MARKS.get)
+    return column.parse(_to_mark)
+
+
+def _to_mark(text: str, decimal: str) -> float | None:
+    number = to_number(text, decimal)
+    return _MARKS.get(fold(text)) if number is None else number
 
 
 def is_league_points(column: Column) -> bool:
@@ -57,7 +59,9 @@ def is_league_points(column: Column) -> bool:
 def read_winners(column: Column, sides: Sequence[Column]) -> Numbers:
     """1 where the first side won, 0 where the second did, and `DRAW`."""
     first, second = (set(header_words(side.name)) for side in sides)
-    header, numbers = set(header_words(column.name)), column.example_numbers
+    header = set(header_words(column.name))
+    numbers = column.example_numbers
+    are_margins = (numbers < 0).any()
     if is_draw(" ".join(header_words(column.name))):  # A flag beside a winner and a loser.
         flags = {word: DRAW if mark else 1.0 for word, mark in _MARKS.items() if mark >= 0}
         return _read_words(column, flags.get, blank=1.0)
@@ -68,8 +72,11 @@ def read_winners(column: Column, sides: Sequence[Column]) -> Numbers:
     def read(text: str) -> float | None:
         if _is_unfinished(text):
             return math.nan
-        if (numbers < 0).any() and (margin := to_number(text, column.decimal)) is not None:
-            return float(np.sign(margin) + 1) / 2
+        number = to_number(text, column.decimal)
+        if number is not None and are_margins:
+            return float(np.sign(number) + 1) / 2
+        if number is not None:
+            return DRAW if number == DRAW else words.get(cell_text(number))
         if score := re.fullmatch(r"(\d{1,4}) ?[-–:] ?(\d{1,4})", text):
             return float(np.sign(int(score[1]) - int(score[2])) + 1) / 2
         if verdict := _VERDICT.fullmatch(text):

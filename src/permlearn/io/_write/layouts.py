@@ -95,6 +95,15 @@ def lay_out(
     return lines, replace(options, ranking=None, higher_is_better=False)
 
 
+def add_entry_features(
+    lines: pd.DataFrame, features: pd.DataFrame, options: Options
+) -> pd.DataFrame:
+    """``lines`` is the long layout, whose ids count the rows from 1."""
+    entries = pd.MultiIndex.from_arrays([lines[options.id_column] - 1, lines[options.item_column]])
+    own = features[~features.index.duplicated()].reindex(entries)
+    return pd.concat([lines, own.reset_index(drop=True)], axis=1)
+
+
 def _ranking_columns(entries: SparseTable, names: list[str], layout: str) -> pd.DataFrame:
     if layout in ("ranks", "scores"):
         table = check_rankings(entries)

@@ -18,7 +18,13 @@ from permlearn.io._formats.source import file_suffix
 from permlearn.io._open import parse_rankings
 from permlearn.io._options import Options
 from permlearn.io._table.cells import tidy
-from permlearn.io._write.layouts import LAYOUTS, default_layout, lay_out, list_entries
+from permlearn.io._write.layouts import (
+    LAYOUTS,
+    add_entry_features,
+    default_layout,
+    lay_out,
+    list_entries,
+)
 from permlearn.io._write.preflib import format_preflib, merge_orders
 from permlearn.io._write.tables import TABLE_SUFFIXES, format_table, write_content
 from permlearn.rankings import (
@@ -55,7 +61,7 @@ def write_rankings(
         ``.toc`` or ``.toi``, which merge equal rows; ``.gz`` may follow.
     layout : {"ranks", "orders", "text", "scores", "long", "pairs"}, optional
         For tables. The default is ``"ranks"``; but matches stay ``"pairs"``, and short lists that
-        would fill over ten million cells are written ``"long"``.
+        would fill over ten million cells, or that have entry features, are written ``"long"``.
     weights : array, optional
         Whole weights are written as a ``count``, and any others as a ``survey_weight``.
     features : DataFrame, optional
@@ -78,7 +84,9 @@ def write_rankings(
     path, suffix = Path(path), file_suffix(Path(path))
     check_choice("The file's extension", suffix, (*TABLE_SUFFIXES, *SUFFIXES))
     data = ranks if isinstance(ranks, RankingData) and weights is None else None
+    entry_features = None
     if isinstance(ranks, RankingData):
+        entry_features = ranks.entry_features
         weights = ranks.weights if weights is None else weights
         features = pd.concat([ranks.ids, ranks.features], axis=1) if features is None else features
         ranks = ranks._rankings
@@ -105,8 +113,11 @@ def write_rankings(
             warn(f"PrefLib holds rankings alone, so {listing(others)} were left out.", DataWarning)
         content, options = format_preflib(table, counts, names, path).encode(), Options()
     else:
-        layout = check_choice("layout", layout or default_layout(table), LAYOUTS)
+        usual = default_layout(table) if entry_features is None else "long"
+        layout = check_choice("layout", layout or usual, LAYOUTS)
         frame, options = lay_out(table, names, counts, weight_kind, others, layout)
+        if entry_features is not None and layout == "long":
+            frame = add_entry_features(frame, entry_features, options)
         content = format_table(frame, suffix)
 
     def misreading(options: Options) -> str | None:
@@ -131,6 +142,9 @@ def write_rankings(
             "Rename the items, or " + Message("try ", other, " in a table. On reading: ", reason),
         )
     write_content(content, path)
+    if entry_features is not None and layout != "long":
+        fault = f"{listing(entry_features)} describe each row's items, and were left out."
+        warn(fault, DataWarning, "A table in the long layout holds them.")
     if needs_options:
         warn(f"To read {path.name} back the same, give " + _describe(options) + ".", DataWarning)
 
