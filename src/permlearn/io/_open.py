@@ -73,7 +73,8 @@ def _use_table(
 def _use_one_sheet(content: bytes, options: Options, use: _Use[T]) -> T:
     """The one sheet that can be read. If none can, the complaint is about the largest."""
     sheets = workbook.read_workbook(content, options)
-    results, errors = {}, {}
+    results = {}
+    errors = {}
     for name, sheet in sheets.items():
         try:
             table = workbook.sheet_table(name, sheet, options)

@@ -74,7 +74,8 @@ class LongSearch:
 
     def _take_usual_names(self) -> None:
         """``id``, ``item`` and ``rank`` mark a long table, or complete what the options say."""
-        table, given = self._table, {*self._ids, self._item, self._value}
+        table = self._table
+        given = {*self._ids, self._item, self._value}
 
         def usual(*names: str) -> list[Column]:
             return [c for name in names for c in table.matches(name) if c not in given][:1]
@@ -362,11 +363,12 @@ def _is_convincing(found: Long) -> bool:
 def _preference(found: Long) -> tuple[bool, ...]:
     """Sorts the likeliest value first."""
     value = found.value
+    is_placed = _names_outcome(value) and not is_choice(value)
     return (
         not found.is_marked,
         not (found.has_winners and is_choice(value)),
         not _names_outcome(value),
-        _names_outcome(value) and not is_choice(value) and np.isnan(value.results.values).any(),
+        is_placed and bool(np.isnan(value.results.values).any()),
         words.sure_direction(value.name) is None and not words.names_results(value.words),
         not _names_value(value),
         not found.keys[0].names_item,

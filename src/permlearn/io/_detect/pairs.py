@@ -41,7 +41,8 @@ _UNDECIDED = (
     "team opp, player opponent, a b c, i j k, 0 1 2, 1 2 0 3, one two three, first second third"
 )
 _WHO = r"((team|player|model|item|system|option|candidate|object|stimulus|fighter|club|p) ?)?"
-_NAMES, _IDS = f"{_WHO}(name)?", f"{_WHO}(id|no|number|code)"
+_NAMES = f"{_WHO}(name)?"
+_IDS = f"{_WHO}(id|no|number|code)"
 _SCORE = re.compile(r"((final|full time|ft) )?(scores?|goals?|points?|pts|runs|sets|games|votes)")
 _WINS = re.compile(r"(n )?(wins?|won|winner|w)")
 _OUTCOME = re.compile(
@@ -69,7 +70,8 @@ def find_twins(columns: Sequence[Column], marks: str) -> Iterator[Twins]:
     for first, second, *others in map(str.split, marks.split(", ")):
         for words, column in headers.items():
             if first in words:
-                before, after = words[: words.index(first)], words[words.index(first) + 1 :]
+                before = words[: words.index(first)]
+                after = words[words.index(first) + 1 :]
                 twin, *more = (headers.get((*before, word, *after)) for word in (second, *others))
                 if twin and not any(more):
                     yield Twins([column, twin], (first, second), " ".join(before + after))

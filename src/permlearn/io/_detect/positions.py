@@ -25,7 +25,8 @@ def gather_positions(table: Table, found: list[Column], reserved: Sequence[Colum
         added = [column for column in added if _position(column)]
     chosen = {*found, *added}
     columns = [column for column in table.columns if column in chosen]
-    named, positions = [_position(column) for column in columns], column_positions(columns)
+    named = [_position(column) for column in columns]
+    positions = column_positions(columns)
     span = table.columns[table.columns.index(columns[0]) : table.columns.index(columns[-1])]
     is_scattered = added and any(c not in chosen and not c.heading.is_bookkeeping for c in span)
     ends = [scale_end(column.heading.label) for column in columns]

@@ -22,7 +22,8 @@ class Evidence(NamedTuple):
 def classify_rows(values: Array) -> dict[str, Array]:
     """For each row, which ways of writing a ranking it fits."""
     table = check_rankings(np.clip(values, -1e9, 1e9))
-    blank, (_, start, size) = np.isnan(values), table.spans
+    blank = np.isnan(values)
+    _, start, size = table.spans
 
     def everywhere(holds: Array) -> Array:
         return np.asarray((holds | blank).all(axis=1))

@@ -28,7 +28,8 @@ class Reading(NamedTuple):
     @property
     def span(self) -> str:
         """The columns as ``ranking=`` takes them."""
-        first, last = self.columns[0], self.columns[-1]
+        first = self.columns[0]
+        last = self.columns[-1]
         return first.name if first is last else f"{first.name}..{last.name}"
 
     def describe(self) -> str:

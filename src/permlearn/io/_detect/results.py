@@ -88,7 +88,9 @@ def follows_result(column: Column, value: Column, rows: Array) -> bool:
     own = _numbers(column)
     # Each line is compared with the first line of the next lower value in its ranking.
     order = np.lexsort((result, rows))
-    result, own, rows = result[order], own[order], rows[order]
+    result = result[order]
+    own = own[order]
+    rows = rows[order]
     is_new = np.append(True, (np.diff(result) != 0) | (np.diff(rows) != 0))
     if is_choice(value):  # There, each line is compared with the one that was chosen.
         other = np.searchsorted(rows, rows, side="right") - 1

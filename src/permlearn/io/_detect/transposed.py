@@ -144,7 +144,8 @@ def _sums_up(column: Column, tasks: list[Column]) -> bool:
     is_full = np.isfinite(others).all(axis=1) & np.isfinite(own)
     if is_full.sum() < 3:
         return False
-    own, others = own[is_full], others[is_full]
+    own = own[is_full]
+    others = others[is_full]
     tolerance = 0.03 * others.std(axis=1).mean()  # For rounding.
     summaries = (others.mean(axis=1), others.sum(axis=1))
     return any((np.abs(own - summary) < tolerance).all() for summary in summaries)

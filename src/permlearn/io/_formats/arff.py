@@ -56,7 +56,9 @@ def read(text: str) -> Table:
         if kind.startswith(("numeric", "real", "integer")):
             table.require_numbers(column, column.numbers)
     for at, items in declared.items():
-        table.ranking, table.layout, table.items = [table.columns[at]], "text", items
+        table.ranking = [table.columns[at]]
+        table.layout = "text"
+        table.items = items
     if set(weights) != {"1"}:
         name = "count" if all(map(str.isdigit, weights)) else "survey_weight"
         table.columns.append(Column(Heading(name, name), pd.Series(weights), is_in_file=False))

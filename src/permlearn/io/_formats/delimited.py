@@ -122,7 +122,9 @@ def _last_named(header: Header) -> int:
 
 def _check_widths(records: _Records, header: Header, width: int, separator: str) -> str | None:
     """Refuse a row that is too long, and return the complaint about the first that is too short."""
-    short_row, n_cells, last = None, len(header.headings), _last_named(header)
+    short_row = None
+    n_cells = len(header.headings)
+    last = _last_named(header)
     for line, _, row in islice(records, header.first_row, None):
         is_long = len(row) > width or any(map(tidy, row[n_cells:]))
         if any(map(tidy, row)) and (is_long or (len(row) <= last and not short_row)):
@@ -140,18 +142,21 @@ def _records(text: str, separator: str, skipped: int = 0) -> _Records:
     def lines() -> Iterator[str]:
         nonlocal taken
         while taken < len(text):
-            start, taken = taken, text.find("\n", taken) + 1 or len(text)
+            start = taken
+            taken = text.find("\n", taken) + 1 or len(text)
             yield text[start:taken]
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    line, offset = skipped + 1, 0
+    line = skipped + 1
+    offset = 0
     try:
         for row in reader:
             runs_out = taken == len(text) and row and row[-1].endswith("\n")
             if runs_out and text.count('"', offset) % 2:
                 raise InputError(f"Line {line} opens a quote that never closes.", "Close it.")
             yield line, offset, row
-            line, offset = reader.line_num + skipped + 1, taken
+            line = reader.line_num + skipped + 1
+            offset = taken
     except csv.Error as error:
         raise InputError(f"Line {line} is malformed ({error}).", "Check its quotes.") from None
 

@@ -99,7 +99,8 @@ def looks_like_data(row: list[str], body: Rows) -> bool:
 def read_header(rows: Rows, header: bool | None) -> Header:
     """``rows`` are the first rows, tidied."""
     at = find_header_row(rows)
-    top, below = rows[at], rows[at + 1 :]
+    top = rows[at]
+    below = rows[at + 1 :]
     titles = [" ".join(filter(None, row)) for row in rows[:at] if any(row)]
     notes = [
         f"Skipped {len(titles)} line(s) above the header, from {t[:60]!r}." for t in titles[:1]
@@ -170,7 +171,8 @@ def assemble(table: Table, header: Header) -> Table:
     table = table.take(np.delete(np.arange(len(table)), empty)) if len(empty) else table
     table = surveys.clean_qualtrics(table) if header.is_qualtrics else table
     if header.ranks:
-        table.ranking, table.layout = [table.columns[number] for number in header.ranks], "ranks"
+        table.ranking = [table.columns[number] for number in header.ranks]
+        table.layout = "ranks"
     for number, column in enumerate(list(table.columns)):
         if not column.name:
             column.heading = Heading(f"Unnamed: {number}", f"Unnamed: {number}")

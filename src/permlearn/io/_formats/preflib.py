@@ -57,7 +57,10 @@ def count_votes(
 ) -> RankingData:
     """Gather orders of the ids that ``names`` declares."""
     column = {item: number for number, item in enumerate(names)}
-    weights, lengths, items, levels = [], [], [], []
+    weights = []
+    lengths = []
+    items = []
+    levels = []
     for line, weight, entries in votes:
         seen = set()
         for level, item, at in entries:
@@ -72,11 +75,13 @@ def count_votes(
         lengths.append(len(seen))
     if not weights or not names:
         raise InputError("The file has a header but no orders.", "Add a line for each.")
-    rows, labels = np.arange(len(weights)).repeat(lengths), _distinct(names, notes)
+    rows = np.arange(len(weights)).repeat(lengths)
+    labels = _distinct(names, notes)
     table = SparseTable.from_entries(
         rows, np.array(items, int), np.array(levels), len(weights), name_array(labels, len(names))
     )
-    nothing, counts = pd.DataFrame(index=range(len(table))), np.array(weights, float)
+    nothing = pd.DataFrame(index=range(len(table)))
+    counts = np.array(weights, float)
     return RankingData(
         SparseRankings(table),
         nothing,
@@ -128,7 +133,9 @@ def _declare(declarations: list[tuple[int, str, str]], votes: list[_Line]) -> di
 
 
 def _current_header(lines: list[_Line]) -> tuple[dict[int, str], list[_Line], int | None]:
-    declarations, n_items, claimed = [], 0, None
+    declarations = []
+    n_items = 0
+    claimed = None
     votes = [line for line in lines if not line[1].startswith("#")]
     for line in [line for line in lines if line[1].startswith("#")]:
         key, _, value = line[1][1:].partition(":")

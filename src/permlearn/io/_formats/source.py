@@ -16,7 +16,8 @@ from permlearn.exceptions import InputError
 from permlearn.io._advice import Note, advice
 from permlearn.io._formats.foreign import refuse_foreign
 
-_ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+_ZIP = b"PK\x03\x04"
+_GZIP = b"\x1f\x8b"
 WORKBOOK_MARKS = (_ZIP, b"\xd0\xcf\x11\xe0")
 _NOT_UTF8 = Note(
     "The file is not UTF-8 and was read as Windows-1252.", advice("`encoding=` changes that.")

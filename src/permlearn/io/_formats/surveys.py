@@ -12,7 +12,9 @@ Rows = list[list[str]]
 
 # A status in Qualtrics is words, or a sum of flags. These mark what no respondent gave.
 _VOID_WORDS = re.compile(r"preview|spam|survey test")
-_PREVIEW, _TEST, _SPAM = 1, 2, 8
+_PREVIEW = 1
+_TEST = 2
+_SPAM = 8
 
 
 def qualtrics_header(rows: Rows) -> tuple[list[Heading], int] | None:
@@ -81,7 +83,8 @@ def starts_two_rows(rows: Rows, number: int) -> bool:
         return False
     top, below, *data = rows[number:]
     while len(top) > 1 and not (top[-1] or below[-1]):  # Trailing separators.
-        top, below = top[:-1], below[:-1]
+        top = top[:-1]
+        below = below[:-1]
     alone = ["" if question else name for question, name in zip(top, below, strict=True)]
     return (
         bool(top[0])
@@ -105,7 +108,8 @@ def names_numbers(row: list[str], data: Rows) -> bool:
 
 
 def survey_monkey(questions: list[str], items: list[str]) -> list[Heading]:
-    headings, question = [], ""
+    headings = []
+    question = ""
     for number, (top, item) in enumerate(zip(questions, items, strict=True)):
         question = top or question
         goes_on = any(items[number + 1 : number + 2]) and not questions[number + 1]

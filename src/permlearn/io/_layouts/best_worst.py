@@ -14,7 +14,10 @@ from permlearn.io._table.cells import fold
 from permlearn.io._table.columns import Column, Heading, Table
 from permlearn.io._table.picks import item_keys, read_choices
 
-_BEST, _BETWEEN, _WORST, _UNANSWERED = 1, 2, 3, 4
+_BEST = 1
+_BETWEEN = 2
+_WORST = 3
+_UNANSWERED = 4
 
 
 def from_best_worst(table: Table, chosen: Reading, options: Options) -> Parsed:

@@ -137,7 +137,8 @@ def _complete(parsed: Parsed, chosen: Reading, roles: Roles, options: Options) -
 
 
 def _read_rankings(parsed: Parsed) -> Any:
-    ranks, table = parsed.ranks, parsed.table
+    ranks = parsed.ranks
+    table = parsed.table
     if isinstance(ranks, SparseTable):
         is_ranked = np.bincount(ranks.indices, minlength=ranks.n_items) > 0
         rankings = SparseRankings(ranks)

@@ -74,7 +74,8 @@ class Mentions(NamedTuple):
             codes = lookup[self.codes]
             kept = slice(None) if codes.min(initial=0) >= 0 else codes >= 0
             return Mentions(self.rows[kept], codes[kept], self.levels[kept], names.tolist())
-        counts, at = sizes[self.codes], (np.cumsum(sizes) - sizes)[self.codes]
+        counts = sizes[self.codes]
+        at = (np.cumsum(sizes) - sizes)[self.codes]
         codes = codes[np.repeat(at - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())]
         return Mentions(self.rows.repeat(counts), codes, self.levels.repeat(counts), names.tolist())
 
@@ -85,7 +86,8 @@ def unify_spellings(table: Table, mentions: Mentions) -> Mentions:
     for code, name in enumerate(mentions.names):
         groups[fold(name)].append(code)
     declared = {fold(item): item for item in table.items or ()}
-    names, exact = list(mentions.names), set(table.items or ())
+    names = list(mentions.names)
+    exact = set(table.items or ())
     for key, codes in groups.items():
         spelling = declared.get(key, names[codes[0]])
         if len(codes) > 1 and not declared:

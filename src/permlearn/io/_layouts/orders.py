@@ -16,7 +16,8 @@ from permlearn.io._table.columns import Column, Table, name_list
 
 
 def from_position_columns(table: Table, chosen: Reading, options: Options) -> Parsed:
-    columns, positions = chosen.columns, column_positions(chosen.columns)
+    columns = chosen.columns
+    positions = column_positions(chosen.columns)
     if len(set(positions)) < len(positions):
         raise InputError("Two columns name the same position.", advice("Choose with `ranking=`."))
     mentions = Mentions.from_columns(columns, positions)

@@ -25,7 +25,8 @@ def from_pairs(table: Table, chosen: Reading, options: Options) -> Parsed:
         tallies = _read_points(table, chosen, options)[:, None] == np.array([1, 0, DRAW])
     mentions = Mentions.from_columns(chosen.columns, [1, 2])
     mentions = unify_spellings(table, mentions.expand([[name] for name in mentions.names]))
-    codes, names = mentions.codes.reshape(-1, 2), pd.Index(mentions.names, dtype=object)
+    codes = mentions.codes.reshape(-1, 2)
+    names = pd.Index(mentions.names, dtype=object)
     is_kept = np.ones(len(table), bool)
     for left_out, reason in (
         ((names == "")[codes].any(axis=1), "lack a side"),

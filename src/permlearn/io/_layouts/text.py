@@ -16,14 +16,16 @@ from permlearn.io._table.cells import tidy
 from permlearn.io._table.columns import Column, Table
 
 # Control characters end a row and a name.
-END, _BREAK = "\1", "\2"
+END = "\1"
+_BREAK = "\2"
 # Private-use characters stand in for escaped marks.
 _ESCAPES = {"\\" + mark: chr(0xF8F0 + number) for number, mark in enumerate("\\>=|<;,")}
 
 
 def from_text_column(table: Table, chosen: Reading, options: Options) -> Parsed:
     """Read ``b > a = c``, or a list such as ``B;A;C;``."""
-    [column], is_guess = chosen.columns, options.layout is None
+    [column] = chosen.columns
+    is_guess = options.layout is None
     text, separator = _settle_marks(_join_cells(column), bool(table.items))
 
     def refuse(pattern: str, fault: str, way_out: str) -> None:
@@ -109,7 +111,8 @@ def _parts(marks: str, text: str) -> list[str]:
 def _lists_whole_names(text: str) -> bool:
     """Whether ``;`` alone parts the items, so that ``Commute > 1 hour`` is a name."""
     cells = _parts(END, text[:100_000].rpartition(END)[0])
-    names, pieces = _parts(";", ";".join(cells)), _parts("[>=]", ">".join(cells))
+    names = _parts(";", ";".join(cells))
+    pieces = _parts("[>=]", ">".join(cells))
     distinct = set(names)
     marked = [name for name in distinct if re.search("[>=|<]", name)]
     parts = {part.strip() for name in marked for part in re.split("[>=|<]", name)}

@@ -134,11 +134,13 @@ def _read_picks(
     read: Callable[[str], float | None],
 ) -> Numbers:
     """A whole column goes by name or by word, since an item may be called ``A`` or ``1``."""
-    by_word, by_name = _read_words(column, read), np.full(len(column.cells), np.nan)
+    by_word = _read_words(column, read)
+    by_name = np.full(len(column.cells), np.nan)
     picked = item_keys(column)
     for side, value in zip(shown, values, strict=True):
         by_name[(picked == item_keys(side)) & (picked != "")] = value
-    is_named, is_side = ~np.isnan(by_name), np.isin(by_word.values, values)
+    is_named = ~np.isnan(by_name)
+    is_side = np.isin(by_word.values, values)
     if is_named.sum() < is_side.sum():
         return by_word
     stray = ~is_named & (by_word.stray | is_side)

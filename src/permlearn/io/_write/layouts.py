@@ -26,9 +26,11 @@ def list_entries(table: Rankings | SparseTable) -> SparseTable:
     if isinstance(table, SparseTable) and not table.tied_last.any():
         return table
     dense = check_rankings(table)
-    order, is_ranked = dense.spans.order, np.arange(dense.n_items) < dense.n_ranked[:, None]
+    order = dense.spans.order
+    is_ranked = np.arange(dense.n_items) < dense.n_ranked[:, None]
     levels = np.take_along_axis(dense.levels, order, axis=1)[is_ranked]
-    indptr, tied_last = np.append(0, dense.n_ranked.cumsum()), np.zeros(len(dense), bool)
+    indptr = np.append(0, dense.n_ranked.cumsum())
+    tied_last = np.zeros(len(dense), bool)
     return SparseTable(indptr, order[is_ranked], levels, tied_last, dense.item_names)
 
 
@@ -41,7 +43,8 @@ def default_layout(entries: SparseTable) -> str:
 
 def spell_orders(entries: SparseTable, texts: list[str], tie: str) -> Iterator[list[str]]:
     """For each row its places, best first, with ``tie`` between the items of one place."""
-    names, levels = np.array(texts, dtype=object)[entries.indices].tolist(), entries.levels.tolist()
+    names = np.array(texts, dtype=object)[entries.indices].tolist()
+    levels = entries.levels.tolist()
     for start, stop in pairwise(entries.indptr.tolist()):
         if start == stop or levels[stop - 1] == stop - start:
             yield names[start:stop]
@@ -64,7 +67,8 @@ def lay_out(
         raise InputError(f"The {layout} layout {fault}", advice("Use `layout='ranks'`."))
     own = pd.DataFrame() if layout == "long" else _ranking_columns(entries, names, layout)
     taken = {name.casefold() for name in [*others, *own]}
-    kept, others = list(others), others.copy()
+    kept = list(others)
+    others = others.copy()
 
     def unused(name: str) -> str:
         return unused(f"row_{name}") if name in taken else name
@@ -72,7 +76,8 @@ def lay_out(
     if weight := unused(_WEIGHT_COLUMNS[weight_kind]) if (weights != 1).any() else None:
         is_whole = (weights % 1 == 0).all() and weights.max() < 2**53
         others[weight] = weights.astype(np.int64) if is_whole else weights
-    judge, is_empty = unused("id"), entries.lengths == 0
+    judge = unused("id")
+    is_empty = entries.lengths == 0
     if layout == "long" or (others.isna().all(axis=1).to_numpy() & is_empty).any():
         # A wholly empty row would be skipped.
         others.insert(0, judge, np.arange(1, len(entries) + 1))
@@ -87,7 +92,9 @@ def lay_out(
     rows = np.concatenate([entries.entry_rows, blank_rows, np.zeros_like(unranked)])
     items = np.concatenate([entries.indices, np.zeros_like(blank_rows), unranked])
     positions = np.append(entries.spans[0] + 1, np.full(len(blank_rows) + len(unranked), np.nan))
-    order, item, value = np.lexsort((items, rows)), unused("item"), unused("rank")
+    order = np.lexsort((items, rows))
+    item = unused("item")
+    value = unused("rank")
     lines = others.iloc[rows[order]].reset_index(drop=True)
     lines[item] = np.array(names, dtype=object)[items[order]]
     lines[value] = pd.array(positions[order], dtype="Int64")

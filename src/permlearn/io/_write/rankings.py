@@ -111,7 +111,8 @@ def write_rankings(
         table, counts = merge_orders(table, counts, suffix)
         if others.shape[1]:
             warn(f"PrefLib holds rankings alone, so {listing(others)} were left out.", DataWarning)
-        content, options = format_preflib(table, counts, names, path).encode(), Options()
+        content = format_preflib(table, counts, names, path).encode()
+        options = Options()
     else:
         usual = default_layout(table) if entry_features is None else "long"
         layout = check_choice("layout", layout or usual, LAYOUTS)
@@ -154,7 +155,8 @@ def _entries(ranks: Table, **options: Any) -> SparseTable:
 
 
 def _are_same(back: SparseTable, table: SparseTable, names: list[str]) -> bool:
-    has_all, back = back.n_items == len(names), back.align(names, len(names))
+    has_all = back.n_items == len(names)
+    back = back.align(names, len(names))
     parts = ("indptr", "indices", "levels")
     return has_all and all(np.array_equal(getattr(back, at), getattr(table, at)) for at in parts)
 
