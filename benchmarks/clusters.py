@@ -115,7 +115,7 @@ def close(options):
 
 
 def irish(options):
-    data = read_rankings(options.data / "preflib/irish_00001-00000002.soi")
+    data = read_rankings(options.data / "preflib/irish_00001-00000002.soi", unranked="unknown")
     header("Unranked", "Share", "Leading candidates")
     for name, ranks in ("unknown", data.ranks), ("last", unranked_last(data.ranks)):
         mixture = fit(ranks, data.weights, rule=options.rule)

@@ -12,7 +12,7 @@ def elections(folder):
     for name in ("complete", "all"):
         votes = pd.read_csv(folder / f"models/apa1980_{name}.csv")
         yield f"APA 1980, {name} ballots", votes.drop(columns="count"), votes["count"].to_numpy()
-    data = read_rankings(folder / "preflib/irish_00001-00000002.soi")
+    data = read_rankings(folder / "preflib/irish_00001-00000002.soi", unranked="last")
     yield "Dublin West", data.ranks, data.weights.astype(int)
 
 

@@ -107,8 +107,6 @@ def cover(
         tastes = rng.normal(0, 0.7, (n_groups, n_items))
         lead += tastes[groups, first] - tastes[groups, second]
         options = {"groups": groups} | options
-    if home:
-        options["controls"] = np.ones(n_rows)
     games = SparseRankings.from_pairs(first, second, play(rng, lead, delta), range(n_items))
     board = leaderboard(games, **options).sort_index()
     if n_groups or (delta and options.get("ties") != "davidson"):

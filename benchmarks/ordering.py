@@ -75,7 +75,7 @@ def pre_image(folder):
 def preflib(folder):
     header("File", "Items", "Limit", "Time", "Cost", "Lower bound", "Known cost")
     for name, (known, limit) in KNOWN_COSTS.items():
-        data = read_rankings(folder / "preflib" / name)
+        data = read_rankings(folder / "preflib" / name, unranked="unknown")
         time, result = timed(consensus, data.ranks, "kemeny", data.weights, limit)
         bound = "proved" if result.optimal else f"{result.lower_bound:,.0f}"
         row(

@@ -108,8 +108,13 @@ def report(name, n_items, exact, estimate):
     row(name, n_items, f"{errors[:, 0].max():.3f}", f"{(errors[:, 1] / exact[:, 1]).max():.2%}")
 
 
+def holds(model, dispersion):
+    low, high = model.dispersion_interval_
+    return low <= dispersion <= high
+
+
 def coverage(folder, n_trials=400):
-    """How often the dispersion is within 1.96 standard errors of its estimate."""
+    """How often the 95% interval holds the dispersion."""
     rng = np.random.default_rng(0)
     header("Distance", "Rows", "200 judges of 6 items", "10 judges")
     shapes = {
@@ -128,9 +133,7 @@ def coverage(folder, n_trials=400):
                 shapes[shape](simulate(name, truth, n_rows, 6, rng)[0]) for _ in range(n_trials)
             )
             fits = [Mallows(name).fit(ranks) for ranks in panels]
-            cells.append(
-                np.mean([abs(m.dispersion_ - truth) < 1.96 * m.standard_error_ for m in fits])
-            )
+            cells.append(np.mean([holds(model, truth) for model in fits]))
         row(name, shape, *(f"{cell:.1%}" for cell in cells))
 
 
@@ -145,9 +148,8 @@ def small_panels(folder, n_trials=200):
             point = Mallows(name).fit(ranks)
             posterior = BayesianMallows(name, rng, n_chains=2, thinning=1).fit(ranks)
             low, high = np.quantile(posterior.dispersion_samples_, [0.025, 0.975])
-            is_near = abs(point.dispersion_ - truth) < 1.96 * point.standard_error_
             errors = point.dispersion_ / truth - 1, posterior.dispersion_ / truth - 1
-            results.append([is_near, errors[0], low < truth < high, errors[1]])
+            results.append([holds(point, truth), errors[0], low < truth < high, errors[1]])
         row(name, *(f"{value:.1%}" for value in np.mean(results, axis=0)))
 
 

@@ -124,7 +124,7 @@ def growth(_):
 
 
 def memory_on(path):
-    data = read_rankings(path)
+    data = read_rankings(path, unranked="unknown")
     warnings.simplefilter("ignore", NotOptimalWarning)
     if data.features.shape[1]:
         LabelRanker(random_state=0).fit(data.features, data.ranks)

@@ -10,8 +10,8 @@ from common import arguments, header, row, seconds, timed
 
 UNIT = ["-c", "import pandas, numba"]
 COMMANDS = [
-    ("consensus", "preflib/burlington_00005-00000001.toi"),
-    ("consensus", "preflib/irish_00001-00000002.soi"),
+    ("consensus", "preflib/burlington_00005-00000001.toi", "--unranked", "last"),
+    ("consensus", "preflib/irish_00001-00000002.soi", "--unranked", "last"),
     ("consensus", "preflib/web_00011-00000001.soc"),
     ("evaluate", "label_ranking/iris.csv", "--folds", "2"),
 ]
@@ -19,9 +19,8 @@ COMMANDS = [
 
 def run(call, cache):
     env = os.environ | {"NUMBA_CACHE_DIR": cache}
-    return timed(subprocess.run, [sys.executable, *call], env=env, check=True, capture_output=True)[
-        0
-    ]
+    command = [sys.executable, *call]
+    return timed(subprocess.run, command, env=env, check=True, capture_output=True)[0]
 
 
 def measure(call):

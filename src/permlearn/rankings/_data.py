@@ -136,8 +136,10 @@ class RankingData:
 
     def _require_predictors(self, *unused: Any) -> pd.DataFrame:
         if not (features := self._predictors(*unused)).shape[1]:
+            labels = [name for name in self._group_names if name in self.features]
+            aside = f", apart from the groups {listing(labels)}" if labels else ""
             raise InputError(
-                "There are no features to predict the rankings from.",
+                f"There are no features to predict the rankings from{aside}.",
                 "Name a column in "
                 + option("features")
                 + ", or summarise the rankings by their consensus.",
