@@ -19,11 +19,10 @@ from permlearn._runtime.threads import blocks
 from permlearn.label_ranking._fitting import fit_learner
 from permlearn.label_ranking._regression import RegressionRanker
 from permlearn.label_ranking.learners.base import Constant, Learner
-from permlearn.label_ranking.learners.catalogue import with_pair_signs
 from permlearn.label_ranking.learners.neighbors import Neighbors, closeness, neighbor_finder
 from permlearn.label_ranking.learners.task import Task
 from permlearn.ordering import BatchSolver
-from permlearn.rankings import Observations, Rankings, check_levels, pair_matrices
+from permlearn.rankings import Observations, Rankings, check_levels, pair_matrices, pair_signs
 
 
 @saved_as("NeighborsLabelRanker")
@@ -99,7 +98,8 @@ class NeighborsLabelRanker(RegressionRanker):
         rng = make_generator(self.random_state)
         observed = self._prepare(X, observed, "knn")
         inputs = self._encode(X, observed, "knn")
-        task = with_pair_signs(self._pose(observed, inputs, observed.table.n_ranked > 1, rng))
+        signs = pair_signs(observed.table, mask_gaps=True, dtype=np.float32)
+        task = self._pose_targets(observed, inputs, signs, rng, has_pair_signs=True)
         fitted = fit_learner(Neighbors(count=count) if task.folds else Constant(), task, rng)
         self.n_neighbors_ = getattr(fitted.learner, "count_", 1)
         if self.model == "plackett_luce":

@@ -69,7 +69,7 @@ class LabelRanker(RegressionRanker):
     the Plackett-Luce loss, which understands top-k lists, sets of tags and single comparisons.
     ``"linear"`` and ``"neural"`` are then of that kind, and ``"auto"`` blends every learner that
     the effort affords. `SparseRankings` and sparse features stay sparse, and a column of text is
-    read as words.
+    read as words. Past 40 items, these three always rank by utilities.
 
     Parameters
     ----------

@@ -23,7 +23,12 @@ from permlearn._runtime.threads import blocks, map_threads, serial_blas
 from permlearn.exceptions import DataWarning
 from permlearn.label_ranking._external import External, weights_to_pass
 from permlearn.label_ranking._fitting import Fitted, fit_learner
-from permlearn.label_ranking.learners.catalogue import NAMES, centred_positions, choose_regressor
+from permlearn.label_ranking.learners.catalogue import (
+    NAMES,
+    can_tabulate,
+    centred_positions,
+    choose_regressor,
+)
 from permlearn.label_ranking.learners.task import EFFORTS, Task
 from permlearn.rankings import (
     Observations,
@@ -32,9 +37,6 @@ from permlearn.rankings import (
     link_items,
     outside_largest,
 )
-
-# The effects of categories and the cycles of dates are fitted to at most this many positions.
-_MOST_POSITIONS = 2**24
 
 
 class RegressionRanker(RankingsOutput):
@@ -78,8 +80,9 @@ class RegressionRanker(RankingsOutput):
             self.encoder_ = None
             return Inputs(X, X, X)
         table = observed.table
-        can_tabulate = len(table) * table.n_items <= _MOST_POSITIONS or not takes_sparse
-        targets = partial(_positions, table) if can_tabulate else None
+        # The effects of categories are for the regressors, which may be out of reach anyway.
+        is_too_wide = takes_sparse and not can_tabulate(len(table), table.n_items)
+        targets = None if is_too_wide else partial(_positions, table)
         self.encoder_ = InputEncoder()
         return self.encoder_.fit_transform(
             X,

@@ -19,7 +19,7 @@ from permlearn.label_ranking.learners.network import Network
 from permlearn.label_ranking.learners.ridge import KernelRidge
 from permlearn.label_ranking.learners.scales import average_scales, learn_scales
 from permlearn.label_ranking.learners.sparse_ridge import SparseRidge
-from permlearn.label_ranking.learners.task import Task
+from permlearn.label_ranking.learners.task import EFFORTS, Task
 from permlearn.rankings import Rankings, check_rankings, pair_signs
 
 #: The learners of target vectors that a user can name.
@@ -104,7 +104,7 @@ def choose_ranker(name: str, task: Task) -> tuple[Learner, Task]:
         if name != "auto" or not (on_pairs or _position_cost(task) <= 1):
             return Blend().of(members), task
 
-    task = with_pair_signs(task) if on_pairs else _with_positions(task)
+    task = _with_pair_signs(task) if on_pairs else _with_positions(task)
     regressor = choose_regressor(name, task)
     can_order = task.n_items <= _MOST_ORDERED_ITEMS or not has_listwise_form
     if on_pairs and can_order and not members:
@@ -112,16 +112,21 @@ def choose_ranker(name: str, task: Task) -> tuple[Learner, Task]:
     return Blend().of(members | {"pairs": Borda().of(regressor)}), task
 
 
-def with_pair_signs(task: Task) -> Task:
-    table = _dense_table(task, task.n_items * (task.n_items - 1) // 2)
-    signs = pair_signs(table, mask_gaps=True, dtype=np.float32)
-    return task.with_targets(signs, has_pair_signs=True)
+def can_tabulate(n_rows: int, n_items: int) -> bool:
+    """Whether the regressors could afford such a table of positions, at the highest effort."""
+    return n_rows * (n_items - _FREE_POSITIONS) <= _MOST_POSITIONS * max(EFFORTS.values())
 
 
 def centred_positions(table: Rankings) -> Array:
     """Each item's mid-rank among those that its row ranks, from -1/2 to 1/2; 0 if unranked."""
     middles = (table.spans.start + table.spans.size / 2) / np.maximum(table.n_ranked, 1)[:, None]
     return np.where(table.levels > 0, middles - 0.5, 0)
+
+
+def _with_pair_signs(task: Task) -> Task:
+    table = _dense_table(task, task.n_items * (task.n_items - 1) // 2)
+    signs = pair_signs(table, mask_gaps=True, dtype=np.float32)
+    return task.with_targets(signs, has_pair_signs=True)
 
 
 def _with_positions(task: Task) -> Task:
