@@ -107,3 +107,8 @@ def test_an_average_shows_which_columns_are_tasks(follow):
     rows = ["x,p,70,60,80,a,120", "y,q,66,70,62,a,15", "x,r,45,40,50,b,900"]
     data = follow("\n".join(["Kind,Model,Average ⬆️,t1,t2,Precision,Likes", *rows]))
     assert (words(data), data.columns) == ("q>p>r p>q>r", ("t1", "t2"))
+
+
+def test_seeds_in_a_wide_table_are_related_rows(follow):
+    data = follow("dataset,seed,p,q\nx,1,.5,.7\nx,2,.6,.8\ny,1,.9,.2\ny,2,.8,.3\n")
+    assert (words(data), data.groups.tolist()) == ("q>p q>p p>q p>q", list("xxyy"))

@@ -10,7 +10,7 @@ from permlearn.io._detect.best_worst import as_maxdiff, find_best_worst, pool_ma
 from permlearn.io._detect.bookkeeping import is_bookkeeping
 from permlearn.io._detect.candidates import find_candidates, header_positions, runs
 from permlearn.io._detect.doubts import doubt_names, doubt_numbers, read_other_shape
-from permlearn.io._detect.long import LongSearch
+from permlearn.io._detect.long.settle import LongSearch
 from permlearn.io._detect.pairs import find_pairs
 from permlearn.io._detect.plausible import (
     are_measurements,

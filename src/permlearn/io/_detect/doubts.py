@@ -12,7 +12,7 @@ from permlearn.io._advice import Offer, advice, ask
 from permlearn.io._detect import words
 from permlearn.io._detect.candidates import share_names
 from permlearn.io._detect.directions import find_metrics, propose_directions
-from permlearn.io._detect.long import NO_ROW_RANKS, LongSearch
+from permlearn.io._detect.long.settle import NO_ROW_RANKS, LongSearch
 from permlearn.io._detect.plausible import refuse_unread_forms, row_labels
 from permlearn.io._detect.ranks import classify_rows
 from permlearn.io._detect.reading import Reading

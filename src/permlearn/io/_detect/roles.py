@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
-import pandas as pd
-
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
@@ -13,13 +11,14 @@ from permlearn.exceptions import InputError
 from permlearn.io._advice import advice
 from permlearn.io._detect import words
 from permlearn.io._detect.bookkeeping import holds_ids, is_bookkeeping
+from permlearn.io._detect.long.replicates import find_shared
+from permlearn.io._detect.long.results import restates_item, restates_result
 from permlearn.io._detect.meaning import find_repeating_ids, find_time
 from permlearn.io._detect.reading import Reading
-from permlearn.io._detect.results import restates_result
 from permlearn.io._detect.weights import find_weights
 from permlearn.io._options import Options
-from permlearn.io._table.columns import Column, Heading, Table, name_list, without
-from permlearn.io._table.keys import are_aliases, first_lines, number_lines
+from permlearn.io._table.columns import Column, Table, name_list, without
+from permlearn.io._table.keys import are_aliases
 
 
 class Entries(NamedTuple):
@@ -149,31 +148,19 @@ def _find_groups(
         shared = table.columns[-1]
     elif chosen.ids:
         ids = _named_ids(table, chosen, options)
-        shared = _join(_outer_ids(ids))
+        shared = find_shared(ids)
         found = [c for c in found if c not in ids or words.names_judges(c.words)]
+    elif chosen.layout == "scores" and any(words.names_replicates(c.words) for c in free):
+        # A benchmark with a row for each data set and seed.
+        tasks = [column for column in free if words.names_occasions(column.words)]
+        if not tasks:
+            return found
+        shared = tasks[0]
     else:
         return found
     if not 1 < shared.n_labels < len(table) or any(are_aliases(shared, own) for own in found):
         return found
     return [next((column for column in free if are_aliases(column, shared)), shared), *found]
-
-
-def _outer_ids(ids: list[Column]) -> list[Column]:
-    """The part of an id that its replicates share."""
-    numbers = number_lines(ids)
-    if len(ids) == 1 or numbers.max() + 1 < len(numbers):  # No column counts the replicates.
-        return ids
-    # The last part counts the repeats of the rest, unless a header says which does.
-    outer = [column for column in ids if not words.names_replicates(column.words)]
-    return outer if 0 < len(outer) < len(ids) else ids[:-1]
-
-
-def _join(columns: Sequence[Column]) -> Column:
-    if len(columns) == 1:
-        return columns[0]
-    name = " × ".join(column.name for column in columns)
-    labels = [" × ".join(row) for row in zip(*(column.texts for column in columns), strict=True)]
-    return Column(Heading(name, name), pd.Series(labels, dtype=object), is_in_file=False)
 
 
 def _refuse_varying(entries: Entries, chosen: Reading, options: Options) -> None:
@@ -194,7 +181,7 @@ def _assign_entries(roles: Roles, entries: Entries, chosen: Reading, options: Op
         roles.entry_feature = entries.table.select(names, "entry_features") if names else []
         roles.left_out += [column.name for column in without(varying, *roles.entry_feature)]
         return
-    ids = [column for column in varying if column.is_nested or _identifies(column, chosen.item)]
+    ids = [column for column in varying if column.is_nested or restates_item(column, chosen.item)]
     [value] = chosen.columns
     others = without(varying, *ids)
     results = [c for c in others if restates_result(c, value, chosen.item, entries.rows)]
@@ -206,24 +193,6 @@ def _assign_entries(roles: Roles, entries: Entries, chosen: Reading, options: Op
     _leave_out(roles, entries.table, ids, reason, "entry_features", options)
     reason = f", as they are results like {value.name!r}"
     _leave_out(roles, entries.table, results, reason, "entry_features", options)
-
-
-def _identifies(column: Column, item: Column | None) -> bool:
-    is_id = words.names_ids(column.words)
-    if item is not None and are_aliases(column, item):
-        if is_id or not column.holds_numbers or words.names_items(column.words):
-            return True
-        # A number for each item describes it, unless the numbers merely count the items.
-        numbers = column.numbers.values[first_lines(number_lines([column]))]
-        return item.n_labels > 2 and sorted(numbers - numbers.min()) == list(range(item.n_labels))
-    is_unique = column.n_labels == len(column.cells)
-    if is_unique and column.is_numeric:
-        counts_lines = (column.cells.diff().iloc[1:] == 1).all() and len(column.cells) >= 10
-        return bool(is_id or counts_lines)
-    is_prose = any(" " in text for text in column.examples)
-    return bool(is_id and (is_unique or column.holds_numbers)) or (
-        holds_ids(column) and not is_prose
-    )
 
 
 def _leave_out(

@@ -14,6 +14,7 @@ from permlearn.io._detect import words
 from permlearn.io._detect.bookkeeping import names_bookkeeping
 from permlearn.io._detect.candidates import share_names
 from permlearn.io._detect.directions import propose_directions, settle_directions
+from permlearn.io._detect.long.values import names_measure
 from permlearn.io._detect.ranks import rank_evidence
 from permlearn.io._detect.reading import Reading
 from permlearn.io._options import Options
@@ -94,7 +95,7 @@ def offer_transposed(table: Table, named: Sequence[Column] = ()) -> tuple[Offer 
 def _headers_are_no_items(item: Column, tasks: list[Column]) -> bool:
     if words.names_items(item.words) or words.names_occasions(item.words):
         return bool(words.names_items(item.words))
-    measures = list(filter(_names_measure, tasks))
+    measures = list(filter(names_measure, tasks))
     are_measures = len({column.words.partition(" ")[0] for column in measures}) > len(tasks) / 2
     are_numbered = len({re.sub(r"\d+", "", column.name) for column in tasks}) == 1
     return are_measures or (are_numbered and len(tasks) <= len(item.cells))
@@ -113,7 +114,7 @@ def find_tasks(table: Table, item: Column) -> list[Column]:
         # An average shows which columns are tasks, if it omits a few at either end.
         runs = [run for n in range(len(tasks), 1, -1) for run in (tasks[:n], tasks[-n:])]
         averaged = next((run for run in runs if _sums_up(average, run)), tasks)
-        if averaged != tasks and not any(map(_names_measure, without(tasks, *averaged))):
+        if averaged != tasks and not any(map(names_measure, without(tasks, *averaged))):
             return averaged
     return without(tasks, *(end for end in (tasks[0], tasks[-1]) if _is_overall(end, tasks)))
 
@@ -125,10 +126,6 @@ def _is_no_task(column: Column) -> bool:
     if column.name == "#" or names_bookkeeping(column.name) or _NO_TASK.fullmatch(name):
         return True
     return bool(words.names_positions(name) or words.names_summary(name))
-
-
-def _names_measure(column: Column) -> bool:
-    return words.likely_direction(column.name) is not None
 
 
 def _is_overall(column: Column, tasks: list[Column]) -> bool:

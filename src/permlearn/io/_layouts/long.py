@@ -17,8 +17,8 @@ from permlearn.io._detect.directions import (
     propose_directions,
     settle_directions,
 )
+from permlearn.io._detect.long.results import read_status
 from permlearn.io._detect.reading import Reading
-from permlearn.io._detect.results import read_status
 from permlearn.io._detect.roles import Entries
 from permlearn.io._layouts.features import note_spellings
 from permlearn.io._layouts.mentions import Mentions, Parsed, tabulate

@@ -81,7 +81,8 @@ def write_rankings(
     ranking
     b > a = c
     """
-    path, suffix = Path(path), file_suffix(Path(path))
+    path = Path(path)
+    suffix = file_suffix(path)
     check_choice("The file's extension", suffix, (*TABLE_SUFFIXES, *SUFFIXES))
     data = ranks if isinstance(ranks, RankingData) and weights is None else None
     entry_features = None

@@ -1,4 +1,4 @@
-"""The columns of a long table that tell how each line fared, beside the value itself."""
+"""The columns of a long table that only say again how each line fared, or whose it is."""
 
 import re
 from collections.abc import Sequence
@@ -11,10 +11,11 @@ from permlearn._runtime.messages import option
 from permlearn.exceptions import InputError
 from permlearn.io._advice import Offer, ask
 from permlearn.io._detect import words
+from permlearn.io._detect.bookkeeping import holds_ids
 from permlearn.io._options import Options
 from permlearn.io._table.cells import fold, says_absent, says_failed
 from permlearn.io._table.columns import Column, Table
-from permlearn.io._table.keys import is_constant_within
+from permlearn.io._table.keys import are_aliases, first_lines, is_constant_within, number_lines
 from permlearn.io._table.picks import is_choice, read_marks
 
 _says_finished = re.compile(
@@ -125,6 +126,25 @@ def restates_result(column: Column, value: Column, item: Column | None, rows: Ar
         return follows_result(column, value, rows)
     has_evidence = len(rows) >= value.n_labels + _LEAST_COMPARISONS
     return has_evidence and is_constant_within(column.labels, value.labels)
+
+
+def restates_item(column: Column, item: Column | None) -> bool:
+    """Whether a column that varies within a ranking only identifies the item, or the line."""
+    is_id = words.names_ids(column.words)
+    if item is not None and are_aliases(column, item):
+        if is_id or not column.holds_numbers or words.names_items(column.words):
+            return True
+        # A number for each item describes it, unless the numbers merely count the items.
+        numbers = column.numbers.values[first_lines(number_lines([column]))]
+        return item.n_labels > 2 and sorted(numbers - numbers.min()) == list(range(item.n_labels))
+    is_unique = column.n_labels == len(column.cells)
+    if is_unique and column.is_numeric:
+        counts_lines = (column.cells.diff().iloc[1:] == 1).all() and len(column.cells) >= 10
+        return bool(is_id or counts_lines)
+    if is_id and (is_unique or column.holds_numbers):
+        return True
+    is_prose = any(" " in text for text in column.examples)
+    return holds_ids(column) and not is_prose
 
 
 def _numbers(column: Column) -> Array:
