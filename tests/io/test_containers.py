@@ -111,6 +111,7 @@ def test_a_very_long_cell(read):
         (zipped(**{"word/document.xml": "x"}), "Word document"),
         ("1,4 2:1 7:0.5\n3 1:1 9:1\n", "svmlight"),
         ("2 qid:1 1:0.3 2:1\n0 qid:1 1:0.1 2:0\n", "svmlight"),
+        ("301 Q0 D1 1 12.5 run\n301 Q0 D2 2 11 run\n", "TREC"),
         ("<!DOCTYPE html>\n<p>a > b</p>\n<p>b > a</p>", "HTML"),
         ("\\begin{tabular}{lr}\na & 1 \\\\\n", "LaTeX"),
         ('[Event "Club night"]\n[White "p"]\n', "PGN"),
@@ -123,3 +124,8 @@ def test_a_very_long_cell(read):
 def test_refusals_name_the_format(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_an_extension_may_name_the_format(read):
+    with pytest.raises(InputError, match="YAML"):
+        read("votes:\n  - a > b\n  - b > a\n", "votes.yaml")

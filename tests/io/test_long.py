@@ -42,6 +42,10 @@ def winners(data):
         ("who,mode,choice\n1,p,no\n1,q,yes\n2,p,yes\n2,q,no\n3,p,yes\n3,q,no\n", "q>p p>q p>q"),
         ("id,item,position,chosen\n1,p,1,0\n1,q,2,1\n2,p,1,0\n2,q,2,1\n3,p,2,1\n3,q,1,0\n", None),
         ("set,name,response\n1,p,−1\n1,q,1\n1,r,0\n2,p,1\n2,q,0\n2,s,(1)\n", "q>r>p p>q>s"),
+        (
+            "set,item,best,worst\n1,p,0,1\n1,q,1,0\n1,r,0,0\n2,p,1,0\n2,q,0,0\n2,s,0,1\n",
+            "q>r>p p>q>s",
+        ),
         ("set,name,response\n1,p,-1\n1,q,1\n1,r,0\n2,p,1\n2,q,0\n2,s,-1\n", "q>r>p p>q>s"),
     ],
 )

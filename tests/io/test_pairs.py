@@ -27,6 +27,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarnin
         matches("model_a,model_b,verdict", "A<B", "B<<A", "B=A"),
         matches("home,away,points", 0, 3, 1),
         matches("white,black,white_result,black_result", "timeout,win", "win,resigned", "x,x"),
+        matches("team,opponent,points,opp_points", "90,99", "101,80", "70,70"),
+        matches("Team,Opponent,GF,GA", "0,2", "1,0", "1,1"),
         matches("HomeTeam,AwayTeam,FTR", "A", "H", "D"),
         matches("White,Black,Result", "0-1", "1-0", "½-½"),
         matches("White,Black,Result", "0-1", "1-0", "1/2-1/2"),

@@ -12,6 +12,7 @@ from permlearn._runtime.options import listing
 from permlearn.exceptions import InputError
 from permlearn.io._advice import advice
 from permlearn.io._formats import arff, blt, delimited, json, parquet, preflib, workbook
+from permlearn.io._formats.foreign import refuse_foreign_suffix
 from permlearn.io._formats.source import WORKBOOK_MARKS, read_bytes, unpack
 from permlearn.io._layouts.interpret import interpret
 from permlearn.io._options import Options
@@ -60,6 +61,7 @@ def _use_table(
     options.refuse("The file is not a workbook", "sheet")
     if isinstance(source, bytes):
         return use(parquet.read(source))
+    refuse_foreign_suffix(suffix)
     if arff.is_arff(source):
         table = arff.read(source)
     elif json.is_json(source, suffix):

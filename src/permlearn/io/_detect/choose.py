@@ -38,7 +38,7 @@ def choose(table: Table, options: Options) -> Reading:
     if options.layout not in (None, "long"):
         options.refuse(f"The layout is {options.layout!r} and not 'long'", *_OF_LONG_TABLES)
     search = LongSearch(table, options)
-    is_asked = options.layout == "long" or options.item_column or options.value_column
+    is_asked = options.layout == "long" or any(getattr(options, name) for name in _OF_LONG_TABLES)
     if is_asked or (may_be_long and search.is_told):
         options.refuse("The layout is 'long'", "result", "wins")
         return search.settle()

@@ -9,7 +9,7 @@ from permlearn.exceptions import InputError
 from permlearn.io._advice import Offer, ask
 from permlearn.io._detect.words import likely_direction, marked_direction
 from permlearn.io._options import Options
-from permlearn.io._table.cells import fold
+from permlearn.io._table.cells import fold, to_seconds
 from permlearn.io._table.columns import Column
 
 #: Whether higher is better: in all the rankings, or in each.
@@ -25,6 +25,11 @@ def find_metrics(columns: Sequence[Column]) -> Column | None:
         if is_named or any(marked_direction(text) is not None for text in column.examples):
             return column
     return None
+
+
+def are_durations(columns: Sequence[Column]) -> bool:
+    """Whether every column has times such as ``1:02.45``, of which the lowest wins."""
+    return all(not c.is_numeric and any(map(to_seconds, c.examples)) for c in columns)
 
 
 def propose_directions(measures: Sequence[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from permlearn.exceptions import InputError
 from permlearn.io._advice import Offer, advice, ask
 from permlearn.io._detect import words
 from permlearn.io._detect.candidates import share_names
-from permlearn.io._detect.directions import find_metrics, propose_directions
-from permlearn.io._detect.long.settle import NO_ROW_RANKS, LongSearch
+from permlearn.io._detect.directions import are_durations, find_metrics, propose_directions
+from permlearn.io._detect.long.offers import ask_long
+from permlearn.io._detect.long.settle import LongSearch
 from permlearn.io._detect.plausible import refuse_unread_forms, row_labels
 from permlearn.io._detect.ranks import classify_rows
 from permlearn.io._detect.reading import Reading
@@ -42,17 +43,17 @@ def read_other_shape(
         raise doubt
     if is_likely_long:
         offers = _offer_wide(table, widest, is_named=False)[:1] if len(widest) > 2 else []
-        raise ask(NO_ROW_RANKS, long_offers + offers)
+        raise ask_long(long_offers + offers)
     refuse_unread_forms(table, widest)
     if doubt := _doubt_lists(table):
         raise doubt
     if widest:
         families = _find_families(blocks)
-        columns = families[0] if families else widest
-        is_all = len(blocks) == 1 and not families
+        columns = families[0] if families else _without_counts(widest)
+        is_all = blocks == [columns]
         raise doubt_numbers(table, columns, is_named=is_all, more=long_offers[:3])
     if long_offers:
-        raise ask(NO_ROW_RANKS, long_offers)
+        raise ask_long(long_offers)
     transposed, is_likely = offer_transposed(table)
     raise ask(
         f"No rankings were found among the columns {name_list(table.columns)}.",
@@ -66,7 +67,7 @@ def doubt_names(table: Table, columns: list[Column], search: LongSearch) -> Inpu
     _, long_offers, is_likely_long = search.find_any()
     orders = Offer("If each row lists them best first", {"layout": "orders"})
     if is_likely_long:
-        return ask(NO_ROW_RANKS, long_offers)
+        return ask_long(long_offers)
     return (
         _doubt_lists(table, orders)
         or _doubt_picks(table)
@@ -111,6 +112,15 @@ def doubt_numbers(
     return ask(fault, [*offers, *more], *remarks)
 
 
+def _without_counts(columns: list[Column]) -> list[Column]:
+    """A data set's size may stand before the methods' scores: whole numbers, above them all."""
+    n_whole = len(list(takewhile(lambda own: not (own.example_numbers % 1).any(), columns)))
+    counts = [min(column.example_numbers, default=np.inf) for column in columns[:n_whole]]
+    scores = [max(column.example_numbers, default=-np.inf) for column in columns[n_whole:]]
+    are_counts = counts and len(scores) > 1 and min(counts) > max(scores)
+    return columns[n_whole:] if are_counts else columns
+
+
 def _offer_reverse(offer: Offer) -> list[Offer]:
     """For scores of which no header says which way is better."""
     if offer.options["layout"] != "scores" or {"higher_is_better", "minimize"} & {*offer.options}:
@@ -136,7 +146,7 @@ def _offer_wide(table: Table, columns: list[Column], is_named: bool) -> list[Off
     proposed = propose_directions(metrics.coded[1][:-1]) if metrics else {}
     highest = Offer(f"{condition}, highest first", options | proposed)
     lowest = Offer(f"{condition}, lowest first", options | {"higher_is_better": False})
-    if all(words.likely_direction(column.name) is False for column in columns):
+    if are_durations(columns) or all(words.likely_direction(c.name) is False for c in columns):
         return [lowest, highest._replace(condition="For the highest first")]
     return [highest, lowest._replace(condition="For the lowest first")]
 

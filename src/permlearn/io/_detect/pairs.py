@@ -40,10 +40,14 @@ _UNDECIDED = (
     "home away, home visitor, left right middle, white black, red blue, team opponent, "
     "team opp, player opponent, a b c, i j k, 0 1 2, 1 2 0 3, one two three, first second third"
 )
-_WHO = r"((team|player|model|item|system|option|candidate|object|stimulus|fighter|club|p) ?)?"
+_WHO = (
+    r"((team|player|model|item|system|option|candidate|object"
+    r"|generator|stimulus|fighter|club|p) ?)?"
+)
 _NAMES = f"{_WHO}(name)?"
 _IDS = f"{_WHO}(id|no|number|code)"
 _SCORE = re.compile(r"((final|full time|ft) )?(scores?|goals?|points?|pts|runs|sets|games|votes)")
+_ABBREVIATED = {"gf": "goals", "pf": "points"}
 _WINS = re.compile(r"(n )?(wins?|won|winner|w)")
 _OUTCOME = re.compile(
     r"((match|game|final|overall|human|is) )?(winner|loser|result|outcome|preferred|preference|"
@@ -220,6 +224,8 @@ def _find_outcome(sides: list[Column], others: list[Column]) -> Reading | None:
     shared, marks = _split_headers(sides)
     fitting = [column for column in others if _fits(column, sides)]
     twins = list(find_twins([c for c in others if c.holds_numbers], _marks_to_seek(marks)))
+    if is_one_sided(sides):
+        twins += _find_for_and_against(others)
 
     def says(words: Sequence[str], pattern: re.Pattern[str]) -> bool:
         rest = [word for word in words if word not in shared and word not in marks]
@@ -241,6 +247,18 @@ def _find_outcome(sides: list[Column], others: list[Column]) -> Reading | None:
     by_cells = [column for column in fitting if not column.holds_numbers and _is_worded(column)]
     doubtful = clear or scores or [[column] for column in winners or by_cells]
     return Reading(sides, "pairs", doubt=_doubt_outcome(sides, doubtful)) if doubtful else None
+
+
+def _find_for_and_against(columns: list[Column]) -> Iterator[Twins]:
+    """In one side's record, ``points`` goes with ``opp_points``, and ``GF`` with ``GA``."""
+    numeric = {column.words: column for column in columns if column.holds_numbers}
+    for name, column in numeric.items():
+        stem = _ABBREVIATED.get(name, name.removesuffix(" for"))
+        spellings = [f"opp {stem}", f"opponent {stem}", f"{stem} against"]
+        if name in _ABBREVIATED:
+            spellings.append(name[0] + "a")
+        for against in filter(None, map(numeric.get, spellings)):
+            yield Twins([column, against], ("for", "against"), stem)
 
 
 def _doubt_outcome(sides: list[Column], outcomes: list[list[Column]]) -> InputError:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from permlearn._runtime.arrays import Array
 from permlearn.exceptions import InputError
 from permlearn.io._advice import Offer, advice, ask
 from permlearn.io._detect import words
@@ -37,6 +38,9 @@ def refuse_unread_forms(table: Table, numbers: Sequence[Column]) -> None:
             "read.",
             "Reshape it so that each position has one column, which holds the item's name.",
         )
+    numbered = [column for column in numbers if column.name.isdigit()]
+    if len(numbered) > 1 and [int(c.name) for c in numbered] == [*range(1, len(numbered) + 1)]:
+        _refuse_counts_by_position(table, numbered)
     label = row_labels(table)
     if label and numbers and {*label.coded[1]} >= {column.name for column in numbers}:
         raise InputError(
@@ -60,7 +64,23 @@ def are_measurements(table: Table, columns: Sequence[Column]) -> bool:
     if not all(column.holds_numbers for column in columns):
         return False
     values = position_matrix(columns)
-    if _are_counts_by_position(table, values):
+    _refuse_counts_by_position(table, columns)
+    known = values[np.isfinite(values)]
+    if len(table) > 2 and _never_recur(table, columns, known):
+        return True
+    # One or two negative numbers may be codes for no answer.
+    return bool(np.count_nonzero(known % 1) > 0.2 * len(known) or len(set(known[known < 0])) > 2)
+
+
+def _never_recur(table: Table, columns: Sequence[Column], known: Array) -> bool:
+    """Items come up again and again, and some are often first. Measurements are not."""
+    if len(table) > 10 and all(column.sample.cells.is_unique for column in columns):
+        return all(column.cells.is_unique for column in columns)
+    return len(table) <= _MOST_ITEM_ROWS and len(set(known)) > NEARLY_ALL * len(known)
+
+
+def _refuse_counts_by_position(table: Table, columns: Sequence[Column]) -> None:
+    if _are_counts_by_position(table, position_matrix(columns)):
         raise InputError(
             f"The columns {name_list(columns, 5)} seem to count how often each row's item took "
             "each position.",
@@ -69,12 +89,9 @@ def are_measurements(table: Table, columns: Sequence[Column]) -> bool:
                 "was made from; or, if the numbers are items, see `layout=`."
             ),
         )
-    known = values[~np.isnan(values)]
-    # One or two negative numbers may be codes for no answer.
-    return bool(np.count_nonzero(known % 1) > 0.2 * len(known) or len(set(known[known < 0])) > 2)
 
 
-def _are_counts_by_position(table: Table, values: np.ndarray) -> bool:
+def _are_counts_by_position(table: Table, values: Array) -> bool:
     """Each item is placed equally often, and so is each position filled."""
     has_labels = len(table.columns) > values.shape[1]
     if not (has_labels and 3 <= len(table) <= _MOST_ITEM_ROWS and np.isfinite(values).all()):

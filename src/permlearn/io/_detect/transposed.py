@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
@@ -13,12 +14,12 @@ from permlearn.io._advice import Offer, advice, ask
 from permlearn.io._detect import words
 from permlearn.io._detect.bookkeeping import names_bookkeeping
 from permlearn.io._detect.candidates import share_names
-from permlearn.io._detect.directions import propose_directions, settle_directions
+from permlearn.io._detect.directions import are_durations, propose_directions, settle_directions
 from permlearn.io._detect.long.values import names_measure
 from permlearn.io._detect.ranks import rank_evidence
 from permlearn.io._detect.reading import Reading
 from permlearn.io._options import Options
-from permlearn.io._table.cells import plain_words
+from permlearn.io._table.cells import is_date, plain_words
 from permlearn.io._table.columns import Column, Table, name_list, without
 
 # What a benchmark says of its items beside their results: their size and age, and error bars.
@@ -33,7 +34,7 @@ _MOST_ROWS = 1000
 
 def find_transposed(table: Table, options: Options) -> Reading:
     unfit = ("weights", "id_column", "value_column", "status_column", "result", "wins")
-    options.refuse("The table is transposed", *unfit)
+    options.refuse("The table is transposed", *unfit, "entry_features")
     if options.layout not in (None, "ranks", "scores", "orders"):
         raise InputError(
             advice("`transpose=True` is for ranks, scores and orders."), advice("See `layout=`.")
@@ -82,6 +83,8 @@ def offer_transposed(table: Table, named: Sequence[Column] = ()) -> tuple[Offer 
         options["item_column"] = item.name
     if are_ranks := _are_ranks(tasks):
         options["layout"] = "ranks"
+    elif are_durations(tasks):
+        options["higher_is_better"] = False
     else:
         options |= propose_directions(names)
     is_highest = not are_ranks and "higher_is_better" not in options
@@ -98,7 +101,15 @@ def _headers_are_no_items(item: Column, tasks: list[Column]) -> bool:
     measures = list(filter(names_measure, tasks))
     are_measures = len({column.words.partition(" ")[0] for column in measures}) > len(tasks) / 2
     are_numbered = len({re.sub(r"\d+", "", column.name) for column in tasks}) == 1
-    return are_measures or (are_numbered and len(tasks) <= len(item.cells))
+    has_more_rows = len(tasks) <= len(item.cells)
+    return are_measures or (are_numbered and has_more_rows) or _differ_in_scale(tasks)
+
+
+def _differ_in_scale(columns: list[Column]) -> bool:
+    """Tasks differ more than the methods do on any one of them."""
+    values = pd.DataFrame([column.sample.results.values for column in columns[:_MOST_TASKS]])
+    values = values.where(np.isfinite(values))
+    return bool(values.mean(axis=1).std() > 3 * values.std(axis=1).median())
 
 
 def find_tasks(table: Table, item: Column) -> list[Column]:
@@ -150,15 +161,24 @@ def _sums_up(column: Column, tasks: list[Column]) -> bool:
 
 def _usual_items(table: Table) -> Column | None:
     named = [column for column in table.columns if words.names_items(column.words)]
-    texts = [c for c in table.columns if not (c.holds_results or c.is_nested)]
+    texts = [c for c in table.columns if not (c.holds_results or c.is_nested or _holds_dates(c))]
     # Of a model and its team, it is the one that does not repeat.
-    return next(iter([*filter(_names_each_row, named), *named, *texts]), None)
+    if found := [*filter(_names_each_row, named), *named, *texts]:
+        return found[0]
+    # Entries may be known by their numbers, if those are no positions and the other columns are.
+    first, *others = table.columns
+    is_label = others and _names_each_row(first) and not _are_ranks([first])
+    return first if is_label and _are_ranks(others) else None
+
+
+def _holds_dates(column: Column) -> bool:
+    return all(map(is_date, column.examples[:10]))
 
 
 def _other_items(table: Table, usual: Column | None) -> Column | None:
     """Another column that names each row: of text, or for want of that a row's number."""
     others = without(table.columns, usual)
-    texts = [column for column in others if not (column.holds_results or column.is_nested)]
+    texts = [c for c in others if not (c.holds_results or c.is_nested or _holds_dates(c))]
     has_items = usual is not None and words.names_items(usual.words)
     numbers = [c for c in others[:2] if has_items and _is_no_task(c) and not c.is_nested]
     return next(filter(_names_each_row, texts + numbers), None)

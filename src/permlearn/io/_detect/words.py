@@ -34,7 +34,7 @@ names_positions = re.compile(
     r"((final|finish|finishing|world|overall) )?(rank|ranking|position|pos|place)( order)?|finish"
 ).fullmatch
 names_choices = re.compile(
-    r"(is )?(choice|chosen|selected|picked|won|win|winner|response)"
+    r"(is )?(choice|chosen|selected|picked|won|win|winner|response|best|most)"
 ).fullmatch
 #: A value that could be a position or a score.
 names_results = re.compile(r"result|value|outcome").fullmatch

@@ -42,10 +42,25 @@ _TEXT = (
         r"(.*[A-Za-z].*\n)? *[0-9]+ *\n( *-?[0-9]+( +-?[0-9]+){5,} *\n){2}",
         "Load it with numpy.loadtxt; permlearn.ordering takes such a matrix.",
     ),
+    (
+        "a TREC run",
+        r"\S+\s+Q0\s+\S+\s+[0-9]+\s",
+        "Put the line 'query Q0 doc rank score run' above it, to read it as a long table.",
+    ),
     ("a Matrix Market file", r"%%MatrixMarket", _EXPORT),
     ("a YAML document", r"(%YAML.*\n)?---\n(- |[\w-]+:\s)", "Save it as JSON or CSV."),
     ("a Git LFS pointer", r"version https://git-lfs", "Fetch the file with 'git lfs pull'."),
 )
+# These have no telling start.
+_SUFFIXES = {
+    ".yaml": "a YAML document",
+    ".yml": "a YAML document",
+    ".toml": "a TOML document",
+    ".svm": "an svmlight file",
+    ".libsvm": "an svmlight file",
+    ".sql": "an SQL script",
+    ".ipynb": "a notebook",
+}
 _HEAD = 4000
 
 
@@ -55,3 +70,8 @@ def refuse_foreign(content: bytes | str) -> None:
     for name, start, way_out in formats:
         if re.match(start, content[:_HEAD]):  # type: ignore[arg-type]
             raise InputError(f"This is {name}, which is not read.", way_out)
+
+
+def refuse_foreign_suffix(suffix: str) -> None:
+    if suffix in _SUFFIXES:
+        raise InputError(f"This is {_SUFFIXES[suffix]}, which is not read.", _EXPORT)

@@ -95,8 +95,6 @@ def _check_fit(table: Table, chosen: Reading, options: Options) -> None:
     has_direction = options.higher_is_better is not None or options.minimize
     if has_direction and chosen.layout not in ("scores", "long", "pairs"):
         raise InputError(advice("A direction needs `layout='scores'` or `layout='long'`."))
-    if chosen.layout != "long":
-        options.refuse(f"The layout is {chosen.layout!r}", "status_column", "entry_features")
     may_stop_early = chosen.is_transposed or chosen.columns[-1] is table.columns[-1]
     if not (chosen.layout == "orders" and may_stop_early):
         table.refuse_short_rows()

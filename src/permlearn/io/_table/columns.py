@@ -143,7 +143,7 @@ class Column:
 
     @cached_property
     def example_numbers(self) -> Array:
-        return self.sample.positions.values[~np.isnan(self.sample.positions.values)]
+        return self.sample.positions.values[np.isfinite(self.sample.positions.values)]
 
     @property
     def is_flag(self) -> bool:

@@ -3,11 +3,17 @@
 from typing import Any
 
 from permlearn._runtime.options import listing
-from permlearn.io._advice import Offer
+from permlearn.exceptions import InputError
+from permlearn.io._advice import Offer, advice, ask
 from permlearn.io._detect.directions import find_metrics, propose_directions
 from permlearn.io._detect.long.keys import Key
 from permlearn.io._detect.long.values import MOST_GUESSES, Long, names_measure, names_value
 from permlearn.io._options import Options
+
+
+def ask_long(offers: list[Offer]) -> InputError:
+    fault = "No row holds a whole ranking, but each line may give one item's result."
+    return ask(fault, offers, advice("`higher_is_better=` turns any of these round."))
 
 
 def offer_long(found: list[Long], options: Options) -> list[Offer]:

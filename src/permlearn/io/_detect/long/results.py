@@ -13,8 +13,8 @@ from permlearn.io._advice import Offer, ask
 from permlearn.io._detect import words
 from permlearn.io._detect.bookkeeping import holds_ids
 from permlearn.io._options import Options
-from permlearn.io._table.cells import fold, says_absent, says_failed
-from permlearn.io._table.columns import Column, Table
+from permlearn.io._table.cells import fold, says_absent, says_failed, scale_end
+from permlearn.io._table.columns import Column, Table, without
 from permlearn.io._table.keys import are_aliases, first_lines, is_constant_within, number_lines
 from permlearn.io._table.picks import is_choice, read_marks
 
@@ -55,29 +55,41 @@ def find_status(
             fault = f"No cell of {column.name!r} says that a run finished."
             raise InputError(fault, "Write 'ok' for those that did, or leave them empty.")
         return column
+    column, unknown = guess_status(table, others, value, options)
+    if column and unknown:
+        offers = [
+            Offer("If such runs failed, and so come last", {"status_column": column.name}),
+            Offer("If their values stand", {"entry_features": column.name}),
+        ]
+        raise ask(f"Column {column.name!r} says {unknown!r} of some runs.", offers)
+    return column
+
+
+def guess_status(
+    table: Table, others: Sequence[Column], value: Column, options: Options
+) -> tuple[Column | None, str]:
+    """A column that looks like a status, with any word of it that is not understood."""
     kept = table.select(options.entry_features, "entry_features") if options.entry_features else []
     is_placed = words.names_positions(value.words) and not np.isnan(value.results.values).any()
-    for column in [] if is_placed or is_choice(value) else others:
+    if is_placed or is_choice(value):
+        return None, ""
+    for column in without(others, *kept):
         is_flag_name = _says_finished(column.words) or says_failed(column.words)
-        if column not in kept and is_flag_name and is_choice(column):
-            return column
-        if column.holds_numbers or column in kept:
+        if is_flag_name and is_choice(column):
+            return column, ""
+        if column.holds_numbers:
             continue
-        texts = {fold(text): text for text in column.coded[1]}
-        unfinished = [text for text in texts if not _says_finished(text)]
-        failures = [text for text in unfinished if says_failed(text) or says_absent(text)]
-        unknown = [text for text in unfinished if text not in (*failures, *_OTHER_FAILURES)]
+        texts = {fold(text): text for text in column.coded[1] if text}
+        finished = set(filter(_says_finished, texts))
+        failures = {text for text in texts if says_failed(text) or says_absent(text)}
+        known = {*finished, *failures, *_OTHER_FAILURES}
+        unknown = [texts[text] for text in texts if text not in known]
         if failures and not unknown and not read_status(column).failed.all():
-            return column
-        says_ok = any(text and _says_finished(text) for text in texts)
-        n_signs = says_ok + bool(failures) + bool(words.names_status(column.words))
-        if unknown and n_signs >= 2:
-            offers = [
-                Offer("If such runs failed, and so come last", {"status_column": column.name}),
-                Offer("If their values stand", {"entry_features": column.name}),
-            ]
-            raise ask(f"Column {column.name!r} says {texts[unknown[0]]!r} of some runs.", offers)
-    return None
+            return column, ""
+        n_signs = bool(finished) + bool(failures) + bool(words.names_status(column.words))
+        if unknown and n_signs >= 2 and not read_status(column).failed.all():
+            return column, unknown[0]
+    return None, ""
 
 
 def follows_result(column: Column, value: Column, rows: Array) -> bool:
@@ -108,7 +120,8 @@ def follows_result(column: Column, value: Column, rows: Array) -> bool:
 
 def restates_result(column: Column, value: Column, item: Column | None, rows: Array) -> bool:
     """Whether a column that varies within a ranking is an outcome, and so can predict nothing."""
-    if words.names_status(column.words):
+    is_other_end = scale_end(value.name) > 0 and scale_end(column.name) < 0
+    if is_other_end or words.names_status(column.words):
         return True
     # What is fixed for an item was known before, however well it foretells the result.
     if item and item.n_labels <= len(rows) / 2 and is_constant_within(column.labels, item.labels):

@@ -2,13 +2,13 @@
 
 from permlearn._runtime.messages import option
 from permlearn.exceptions import InputError
-from permlearn.io._advice import Offer, advice, ask
+from permlearn.io._advice import Offer, advice
 from permlearn.io._detect import words
 from permlearn.io._detect.candidates import find_candidates
 from permlearn.io._detect.long.keys import DENSE, Key, KeySearch, names_occasion
-from permlearn.io._detect.long.offers import offer_long
+from permlearn.io._detect.long.offers import ask_long, offer_long
 from permlearn.io._detect.long.replicates import with_replicates
-from permlearn.io._detect.long.results import find_status, follows_result
+from permlearn.io._detect.long.results import find_status, follows_result, guess_status
 from permlearn.io._detect.long.values import (
     Long,
     as_flag,
@@ -16,6 +16,7 @@ from permlearn.io._detect.long.values import (
     holds_whole_numbers,
     in_order,
     is_convincing,
+    join_best_and_worst,
     likely_values,
     marks_item,
     names_measure,
@@ -35,7 +36,6 @@ _USUAL_VALUES = ("rank", "position")
 _ROLES = advice("`id_column=`, `item_column=` and `value_column=`")
 # A wider table has a column for each item, unless its headers say otherwise.
 _MOST_COLUMNS = 60
-NO_ROW_RANKS = "No row holds a whole ranking, but each line may give one item's result."
 
 
 class LongSearch:
@@ -61,6 +61,7 @@ class LongSearch:
         for at, column in enumerate(self._free):
             if words.names_choices(column.words):
                 self._free[at] = as_flag(column, without(items, column))
+        self._free = join_best_and_worst(self._free)
         self._keys = KeySearch(table, self._free, self._ids, self._item)
 
     def _take_usual_names(self) -> None:
@@ -88,8 +89,8 @@ class LongSearch:
         found = self._find_all()
         if reading := self._if_sure(found):
             return reading
-        if offers := offer_long(found, self._options):
-            raise ask("The table could be read in more than one way.", offers)
+        if offers := self._offer(found):
+            raise ask_long(offers)
         known = name_list(self._table.columns, 20)
         raise InputError("The long layout needs " + _ROLES + ".", f"The columns are {known}.")
 
@@ -107,7 +108,7 @@ class LongSearch:
         found = self._find_all()
         if reading := self._if_sure(found):
             return reading
-        raise ask(NO_ROW_RANKS, offer_long(found, self._options))
+        raise ask_long(self._offer(found))
 
     def find_any(self) -> tuple[Reading | None, list[Offer], bool]:
         """A sure reading; or else the offers, and whether they are likelier than a wide table."""
@@ -123,7 +124,7 @@ class LongSearch:
         is_benchmark = n_numeric > 2 and any(c.n_labels == len(self._table) for c in items)
         is_likely = has_places or n_numeric <= 1 or key.names_item
         is_likely = is_likely or (names_value(found[0].value) and not is_benchmark)
-        return self._if_sure(found), offer_long(found, self._options), is_likely
+        return self._if_sure(found), self._offer(found), is_likely
 
     def _find_all(self) -> list[Long]:
         values = [self._value] if self._value else likely_values(self._free)
@@ -165,6 +166,20 @@ class LongSearch:
             is_inferred=not (self._ids and self._item and self._value),
             higher_is_better=direction,
         )
+
+    def _offer(self, found: list[Long]) -> list[Offer]:
+        """A doubtful status goes into the offers, so that no second question follows."""
+        offers = offer_long(found, self._options)
+        if not offers or self._options.status_column:
+            return offers
+        best = found[0]
+        others = without(self._free, *best.keys[0].ids, best.keys[0].item, best.value)
+        status, unknown = guess_status(self._table, others, best.value, self._options)
+        if not (status and unknown):
+            return offers
+        condition = f", with runs marked {unknown!r} last"
+        named = {"status_column": status.name}
+        return [Offer(offer.condition + condition, offer.options | named) for offer in offers]
 
     def _is_value_sure(self, found: list[Long]) -> bool:
         best, *others = found

@@ -9,6 +9,7 @@ import pandas as pd
 from permlearn.io._detect import words
 from permlearn.io._detect.candidates import share_names
 from permlearn.io._detect.long.keys import Key, names_occasion
+from permlearn.io._table.cells import scale_end
 from permlearn.io._table.columns import Column, without
 from permlearn.io._table.keys import is_constant_within, number_lines
 from permlearn.io._table.picks import is_choice, read_marks
@@ -78,6 +79,16 @@ def as_flag(choice: Column, items: Sequence[Column]) -> Column:
     return choice
 
 
+def join_best_and_worst(columns: list[Column]) -> list[Column]:
+    """Two flags become one column, with 1 for the best and -1 for the worst."""
+    best, worst = ([c for c in columns if scale_end(c.name) == end] for end in (1, -1))
+    if not (len(best) == len(worst) == 1 and is_choice(best[0]) and is_choice(worst[0])):
+        return columns
+    marks = read_marks(best[0]).values - np.abs(read_marks(worst[0]).values)
+    joined = Column(best[0].heading, pd.Series(marks))
+    return [joined if column is best[0] else column for column in without(columns, *worst)]
+
+
 def names_outcome(column: Column) -> bool:
     """Whether the header says that the column holds choices or positions."""
     if words.names_choices(column.words):
@@ -112,7 +123,7 @@ def holds_values(column: Column) -> bool:
 
 
 def holds_whole_numbers(column: Column) -> bool:
-    return not np.nan_to_num(column.sample.results.values % 1).any()
+    return not (np.nan_to_num(column.sample.results.values) % 1).any()
 
 
 def marks_item(value: Column, key: Key) -> bool:
