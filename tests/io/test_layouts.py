@@ -154,6 +154,7 @@ def test_a_filler_that_is_shown_twice(read):
     [
         ['"$20,000 - $39,999"', '"$40,000 - $59,999"'],
         ['"20,000 to 39,999"', '"Under 20,000"'],
+        ["x (a->b)", "x (b->a)"],
         ["Age > 65", "Age > 30"],
         ['"Leeds, UK"', '"York, UK"'],
     ],

@@ -58,8 +58,8 @@ def test_marked_tables_need_no_options(read, follow, text, orders):
 
 @pytest.mark.parametrize("order", [["case"], ["alt"], ["price"]])
 def test_choices_in_any_order_of_lines(rng, order):
-    lines = choices(rng, 3000).sort_values(order, kind="stable")
-    data = read_rankings(lines)
+    lines = choices(rng, 5000).sort_values(order, kind="stable")
+    data = read_rankings(lines.rename(columns={"alt": "way"}))  # Only the shape can tell.
     picked = lines[lines["chosen"] == 1].set_index("case")["alt"]
     assert winners(data) == picked[data.ids["case"].astype(int)].tolist()
     assert (data.scores, data.unranked) == (None, "unknown")

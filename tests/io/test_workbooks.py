@@ -19,6 +19,8 @@ def test_sheets(read):
         read(workbook(One=rows, Two=rows))
     with pytest.raises(ValueError, match="Row 3 of 'Two', column 'b': '#DIV/0!' is not"):
         read(workbook(One=rows, Two=[*rows, [1, "#DIV/0!"], [1, 2]]), sheet="Two")
+    with pytest.raises(ValueError, match="^file.csv: There is no sheet='Six'"):
+        read(workbook(One=rows), sheet="Six")
     assert len(read(workbook(One=rows, Two=[*rows, [1, 2]]), sheet="Two").ranks) == 2
 
 

@@ -49,8 +49,8 @@ def read_rankings(
 ) -> RankingData:
     """Read CSV, xlsx, Parquet, JSON, a survey export, PrefLib, BLT, KEBI, ARFF or a data frame.
 
-    Most files need no options. Where one is ambiguous, a ``ValueError`` names the option that
-    settles it; what the reader decided for itself comes as a `DataWarning`.
+    Most files need no options. Where one is ambiguous, an `InputError` names the options that
+    settle it; what the reader decided for itself comes as a `DataWarning`.
 
     Parameters
     ----------

@@ -31,17 +31,9 @@ _Records = Iterator[tuple[int, int, list[str]]]
 
 
 def read(text: str, options: Options) -> Table:
-    skipped = 0
-    if "|" in text[:1000]:  # Markdown draws a rule under the header.
-        text = _MARKDOWN_RULE.sub("", text[:_RULE_WITHIN], count=1) + text[_RULE_WITHIN:]
-    # The csv module refuses a cell of over 131,072 characters, and has only this global switch.
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    if declared := re.match(r'\n*"?sep=(.)"?[,;\t]*\n', text, re.I):
-        text = text[declared.end() :]
-        skipped = declared[0].count("\n")
-    separator = options.sep or (declared[1] if declared else _guess_separator(text))
-    if not re.fullmatch(r"[\t\x1f !#-/:-~]", separator):
-        raise InputError(f"The separator {separator!r} is not one mark, such as a comma or a tab.")
+    text, separator, skipped = _settle_dialect(text, options)
+
+    # The first rows settle the header, the decimal mark and the columns' types.
     records = partial(_records, text, separator, skipped)
     head = list(islice(records(), _HEAD_ROWS))
     rows = [[unprotect(tidy(cell)) for cell in row] for *_, row in head]
@@ -49,6 +41,7 @@ def read(text: str, options: Options) -> Table:
     first = rows[header.first_row :]
     decimal = options.decimal or guess_decimal(first, separator)
     width = max([len(header.headings), *map(len, first)])
+
     # Under a header of the full width, short rows alone still fill every column.
     body = f"{separator.join(map(str, range(width)))}\n".encode()
     body += text[head[header.first_row][1] :].encode() if first else b""
@@ -63,6 +56,8 @@ def read(text: str, options: Options) -> Table:
     except (pd.errors.ParserError, OverflowError) as error:
         check_widths()
         raise InputError(f"The table is malformed: {error}") from None
+
+    # pandas pads a short row silently. Counting the separators usually rules one out.
     is_even = b'"' not in body and body.count(separator.encode()) == (len(frame) + 1) * (width - 1)
     may_be_short = not is_even and frame[_last_named(header)].isna().any()
     short_row = check_widths() if may_be_short or width > len(header.headings) else None
@@ -86,6 +81,22 @@ def read(text: str, options: Options) -> Table:
 
     columns = [column(number) for number in range(len(header.headings))]
     return assemble(Table(columns, place, short_row=short_row), header)
+
+
+def _settle_dialect(text: str, options: Options) -> tuple[str, str, int]:
+    """The text of the table itself, its separator, and the number of lines taken off its top."""
+    skipped = 0
+    if "|" in text[:1000]:  # Markdown draws a rule under the header.
+        text = _MARKDOWN_RULE.sub("", text[:_RULE_WITHIN], count=1) + text[_RULE_WITHIN:]
+    # The csv module refuses a cell of over 131,072 characters, and has only this global switch.
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    if declared := re.match(r'\n*"?sep=(.)"?[,;\t]*\n', text, re.I):
+        text = text[declared.end() :]
+        skipped = declared[0].count("\n")
+    separator = options.sep or (declared[1] if declared else _guess_separator(text))
+    if not re.fullmatch(r"[\t\x1f !#-/:-~]", separator):
+        raise InputError(f"The separator {separator!r} is not one mark, such as a comma or a tab.")
+    return text, separator, skipped
 
 
 def _text_type(cells: tuple[str, ...]) -> str | None:

@@ -110,6 +110,6 @@ def reading(kind: str) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if type(error) is ValueError or isinstance(error, KeyboardInterrupt | MemoryError):
+        if isinstance(error, InputError | KeyboardInterrupt | MemoryError):
             raise
         raise InputError(f"The {kind} is damaged or locked ({error}).", "Save it again.") from None

@@ -7,7 +7,7 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn.exceptions import InputError
-from permlearn.io._advice import advice
+from permlearn.io._advice import Note, advice
 from permlearn.io._detect.weights import names_tallies
 from permlearn.io._options import Options
 from permlearn.io._table.cells import fold, is_code
@@ -63,8 +63,9 @@ def _as_feature(table: Table, column: Column, faults: dict[str, str]) -> Array:
     note_spellings(table, column)
     known = values[~np.isnan(values)]
     if len(known) > stray.sum() and (len(np.unique(known)) > 10 or (known != np.rint(known)).any()):
-        faults[column.name] = table.quote(column, stray) + "is not a number. Correct or empty it."
-        table.note(f"{faults[column.name]} Until then the column is text.")
+        fault = table.quote(column, stray) + "is not a number."
+        faults[column.name] = Note(fault, "Correct or empty it.")
+        table.note(fault, "Correct or empty it. Until then the column is text.")
     return _as_text(column)
 
 

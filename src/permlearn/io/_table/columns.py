@@ -225,22 +225,31 @@ class Table:
             if len(set(columns)) < max(len(columns), 1):
                 raise InputError(asker + " must name at least one column, and each only once.")
             return columns
-        for fits in () if self.matches(names) else (str.__eq__, str.startswith):
-            asked = [c for c in self.columns if fits(fold(c.heading.question), fold(names))]
-            if len({column.heading.question for column in asked}) == 1 and names.strip():
+        if self.matches(names):
+            return self.select([names], role)
+        if question := self._find_question(names):
+            return question
+        if ".." in names:
+            ends = [self.columns.index(self.find(name, asker)) for name in names.split("..", 1)]
+            between = self.columns[min(ends) : max(ends) + 1]
+            return [column for column in between if not column.heading.is_bookkeeping]
+        return self.select([name.strip() for name in names.split(",")], role)
+
+    def _find_question(self, name: str) -> list[Column]:
+        """The columns of the one question that has this name, or else that begins with it."""
+        for fits in (str.__eq__, str.startswith):
+            asked = [c for c in self.columns if fits(fold(c.heading.question), fold(name))]
+            if name.strip() and len({column.heading.question for column in asked}) == 1:
                 return asked
-        if not self.matches(names) and len(ends := names.split("..", 1)) == 2:
-            a, b = sorted(self.columns.index(self.find(name, asker)) for name in ends)
-            return [c for c in self.columns[a : b + 1] if not c.heading.is_bookkeeping]
-        listed = [names] if self.matches(names) else [name.strip() for name in names.split(",")]
-        return self.select(listed, role)
+        return []
 
     def at(self, row: int, column: Column) -> str:
         return f"{self.place(int(row))}, column {column.name!r}"
 
     def quote(self, column: Column, rows: Array) -> str:
         """The place and the content of the first cell that ``rows`` marks."""
-        text = column.texts[row := int(rows.argmax())][:60]
+        row = int(rows.argmax())
+        text = column.texts[row][:60]
         return f"{self.at(row, column)}: {text if text and column.is_numeric else repr(text)} "
 
     def note(self, fault: str, advice: str = "") -> None:

@@ -50,11 +50,11 @@ def find_status(
 ) -> Column | None:
     """The column that says which runs failed. Positions and choices already allow for that."""
     if options.status_column is not None:
-        column = table.find(options.status_column, option("status_column"))
-        if read_status(column).failed.all():
-            fault = f"No cell of {column.name!r} says that a run finished."
+        named = table.find(options.status_column, option("status_column"))
+        if read_status(named).failed.all():
+            fault = f"No cell of {named.name!r} says that a run finished."
             raise InputError(fault, "Write 'ok' for those that did, or leave them empty.")
-        return column
+        return named
     column, unknown = guess_status(table, others, value, options)
     if column and unknown:
         offers = [
