@@ -28,13 +28,16 @@ class Block:
     """Some consecutive rows, ready to be evaluated at any parameters."""
 
     def __init__(self, entries: Entries, utility: Utility, ties: str, in_pairs: str | None) -> None:
-        self.n_rows, first_row = len(entries.rows), entries.rows[0]
+        self.n_rows = len(entries.rows)
+        first_row = entries.rows[0]
         given = entries
         if in_pairs:
             entries = entries.break_into_pairs(are_lists=in_pairs == "lists")
         if ties == "half" and find_draws(entries.table).any():
             entries = entries.split_draws()
-        self.table, self._utility, self._ties = entries.table, utility, ties
+        self.table = entries.table
+        self._utility = utility
+        self._ties = ties
         # Items alone need no look-up of features, and so none of its memory.
         self._entries = None if utility.is_items_only and ties != "davidson" else entries
         #: What each row takes of the weight of a given row, if they are not the same rows.
@@ -48,7 +51,8 @@ class Block:
         return weights if self._shares is None else self._shares @ weights
 
     def evaluate(self, weights: Array, point: Array, tails: Tails, curvature: bool = True) -> Any:
-        table, weights = self.table, self.weigh(weights)
+        table = self.table
+        weights = self.weigh(weights)
         if self._entries is not None:
             options = {"has_draws": self._ties == "davidson", "curvature": curvature}
             return UtilityLikelihood(self._utility, self._entries, weights, point, **options)
@@ -83,8 +87,11 @@ class UtilityLikelihood:
         has_draws: bool,
         curvature: bool,
     ) -> None:
-        self._utility, self._entries, self._n_entries = utility, entries, len(entries.numbers)
-        table, utilities = entries.table, self._to_entries(point)
+        self._utility = utility
+        self._entries = entries
+        self._n_entries = len(entries.numbers)
+        table = entries.table
+        utilities = self._to_entries(point)
         self._inner: EntryLikelihood | DavidsonLikelihood
         if has_draws:
             self._inner = DavidsonLikelihood(table, utilities, weights, curvature=curvature)
@@ -92,7 +99,8 @@ class UtilityLikelihood:
             self._inner = EntryLikelihood(
                 table.indptr, table.levels, utilities, weights, curvature=curvature
             )
-        self.value, self.log_probabilities = self._inner.value, self._inner.log_probabilities
+        self.value = self._inner.value
+        self.log_probabilities = self._inner.log_probabilities
 
     @cached_property
     def gradient(self) -> Array:
@@ -119,7 +127,8 @@ class UtilityLikelihood:
 
     def information(self) -> Array:
         """The first term, which is the large one, has its own way. The others go by products."""
-        first, size = self._utility.terms[0], len(self.gradient)
+        first = self._utility.terms[0]
+        size = len(self.gradient)
         own = first.information(self._entries, self._inner.edges())
         matrix = np.empty((size, size))
         matrix[: first.size, : first.size] = own.toarray() if sparse.issparse(own) else own

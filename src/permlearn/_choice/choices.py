@@ -90,7 +90,8 @@ class Choices:
             table = list_ranked(table)
         elif isinstance(table, SparseTable) and n_items <= 32 and table.tied_last.any():
             table = Rankings.from_sparse(table)
-        lengths, self._depth = table.n_ranked.astype(np.int64), 0
+        lengths = table.n_ranked.astype(np.int64)
+        self._depth = 0
         if isinstance(table, SparseTable):
             lengths = table.lengths
             self._depth = int(lengths[table.tied_last & (lengths < n_items)].max(initial=-1)) + 1
@@ -120,7 +121,8 @@ class Choices:
         """Two rows, for `log_odds`: the weighted numbers of places below and above each item."""
 
         def count(rows: slice, block: Block) -> Array:
-            table, own = block.table, block.weigh(weights[rows])
+            table = block.table
+            own = block.weigh(weights[rows])
             add_up = partial(np.bincount, table.indices, minlength=self.n_items)
             above = add_up(np.repeat(own, table.lengths) * (table.levels - 1))
             others = own * (table.n_levels - 1)

@@ -22,7 +22,8 @@ class CountedPairs:
     """Stands in for a `Block` of all the rows, broken into pairs, to be fitted."""
 
     def __init__(self, table: SparseTable, ties: str, are_lists: bool) -> None:
-        self.table, self._draw_score = table, 0.5 if ties == "half" else 0.0
+        self.table = table
+        self._draw_score = 0.5 if ties == "half" else 0.0
         #: For each row, the level of the tie whose pairs are left out, or 0.
         self._left_out = table.n_levels * (table.lengths > 2) * are_lists
         self._counted: tuple[Array, Array] | None = None  # A fit keeps the same weights.
@@ -32,14 +33,16 @@ class CountedPairs:
 
     def evaluate(self, weights: Array, point: Array, tails: Tails) -> "PairLikelihood":
         if self._counted is None or not np.array_equal(self._counted[0], weights):
-            table, scores = self.table, np.zeros((len(point), len(point)))
+            table = self.table
+            scores = np.zeros((len(point), len(point)))
             rows = table.indptr, table.indices, table.levels, self._left_out, self.weigh(weights)
             _count_scores(*rows, self._draw_score, scores)
             self._counted = weights.copy(), scores
         return PairLikelihood(self._counted[1], point)
 
     def row_gradients(self, weights: Array, point: Array, tails: Tails) -> sparse.csr_array:
-        table, by_entry = self.table, np.zeros(len(self.table.indices))
+        table = self.table
+        by_entry = np.zeros(len(self.table.indices))
         worths = to_worth(point)[0][table.indices]
         rows = table.indptr, worths, table.levels, self._left_out, self.weigh(weights)
         _sum_residuals(*rows, self._draw_score, by_entry)

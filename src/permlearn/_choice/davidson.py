@@ -26,7 +26,8 @@ class DavidsonLikelihood:
             table.indptr, table.levels, utilities[:-1], weights * ~is_pair, curvature=curvature
         )
         self._first = first = table.indptr[:-1][is_pair]
-        is_draw, own = table.tied[is_pair], weights[is_pair]
+        is_draw = table.tied[is_pair]
+        own = weights[is_pair]
         half_lead = (utilities[first] - utilities[first + 1]) / 2
         logits = [half_lead, -half_lead, np.full(len(first), utilities[-1])]
         log_chances = log_softmax(logits, axis=0) if len(first) else np.zeros((3, 0))

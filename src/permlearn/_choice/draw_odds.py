@@ -18,8 +18,10 @@ _REACH = 12  # Of log delta.
 def fit_draw_odds(table: Rankings | SparseTable, weights: Array, log_worths: Array) -> float:
     """The delta under which the rows of two items would hold as many draws as they do."""
     is_game = table.n_ranked == 2
-    games, weights = list_ranked(table[is_game]), weights[is_game]
-    leads, n_draws = _leads(games, log_worths), weights[games.tied].sum()
+    games = list_ranked(table[is_game])
+    weights = weights[is_game]
+    leads = _leads(games, log_worths)
+    n_draws = weights[games.tied].sum()
 
     def excess(log_delta: float) -> float:
         return weights @ np.exp(_log_chances(leads, np.exp(log_delta))[1]) - n_draws

@@ -38,7 +38,8 @@ class Entries:
     def break_into_pairs(self, are_lists: bool) -> "Entries":
         """A row for each two entries of a row, unless both are in the last tie of a top-k list."""
         table = self.table
-        rows, entries = [np.zeros(0, np.int64)], [np.zeros((0, 2), np.int64)]
+        rows = [np.zeros(0, np.int64)]
+        entries = [np.zeros((0, 2), np.int64)]
         for alike, cells in table.by_length():
             pairs = cells[:, np.transpose(np.triu_indices(cells.shape[1], 1))]
             is_last = table.levels[pairs[:, :, 0]] == table.levels[cells[:, -1:]]
@@ -78,7 +79,8 @@ def to_entries(table: Rankings | SparseTable) -> SparseTable:
     levels[table.tied] = np.take_along_axis(table.levels[table.tied], items[table.tied], axis=1)
     if table.gapped.any():
         is_listed = places <= table.n_ranked[:, None]
-        items, levels = items[is_listed], levels[is_listed]
+        items = items[is_listed]
+        levels = levels[is_listed]
     indptr = np.append(0, table.n_ranked.cumsum())
     tied_last = np.zeros(len(table), bool)
     return SparseTable(indptr, items.ravel(), levels.ravel(), tied_last, table.item_names)

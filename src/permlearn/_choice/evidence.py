@@ -32,7 +32,8 @@ class Census:
 
     @classmethod
     def take(cls, table: Rankings | SparseTable, weights: Array) -> "Census":
-        is_tie, is_longer = table.n_levels == 1, table.n_ranked > 2
+        is_tie = table.n_levels == 1
+        is_longer = table.n_ranked > 2
         return cls(
             total=weights.sum(),
             norm=linalg.norm(weights),
@@ -81,10 +82,12 @@ class Pairs:
 
     def to_rows(self, item_names: Array) -> tuple[SparseTable, Array]:
         """A weighted row for each pair and outcome."""
-        wins, draws = self.wins.tocoo(), self.draws.tocoo()
+        wins = self.wins.tocoo()
+        draws = self.draws.tocoo()
         indices = np.hstack([wins.coords, draws.coords]).T.ravel().astype(np.int32)
         levels = np.repeat(np.array([[1, 2], [1, 1]], np.int32), [wins.nnz, draws.nnz], axis=0)
-        indptr, tied_last = 2 * np.arange(len(levels) + 1), np.zeros(len(levels), bool)
+        indptr = 2 * np.arange(len(levels) + 1)
+        tied_last = np.zeros(len(levels), bool)
         table = SparseTable(indptr, indices, levels.ravel(), tied_last, item_names)
         return table, np.append(wins.data, draws.data)
 

@@ -46,7 +46,8 @@ class Inference:
 
     def errors(self, *, sandwich: bool) -> Errors:
         """Without a correction for the number of units, which is each model's own."""
-        information, prior = self.fit.sums.information, self.fit.prior
+        information = self.fit.sums.information
+        prior = self.fit.prior
         if self.choices.n_items > MAX_PAIRWISE_ITEMS and not self.choices.is_direct:
             return Errors(self._approximate_variances(sandwich), None)
         covariance = covariance_matrix(information, prior, self.scatter() if sandwich else None)
@@ -58,7 +59,8 @@ class Inference:
         ``n_rankers`` counts the rows behind each parameter. It is None if all are single games,
         whose variance follows from their chances whatever the truth is.
         """
-        sampling, information = self.sampling, self.fit.sums.information
+        sampling = self.sampling
+        information = self.fit.sums.information
         if sampling.counts_voters and (
             n_rankers is None or not scatters_more(self._squares, information.diagonal(), n_rankers)
         ):
@@ -91,7 +93,8 @@ class Inference:
         """
         if self.sampling.n_units <= len(tested):
             return np.nan
-        point, prior = self.fit.point, self.fit.prior
+        point = self.fit.point
+        prior = self.fit.prior
         directions = self._inverse[:, tested]
         null = point - directions @ (_invert(directions[tested]) @ point[tested])
         extended = np.column_stack([*map(self.choices.tails(null).extend, directions.T)])
@@ -139,16 +142,16 @@ class Inference:
             f"With more than {MAX_PAIRWISE_ITEMS:,} items, the standard errors are approximate.",
             ApproximationWarning,
         )
-        information, prior = self.fit.sums.information, self.fit.prior
-        tails, diagonal = (
-            self.choices.tails(self.fit.point),
-            information.diagonal() + prior.precision,
-        )
+        information = self.fit.sums.information
+        prior = self.fit.prior
+        tails = self.choices.tails(self.fit.point)
+        diagonal = information.diagonal() + prior.precision
         effects = range(prior.n_items, len(diagonal))  # These are few, and get exact variances.
         columns = [self.column(effect) for effect in effects]
 
         def simulate(units: sparse.csr_array) -> Array:
-            rng, parts = np.random.default_rng(0), list(self._unit_gradients(units))
+            rng = np.random.default_rng(0)
+            parts = list(self._unit_gradients(units))
             variances = np.zeros(len(diagonal))
             for _ in range(_N_DRAWS):
                 signed: Any = sum(rng.choice([-1.0, 1.0], part.shape[0]) @ part for part in parts)

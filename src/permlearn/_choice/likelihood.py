@@ -72,7 +72,8 @@ class EntryLikelihood:
             np.empty((n_edges, 2), np.uint32),
             np.zeros(n_edges),
         )
-        self._by_entry, self.gradient = np.empty(n_entries), np.zeros(self.size)
+        self._by_entry = np.empty(n_entries)
+        self.gradient = np.zeros(self.size)
         #: Of each row, without its weight.
         self.log_probabilities = _differentiate(self._graph, levels, self._by_entry, self.gradient)
         self.value = float(np.einsum("i,i", weights, self.log_probabilities))
@@ -137,7 +138,8 @@ def _centre_rows(indptr: Array, utilities: Array) -> Array:
 def _count_tie_edges(indptr: Array, levels: Array) -> int:
     count = 0
     for row in range(len(indptr) - 1):
-        run, end = 0, indptr[row + 1]
+        run = 0
+        end = indptr[row + 1]
         if end - indptr[row] > 2 and levels[end - 1] < end - indptr[row]:
             for at in range(indptr[row] + 1, end):
                 run = run + 1 if levels[at] == levels[at - 1] != levels[end - 1] else 0
@@ -149,7 +151,8 @@ def _count_tie_edges(indptr: Array, levels: Array) -> int:
 def _differentiate(graph: _Graph, levels: Array, by_entry: Array, gradient: Array) -> Array:
     """Each row's log-probability. Fills in the gradients and the graph's edges."""
     indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
-    values, edge = np.zeros(len(weights)), 0
+    values = np.zeros(len(weights))
+    edge = 0
     longest = 0
     for row in range(len(weights)):
         longest = max(longest, indptr[row + 1] - indptr[row])
@@ -230,7 +233,9 @@ def _sum_neighbours(graph: _Graph, vector: Array) -> Array:
     indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
     sums = np.zeros(len(vector))
     for row in range(len(weights)):
-        begin, end, weight = indptr[row], indptr[row + 1], weights[row]
+        begin = indptr[row]
+        end = indptr[row + 1]
+        weight = weights[row]
         if end - begin == 2:
             a, b = columns[begin], columns[begin + 1]
             edge = weight * (factor[begin] * worth[b])
@@ -289,7 +294,9 @@ def _dense_laplacian(graph: _Graph, width: int) -> Array:
     n_long = min(2 * len(factor) // size, len(weights)) + 4 if by_ratios else 0
     ratios = np.zeros((n_long, (width + 15) // 16 * 16))
     for row in range(len(weights)):
-        begin, end, weight = indptr[row], indptr[row + 1], weights[row]
+        begin = indptr[row]
+        end = indptr[row + 1]
+        weight = weights[row]
         is_plain = is_long = by_ratios and 2 * (end - begin) > size
         if is_long:
             for at in range(np.uint64(begin), np.uint64(end)):
@@ -308,7 +315,8 @@ def _dense_laplacian(graph: _Graph, width: int) -> Array:
             corner = columns[begin] // width * width
         for at in range(end - 1, begin - 1, -1):
             after = after if joined[at] else at + 1
-            own, own_factor = columns[at], factor[at]
+            own = columns[at]
+            own_factor = factor[at]
             for later in range(np.uint64(after), np.uint64(end)):
                 other = columns[later]
                 matrix[own, np.uint64(other - corner)] += weight * (own_factor * worth[other])
@@ -334,9 +342,16 @@ def _sum_minima(values: Array, n_rows: int) -> Array:
     """
     sums = np.zeros((values.shape[1], values.shape[1]))
     for row in range(0, n_rows, 4):
-        a, b, c, d = values[row], values[row + 1], values[row + 2], values[row + 3]
+        a = values[row]
+        b = values[row + 1]
+        c = values[row + 2]
+        d = values[row + 3]
         for i in range(len(sums)):
-            p, q, r, s, line = a[i], b[i], c[i], d[i], sums[i]
+            p = a[i]
+            q = b[i]
+            r = c[i]
+            s = d[i]
+            line = sums[i]
             for j in range((i + 15) // 16 * 16):
                 line[j] += (min(p, a[j]) + min(q, b[j])) + (min(r, c[j]) + min(s, d[j]))
     return sums

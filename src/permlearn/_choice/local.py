@@ -13,7 +13,8 @@ from permlearn.rankings import Rankings
 
 def fit_local_worths(table: Rankings, weights: sparse.csr_array) -> Array:
     """For each row of weights on the rankings, the log-worths under the weak prior."""
-    rows, shape = to_entries(table[weights.indices]), (weights.shape[0], table.n_items)
+    rows = to_entries(table[weights.indices])
+    shape = (weights.shape[0], table.n_items)
     fit_of_row = np.repeat(np.arange(shape[0], dtype=np.int32), np.diff(weights.indptr))
     columns = np.repeat(fit_of_row * table.n_items, rows.lengths) + rows.indices
 
@@ -24,7 +25,8 @@ def fit_local_worths(table: Rankings, weights: sparse.csr_array) -> Array:
         values = np.bincount(fit_of_row, weights.data * sums.log_probabilities, shape[0])
         return sums, values - WEAK_PRIOR / 2 * (points**2).sum(axis=1)
 
-    points, is_open = np.zeros(shape), np.ones(shape[0], bool)
+    points = np.zeros(shape)
+    is_open = np.ones(shape[0], bool)
     sums, reached = evaluate(points)
     for _ in range(100):
         checkpoint()

@@ -135,13 +135,15 @@ class RowEffects(Term):
 
     def information(self, entries: Entries, edges: Edges) -> Array:
         """For each product of two features, the Laplacian of the edges that it weighs."""
-        n_items, n_features = self.n_items, self.n_item_sets
+        n_items = self.n_items
+        n_features = self.n_item_sets
         i, j = np.triu_indices(n_items, 1)
         pair_numbers = np.zeros((n_items, n_items), np.int64)
         pair_numbers[i, j] = pair_numbers[j, i] = np.arange(len(i))
         items = entries.table.indices
         pairs = pair_numbers[items[edges.first], items[edges.second]]
-        rows, shape = entries.entry_rows[edges.first], (len(entries.rows), len(i))
+        rows = entries.entry_rows[edges.first]
+        shape = (len(entries.rows), len(i))
         by_pair: Any
         if 8 * len(pairs) > shape[0] * shape[1]:
             by_pair = np.zeros(shape)

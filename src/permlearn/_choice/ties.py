@@ -29,7 +29,8 @@ def integrate_tie(odds: Array, score: Array, hessian: Array, mixed: Array) -> fl
     ratios = np.empty(size)
     for i in range(size):
         score[i] = hessian[i] = 0.0
-    mass, top = 0.0, np.nan
+    mass = 0.0
+    top = np.nan
     for direction in (1, -1):
         node = min(direction, 0)
         while True:

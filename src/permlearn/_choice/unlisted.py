@@ -19,7 +19,9 @@ class Tails:
     """The log-worths of the first ``depth`` tails, which follow the parameters as extra ones."""
 
     def __init__(self, point: Array, n_items: int, depth: int) -> None:
-        self.n_items, self.n_parameters, self.depth = n_items, len(point), depth
+        self.n_items = n_items
+        self.n_parameters = len(point)
+        self.depth = depth
         if depth:
             self.worth, self.offset = to_worth(point[:n_items])
             self.rising = np.argsort(self.worth)
@@ -62,7 +64,8 @@ class Tails:
         free = np.flatnonzero(is_free)
         tail = free[np.searchsorted(free, slots)] - slots
         in_tail = places > tail[rows]
-        rows, items = rows[in_tail], lists.indices[in_tail]
+        rows = rows[in_tail]
+        items = lists.indices[in_tail]
         left = self.totals[tail] - np.bincount(rows, self.worth[items], len(lists))
         shares = np.append(self.totals[tail] / left, -self.worth[items] / left[rows])
         cells = np.append(numbers, rows), np.append(self.n_parameters + tail, items)
@@ -80,7 +83,8 @@ class ListLikelihood:
         indptr = table.indptr + np.append(0, is_list.cumsum())
         unlisted = indptr[1:][is_list] - 1
         self._listed = listed = np.delete(np.arange(indptr[-1]), unlisted)
-        self._items, self._tails = table.indices, tails
+        self._items = table.indices
+        self._tails = tails
 
         levels, utilities = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
         levels[listed], levels[unlisted] = table.levels, table.n_levels[is_list]
@@ -91,7 +95,8 @@ class ListLikelihood:
         self._jacobian = sparse.csr_array((derivatives, cells), (indptr[-1], shares.shape[1]))
 
         self._inner = EntryLikelihood(indptr, levels, utilities, weights, curvature=curvature)
-        self.value, self.log_probabilities = self._inner.value, self._inner.log_probabilities
+        self.value = self._inner.value
+        self.log_probabilities = self._inner.log_probabilities
         self.gradient = self._to_parameters(self._inner.gradient)
         # The unlisted entry is not linear in the parameters. Its own curvature is a diagonal in
         # the items, less a term that adds to the entry's own.

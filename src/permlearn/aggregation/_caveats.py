@@ -25,7 +25,8 @@ def warn_unseen(ranked: Array, names: Array) -> None:
 
 
 def warn_uneven(ranked: Array, names: Array) -> None:
-    most, fewest = ranked.argmax(), np.where(ranked > 0, ranked, np.inf).argmin()
+    most = ranked.argmax()
+    fewest = np.where(ranked > 0, ranked, np.inf).argmin()
     if ranked[most] > UNEVEN_RATIO * ranked[fewest]:
         common, rare = names[[most, fewest]].tolist()
         warn(

@@ -161,7 +161,8 @@ def consensus(
     deadline = now() + check_time_limit(time_limit)
     # The order is the same for either kind of weights, and the cost is in their own unit.
     observed = observe(ranks, sample_weight, weight_kind="count", groups=False, time=False).used()
-    table, weights = observed.table, observed.weights
+    table = observed.table
+    weights = observed.weights
     tally = tally_votes(table, weights, method)
     optima = None
     if all_optima:
@@ -189,11 +190,13 @@ def apply_rule(
     pairs = None if tally.total("wins") is None else Comparisons(tally)
     outcome = order_items(tally, pairs, names, method, deadline, votes)
     _warn_of_votes(tally, pairs, outcome, names, method)
-    ranks, scores = order_to_ranks(outcome.order), outcome.scores
+    ranks = order_to_ranks(outcome.order)
+    scores = outcome.scores
     unique, crossed = outcome.rivals()
     winner = radius = None
     if pairs:
-        cost, gap = pairs.cost(ranks), pairs.loss(ranks) if outcome.gap is None else outcome.gap
+        cost = pairs.cost(ranks)
+        gap = pairs.loss(ranks) if outcome.gap is None else outcome.gap
         radius = 0 if method == "kemeny" and unique else pairs.kemeny_radius(ranks)
         # Against an item that nobody ranks, every item has half a win.
         most = len(names) - 1 - np.count_nonzero(tally.total("ranked") == 0) / 2
@@ -224,7 +227,8 @@ def apply_rule(
 def _warn_of_votes(
     tally: Tally, pairs: Comparisons | None, outcome: Outcome, names: Array, method: str
 ) -> None:
-    ranked, is_split = tally.total("ranked"), False
+    ranked = tally.total("ranked")
+    is_split = False
     _caveats.warn_unseen(ranked, names)
     if pairs and not tally.total("complete"):
         has_scales = outcome.scores and outcome.scores.label is not None

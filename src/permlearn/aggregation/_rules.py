@@ -110,7 +110,8 @@ def _footrule(places: Array, columns: Array) -> Outcome:
 
     # A step down takes an item away from the weight above it, and towards the rest.
     steps = 2 * places.cumsum(axis=1) - places.sum(axis=1, keepdims=True)
-    costs, positions = (steps.cumsum(axis=1) - steps).T, np.arange(len(places))
+    costs = (steps.cumsum(axis=1) - steps).T
+    positions = np.arange(len(places))
     costs -= costs.min(axis=0)
     order = columns[linear_sum_assignment(costs[:, columns])[1]]
 

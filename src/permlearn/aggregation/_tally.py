@@ -85,7 +85,10 @@ def tally_votes(table: Votes, weights: Array, method: str, *, pairs: bool = True
 
 def _add_up(table: Votes, weights: Array, method: str, pairs: bool) -> Sums:
     complete = float(weights @ ~table.gapped)
-    lists, listed, wins, met = 0.0, np.zeros(table.n_items), None, None
+    lists = 0.0
+    listed = np.zeros(table.n_items)
+    wins = None
+    met = None
     if pairs and isinstance(table, SparseTable) and method != "kemeny":
         lists, listed, wins, met = _count_sparse_pairs(table, weights)
     elif pairs:
@@ -102,7 +105,8 @@ def _count_sparse_pairs(table: SparseTable, weights: Array) -> tuple[float, Arra
     is_list = table.tied_last
     if not is_list.any():
         return 0.0, np.zeros(table.n_items), *listed_pairs(table, weights)
-    lists, weight = table[is_list], weights[is_list]
+    lists = table[is_list]
+    weight = weights[is_list]
     wins, met = listed_pairs(table[~is_list], weights[~is_list])
     among, together = listed_pairs(lists, weight)
     listed = np.bincount(lists.indices, weight[lists.entry_rows], table.n_items)
@@ -130,7 +134,8 @@ def _count_places(table: Votes, weights: Array) -> Array:
         row, item = np.nonzero(part.levels)
         middle = part.spans.start[row, item] + (part.spans.size[row, item] + 1) / 2
         share, place = np.modf(middle * (n_items + 1) / (part.n_ranked[row] + 1) - 1)
-        cells, weight = item * n_items + place.astype(np.int64), weights[rows][row]
+        cells = item * n_items + place.astype(np.int64)
+        weight = weights[rows][row]
         places += np.bincount(cells, weight * (1 - share), len(places))
         places += np.bincount(cells + 1, weight * share, len(places))
     return places[:-1].reshape(n_items, n_items)
@@ -138,7 +143,8 @@ def _count_places(table: Votes, weights: Array) -> Array:
 
 def _sum_by_item(table: Votes, weights: Array) -> Array:
     """The five sums from ``above`` to ``firsts``."""
-    n_items, n_ranked = table.n_items, table.n_ranked.astype(np.int64)
+    n_items = table.n_items
+    n_ranked = table.n_ranked.astype(np.int64)
     sums = np.zeros((n_items, 5))
     if isinstance(table, SparseTable):
         _add_entries(table.indptr, table.indices, *table.spans, n_ranked, weights, sums)
@@ -169,15 +175,19 @@ def _add_entries(
     n_items = len(sums)
     lists = list_positions = blank_firsts = 0.0
     for row in range(len(weights)):
-        weight, k, length = weights[row], n_ranked[row], indptr[row + 1] - indptr[row]
-        stretch, is_list = (n_items + 1) / (k + 1) / 2, k > length
+        weight = weights[row]
+        k = n_ranked[row]
+        length = indptr[row + 1] - indptr[row]
+        stretch = (n_items + 1) / (k + 1) / 2
+        is_list = k > length
         last = (length + 1 + k) / 2 if is_list else 0.0
         lists += weight * is_list
         list_positions += weight * last
         blank_firsts += weight / n_items * (is_list and length == 0)
         for entry in range(indptr[row], indptr[row + 1]):
             if start[entry] < k:
-                item, ahead = items[entry], k - 2 * start[entry] - size[entry]
+                item = items[entry]
+                ahead = k - 2 * start[entry] - size[entry]
                 sums[item, 0] += weight * (max(ahead, 0) + length * is_list) * stretch
                 sums[item, 1] += weight * max(-ahead, 0) * stretch
                 sums[item, 2] += weight * (not is_list)

@@ -78,12 +78,14 @@ def feature_effect(
     weights = row_weights(X, sample_weight, probe.table.shape[0])
     if np.ndim(values) == 0:
         column = as_frame(getattr(probe.table, "iloc", probe.table)[:, [number]]).iloc[:, 0]
-        used, count = weights > 0, check_count("values", values, 2)
+        used = weights > 0
+        count = check_count("values", values, 2)
         values = _choose_values(column[used].reset_index(drop=True), weights[used], count)
     grid = pd.Series(values)
     most = check_count("max_rows", max_rows)
     drawn, shares = sample_rows(weights, most, make_generator(random_state))
-    rows, means = probe.rows(drawn), []
+    rows = probe.rows(drawn)
+    means = []
     for at in range(len(grid)):
         rows[probe.columns[number]] = grid.iloc[[at] * len(rows)].reset_index(drop=True)
         means.append(np.average(probe.positions(rows), axis=0, weights=shares))

@@ -108,7 +108,8 @@ def explain(
     >>> why.parts["part"].abs().round(1).to_dict()
     {'season': 0.5, 'floor': 0.0}
     """
-    probe, rng = Probe(ranker, X), make_generator(random_state)
+    probe = Probe(ranker, X)
+    rng = make_generator(random_state)
     if len(probe.columns) > MAX_EXPLAINED_FEATURES:
         raise InputError(
             f"explain takes at most {MAX_EXPLAINED_FEATURES:,} features, and X has "
@@ -124,7 +125,8 @@ def explain(
     shares = np.tile(shares, n_rounds) / (n_rounds * shares.sum())
     turns = rng.random((len(starts), rows.shape[1])).argsort(axis=1)
     credits = sum(_walk(probe, rows, starts, way, pair) for way in (turns, turns.max() - turns)) / 2
-    parts, chances = shares @ credits, probe.chance(rows, *pair)
+    parts = shares @ credits
+    chances = probe.chance(rows, *pair)
     table = pd.DataFrame(
         {
             "value": rows.iloc[:1].astype(object).to_numpy()[0],
@@ -146,7 +148,8 @@ def explain(
 def _walk(probe: Probe, rows: pd.DataFrame, starts: Array, turns: Array, pair: list[int]) -> Array:
     """The change that each feature makes on each walk to row 0, in which it has the given turn."""
     n_features = rows.shape[1]
-    steps, chances = np.arange(n_features + 1)[:, None], []
+    steps = np.arange(n_features + 1)[:, None]
+    chances = []
     for walks in blocks(len(starts), 2**21 / n_features**2):
         sources = np.where(turns[walks, None] < steps, 0, starts[walks, None, None])
         mixed = {
@@ -158,7 +161,8 @@ def _walk(probe: Probe, rows: pd.DataFrame, starts: Array, turns: Array, pair: l
 
 
 def _take_row(probe: Probe, row: Any) -> pd.DataFrame:
-    n_rows, columns = probe.table.shape[0], probe.columns
+    n_rows = probe.table.shape[0]
+    columns = probe.columns
     if isinstance(row, int | np.integer):
         if not -n_rows <= row < n_rows:
             raise InputError(f"X has no row {row}.", f"Give a position from 0 to {n_rows - 1}.")

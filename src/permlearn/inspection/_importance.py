@@ -96,13 +96,15 @@ def feature_importance(
     >>> feature_importance(ranker, X[100:], ranks[100:]).query("lower > 0").index.tolist()
     ['age']
     """
-    probe, rng = Probe(ranker, X), make_generator(random_state)
+    probe = Probe(ranker, X)
+    rng = make_generator(random_state)
     level = (1 + check_number("confidence", confidence, 0, 1, strict=True)) / 2
     n_rows = probe.table.shape[0]
     data = X if isinstance(X, RankingData) else None
     y = probe.ranker._targets_in(data) if data and y is None else y
     # Rows are never split, so the kind of the weights is immaterial.
-    ranks, options = probe.ranker._as_ranks(y), {"groups": groups, "data": data}
+    ranks = probe.ranker._as_ranks(y)
+    options = {"groups": groups, "data": data}
     observed = observe(ranks, sample_weight, weight_kind="survey", **options, check=check_compact)
     if len(observed) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(y)}.", "Give one for each row.")
@@ -119,7 +121,8 @@ def feature_importance(
         for judge, own in judges:
             columns = pd.Index(judge.items, tupleize_cols=False).get_indexer(probe.items)
             predicted[own] = judge.ranks(rows.iloc[np.searchsorted(used, own)])[:, columns]
-        named, measure = label_columns(predicted, probe.items), metric or probe.ranker._measure
+        named = label_columns(predicted, probe.items)
+        measure = metric or probe.ranker._measure
         return {at: measure(y, named, sample_weight=part) for at, part in enumerate(parts)}
 
     found = permutation_importance(

@@ -85,7 +85,8 @@ def pair_importance(
     observed = observe(
         X, sample_weight, weight_kind="count", check=partial(check_rankings, directed=True)
     ).used()
-    table, sample_weight = observed.table, observed.weights
+    table = observed.table
+    sample_weight = observed.weights
     names = getattr(model, "item_names_", getattr(model, "feature_names_in_", None))
     if names is not None:
         table = table.align_fitted(names)
@@ -141,7 +142,8 @@ def _swaps(model: Any, table: Rankings, names: Array | None) -> Iterator[Array]:
         ahead = ranks[:, None].repeat(len(later), axis=1)
         ahead[:, later, item + 1 + later] = place + 0.2
         behind = ahead.copy()
-        ahead[:, :, item], behind[:, :, item] = place + 0.1, place + 0.3
+        ahead[:, :, item] = place + 0.1
+        behind[:, :, item] = place + 0.3
         yield outputs(ahead) - outputs(behind)
 
 
@@ -155,7 +157,8 @@ def _derivatives(model: Any, table: Rankings) -> Iterator[Array]:
 
     The Kendall kernel's effects are the same in every row, so it gives one row for all.
     """
-    coef, n_items = model.coef_ * getattr(model, "target_scale_", 1.0), table.n_items
+    coef = model.coef_ * getattr(model, "target_scale_", 1.0)
+    n_items = table.n_items
     if model.solver_ == "features":
         yield 2 * coef[None] / table.n_pairs**0.5
         return
@@ -164,7 +167,8 @@ def _derivatives(model: Any, table: Rankings) -> Iterator[Array]:
         slopes = model.kernel_.gamma * model.kernel_(table, support)
     else:
         slopes = np.full((1, len(support)), 2 / table.n_pairs)
-    levels, lead = support.levels, support.centred()
+    levels = support.levels
+    lead = support.centred()
     for item in range(n_items - 1):
         own, others = levels[:, [item]], levels[:, item + 1 :]
         expected = lead[:, [item]] - lead[:, item + 1 :]

@@ -40,7 +40,8 @@ class Probe:
         check_is_fitted(self.ranker)
         if isinstance(X, RankingData) and hasattr(self.model, "feature_names_in_"):
             X = pd.concat(map(X._column, self.model.feature_names_in_), axis=1)
-        self.items, self.table = self.ranker.item_names_, as_table(X)
+        self.items = self.ranker.item_names_
+        self.table = as_table(X)
         self.columns = getattr(self.table, "columns", pd.RangeIndex(self.table.shape[1]))
 
     def rows(self, numbers: Array) -> pd.DataFrame:

@@ -22,7 +22,8 @@ def predict_entries(model: Any, X: Table, true: SparseTable) -> Array:
     """The position that the model gives to each entry."""
     positions = []
     for rows in blocks(len(true), _CELLS / true.n_items):
-        ranks, part = np.asarray(model.predict(_safe_indexing(X, rows))), true[rows]
+        ranks = np.asarray(model.predict(_safe_indexing(X, rows)))
+        part = true[rows]
         positions.append(ranks[part.entry_rows, part.indices])
     return np.concatenate(positions)
 
@@ -38,7 +39,9 @@ def score_entries(
     parts = blocks(len(true), _CELLS / true.n_items)
     if len(parts) == 1:
         return metric(SparseRankings(true), _complete(true, positions), sample_weight=weights)
-    scores, totals, weights = [], [], weights * (true.n_levels > 1)
+    scores = []
+    totals = []
+    weights = weights * (true.n_levels > 1)
     for rows in parts:
         if total := weights[rows].sum():
             own = positions[true.indptr[rows.start] : true.indptr[rows.stop]]
@@ -49,7 +52,8 @@ def score_entries(
 
 def _complete(true: SparseTable, positions: Array) -> Array:
     """Full rankings with the listed items in these positions."""
-    ranks, is_free = np.zeros(true.shape, np.int64), np.ones(true.shape, bool)
+    ranks = np.zeros(true.shape, np.int64)
+    is_free = np.ones(true.shape, bool)
     ranks[true.entry_rows, true.indices] = positions
     is_free[true.entry_rows, ranks[true.entry_rows, true.indices] - 1] = False
     if is_free.sum() != is_free.size - len(positions):

@@ -202,7 +202,8 @@ def cross_validate(
     kind = "classes" if is_classifier(estimator) else "rankings" if n_axes == 2 else "numbers"
     default, baseline = _TARGETS[kind]
     if chooser := find_outcome_ranker(estimator):
-        default, baseline = chooser._measure, partial(_order_by_outcome, chooser.higher_is_better)
+        default = chooser._measure
+        baseline = partial(_order_by_outcome, chooser.higher_is_better)
     classes = pd.factorize(true, use_na_sentinel=False)[0] if kind == "classes" else None
     if kind == "rankings":
         ranks = chooser._as_ranks(y) if chooser else y

@@ -74,8 +74,10 @@ class EM:
 
     def _seed(self, count: int) -> Array:
         """Seed the clusters far apart, as k-means++ does, and lean each row towards the nearest."""
-        points, n_rows = self.points, len(self.table)
-        squares, distances = (points * points).sum(axis=1), np.empty((n_rows, 0))
+        points = self.points
+        n_rows = len(self.table)
+        squares = (points * points).sum(axis=1)
+        distances = np.empty((n_rows, 0))
         for _ in range(count):
             chances = self.weights * (distances.min(axis=1) + 1e-9 if distances.size else 1)
             seed = self.rng.choice(n_rows, p=chances / chances.sum())

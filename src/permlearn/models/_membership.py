@@ -41,7 +41,8 @@ def _covariances(
     components: list[ParametricModel], shares: Array, observed: Observations, membership: Array
 ) -> list[Any]:
     """Each component's part of the sandwich, whose parameters end with the shares' logits."""
-    weights, n_components = observed.weights, len(components)
+    weights = observed.weights
+    n_components = len(components)
     known = [
         component._curvature(observed.table, weights * own)
         for component, own in zip(components, membership.T, strict=True)
@@ -58,12 +59,14 @@ def _covariances(
         missing[:] = 0
         for rows in blocks(len(observed), 2**20 / size):
             checkpoint()
-            table, own = observed.table[rows], weights[rows, None]
+            table = observed.table[rows]
+            own = weights[rows, None]
             mean = np.zeros((len(table), size))
             for k, component in enumerate(components):
                 of_logits = np.tile(np.eye(n_components)[k] - shares, (len(table), 1))
                 gradient = np.hstack([component._row_gradients(table), of_logits])
-                at, chances = np.r_[parts[k], size - n_components : size], membership[rows, k, None]
+                at = np.r_[parts[k], size - n_components : size]
+                chances = membership[rows, k, None]
                 missing[np.ix_(at, at)] += gram_matrix(np.sqrt(own * chances) * gradient)
                 mean[:, at] += chances * gradient
             missing[:] -= gram_matrix(np.sqrt(own) * mean)
@@ -75,7 +78,8 @@ def _covariances(
     kept, directions = linalg.eigh(complete - missing, complete + 1e-9 * np.eye(size))
     inverse = (directions / kept.clip(1e-3)) @ directions.T
     # Each parameter takes up some of the rows' scatter, and each group's mean all of its own.
-    n_rows, n_units = weights.sum(), observed.n_units
+    n_rows = weights.sum()
+    n_units = observed.n_units
     correction = max(n_rows / max(n_rows - size, n_rows / 3), n_units / max(n_units - 1, 1e-9))
     sandwich = correction * inverse @ scatter @ inverse
     covariance = sandwich + np.diag((inverse.diagonal() - sandwich.diagonal()).clip(0))

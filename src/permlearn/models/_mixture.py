@@ -175,8 +175,10 @@ class Mixture(ParametricModel):
         run = self._choose_run(em)
         order = np.argsort(-run.shares, kind="stable")
         self.components_ = [run.components[number] for number in order]
-        self.weights_, self.bic_ = run.shares[order], em.bic(run)
-        self.converged_, self.n_iter_ = run.converged, run.n_iter
+        self.weights_ = run.shares[order]
+        self.bic_ = em.bic(run)
+        self.converged_ = run.converged
+        self.n_iter_ = run.n_iter
         set_component_errors(self.components_, self.weights_, observed.merged())
         if not self.converged_:
             self._warn_unconverged(self.max_iter)

@@ -182,7 +182,8 @@ class PlackettLuce(ParametricModel):
     def _fit(self, observed: Observations) -> None:
         if isinstance(observed.table, SparseTable) or observed.table.n_items <= 8:
             observed = observed.merged()  # Longer rows seldom repeat.
-        table, weights = observed.table, observed.weights
+        table = observed.table
+        weights = observed.weights
         ties, prior = self._choose_prior(table, weights, Census.take(table, weights))
         choices = Choices(table, ties=ties)
         fit = self._keep_fit(fit_choices(choices, weights, prior, max_iter=self.max_iter))
@@ -219,9 +220,11 @@ class PlackettLuce(ParametricModel):
             sampling = Sampling(rescale(weights), weight_kind)
             return Inference(fit, Choices(table, ties=ties), sampling).scatter()
 
-        information, covariance = fit.sums.information, None
+        information = fit.sums.information
+        covariance = None
         if is_survey or census.longer:
-            squares, n_units = add_up(scatter), float(rescale(census.total))
+            squares = add_up(scatter)
+            n_units = float(rescale(census.total))
             n_rankers = np.resize(n_rankers, len(squares))
             if is_survey or scatters_more(squares.diagonal(), information.diagonal(), n_rankers):
                 covariance = robust_covariance(information, prior, squares, n_units, not is_survey)
@@ -235,7 +238,8 @@ class PlackettLuce(ParametricModel):
         """Say what the rows leave open. Gives the treatment of ties, and a prior to settle it."""
         census.warn_of_ties()
         ties = self.ties if census.draws else "unrecorded"
-        alpha, fault = self.alpha or 0.0, find_obstacle(table, weights, ties)
+        alpha = self.alpha or 0.0
+        fault = find_obstacle(table, weights, ties)
         if fault and not alpha:
             if self.alpha is not None:
                 way_out = "Use a positive " + option("alpha", text="alpha") + ", or leave it unset."
@@ -251,7 +255,8 @@ class PlackettLuce(ParametricModel):
         return Prior(precision, self.n_features_in_)
 
     def _keep_fit(self, fit: ChoiceFit) -> ChoiceFit:
-        self.converged_, self.alpha_ = fit.converged, float(fit.prior.precision[0])
+        self.converged_ = fit.converged
+        self.alpha_ = float(fit.prior.precision[0])
         if not self.converged_:
             self._warn_unconverged(self.max_iter)
         self._set_parameters(fit.point)
@@ -295,7 +300,8 @@ class PlackettLuce(ParametricModel):
         return self._cluster_prior.add_to(to_array(sums.information))
 
     def _row_gradients(self, table: Checked) -> Array:
-        choices, point = self._encode(table), self._get_parameters()
+        choices = self._encode(table)
+        point = self._get_parameters()
         parts = [to_array(part) for _, part in choices.row_gradients(np.ones(len(table)), point)]
         return choices.tails(point).reduce(np.vstack(parts))
 
@@ -306,7 +312,8 @@ class PlackettLuce(ParametricModel):
             covariance *= _student_factor(observed)
             return self._keep_errors(covariance.diagonal(), covariance)
         # Each log-worth alone: its information, less what the doubt about each row takes of that.
-        choices, point = self._encode(observed.table), self._get_parameters()
+        choices = self._encode(observed.table)
+        point = self._get_parameters()
         weights = observed.as_if_independent() * shares
         known = choices.evaluate(weights, point).information.diagonal() + prior.precision
         doubts = choices.row_gradients(np.sqrt(weights * (1 - shares).clip(0)), point)
@@ -329,7 +336,8 @@ class PlackettLuce(ParametricModel):
 
 
 def _find_errors(inference: Inference, table: Checked) -> tuple[Array, Array | None]:
-    sampling, n_rankers = inference.sampling, None
+    sampling = inference.sampling
+    n_rankers = None
     if table.n_ranked.max() > 2:
         n_rankers = np.resize(count_rankers(table, sampling.weights), len(inference.fit.point))
     variances, covariance = inference.robust_errors(n_rankers)

@@ -79,8 +79,10 @@ def to_orders(ranks: Table, items: Iterable[Hashable] | None = None) -> list[Any
     names = table.item_names.tolist() if items is None else list(check_names(items))
     if not is_sparse(ranks) and table.names is not None:
         match_names(table.names, names)
-    table, orders = table.align(names, len(names)), []
-    listed, levels = [names[item] for item in table.indices.tolist()], table.levels.tolist()
+    table = table.align(names, len(names))
+    orders = []
+    listed = [names[item] for item in table.indices.tolist()]
+    levels = table.levels.tolist()
     for (start, stop), tied_last in zip(pairwise(table.indptr), table.tied_last, strict=True):
         places = groupby(range(start, stop), levels.__getitem__)
         ties = [[listed[entry] for entry in tie] for _, tie in places]

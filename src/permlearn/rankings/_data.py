@@ -168,7 +168,8 @@ class RankingData:
         return clauses
 
     def __repr__(self) -> str:
-        (n_rows, n_items), n_features = self._rankings.shape, self.features.shape[1]
+        n_rows, n_items = self._rankings.shape
+        n_features = self.features.shape[1]
         size = f"{n_rows:,} rankings of {n_items:,} items, {n_features} features"
         source = f"{size}, layout={self.layout!r}, columns=({listing(self.columns)})"
         clauses = [source, f"unranked={self.unranked!r}", *self._describe_rows()]

@@ -35,7 +35,8 @@ def pairs_table(first: Any, second: Any, outcome: Any, items: Any) -> SparseTabl
     indices = np.column_stack([np.where(swap, b, a), np.where(swap, a, b)]).ravel()
     levels = np.ones(len(indices), np.int32)
     levels[1::2] += ~is_draw
-    indptr, tied_last = 2 * np.arange(len(a) + 1), np.zeros(len(a), bool)
+    indptr = 2 * np.arange(len(a) + 1)
+    tied_last = np.zeros(len(a), bool)
     return SparseTable(indptr, indices, levels, tied_last, names, swap)
 
 
@@ -123,7 +124,8 @@ def _number_items(
         given = check_names(items)
         names = name_array(given, len(given))
     check_item_count(len(names), MAX_ITEMS, "A ranking", "Keep the items that matter.")
-    number, numbers = {name: at for at, name in enumerate(names)}, []
+    number = {name: at for at, name in enumerate(names)}
+    numbers = []
     for codes, distinct in factors:
         cells = np.array([number.get(name, -1) for name in distinct.tolist()], np.int32)[codes]
         if (cells < 0).any():

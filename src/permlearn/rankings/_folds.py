@@ -48,11 +48,13 @@ def forward_folds(sampling: Sampling, times: Array, n_folds: int) -> Iterator[tu
     A test row whose group was met in training is left out, unless that leaves hardly any: then the
     same groups come back all the time, and meeting them again is the task.
     """
-    weights, used = sampling.weights, sampling.weights > 0
+    weights = sampling.weights
+    used = sampling.weights > 0
     periods = np.zeros(len(times), np.int64)
     periods[used] = number_periods(np.unique(times[used], return_inverse=True)[1], 2 * n_folds)
     for period in range(max(periods.max() + 1 - n_folds, 1), periods.max() + 1):
-        train, test = weights * (periods < period), weights * (periods == period)
+        train = weights * (periods < period)
+        test = weights * (periods == period)
         for column in () if sampling.groups is None else sampling.groups.T:
             strangers = test * (np.bincount(column, train)[column] == 0)
             if strangers.sum() >= test.sum() / 4:
@@ -68,7 +70,8 @@ def _hold_out(
     Where groups cut across the folds, each is given to one fold. A row is then tested only if all
     its groups belong to its fold, and trained on only if none does.
     """
-    n_folds, columns = folds.max() + 1, [folds]
+    n_folds = folds.max() + 1
+    columns = [folds]
     for column in groups.T:
         sizes = (
             group_sums(column) @ group_sums(folds).T.multiply((weights > 0)[:, None])
@@ -79,6 +82,7 @@ def _hold_out(
             columns.append((rng.permutation(len(sizes)) % n_folds)[column])
     for fold in range(n_folds):
         is_held = np.equal(columns, fold)
-        train, test = weights * ~is_held.any(axis=0), weights * is_held.all(axis=0)
+        train = weights * ~is_held.any(axis=0)
+        test = weights * is_held.all(axis=0)
         if train.any() and test.any():
             yield train, test

@@ -36,14 +36,16 @@ def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] 
         )
     names = None
     if isinstance(entries := getattr(data, "_table", None), SparseTable):
-        names, data = entries.names, np.asarray(data)
+        names = entries.names
+        data = np.asarray(data)
     elif isinstance(data, pd.Series):
         names = None if isinstance(data.index, pd.RangeIndex) else check_names(data.index)
     elif isinstance(data, pd.DataFrame):
         names = check_names(data.columns)
     elif nw.dependencies.is_into_dataframe(data):
         frame = nw.from_native(data, eager_only=True)
-        names, data = check_names(frame.columns), frame.to_numpy()
+        names = check_names(frame.columns)
+        data = frame.to_numpy()
     elif isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(float), np.nan)
     try:

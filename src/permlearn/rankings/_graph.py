@@ -18,14 +18,17 @@ _BATCH = 2**22
 
 def listed_pairs(table: SparseTable, weights: Array) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Among the items that a row lists: the weight with i ahead of j, and the weight with both."""
-    shape, lengths = (table.n_items, table.n_items), table.lengths
+    shape = (table.n_items, table.n_items)
+    lengths = table.lengths
     n_pairs = min(int(lengths @ (lengths - 1)), table.n_items**2)
     check_array_size((n_pairs,), "A list of compared pairs", "Use shorter rankings.", itemsize=24)
     wins, ties = sparse.csr_array(shape), sparse.csr_array(shape)
     for rows, entries in table.by_length(_BATCH, power=2):
-        items, levels = table.indices[entries], table.levels[entries]
+        items = table.indices[entries]
+        levels = table.levels[entries]
         i, j = np.triu_indices(entries.shape[1], 1)
-        cells, ahead = (items[:, i].ravel(), items[:, j].ravel()), levels[:, i] < levels[:, j]
+        cells = (items[:, i].ravel(), items[:, j].ravel())
+        ahead = levels[:, i] < levels[:, j]
         wins += sparse.csr_array(((weights[rows, None] * ahead).ravel(), cells), shape)
         if not ahead.all():
             ties += sparse.csr_array(((weights[rows, None] * ~ahead).ravel(), cells), shape)
@@ -75,8 +78,10 @@ def _win_edges(table: SparseTable) -> Iterator[tuple[Array, Array]]:
     Each place of a row points to the next. A tie gets a node of its own, numbered past the items,
     and one more such node leads to the items that the longest top-k list leaves out.
     """
-    (start, size), hub = table.spans, table.n_items
-    node, tied = table.indices.copy(), np.flatnonzero(size > 1)
+    start, size = table.spans
+    hub = table.n_items
+    node = table.indices.copy()
+    tied = np.flatnonzero(size > 1)
     node[tied] = hub + np.cumsum(np.diff(_tie_starts(table, tied), prepend=-1) > 0)
     yield table.indices[tied], node[tied]
     later = np.flatnonzero(start > 0)
@@ -87,14 +92,16 @@ def _win_edges(table: SparseTable) -> Iterator[tuple[Array, Array]]:
     if len(lists) == 0:
         return
     # Every list beats what the longest leaves out: directly, or through one of its items.
-    last, longest = node[table.indptr[lists + 1] - 1], table[lists[[lengths[lists].argmax()]]]
+    last = node[table.indptr[lists + 1] - 1]
+    longest = table[lists[[lengths[lists].argmax()]]]
     position = np.full(table.n_items, table.n_items)
     position[longest.indices] = np.arange(len(longest.indices))
     left_out = np.flatnonzero(position == table.n_items)
     yield last, np.full(len(last), hub)
     yield np.full(len(left_out), hub), left_out
     # Of the longest list's items, a list of k needs edges only to those in its first k + 1 places.
-    tops, tie_ends = table[lists], np.add(*longest.spans)
+    tops = table[lists]
+    tie_ends = np.add(*longest.spans)
     for rows, entries in tops.by_length(_BATCH / longest.spans[1].max()):
         stop = tie_ends[min(entries.shape[1], len(tie_ends) - 1)]
         beaten = np.ones((len(rows), stop + 1), bool)

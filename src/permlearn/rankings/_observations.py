@@ -87,7 +87,8 @@ class Observations(Sampling):
         return forward_folds(self, number_times(self.time), n_folds)
 
     def _drifts(self) -> bool:
-        used, times = self.used(), number_times(self.time)
+        used = self.used()
+        times = number_times(self.time)
         return has_drift(centred_points(used.table), times[self.weights > 0], used.groups)
 
     def as_if_independent(self) -> Array:
@@ -122,7 +123,8 @@ def observe(
         return replace(ranks, table=table, weights=weights, rows=np.arange(len(table)))
     sides = None
     if isinstance(ranks, RankingData):
-        data, ranks = ranks, settle_gaps(ranks)
+        data = ranks
+        ranks = settle_gaps(ranks)
     if data is not None:
         sides = data.sides
         sample_weight, weight_kind = _choose_weights(data, sample_weight, weight_kind)

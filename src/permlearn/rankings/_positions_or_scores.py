@@ -51,10 +51,12 @@ def warn_of_scores(values: Array) -> None:
 def find_input_kind(values: Array) -> str | None:
     """``"positions"`` or ``"scores"``; None for values that could be either."""
     sample = _sample(values)
-    n_items, sample = sample.shape[1], sample[~np.isnan(sample).all(axis=1)]
+    n_items = sample.shape[1]
+    sample = sample[~np.isnan(sample).all(axis=1)]
     if not len(sample):
         return None
-    best, worst = np.nanmin(sample, axis=1), np.nanmax(sample, axis=1)
+    best = np.nanmin(sample, axis=1)
+    worst = np.nanmax(sample, axis=1)
     if _look_like_scores(sample) or np.median(worst) > 2 * n_items + 10:
         return "scores"
     is_plain = (best >= 1) & (worst <= n_items) & ~(2 * sample % 1 > 0).any(axis=1)
@@ -92,7 +94,8 @@ def _zeros_look_unranked(sample: Array) -> bool:
     if sample.min() != 0:  # NaN too: then the unranked items are marked already.
         return False
     sample = np.sort(sample, axis=1)
-    steps, n_zeros = np.diff(sample, prepend=0), (sample == 0).sum(axis=1)
+    steps = np.diff(sample, prepend=0)
+    n_zeros = (sample == 0).sum(axis=1)
     if not np.isin(steps, (0, 1)).all():
         return False
     return bool(n_zeros.min() == 0 or (n_zeros.max() > 1 and steps[sample > 0].all()))

@@ -84,7 +84,9 @@ class Sampling:
                 is_plain = (scales[rows] == 1).all()
                 yield terms if is_plain else sparse.diags_array(scales[rows]) @ terms
             return
-        by_row, owners, sums = units.tocsc(), [], []
+        by_row = units.tocsc()
+        owners = []
+        sums = []
         for rows, terms in blocks:
             present, local = np.unique(by_row[:, rows].indices, return_inverse=True)
             owners.append(present)

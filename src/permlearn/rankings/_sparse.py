@@ -198,7 +198,8 @@ def check_sparse(ranks: Table, **options: Any) -> SparseTable:
     listed, tied_last = _listed(table)
     rows, items = np.nonzero(listed)
     levels = table.levels[rows, items]
-    order, indptr = np.lexsort((levels, rows)), np.append(0, listed.sum(axis=1).cumsum())
+    order = np.lexsort((levels, rows))
+    indptr = np.append(0, listed.sum(axis=1).cumsum())
     indices = items[order].astype(np.int32)
     return SparseTable(indptr, indices, levels[order], tied_last, table.item_names)
 

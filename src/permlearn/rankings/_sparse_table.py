@@ -41,7 +41,9 @@ class SparseTable:
         n_items = len(item_names)
         check_item_count(n_items, MAX_ITEMS, "A ranking", "Keep the items that matter.")
         if (unlisted := np.isnan(values)).any():
-            rows, items, values = rows[~unlisted], items[~unlisted], values[~unlisted]
+            rows = rows[~unlisted]
+            items = items[~unlisted]
+            values = values[~unlisted]
         cells = rows.astype(np.int64) * n_items + items
         order = np.argsort(cells, kind="stable")
         if len(twice := order[1:][np.diff(cells[order]) == 0]):
@@ -51,10 +53,12 @@ class SparseTable:
             )
         order = order[np.lexsort((values[order], rows[order]))]
         lengths = np.bincount(rows, minlength=n_rows)
-        indptr, values = np.append(0, lengths.cumsum()), values[order]
+        indptr = np.append(0, lengths.cumsum())
+        values = values[order]
         rises = np.append(0, np.cumsum(values[1:] != values[:-1]))
         levels = rises[: len(order)] - rises[np.repeat(indptr[:-1], lengths)] + 1
-        indices, tied_last = items[order].astype(np.int32), np.full(n_rows, is_last)
+        indices = items[order].astype(np.int32)
+        tied_last = np.full(n_rows, is_last)
         return cls(indptr, indices, levels.astype(np.int32), tied_last, item_names)
 
     def __len__(self) -> int:

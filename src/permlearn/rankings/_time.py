@@ -66,7 +66,8 @@ def has_drift(points: Any, times: Array, groups: Array | None) -> bool:
     ``points`` has a row for each ranking. Consecutive rows of one group are alike for another
     reason, so only the first of them counts.
     """
-    rng, rows = np.random.default_rng(0), np.argsort(times, kind="stable")
+    rng = np.random.default_rng(0)
+    rows = np.argsort(times, kind="stable")
     for column in () if groups is None else groups.T:
         rows = rows[np.diff(column[rows], prepend=-1) != 0]
     rows = rows[:: -(-len(rows) // _MOST_ROWS)]

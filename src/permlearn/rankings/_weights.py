@@ -54,7 +54,8 @@ def sample_rows(weights: Array, most: int, rng: np.random.Generator) -> tuple[Ar
         return used, weights[used]
     priorities = weights[used] / (1 - rng.random(len(used)))
     order = np.argpartition(-priorities, most)
-    rows, threshold = np.sort(used[order[:most]]), priorities[order[most]]
+    rows = np.sort(used[order[:most]])
+    threshold = priorities[order[most]]
     return rows, np.maximum(weights[rows], threshold) / max(threshold, 1)
 
 
@@ -114,14 +115,17 @@ def _group_words(words: Array) -> tuple[Array, Array]:
         slot = digest & (n_slots - 1)
         while slots[slot] >= 0:
             if digests[slots[slot]] == digest:
-                other, column = first[slots[slot]], 0
+                other = first[slots[slot]]
+                column = 0
                 while column < width and words[row, column] == words[other, column]:
                     column += 1
                 if column == width:
                     break
             slot = (slot + 1) & (n_slots - 1)
         if slots[slot] < 0:
-            slots[slot], first[n_groups], digests[n_groups] = n_groups, row, digest
+            slots[slot] = n_groups
+            first[n_groups] = row
+            digests[n_groups] = digest
             n_groups += 1
         group[row] = slots[slot]
     return first[:n_groups], group

@@ -108,7 +108,9 @@ def analyze(
     >>> analysis.comparisons["age"].positions.loc["tea"].tolist()
     [1.2, 1.7]
     """
-    start, seconds, rng = now(), check_time_limit(time_limit), make_generator(random_state)
+    start = now()
+    seconds = check_time_limit(time_limit)
+    rng = make_generator(random_state)
     schedule = Schedule(start + max(1.2 * seconds, _LEAST_SECONDS))
     data = ranks if isinstance(ranks, RankingData) else None
     if data is not None:
@@ -122,7 +124,8 @@ def analyze(
         if data is None and (n_empty := np.count_nonzero(given.table.n_ranked == 0)):
             warn(f"{n_empty:,} row(s) rank nothing, and were left out.", DataWarning)
         observed = replace(given, table=check_compact(given.table))
-        asked, is_league = check_by(by, given.weights), _overall.are_matches(observed.table)
+        asked = check_by(by, given.weights)
+        is_league = _overall.are_matches(observed.table)
         columns = check_columns(None if is_league else X, asked, given.weights)
         source = Source(
             given,
@@ -169,7 +172,8 @@ def _study_rankings(
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> Analysis:
-    columns, in_time = source.columns, schedule.in_time
+    columns = source.columns
+    in_time = schedule.in_time
     result = consensus(observed, time_limit=seconds / 4)
     intervals = position_intervals(observed, time_limit=seconds / 4, random_state=rng)
     items = _overall.tabulate_items(result, intervals, _overall.share_not_ranked(source.observed))

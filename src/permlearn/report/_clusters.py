@@ -51,10 +51,12 @@ def find_clusters(
 
 
 def _describe_tastes(mixture: Any) -> pd.DataFrame:
-    names, shares = mixture.item_names_, mixture.weights_
+    names = mixture.item_names_
+    shares = mixture.weights_
     worths = np.array([model.log_worth_ for model in mixture.components_])
     loses = expit(worths[:, None, :] - worths[:, :, None])
-    positions, (first, second) = 0.5 + loses.sum(axis=2), np.triu_indices(len(names), 1)
+    positions = 0.5 + loses.sum(axis=2)
+    first, second = np.triu_indices(len(names), 1)
     rows = []
     for own, share in enumerate(shares):
         others = np.arange(len(shares)) != own
@@ -81,7 +83,8 @@ def _describe_members(
     clusters: Array, observed: Observations, columns: dict[str, Column]
 ) -> dict[int, list[str]]:
     """For each cluster, the group of each column that it most clearly has too many of."""
-    weights, members = observed.weights, dict[int, list[str]]()
+    weights = observed.weights
+    members = dict[int, list[str]]()
     size = observed.n_units
     for name, column in columns.items():
         cells = pd.crosstab(clusters, column.groups, weights, aggfunc="sum", normalize=True)

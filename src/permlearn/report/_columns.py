@@ -94,7 +94,8 @@ def compare_columns(
     rng: np.random.Generator,
 ) -> dict[str, GroupComparison]:
     """Compare the groups of each column. The one asked for comes first, then by difference."""
-    columns, asked = source.columns, source.asked
+    columns = source.columns
+    asked = source.asked
     observed = thin(
         observed, MOST_COMPARED_CELLS // observed.table.n_items, "comparing groups", rng
     )
@@ -168,7 +169,8 @@ def _learn_column(column: pd.Series, weights: Array) -> Column | None:
 def _as_bands(numbers: pd.Series, weights: Array) -> pd.Series:
     """Quarters of the voters, named by the least and the largest number in each."""
     known = numbers.notna().to_numpy() & (weights > 0)
-    shares, values = np.arange(1, _N_BANDS) / _N_BANDS, numbers[known]
+    shares = np.arange(1, _N_BANDS) / _N_BANDS
+    values = numbers[known]
     cuts = np.quantile(values, shares, weights=weights[known], method="inverted_cdf")
     cuts = np.unique(np.minimum(cuts, values[values < values.max()].max()))
     codes = np.where(known, np.searchsorted(cuts, numbers), -1)

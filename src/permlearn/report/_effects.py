@@ -64,8 +64,11 @@ def grow_tree(
     X = pd.DataFrame({name: _rounded(column.values) for name, column in columns.items()})
     sample = thin(modelled, _MOST_ROWS, "the subgroups", rng)
     tree = PlackettLuceTree(LEVEL, max_depth=_TREE_DEPTH).fit(X.iloc[sample.rows], sample)
-    whole, rules = whole.used(), tree.summary().index.get_level_values("rule")
-    leaves, firsts, shares = tree.apply(X.iloc[whole.rows]), [], []
+    whole = whole.used()
+    rules = tree.summary().index.get_level_values("rule")
+    leaves = tree.apply(X.iloc[whole.rows])
+    firsts = []
+    shares = []
     for leaf in range(len(rules)):
         own = whole[np.flatnonzero(leaves == leaf)]
         counts = tally_votes(own.table, own.weights, "borda", pairs=False).total("firsts")
@@ -107,7 +110,9 @@ def _choose_features(X: pd.DataFrame, differing: list[str], most_terms: int) -> 
     """The columns that the regression has room for, without those that others determine."""
     sizes = {name: 1 if X[name].dtype.kind == "f" else X[name].nunique() - 1 for name in X}
     basis = np.full((len(X), 1), len(X) ** -0.5)
-    kept, repeated, crowded = list[str](), list[str](), list[str]()
+    kept = list[str]()
+    repeated = list[str]()
+    crowded = list[str]()
     # Of two columns that say the same, such as an age and its band, the finer one is kept.
     for name in sorted(X, key=lambda name: (name not in differing, -X[name].nunique())):
         if basis.shape[1] - 1 + sizes[name] > most_terms:

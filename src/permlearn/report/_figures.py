@@ -25,7 +25,8 @@ _MOST_CELLS = 20_000_000
 def draw_figures(analysis: Analysis, schedule: Schedule) -> dict[str, str | None]:
     """Each figure under its name, the most needed first. It is None if time ran out."""
     figures: dict[str, str | None] = {}
-    items, source = analysis.items, analysis._source
+    items = analysis.items
+    source = analysis._source
 
     def add(name: str, width: float, lines: float, *call: Any, **options: Any) -> None:
         size = width, 1.1 + 0.24 * lines
@@ -65,7 +66,8 @@ def _labelled(name: str, result: GroupComparison) -> GroupComparison:
 
 def _draw(size: tuple[float, float], draw: Callable[..., Any], *args: Any, **options: Any) -> str:
     """A figure as the address of an SVG image, whose text the browser sets in its own fonts."""
-    figure, stream = Figure(size, layout="constrained"), io.BytesIO()
+    figure = Figure(size, layout="constrained")
+    stream = io.BytesIO()
     draw(*args, ax=figure.add_subplot(), **options)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "permlearn"}):
         figure.savefig(stream, format="svg", dpi=150, metadata={"Date": None})

@@ -30,7 +30,8 @@ def in_a_list(values: Iterable[Any], most: int = 6, joint: str = "and") -> str:
 
 
 def describe_lead(items: pd.DataFrame, lead: Lead) -> str:
-    first, share = items.index[0], items["first_choice_share"].iloc[0]
+    first = items.index[0]
+    share = items["first_choice_share"].iloc[0]
     if lead.pvalue > LEVEL:
         return (
             f"No item is clearly first: {first} heads the overall ranking, but is not ahead of "
@@ -55,7 +56,8 @@ def describe_board(board: pd.DataFrame, leader: Any) -> list[str]:
     # The intervals hold one at a time, so they are widened to hold for all the items at once.
     widening = ndtri(LEVEL / 2 / len(board)) / ndtri(LEVEL / 2)
     margins = widening * (board["upper"] - board["rating"])
-    above, below = (board["rating"] > margins).sum(), (board["rating"] < -margins).sum()
+    above = (board["rating"] > margins).sum()
+    below = (board["rating"] < -margins).sum()
     if not above + below:
         return [lead, "No item is clearly above or below the average."]
     return [
@@ -67,7 +69,8 @@ def describe_board(board: pd.DataFrame, leader: Any) -> list[str]:
 
 def describe(analysis: Analysis) -> list[str]:
     """What was found beyond the overall ranking."""
-    comparisons, asked = analysis.comparisons, analysis._source.asked
+    comparisons = analysis.comparisons
+    asked = analysis._source.asked
     told = analysis._featured
     sentences = [describe_comparison(name, comparisons[name]) for name in told]
     if more := [name for name in analysis.differing if name not in told]:

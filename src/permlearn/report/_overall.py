@@ -44,7 +44,8 @@ def tabulate_items(
 
 
 def share_not_ranked(observed: Observations) -> Array:
-    entries, shares = observed.table, observed.weights / observed.weights.sum()
+    entries = observed.table
+    shares = observed.weights / observed.weights.sum()
     if isinstance(entries, Rankings):
         return shares @ (entries.levels == 0)
     listed = np.bincount(entries.indices, shares[entries.entry_rows], entries.n_items)
@@ -56,19 +57,20 @@ def check_lead(observed: Observations, order: pd.Index) -> Lead:
 
     They are two-sided, since the item was picked for coming first.
     """
-    levels, weights, names = (
-        observed.table.levels,
-        observed.weights,
-        observed.table.item_names.tolist(),
-    )
+    levels = observed.table.levels
+    weights = observed.weights
+    names = observed.table.item_names.tolist()
     own = levels[:, [column := names.index(order[0])]]
-    wins, losses = (own > 0) & (levels > own), (levels > 0) & (levels < own)
-    won, lost = weights @ wins, weights @ losses
+    wins = (own > 0) & (levels > own)
+    losses = (levels > 0) & (levels < own)
+    won = weights @ wins
+    lost = weights @ losses
     if not observed.counts_voters:  # Each contest counts for as many voters as would vary as much.
         variances = observed.variances(weights[:, None] * (1.0 * wins - losses))
         unrelated = replace(observed, groups=None).variances(weights[:, None] * (wins | losses))
         scale = (won + lost) / np.maximum(variances, unrelated).clip(1e-300)
-        won, lost = won * scale, lost * scale
+        won = won * scale
+        lost = lost * scale
     pvalues = 2 * betainc(won.clip(1e-9), lost + 1, 0.5)
     pvalues[column] = -1
     rival = order[np.argmax(order.isin(observed.table.item_names[pvalues > LEVEL]))]

@@ -110,11 +110,13 @@ def write_page(
 
     from permlearn.report._figures import MOST_DRAWN, draw_figures
 
-    source, schedule = analysis._source, Schedule(analysis._source.deadline)
+    source = analysis._source
+    schedule = Schedule(analysis._source.deadline)
     with taking_notes() as notes:
         figures = draw_figures(analysis, schedule)
         schedule.warn_of_left_out()
-    observed, result = source.observed.used(), analysis.consensus
+    observed = source.observed.used()
+    result = analysis.consensus
     table = observed.table
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"listed": _findings.in_a_list, "chance": _findings.pvalue_in_words}
@@ -167,7 +169,8 @@ def _list_movers(analysis: Analysis) -> list[tuple[Any, pd.DataFrame]]:
 
 def _name_change(name: str, term: str, column: Column) -> tuple[str, float]:
     """What a term compares, in words, and how many of its units that is."""
-    values, level = column.values, term[len(name) + 1 : -1]
+    values = column.values
+    level = term[len(name) + 1 : -1]
     if values.dtype.kind != "f":
         return f"{name} is {level}, not {values.cat.categories[0]}", 1
     if level:

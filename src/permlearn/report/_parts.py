@@ -39,7 +39,8 @@ class Schedule:
         return found[0] if found else None
 
     def warn_of_left_out(self) -> None:
-        names, n_more = self.left_out, len(self.left_out) - _MOST_NAMED
+        names = self.left_out
+        n_more = len(self.left_out) - _MOST_NAMED
         if n_more > 1:  # The first are columns, and the last are whole sections.
             names = [f"{n_more:,} comparisons", *names[n_more:]]
         if names:

@@ -28,7 +28,8 @@ def thin(
     With ``by_row``, a row counts once towards the limit, however many voters it stands for. Voters
     are drawn and not rows, so the weights remain counts and the tests keep their level.
     """
-    weights, is_count = observed.weights, observed.weight_kind == "count"
+    weights = observed.weights
+    is_count = observed.weight_kind == "count"
     voters = (weights if is_count else weights > 0).astype(np.int64)
     if (np.count_nonzero(voters) if by_row else voters.sum()) > most:
         kept = rng.binomial(voters, most / voters.sum())

@@ -42,7 +42,8 @@ def make_comparable(sample: Populations, unranked: str, rng: np.random.Generator
     note = "The gaps could be the ends of top-k lists, but were read as skipped items, since the "
     note += "groups then differ less. If the items left out are last, pass "
     as_skips = match_patterns(sample.noting(note + option("unranked", "last") + "."), rng)
-    bound, found = bonferroni_bound(0.1, sample.table.n_items), _discrepancy(as_lists)
+    bound = bonferroni_bound(0.1, sample.table.n_items)
+    found = _discrepancy(as_lists)
     is_explained = found > bound and _discrepancy(as_skips) < max(bound, found / 2)
     return as_skips if is_explained else as_lists
 
@@ -57,7 +58,8 @@ def has_harmless_gaps(sample: Populations, unranked: str) -> bool:
         return False
     if unranked == "auto" and _find_top_lists(sample).any():
         return False
-    listed, n_rivals = table.levels > 0, np.maximum(table.n_ranked[:, None] - 1, 0)
+    listed = table.levels > 0
+    n_rivals = np.maximum(table.n_ranked[:, None] - 1, 0)
     strength = np.nan_to_num(mean_positions(sample, table.n_items).mean)
     usual = (strength.sum() - strength) / max(table.n_items - 1, 1)
     surplus = ((listed @ strength)[:, None] - strength) / np.maximum(n_rivals, 1) - usual
@@ -78,7 +80,8 @@ def _discrepancy(sample: Populations) -> float:
 
 
 def _tie_last(sample: Populations, rows: Array) -> Populations:
-    levels, last = sample.table.levels, sample.table.n_levels[:, None] + 1
+    levels = sample.table.levels
+    last = sample.table.n_levels[:, None] + 1
     return sample.holding(np.where(rows[:, None] & (levels == 0), last, levels))
 
 
@@ -88,8 +91,11 @@ def _find_top_lists(sample: Populations) -> Array:
     The mark of such lists is that the items which are listed most often are also those that stand
     highest when they are listed. Skipping at random leaves no such link.
     """
-    table, weights, members = sample.table, sample.weights, sample.members
-    listed, centred = table.levels > 0, table.centred()
+    table = sample.table
+    weights = sample.weights
+    members = sample.members
+    listed = table.levels > 0
+    centred = table.centred()
 
     def standing(rows: Array | slice) -> Array:
         shares = weights[rows] / weights[rows].sum()

@@ -141,7 +141,8 @@ def goodness_of_fit(
     (0.01, [0.5, 0.25, 0.25])
     """
     deadline = now() + check_time_limit(time_limit)
-    rng, n_simulations = make_generator(random_state), check_count("n_simulations", n_simulations)
+    rng = make_generator(random_state)
+    n_simulations = check_count("n_simulations", n_simulations)
     if not hasattr(model, "sample"):
         raise InputError(f"{type(model).__name__} cannot draw rankings.", "Use permlearn.models.")
     check_is_fitted(model)
@@ -209,7 +210,8 @@ class _Study:
 
     def expect(self, model: Any, copies: int, rng: np.random.Generator) -> _Counts:
         """The mean counts of so many simulated data sets."""
-        n_voters, n_items = len(self.rows), self.patterns.listed.shape[1]
+        n_voters = len(self.rows)
+        n_items = self.patterns.listed.shape[1]
         first, wins = np.zeros(n_items), np.zeros((n_items, n_items))
         for part in blocks(copies * n_voters, _BLOCK_CELLS / n_items):
             voters = np.arange(part.start, part.stop) % n_voters
@@ -220,7 +222,8 @@ class _Study:
 
     def refit(self, model: Any, drawn: Rankings, rng: np.random.Generator) -> Any:
         """A model with the same options, fitted to a simulated data set."""
-        fresh, options = clone(model), model.get_params(deep=False)
+        fresh = clone(model)
+        options = model.get_params(deep=False)
         if "random_state" in options:
             fresh.set_params(random_state=int(rng.integers(2**31)))
         if options.get("n_components") == "auto":
@@ -240,7 +243,9 @@ class _Study:
         """The arguments that give a regression these voters' features."""
         if self.X is None and self.item_features is None:
             return [], {}
-        rows, X, of_items = self.rows[voters], self.X, self.item_features
+        rows = self.rows[voters]
+        X = self.X
+        of_items = self.item_features
         if X is not None:
             X = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
         of_items = take_item_features(of_items, rows)
@@ -248,7 +253,8 @@ class _Study:
 
 
 def _design_study(data: Observations, X: Any, item_features: Any) -> _Study:
-    table, weights = data.table, data.weights
+    table = data.table
+    weights = data.weights
     if X is not None and len(X := X if hasattr(X, "shape") else np.asarray(X)) != len(table):
         raise InputError(
             f"X has {len(X):,} rows for {len(table):,} rankings.", "Give one for each."
@@ -286,7 +292,8 @@ def _tabulate(
     misfit = _freeman_tukey(observed.wins, expected.wins)
     i, j = np.nonzero(np.triu(observed.wins + observed.wins.T))
     worst = np.argsort(-misfit[i, j] - misfit[j, i], kind="stable")
-    i, j = i[worst], j[worst]
+    i = i[worst]
+    j = j[worst]
     pairs = pd.DataFrame({"item": items[i], "versus": items[j]})
     for name, (_, wins) in sides.items():
         pairs[name] = pd.Series(wins[i, j]) / (wins[i, j] + wins[j, i])

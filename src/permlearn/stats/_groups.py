@@ -159,7 +159,8 @@ def compare_groups(
         ranks, sample_weight, weight_kind=weight_kind, groups=groups, check=check_dense
     )
     observed.require_whole_counts()
-    table, weights = observed.table, observed.weights
+    table = observed.table
+    weights = observed.weights
     check_item_count(table.n_items, MAX_PAIRWISE_ITEMS, "compare_groups", "Keep the leading items.")
     codes, labels = _number_populations(by, weights)
     sample = divide(observed.allow_for_drift(), codes)
@@ -253,7 +254,8 @@ def _related_errors(sample: Populations, means: list[Means], a: int, b: int) -> 
     """
     both = sample[np.flatnonzero((sample.by == a) | (sample.by == b))]
     positions, comparisons = stretched_positions(both.table, sample.n_places)
-    terms, n_units = both.weights[:, None] * comparisons, []
+    terms = both.weights[:, None] * comparisons
+    n_units = []
     for number, sign in ((a, 1), (b, -1)):
         rows = np.flatnonzero(both.by == number)
         shares = terms[rows] / (terms[rows].sum(axis=0) + 1e-300)

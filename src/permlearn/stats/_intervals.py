@@ -123,14 +123,16 @@ def position_intervals(
     >>> found.lower, found.upper
     (array([1, 2, 2]), array([1, 3, 3]))
     """
-    start, seconds = now(), check_time_limit(time_limit)
+    start = now()
+    seconds = check_time_limit(time_limit)
     check_choice("method", method, METHODS)
     tail = (1 - check_number("confidence", confidence, 0, 1, strict=True)) / 2
     generators = make_generator(random_state).spawn(check_count("n_resamples", n_resamples))
     observed = observe(ranks, sample_weight, weight_kind=weight_kind, groups=groups).used()
     observed.require_whole_counts()
     observed = observed.merged()
-    table, n_units = observed.table, observed.n_units
+    table = observed.table
+    n_units = observed.n_units
     ranked = count_rankers(table, observed.weights)
     # The bootstrap's spread is too small by this much (Hesterberg 2015).
     tail = ndtr(-t_quantile(n_units - 1, tail) * np.sqrt(n_units / max(n_units - 1, 1)))
@@ -153,7 +155,8 @@ def position_intervals(
     upper = np.quantile(positions, 1 - tail, axis=0, method="higher").astype(np.int64)
     is_open = (ranked == 0) | (len(proved) < min(n_resamples, FEWEST_RESAMPLES))
     is_open |= round(n_units) < _FEWEST_UNITS
-    lower[is_open], upper[is_open] = 1, table.n_items
+    lower[is_open] = 1
+    upper[is_open] = table.n_items
     _warn_cut_short(len(proved), proved.count(False), n_resamples, method)
     warn_unseen(ranked, table.item_names)
     return PositionIntervals(lower, upper, table.item_names, confidence, len(proved))
@@ -167,7 +170,8 @@ def _draw_consensus(
     rng: np.random.Generator,
 ) -> tuple[Array, bool]:
     """The ranks of one of a rule's equally good answers, and whether the rule was exact."""
-    deadline, tally = now() + seconds, tally_votes(table, weights, method, pairs=False)
+    deadline = now() + seconds
+    tally = tally_votes(table, weights, method, pairs=False)
     pairs = None if tally.total("wins") is None else Comparisons(tally)
     # Random names break equal scores fairly; the real ones would always favour one item.
     names = rng.permutation(table.n_items)

@@ -31,7 +31,8 @@ def match_patterns(sample: Populations, rng: np.random.Generator) -> Populations
         return sample
     if sample.weight_kind == "count":
         sample = _one_row_each(sample, rng)
-    table, styles = sample.table, styles[sample.by]
+    table = sample.table
+    styles = styles[sample.by]
     partners = _line_up(table, sample.weights, styles, rng)
     listed = np.ones(table.levels.shape, bool)
     for rows in partners:
@@ -53,7 +54,8 @@ def _find_styles(sample: Populations) -> Array:
     traits = np.column_stack([table.n_ranked, table.n_levels, *find_patterns(table)])
     means = sample.means(traits)
     bound = bonferroni_bound(0.02, traits.shape[1] * (len(means) - 1))
-    styles, founders = np.zeros(len(means), np.int64), list[Means]()
+    styles = np.zeros(len(means), np.int64)
+    founders = list[Means]()
     for group in np.argsort([-own.size[0] for own in means], kind="stable"):
         distances = [clearest_difference(means[group], founder) for founder in founders]
         if min(distances, default=np.inf) > bound:
@@ -118,7 +120,8 @@ def _allow_for_close_calls(
     positions. So copied ties can make a group look less united than the one that they came from,
     and ties broken at random do the opposite. The two are mixed so as to even this out.
     """
-    levels, weights = untouched.levels, matched.weights
+    levels = untouched.levels
+    weights = matched.weights
     broken = check_rankings(np.where(levels, levels + rng.random(levels.shape) / 2, np.nan))
     consensus = weights @ broken.centred()
 

@@ -22,8 +22,10 @@ class Means(NamedTuple):
 def estimate_means(values: Array, sampling: Sampling, precision: Array | None = None) -> Means:
     """``precision`` weighs each value within its column, and is 0 where there is none."""
     precision = np.ones(values.shape) if precision is None else precision
-    weights, is_present = sampling.weights, precision > 0
-    present, total = weights @ is_present, weights @ precision
+    weights = sampling.weights
+    is_present = precision > 0
+    present = weights @ is_present
+    total = weights @ precision
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = weights @ (precision * values) / total
         errors = precision * (values - mean) / total
@@ -64,7 +66,8 @@ def contrast(a: Means, b: Means) -> tuple[Array, Array]:
     Welch's error is far too small for a group that happens to be unanimous, which small groups
     often are. So the error is never less than that of shuffling the two groups' voters.
     """
-    difference, size = a.mean - b.mean, a.size + b.size
+    difference = a.mean - b.mean
+    size = a.size + b.size
     scatter = a.size * a.spread + b.size * b.spread + a.size * b.size / size * difference**2
     shuffled = scatter / (size - 1) * (1 / a.size + 1 / b.size)
     # The floor keeps rounding errors from counting where everyone agrees.

@@ -58,7 +58,8 @@ def divide(observed: Observations, by: Array) -> Populations:
     Groups that are the populations themselves are the subject of a test, and not its noise.
     """
     whole = Populations(**vars(observed), by=by)[np.flatnonzero((by >= 0) & (observed.weights > 0))]
-    n_populations, groups = whole.by.max() + 1, []
+    n_populations = whole.by.max() + 1
+    groups = []
     for column in () if whole.groups is None else whole.groups.T:
         if len(np.unique(column * n_populations + whole.by)) > n_populations:
             groups.append(column)

@@ -36,7 +36,8 @@ def shuffle_rows(
     contrasts, scales = np.empty((count + 1, ranking.max() + 1)), np.empty(count + 1)
     for number in range(count + 1):
         shares = _signed_shares(weights, in_a)
-        contrasts[number], scales[number] = np.bincount(ranking, shares), shares @ shares
+        contrasts[number] = np.bincount(ranking, shares)
+        scales[number] = shares @ shares
         in_a = rng.permutation(in_a)
     return contrasts, scales
 
@@ -46,7 +47,9 @@ def shuffle_within(
 ) -> tuple[Array, Array]:
     """Deal the rankings of each stratum out again, so that both samples keep their patterns."""
     order = np.argsort(strata, kind="stable")
-    strata, ranking, shares = strata[order], ranking[order], _signed_shares(weights, in_a)[order]
+    strata = strata[order]
+    ranking = ranking[order]
+    shares = _signed_shares(weights, in_a)[order]
     contrasts = np.empty((count + 1, ranking.max() + 1))
     for number in range(count + 1):
         contrasts[number] = np.bincount(ranking, shares)
@@ -74,7 +77,8 @@ def flip_groups(
     for number in range(count + 1):
         flipped = shares * signs[groups]
         flipped -= within_stratum * np.bincount(strata, flipped)[strata]
-        contrasts[number], scales[number] = np.bincount(ranking, flipped), flipped @ flipped
+        contrasts[number] = np.bincount(ranking, flipped)
+        scales[number] = flipped @ flipped
         signs = rng.choice([-1.0, 1.0], len(signs))
     return contrasts, scales.clip(1e-12 * (shares @ shares))
 

@@ -114,13 +114,15 @@ def spectral_analysis(
     observed = observe(
         ranks, sample_weight, weight_kind=weight_kind, groups=groups, check=check_dense
     ).used()
-    table, weights = observed.table, observed.weights
+    table = observed.table
+    weights = observed.weights
     check_item_count(
         table.n_items, MAX_SPECTRAL_ITEMS, "spectral_analysis", "Keep the leading items."
     )
     table.refuse_gaps("spectral_analysis")
     observed.require_whole_counts()
-    n, total = table.n_items, float(weights.sum())
+    n = table.n_items
+    total = float(weights.sum())
     n_voters = total  # Survey weights add up to their effective size.
     if n < 3 or n_voters <= 1:
         raise InputError("spectral_analysis needs at least three items and more than one voter.")
@@ -142,7 +144,8 @@ def spectral_analysis(
     scale = {at: total**2 * (kostka(at, (1,) * n) / math.factorial(n)) for at in norms}
     sums, noise = ({at: scale[at] * values[at] for at in norms} for values in (norms, scatter))
 
-    names, positions = table.item_names.tolist(), range(1, n + 1)
+    names = table.item_names.tolist()
+    positions = range(1, n + 1)
     item_pairs, position_pairs = (
         pd.MultiIndex.from_tuples(combinations(labels, 2)) for labels in (names, positions)
     )
@@ -174,7 +177,9 @@ def _low_orders(table: Rankings, shares: Array) -> tuple[Array, Array, Array]:
             joint += tie.T * (shares[rows] / np.maximum(size - 1, 1))[size > 1] @ tie
     i, j = np.triu_indices(n, 1)
     joint = joint.reshape(n, n, n, n)[i, :, j, :]
-    alike, crossed, eye = joint[:, i, j], joint[:, j, i], np.eye(n)
+    alike = joint[:, i, j]
+    crossed = joint[:, j, i]
+    eye = np.eye(n)
     return (
         first.reshape(n, n) - 1 / n,
         _without(eye[i] + eye[j], alike + crossed),

@@ -151,7 +151,9 @@ def two_sample_test(
         )
     way_out = "Lower " + option("n_permutations", text="n_permutations") + "."
     check_array_size((n_permutations, len(first)), "A table of shuffles", way_out)
-    distinct, weights, in_a = sample.table[first], sample.weights, sample.by == 0
+    distinct = sample.table[first]
+    weights = sample.weights
+    in_a = sample.by == 0
     if gamma is None:
         gamma = 1 / typical_distance(distinct, np.bincount(ranking, weights))
     check_number("gamma", gamma, strict=True)
@@ -207,7 +209,8 @@ def _join_labels(labels: list[Any], lengths: list[int]) -> Array | None:
         raise InputError("groups_a and groups_b differ in their columns.", "Give both the same.")
     if not widths:
         return None
-    width, alone = widths.pop(), np.array([f"row {row}" for row in range(max(lengths))], object)
+    width = widths.pop()
+    alone = np.array([f"row {row}" for row in range(max(lengths))], object)
     filled = [
         np.tile(alone[:length, None], width) if own is None else own
         for own, length in zip(columns, lengths, strict=True)
@@ -226,7 +229,8 @@ def _choose_shuffles(sample: Populations) -> list[Shuffle]:
 
 def _quadratic_forms(table: Rankings, gamma: float, contrasts: Array) -> Array:
     """``c K c`` for each contrast, from the tiles of one half of K."""
-    kernel, parts = MallowsKernel(gamma), blocks(len(table), 1024)
+    kernel = MallowsKernel(gamma)
+    parts = blocks(len(table), 1024)
 
     def tile(pair: tuple[slice, slice]) -> Array:
         rows, columns = pair

@@ -27,14 +27,16 @@ def tabulate_effects(
     level: float,
 ) -> pd.DataFrame:
     """Add the effects to a table of labels, with intervals that end at this quantile."""
-    variances, own = covariance.diagonal().copy(), np.flatnonzero(~table["is_shared"])
+    variances = covariance.diagonal().copy()
+    own = np.flatnonzero(~table["is_shared"])
     if reference is not None:
         if reference not in names:
             raise InputError(option("reference", reference) + f" is none of {listing(names)}.")
         base = own - own % len(names) + names.index(reference)
         effects[own] -= effects[base]
         variances[own] += variances[base] - 2 * covariance[own, base]
-    errors, law = np.sqrt(variances.clip(1e-300)), stats.t(min(n_units - 1, 1e9))
+    errors = np.sqrt(variances.clip(1e-300))
+    law = stats.t(min(n_units - 1, 1e9))
     margins = law.ppf(level) * errors
     table = table.assign(
         effect=effects, std_error=errors, lower=effects - margins, upper=effects + margins
@@ -47,7 +49,8 @@ def tabulate_effects(
 
 def feature_pvalues(labels: pd.DataFrame, inference: Inference) -> Array:
     """For each effect, the p-value that its feature has no effect at all."""
-    pvalues, n_items = np.empty(len(labels)), inference.choices.n_items
+    pvalues = np.empty(len(labels))
+    n_items = inference.choices.n_items
     for (_, is_shared), rows in labels.groupby(["feature", "is_shared"]).indices.items():
         # A term's effects add up to 0 over the items, so its first follows from the others.
         pvalues[rows] = inference.score_test(rows if is_shared else rows[rows % n_items > 0])

@@ -94,7 +94,8 @@ class Growth:
 
     def _tally_rows(self, node: Node) -> Tally:
         observed = self.observed[node.rows]
-        weights, choices = observed.weights, Choices(observed.table, ties=self.ties)
+        weights = observed.weights
+        choices = Choices(observed.table, ties=self.ties)
         blocks = choices.row_gradients(weights, node.log_worth)
         gradients = np.vstack([to_array(part) for _, part in blocks])
         # The prior leaves their sum a little off 0.
@@ -107,7 +108,8 @@ class Growth:
 
         # Each row takes its share of its unit, and of that unit's part of the variance.
         if observed.counts_voters:
-            sizes, variances = weights, (whitened**2).sum(axis=1) / weights
+            sizes = weights
+            variances = (whitened**2).sum(axis=1) / weights
         else:
             units = np.arange(len(weights)) if observed.groups is None else observed.groups[:, 0]
             sizes = weights / np.bincount(units, weights)[units]

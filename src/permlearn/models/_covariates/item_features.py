@@ -55,7 +55,8 @@ class ItemFeatures:
 
     def described_items(self, has_own_effects: bool) -> tuple[Array, Array]:
         """The items that are described, and each one's number among ``names``, or -1 if new."""
-        n_items, known = len(self.names), pd.Index(self.names, tupleize_cols=False)
+        n_items = len(self.names)
+        known = pd.Index(self.names, tupleize_cols=False)
         if self._is_long or self._has_names():
             labels = self._frame.index.get_level_values(-1) if self._is_long else self._frame.index
             labels = labels.unique() if self._is_long else labels

@@ -171,7 +171,8 @@ class PlackettLuceRegression(CovariateModel):
         frame = pd.DataFrame(index=range(n_rows)) if frame is None else frame
         self.terms_ = Terms().fit(frame, np.bincount(observed.rows, observed.weights, n_rows), "x")
         z = self._learn_item_features(_item_features_in(X, item_features), observed, n_rows)
-        labels, n_items = self._labels(), len(self.item_names_)
+        labels = self._labels()
+        n_items = len(self.item_names_)
         if not 0 < len(labels) <= MAX_EFFECTS:
             raise InputError(
                 f"The model has {len(labels):,} effects, and takes 1 to {MAX_EFFECTS:,}: one for "
@@ -210,7 +211,8 @@ class PlackettLuceRegression(CovariateModel):
 
     def _learn_item_features(self, given: Any, observed: Observations, n_rows: int) -> Array:
         """The terms of each entry."""
-        features, table = ItemFeatures(given, self.item_names_), observed.table
+        features = ItemFeatures(given, self.item_names_)
+        table = observed.table
         if np.ndim(given) == 3 and len(given) != n_rows:
             raise InputError(
                 f"item_features has shape {np.shape(given)}.", f"Give it {n_rows:,} rows."
@@ -225,7 +227,8 @@ class PlackettLuceRegression(CovariateModel):
     def _set_parameters(self, point: Array) -> None:
         n_items = len(self.item_names_)
         own, self.item_coef_ = np.split(point, [len(point) - len(self.item_terms_.names())])
-        self.coef_, self.intercept_ = own.reshape(-1, n_items), np.zeros(n_items)
+        self.coef_ = own.reshape(-1, n_items)
+        self.intercept_ = np.zeros(n_items)
         if self.fit_intercept:
             self.intercept_, self.coef_ = self.coef_[0], self.coef_[1:]
 
@@ -251,7 +254,8 @@ class PlackettLuceRegression(CovariateModel):
         """
         check_is_fitted(self)
         level = (1 + check_number("confidence", confidence, 0, 1, strict=True)) / 2
-        table, names = self._labels(), self.item_names_.tolist()
+        table = self._labels()
+        names = self.item_names_.tolist()
         effects = self._parameters()
         table["feature_pvalue"] = self.feature_pvalues_
         return tabulate_effects(
@@ -411,7 +415,8 @@ class PlackettLuceRegression(CovariateModel):
             Natural logarithms. A tie has the probability of all the orders that agree with it, and
             a draw that counts has the mean of the two wins' logarithms.
         """
-        x, table = self._encode(X), check_entries(y).align_fitted(self.item_names_)
+        x = self._encode(X)
+        table = check_entries(y).align_fitted(self.item_names_)
         given = _item_features_in(X, item_features)
         features = ItemFeatures(given, self.item_names_)
         if {len(x), features.n_rows} - {1, None, len(table)}:
@@ -507,7 +512,8 @@ def _item_features_in(X: Table, given: Any) -> Any:
 
 def _count_rankers(observed: Observations, x: Array, z: Array) -> Array | None:
     """How many rows each effect rests on, which are few if a few have outlying features."""
-    table, weights = observed.table, observed.weights
+    table = observed.table
+    weights = observed.weights
     if table.lengths.max() == 2:
         return None
     squares = np.hstack([x**2, group_sums(table.entry_rows) @ z**2])

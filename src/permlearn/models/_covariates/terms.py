@@ -73,7 +73,8 @@ class Terms:
         return terms
 
     def _encode_category(self, number: int, column: pd.Series) -> Array:
-        levels, labels = self.levels_[number], category_labels(column)
+        levels = self.levels_[number]
+        labels = category_labels(column)
         codes = pd.Index(levels, dtype=object).get_indexer(labels)
         indicators = codes[:, None] == np.arange(1, len(levels))
         is_unseen = codes < 0

@@ -141,7 +141,8 @@ class PlackettLuceTree(CovariateModel):
         frame, observed = self._observe(X, y, sample_weight, groups, time)
         if frame is None:
             raise InputError("A tree needs features to split on.", "Without any, use PlackettLuce.")
-        table, weights = observed.table, observed.weights
+        table = observed.table
+        weights = observed.weights
         check_item_count(table.n_items, MAX_TREE_ITEMS, "A tree", "Keep the leading items.")
         check_array_size((4, *table.shape), "The rankings' gradients", "Use fewer rows.")
         self.columns_ = [name if isinstance(name, str) else f"x{name}" for name in frame]
@@ -240,7 +241,8 @@ class PlackettLuceTree(CovariateModel):
         str
             A line for each branch, indented by its depth. At most ten items are listed.
         """
-        lines, leaves = [], self.summary().iterrows()
+        lines = []
+        leaves = self.summary().iterrows()
         for node, path in self._paths():
             line = "    " * (len(path) - 1) + (path[-1] if path else "everyone")
             if self.features_[node] < 0:
@@ -277,7 +279,8 @@ class PlackettLuceTree(CovariateModel):
             known = [[*side, "?"] for side in self.levels_[node]]
             left = (values <= self.thresholds_[node]) | np.isin(labels, self.levels_[node][0])
         else:
-            labels, known = category_labels(column), self.levels_[node]
+            labels = category_labels(column)
+            known = self.levels_[node]
             left = pd.Series(labels, dtype=object).isin(known[0]).to_numpy()
         unseen = ~pd.Series(labels, dtype=object).isin(known[0] + known[1]).to_numpy()
         if unseen.any():
@@ -309,7 +312,8 @@ class PlackettLuceTree(CovariateModel):
                 waiting.append(conditions | {(feature, bound): self._condition(node, side)})
 
     def _condition(self, node: int, side: int) -> str:
-        name, levels = self.columns_[self.features_[node]], self.levels_[node][side]
+        name = self.columns_[self.features_[node]]
+        levels = self.levels_[node][side]
         if not self.is_number_[node]:
             return f"{name} is {' or '.join(level or 'missing' for level in levels)}"
         if np.isinf(self.thresholds_[node]):

@@ -177,7 +177,8 @@ class RankingDensity(RankingModel):
         rows, weights, others = self._hold_out(observed, rankings, most, rng)
         with np.errstate(divide="ignore"):
             log_shares = np.log(others * (others > 1e-9 * self.weights_))
-        held_out, uniforms = support[rows], self._uniforms(_TUNING_DRAWS)
+        held_out = support[rows]
+        uniforms = self._uniforms(_TUNING_DRAWS)
         counts = count_disagreements(held_out, support)
 
         def loss(log_bandwidth: float) -> float:
@@ -191,8 +192,10 @@ class RankingDensity(RankingModel):
 
     def _log_probability(self, table: Rankings) -> Array:
         first, group = group_rows(table.levels)
-        support, uniforms = Rankings.from_levels(self.support_), self._uniforms(_DRAWS)
-        log_shares, values = np.log(self.weights_), np.empty(len(first))
+        support = Rankings.from_levels(self.support_)
+        uniforms = self._uniforms(_DRAWS)
+        log_shares = np.log(self.weights_)
+        values = np.empty(len(first))
         for part in blocks(len(first), 2**21 / len(support)):
             rows = table[first[part]]
             counts = count_disagreements(rows, support)
@@ -212,7 +215,8 @@ class RankingDensity(RankingModel):
 
     def _search(self, row: Rankings) -> Array:
         """Fit the likeliest support rows to the row, then swap neighbours while that helps."""
-        support, levels = Rankings.from_levels(self.support_), row.levels[0]
+        support = Rankings.from_levels(self.support_)
+        levels = row.levels[0]
         misfit = count_disagreements(row, support)[0][0] / self.bandwidth_ - np.log(self.weights_)
         near = support[np.argsort(misfit, kind="stable")[:50]]
         starts = draw_completions(near, self._uniforms(len(near))[0])

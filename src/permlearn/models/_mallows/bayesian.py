@@ -167,7 +167,8 @@ class BayesianMallows(RankingModel):
             The fitted model.
         """
         observed = self._observe(ranks, sample_weight, groups, self._learn_items)
-        distance, n_items = find_distance(self.distance), observed.table.n_items
+        distance = find_distance(self.distance)
+        n_items = observed.table.n_items
         check_item_count(n_items, MAX_ITEMS, "BayesianMallows", "Use Mallows or PlackettLuce.")
         self._n_chains = check_count("n_chains", self.n_chains)
         shape = self._n_chains * check_count("n_draws", self.n_draws, 8), n_items
@@ -260,13 +261,16 @@ class BayesianMallows(RankingModel):
         rhat, ess = np.array(
             [diagnose(own) for own in (dispersions, *centers.transpose(2, 0, 1))]
         ).T
-        self.rhat_, self.center_rhat_ = float(rhat[0]), rhat[1:]
-        self.ess_, self.center_ess_ = float(ess[0]), ess[1:]
+        self.rhat_ = float(rhat[0])
+        self.center_rhat_ = rhat[1:]
+        self.ess_ = float(ess[0])
+        self.center_ess_ = ess[1:]
         self.converged_ = bool(rhat.max() <= MAX_RHAT and ess.min() >= MIN_ESS)
         self.thinning_ = thinning
 
     def _warn_unmixed(self) -> None:
-        rhat, ess = max(self.rhat_, *self.center_rhat_), min(self.ess_, *self.center_ess_)
+        rhat = max(self.rhat_, *self.center_rhat_)
+        ess = min(self.ess_, *self.center_ess_)
         warn(
             f"The chains have not converged: R-hat reaches {min(rhat, 99):.2f} (at most "
             f"{MAX_RHAT} is wanted) and the effective sample size falls to {ess:.0f} (at least "
@@ -288,14 +292,16 @@ class BayesianMallows(RankingModel):
         find_distance(self.distance).validate(table)
 
     def _log_probability(self, table: Rankings) -> Array:
-        distance, (centers, dispersions) = find_distance(self.distance), self._predictive_draws()
+        distance = find_distance(self.distance)
+        centers, dispersions = self._predictive_draws()
         total = np.full(len(table), -np.inf)
         for center, dispersion in zip(centers, dispersions, strict=True):
             total = np.logaddexp(total, distance.log_probability(table, center, dispersion))
         return total - np.log(len(centers))
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
-        distance, (centers, dispersions) = find_distance(self.distance), self._predictive_draws()
+        distance = find_distance(self.distance)
+        centers, dispersions = self._predictive_draws()
         counts = np.bincount(rng.integers(len(centers), size=n_samples))
         parts = [
             distance.sample(dispersions[k], (counts[k], centers.shape[1]), rng)[:, centers[k] - 1]

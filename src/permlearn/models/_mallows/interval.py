@@ -33,13 +33,15 @@ def solve_dispersion(excess: Excess, value: float = 0.0) -> float:
 def information(excess: Excess, dispersion: float, n_items: int) -> float:
     """The excess is the slope of the log-likelihood, so its own fall is the information."""
     step = 1e-4 * (dispersion + 1 / n_items**2)
-    low, high = max(dispersion - step, 0), dispersion + step
+    low = max(dispersion - step, 0)
+    high = dispersion + step
     return max((excess(low) - excess(high)) / (high - low), 0.0)
 
 
 def _residuals(distance: Distance, observed: Observations, center: Array, shares: Array) -> Array:
     """Each row's weighted part of the excess, if rows err in proportion to their pairs."""
-    distances, pairs = distance.measure(observed.table, center), count_untied_pairs(observed.table)
+    distances = distance.measure(observed.table, center)
+    pairs = count_untied_pairs(observed.table)
     weights = observed.weights * shares
     return weights * (pairs * (weights @ distances) / (weights @ pairs or 1) - distances)
 
@@ -90,7 +92,9 @@ def _cross_fit(
     distance: Distance, observed: Observations, center: Array, shares: Array
 ) -> tuple[Excess, bool]:
     """The excess around centres that were fitted to the other folds, and whether all are this."""
-    table, parts, is_settled = observed.table, [], True
+    table = observed.table
+    parts = []
+    is_settled = True
     if observed.groups is not None:  # So that every row is tested.
         observed = replace(observed, groups=observed.groups[:, :1])
     for train, test in deal_folds(observed, _N_FOLDS, np.random.default_rng(0)):

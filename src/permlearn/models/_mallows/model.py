@@ -151,7 +151,8 @@ class Mallows(ParametricModel):
 
     def _row_gradients(self, table: Rankings) -> Array:
         step = 1e-3 * (self.dispersion_ + 1 / table.n_items**2)
-        low, high = max(self.dispersion_ - step, 0), self.dispersion_ + step
+        low = max(self.dispersion_ - step, 0)
+        high = self.dispersion_ + step
         score = partial(self._distance.log_probability, table, self.center_)
         return ((score(high) - score(low)) / (high - low))[:, None]
 

@@ -34,7 +34,8 @@ class Panel(NamedTuple):
 
 def gather_panel(observed: Observations, labels: Array | None, rng: np.random.Generator) -> Panel:
     """Each row is a judge, unless ``labels`` says which rows belong to one."""
-    table, weights = observed.table, observed.weights
+    table = observed.table
+    weights = observed.weights
     if not (table.n_levels > 1).any():
         raise InputError(
             f"No row with weight puts one item ahead of another (n_features={table.n_items}).",
@@ -126,7 +127,8 @@ def _sort_topologically(ahead: Array, patterns: Array, priorities: Array) -> Arr
                     best = a
             if best < 0:
                 break
-            orders[row, place], n_ahead[best] = best, -1
+            orders[row, place] = best
+            n_ahead[best] = -1
             for b in range(n_items):
                 n_ahead[b] -= ahead[pattern, best, b]
     return orders

@@ -33,11 +33,13 @@ def find_controls(
 
     The first side's advantage comes first, if it may have one.
     """
-    table, sides = observed.table, _find_sides(observed, home)
+    table = observed.table
+    sides = _find_sides(observed, home)
     names: list[Hashable]
     if given is None:
         observed = replace(observed, sides=sides).used().merged()
-        values, names = np.zeros((len(observed.table.indices), 0)), []
+        values = np.zeros((len(observed.table.indices), 0))
+        names = []
     else:
         values, names = _check_controls(_look_up(given, data) if data else given, observed)
         values = values[np.repeat(observed.weights > 0, table.lengths)]
@@ -116,7 +118,8 @@ def _check_controls(controls: Any, observed: Observations) -> tuple[Array, list[
     table = observed.table
     if isinstance(controls, Mapping | pd.Series):
         controls = pd.DataFrame(controls)
-    shape, names = np.shape(controls), None
+    shape = np.shape(controls)
+    names = None
     if not shape or shape[0] != len(table) or len(shape) > 3 or 0 in shape:
         raise _wrong(f"has shape {shape}. Give it a row for each of the {len(table):,} rankings.")
     if len(shape) == 3:

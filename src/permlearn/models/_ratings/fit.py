@@ -71,8 +71,10 @@ class League:
         It is not if the results cannot tell it from the items or the other controls; nor if they
         show none, and the sides are so evenly dealt that it would change no rating.
         """
-        found, side = self.start(), self.observed.table.n_items
-        column, point = found.column(side), found.fit.point
+        found = self.start()
+        side = self.observed.table.n_items
+        column = found.column(side)
+        point = found.fit.point
         error = np.sqrt(column[side])
         alone = 1 / (found.fit.sums.information.diagonal() + found.fit.prior.precision + 1e-300)
         overlaps = np.delete(column**2 / column[side] / alone, side)  # What it adds to a variance.
@@ -83,7 +85,8 @@ class League:
         return without, without.start(np.delete(point, side))
 
     def estimate(self, plain: Inference) -> Estimates:
-        n_items, counts = self.observed.table.n_items, count_evidence(self.observed)
+        n_items = self.observed.table.n_items
+        counts = count_evidence(self.observed)
         shown = loose = plain.fit
         if counts.min() < ENOUGH:
             # A rarely seen item is expected to be like the field, and one game can move it only so
@@ -108,7 +111,8 @@ class League:
         return fit_choices(plain.choices, self.observed.weights, prior, near.point)
 
     def _find_errors(self, found: Inference) -> tuple[Array, Array, Array | None]:
-        observed, table = self.observed, self.observed.table
+        observed = self.observed
+        table = self.observed.table
         are_games = observed.counts_voters and table.n_ranked.max() == 2
         variances, covariance = found.errors(sandwich=not are_games)
         information = found.fit.sums.information.diagonal()
@@ -136,7 +140,8 @@ def _align(loose: Array, shown: Array, counts: Array) -> Array:
     Each has mean 0. Many weak items with few games stray far down in the loose one, which lifts all
     the others. Only the shift that a few true outliers could cause is left in.
     """
-    n_items, centres = len(counts), loose.copy()
+    n_items = len(counts)
+    centres = loose.copy()
     moves = (loose - shown)[:n_items]
     shift = np.average(moves, weights=counts)
     allowed = 3 * np.abs(moves - shift).max() / n_items
@@ -151,12 +156,15 @@ def count_evidence(observed: Observations) -> Array:
 
 def count_units(observed: Observations) -> Array:
     """For each item, how many units of equal size its rows are worth (Kish)."""
-    table, weights = observed.table, observed.weights
+    table = observed.table
+    weights = observed.weights
     if observed.counts_voters:
         return count_rankers(table, weights)
     if observed.groups is None:
         return count_rankers(table, weights) ** 2 / (count_rankers(table, weights**2) + 1e-300)
-    counts, shares, rows = [], weights / weights.max(), table.entry_rows
+    counts = []
+    shares = weights / weights.max()
+    rows = table.entry_rows
     for groups in observed.groups.T:
         if table.tied_last.any():  # Such a row ranks every item.
             counts.append(np.full(table.n_items, effective_size(np.bincount(groups, shares))))
@@ -173,7 +181,8 @@ def choose_pairs(observed: Observations, are_lists: bool | None) -> str | None:
     A last tie may be real, as between two failures, or only the end of a list. If the data do not
     say, it is real where other rows tie items in places that no list would.
     """
-    table, weights = observed.table, observed.weights
+    table = observed.table
+    weights = observed.weights
     if table.n_ranked.max() == 2:
         return None
     if are_lists is None:
@@ -197,5 +206,6 @@ def _decisive_share(table: SparseTable, weights: Array, information: Array) -> f
     A result of 1, 1/2 or 0 with mean p has the variance ``p (1 - p) - P(draw) / 4``. Eight decisive
     games are added, so that a few draws do not pass for certainty.
     """
-    draws, variance = weights[find_draws(table)].sum(), information.sum() / 2
+    draws = weights[find_draws(table)].sum()
+    variance = information.sum() / 2
     return float((max(variance - draws / 4, 0) + 2) / (variance + 2))

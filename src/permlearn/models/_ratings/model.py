@@ -226,7 +226,8 @@ class Ratings(BaseEstimator):
         self, observed: Observations, controls: Controls, are_lists: bool | None
     ) -> League:
         """Say what the rows leave open, and set aside the items that have no result."""
-        table, weights = observed.table, observed.weights
+        table = observed.table
+        weights = observed.weights
         census = Census.take(table, weights)
         in_pairs = choose_pairs(observed, are_lists)
         if in_pairs != "all" or self.ties == "unrecorded":
@@ -244,14 +245,13 @@ class Ratings(BaseEstimator):
             table = replace(
                 table, indices=numbers[table.indices], item_names=table.item_names[is_seen]
             )
-            observed, obstacle = (
-                replace(observed, table=table),
-                find_obstacle(table, weights, ties, is_quiet=True),
-            )
+            observed = replace(observed, table=table)
+            obstacle = find_obstacle(table, weights, ties, is_quiet=True)
         return League(observed, ties, in_pairs, controls.values, not obstacle)
 
     def _keep(self, found: Estimates, controls: Controls, n_controls: int) -> None:
-        seen, n_items = np.flatnonzero(self.comparisons_), len(self.item_names_)
+        seen = np.flatnonzero(self.comparisons_)
+        n_items = len(self.item_names_)
 
         def by_item(values: Array, unseen: float) -> Array:
             result = np.full(n_items, float(unseen))
@@ -261,7 +261,8 @@ class Ratings(BaseEstimator):
         errors = np.sqrt(found.variances)
         self.ratings_, self.centres_ = by_item(found.values, 0), by_item(found.centres, 0)
         self.standard_errors_ = by_item(errors, WEAK_PRIOR**-0.5)
-        self.freedom_, self.covariance_ = by_item(found.freedom, np.inf), None
+        self.freedom_ = by_item(found.freedom, np.inf)
+        self.covariance_ = None
         if found.covariance is not None and n_items <= MAX_PAIRWISE_ITEMS:
             self.covariance_ = np.diag(self.standard_errors_**2)
             self.covariance_[np.ix_(seen, seen)] = found.covariance[: len(seen), : len(seen)]
@@ -285,13 +286,15 @@ class Ratings(BaseEstimator):
 
     def _bound_positions(self, order: Array, tail: float) -> tuple[Array, Array]:
         n_items = len(order)
-        best, worst = np.ones(n_items, np.int64), np.full(n_items, n_items)
+        best = np.ones(n_items, np.int64)
+        worst = np.full(n_items, n_items)
         seen = order[self.comparisons_[order] > 0]
         covariance = None if self.covariance_ is None else self.covariance_[np.ix_(seen, seen)]
         errors = self.centres_[seen], self.standard_errors_[seen], self.freedom_[seen]
         lower, upper = bound_positions(*errors, covariance, tail)
         shown = np.arange(1, len(seen) + 1)
-        best[seen], worst[seen] = np.minimum(lower, shown), np.maximum(upper, shown)
+        best[seen] = np.minimum(lower, shown)
+        worst[seen] = np.maximum(upper, shown)
         return best, worst
 
     def _check_state(self, lengths: Lengths) -> None:

@@ -17,7 +17,8 @@ def bound_positions(
     n_items = len(centres)
     critical = t_quantile(freedom, tail / (n_items - 1))
     if covariance is None:  # A difference has at most the sum of the two errors.
-        lower, upper = centres - critical * errors, centres + critical * errors
+        lower = centres - critical * errors
+        upper = centres + critical * errors
         n_better = n_items - np.searchsorted(np.sort(lower), upper, side="right")
         return 1 + n_better, n_items - np.searchsorted(np.sort(upper), lower)
     n_better, n_worse = np.zeros((2, n_items), np.int64)
