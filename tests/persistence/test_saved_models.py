@@ -1,8 +1,7 @@
 import io
 import json
 import zipfile
-from functools import partial, reduce
-from operator import getitem
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +50,11 @@ def test_every_fitted_attribute_is_declared(name):
 
 
 @pytest.mark.parametrize("name", STORED)
-def test_stored_files_still_open(name):
-    check_answers(load_model(FORMAT_1.parent / f"{name}.model"), name)
+def test_stored_files_still_open_and_can_be_saved_again(tmp_path, name):
+    model = load_model(FORMAT_1.parent / f"{name}.model")
+    check_answers(model, name)
+    save_model(model, tmp_path / "model")
+    check_answers(load_model(tmp_path / "model"), name)
 
 
 def check_answers(model, name):
@@ -62,6 +64,13 @@ def check_answers(model, name):
             assert_allclose(found[method], stored, atol=1e-5)
         else:
             assert found[method] == stored
+
+
+def test_migrated_blends_keep_their_members_names():
+    of_signs = load_model(FORMAT_1 / "ranker-auto.model").blend_weights_
+    assert list(of_signs) == ["neural", "forest", "ridge", "quadratic", "linear", "knn"]
+    of_utilities = load_model(FORMAT_1.parent / "format-2/ranker-sparse.model").blend_weights_
+    assert "sparse ridge" in of_utilities and sum(of_utilities.values()) == pytest.approx(1)
 
 
 def test_the_stored_files_cover_every_class():
@@ -132,14 +141,6 @@ def test_altered_files_are_refused(tmp_path, name, change, message):
         load_model(rewrite(name, tmp_path / "model", change))
 
 
-def test_cut_files_are_refused(tmp_path):
-    content = (FORMAT_1 / "ranker-ridge-tied.model").read_bytes()
-    for length in range(0, len(content), 499):
-        (tmp_path / "model").write_bytes(content[:length])
-        with pytest.raises(ValueError, match="cut short"):
-            load_model(tmp_path / "model")
-
-
 def test_what_cannot_be_saved_leaves_the_old_file(tmp_path, rng):
     (tmp_path / "model").write_text("old")
     with pytest.raises(ValueError, match="Ridge.*joblib"):
@@ -147,24 +148,6 @@ def test_what_cannot_be_saved_leaves_the_old_file(tmp_path, rng):
     with pytest.raises(ValueError, match="not fitted"):
         save_model(Mallows(), tmp_path / "model")
     assert (tmp_path / "model").read_text() == "old"
-
-
-def test_every_field_of_the_wrong_type_is_refused_on_loading(tmp_path):
-    def fields(value, path=()):
-        if isinstance(value, dict) and "class" in value:
-            yield from ((*path, "state", name) for name in value["state"] if name.endswith("_"))
-        for key in range(len(value)) if isinstance(value, list) else value:
-            if isinstance(value[key], dict | list):
-                yield from fields(value[key], (*path, key))
-
-    for name in ["ranker-auto", "conformal", "neighbors-luce", "mixture", "suquan-classifier"]:
-        text = zipfile.ZipFile(FORMAT_1 / f"{name}.model").read("model.json")
-        for *steps, field in fields(json.loads(text)):
-            manifest = json.loads(text)
-            reduce(getitem, steps, manifest)[field] = {"tuple": ["x"]}
-            path = rewrite(name, tmp_path / "model", replacing(text, json.dumps(manifest).encode()))
-            with pytest.raises(ValueError, match="damaged"):
-                load_model(path)
 
 
 def test_an_added_argument_gets_its_default(monkeypatch):

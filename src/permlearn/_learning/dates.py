@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn.exceptions import InputError
 
 _DAY = 86_400
 _CYCLES = (_DAY, 7 * _DAY, 31_556_952)
@@ -70,8 +71,9 @@ def _seconds(column: pd.Series) -> Array:
     dates = _parse(column, "coerce")
     wrong = dates.isna().to_numpy() & column.notna().to_numpy()
     if wrong.any():
-        raise ValueError(
+        raise InputError(
             f"Column {column.name!r} must hold dates, as in training, but holds "
-            f"{column.iloc[wrong.argmax()]!r}. Write them as 2024-12-31."
+            f"{column.iloc[wrong.argmax()]!r}.",
+            "Write them as 2024-12-31.",
         )
     return (dates.dt.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")

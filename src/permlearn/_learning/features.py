@@ -17,7 +17,7 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as, within
-from permlearn.exceptions import ApproximationWarning, DataWarning
+from permlearn.exceptions import ApproximationWarning, DataWarning, InputError
 from permlearn.rankings import RankingData
 
 # Past this many categories in a column, the rarer ones get effects in place of indicators.
@@ -37,7 +37,7 @@ def as_table(X: Table) -> Any:
         X = pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns})
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape or X.columns.has_duplicates:
-            raise ValueError(
+            raise InputError(
                 f"X needs rows, and columns with distinct names; it has shape {X.shape} and the "
                 f"columns {listing(X.columns)}."
             )
@@ -202,9 +202,10 @@ class FeatureEncoder:
         is_huge = np.abs(numbers) > 1e150
         if is_huge.any():
             row, column = np.argwhere(is_huge)[0]
-            raise ValueError(
+            raise InputError(
                 f"Row {first_row + row} of X holds {numbers[row, column]} in column "
-                f"{names[column]!r}. Use finite numbers, or NaN for a missing value."
+                f"{names[column]!r}.",
+                "Use finite numbers, or NaN for a missing value.",
             )
         return numbers
 
@@ -278,9 +279,9 @@ def _list_categories(
     if len(totals) > MAX_DENSE_COLUMNS:
         warn(
             f"Column {column.name!r} has {len(totals):,} categories, and only the "
-            f"{MAX_DENSE_COLUMNS:,} most frequent are told apart. If it is an id or free text, "
-            "drop it.",
+            f"{MAX_DENSE_COLUMNS:,} most frequent are told apart.",
             DataWarning,
+            "If it is an id or free text, drop it.",
         )
     return sorted(totals.nlargest(MAX_DENSE_COLUMNS).index), []
 
@@ -288,21 +289,24 @@ def _list_categories(
 def to_numbers(name: Hashable, column: pd.Series) -> Array:
     kind = pd.api.types.infer_dtype(column)
     if kind.startswith(("date", "time", "period", "complex")):
-        raise ValueError(f"Column {name!r} holds {kind} values. Convert it to real numbers first.")
+        raise InputError(
+            f"Column {name!r} holds {kind} values.", "Convert it to real numbers first."
+        )
     try:
         return column.to_numpy(np.float64, na_value=np.nan)
     except ValueError as error:
-        raise ValueError(f"Column {name!r} must hold numbers, as in training: {error}.") from None
+        raise InputError(f"Column {name!r} must hold numbers, as in training: {error}.") from None
 
 
 def _principal_axes(X: Any) -> Array:
     if not np.isfinite(X.data).all():
-        raise ValueError("A wide sparse X must hold finite numbers. Fill in NaN and inf first.")
+        raise InputError("A wide sparse X must hold finite numbers.", "Fill in NaN and inf first.")
     if X.shape[0] > _PROJECTED_COLUMNS:
         warn(
             f"The {X.shape[1]:,} sparse columns are reduced to {_PROJECTED_COLUMNS} principal "
-            "components. To use them all, pass a scikit-learn regressor that takes sparse input.",
+            "components.",
             ApproximationWarning,
+            "To use them all, pass a scikit-learn regressor that takes sparse input.",
         )
     count = min(_PROJECTED_COLUMNS, X.shape[0])
     return randomized_svd(X.astype(np.float64), count, random_state=0)[2].T

@@ -18,6 +18,7 @@ from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, chec
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_count, listing
 from permlearn._runtime.state import ABSENT, Lengths, require
+from permlearn.exceptions import InputError
 from permlearn.metrics import kendall_tau_score
 from permlearn.rankings import (
     Observations,
@@ -90,15 +91,15 @@ class RankingsOutput(BaseEstimator):
             if y is None:
                 y = self._targets_in(data)
         if y is None:
-            raise ValueError(
+            raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         features = as_table(X)
         table = self._check_rankings(self._as_ranks(y))
         if len(table) != features.shape[0]:
-            raise ValueError(
-                f"X has {features.shape[0]} rows but y has {len(table)} rankings. Give one for "
-                "each row."
+            raise InputError(
+                f"X has {features.shape[0]} rows but y has {len(table)} rankings.",
+                "Give one for each row.",
             )
         observed = observe(
             table,
@@ -152,7 +153,7 @@ class RankingsOutput(BaseEstimator):
         check_is_fitted(self)
         n_items = len(self.item_names_)
         if check_count("k", k) > n_items:
-            raise ValueError(
+            raise InputError(
                 option("k", text="k") + f" is {k:,}, but there are only {n_items:,} items."
             )
         return self.item_names_[self._predict_top(X, int(k))]
@@ -330,7 +331,7 @@ class RankingsOutput(BaseEstimator):
         if names and hasattr(self, "feature_names_in_"):
             fitted = self.feature_names_in_.tolist()
             if set(names) != set(fitted):
-                raise ValueError(
+                raise InputError(
                     "X must have the columns that were fitted. Missing: "
                     f"{listing(sorted(set(fitted) - set(names))) or 'none'}; unexpected: "
                     f"{listing(sorted(set(names) - set(fitted))) or 'none'}."
@@ -338,7 +339,7 @@ class RankingsOutput(BaseEstimator):
             if names != fitted:
                 X = X[fitted]
         if X.shape[1] != self.n_features_in_:
-            raise ValueError(
+            raise InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
@@ -356,7 +357,7 @@ class RankingsOutput(BaseEstimator):
 
     def _learn_items(self, observed: Observations) -> None:
         if not observed.weights[observed.table.n_ranked > 1].any():
-            raise ValueError(
+            raise InputError(
                 "No row ranks two items. y needs a column for each item, holding its position."
             )
         self.item_names_ = observed.table.item_names

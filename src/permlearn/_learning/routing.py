@@ -17,6 +17,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from permlearn._runtime.arrays import Array
+from permlearn.exceptions import InputError
 
 
 def make_fitter(
@@ -117,7 +118,7 @@ def _asks_for(estimator: Any, name: str) -> bool:
 def _check_takes_weights(estimator: Any) -> None:
     parameters = signature(estimator.fit).parameters.values()
     if not any(p.name == "sample_weight" or p.kind is Parameter.VAR_KEYWORD for p in parameters):
-        raise ValueError(
-            f"{type(estimator).__name__} takes no sample_weight. Use a regressor that does, such "
-            "as any built-in one, or repeat the rows."
+        raise InputError(
+            f"{type(estimator).__name__} takes no sample_weight.",
+            "Use a regressor that does, such as any built-in one, or repeat the rows.",
         )

@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from permlearn._learning.features import MAX_INDICATORS, category_labels, is_categorical, is_time
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import Lengths, require, saved_as
+from permlearn.exceptions import InputError
 
 #: The most frequent words of a column that are kept.
 MAX_WORDS = 100_000
@@ -131,7 +132,7 @@ def _finite_rows(X: Any, first_row: int = 0) -> sparse.csr_array:
     is_finite = np.isfinite(rows.data)
     if not is_finite.all():
         row = first_row + np.searchsorted(rows.indptr, is_finite.argmin(), side="right") - 1
-        raise ValueError(
-            f"A sparse X must hold finite numbers, and row {row} does not. Fill in NaN and inf."
+        raise InputError(
+            f"A sparse X must hold finite numbers, and row {row} does not.", "Fill in NaN and inf."
         )
     return rows

@@ -22,6 +22,7 @@ from permlearn._runtime.files import atomic_write
 from permlearn._runtime.limits import check_file_size, check_unpacked_size
 from permlearn._runtime.messages import option
 from permlearn._runtime.state import TAGS, check_state, require
+from permlearn.exceptions import InputError
 
 _MANIFEST = "model.json"
 _SMALLER = "Fit with " + option("effort", "low") + " or fewer rows, or raise PERMLEARN_MAX_GIB."
@@ -86,7 +87,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
 def save_with_context(model: Any, path: str | os.PathLike[str], context: dict[str, Any]) -> None:
     """``context`` is what the command line needs to read new files as it read the first."""
     if isinstance(model, str | os.PathLike):
-        raise ValueError("The model comes first: save_model(model, path).")
+        raise InputError("The model comes first: save_model(model, path).")
     arrays: dict[int, Array] = {}
     manifest = {
         "format": "permlearn-model",
@@ -112,20 +113,22 @@ def save_with_context(model: Any, path: str | os.PathLike[str], context: dict[st
 def load_with_context(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
     name = Path(path).name
     if not Path(path).is_file():
-        raise ValueError(f"{name}: there is no such file. Check the path.")
+        raise InputError(f"{name}: there is no such file.", "Check the path.")
     with _damaged(name):
         archive = zipfile.ZipFile(path)
     with archive:
         check_unpacked_size(archive, _SMALLER)
         with _damaged(name):
             manifest = json.loads(archive.read(_MANIFEST))
-            version, context = int(manifest["version"]), dict(manifest["context"])
+            version = int(manifest["version"])
+            context = dict(manifest["context"])
             if manifest["format"] != "permlearn-model" or version < 1:
-                raise ValueError("it is of another format")
+                raise InputError("it is of another format")
         if version > FORMAT_VERSION:
-            raise ValueError(
+            raise InputError(
                 f"{name} has the newer format version {version}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade permlearn."
+                f"{FORMAT_VERSION}.",
+                "Upgrade permlearn.",
             )
         with _damaged(name):
             model = decode(manifest["model"], cache(partial(_read_array, archive)), version)
@@ -145,8 +148,9 @@ def _damaged(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Whatever a damaged file trips over, the remedy is the same.
-        raise ValueError(
-            f"{name} is damaged, cut short or no permlearn model ({error}). Copy or fit it again."
+        raise InputError(
+            f"{name} is damaged, cut short or no permlearn model ({error}).",
+            "Copy or fit it again.",
         ) from None
 
 
@@ -157,6 +161,6 @@ def _read_array(archive: zipfile.ZipFile, number: int) -> Array:
         np.lib.format.read_magic(member)
         shape, _, kind = np.lib.format.read_array_header_1_0(member)
         if math.prod(shape) * kind.itemsize != entry.file_size - member.tell():
-            raise ValueError(f"{entry.filename} does not have the shape that it declares")
+            raise InputError(f"{entry.filename} does not have the shape that it declares")
         member.seek(0)
         return np.lib.format.read_array(member, allow_pickle=False)

@@ -11,6 +11,7 @@ import pandas as pd
 from permlearn._persistence._migrations import RETIRED, State, is_retired, migrate
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import CLASSES, TAGS, arguments_of, fields_of
+from permlearn.exceptions import InputError
 
 
 def encode(value: Any, arrays: dict[int, Array]) -> Any:
@@ -39,10 +40,10 @@ def encode(value: Any, arrays: dict[int, Array]) -> Any:
         return {"tuple": encode(list(value), arrays)}
     if type(value) is dict:
         return {"dict": encode([list(pair) for pair in value.items()], arrays)}
-    raise ValueError(
-        f"save_model holds permlearn's own estimators, and this one contains a "
-        f"{type(value).__name__}. Save it with joblib.dump instead, which needs the same library "
-        "versions to load."
+    raise InputError(
+        "save_model holds permlearn's own estimators, and this one contains a "
+        f"{type(value).__name__}.",
+        "Save it with joblib.dump instead, which needs the same library versions to load.",
     )
 
 
@@ -76,7 +77,7 @@ def decode(value: Any, array: Callable[[int], Array], version: int) -> Any:
         case {"class": str(tag), "state": dict(stored)} if is_retired(tag, version):
             return RETIRED[tag]({name: inner(entry) for name, entry in stored.items()})
         case dict():
-            raise ValueError(f"it holds an unknown kind of value, {str(value)[:60]}")
+            raise InputError(f"it holds an unknown kind of value, {str(value)[:60]}")
     return value
 
 
@@ -85,6 +86,6 @@ def _build(kind: type, state: State) -> Any:
     instance = kind(**{name: state.pop(name) for name in arguments_of(kind) if name in state})
     for name, value in state.items():
         if hasattr(kind, name) and name not in fields_of(kind):
-            raise ValueError(f"it sets {TAGS[kind]}.{name}, which is not data")
+            raise InputError(f"it sets {TAGS[kind]}.{name}, which is not data")
         setattr(instance, name, value)
     return instance

@@ -134,6 +134,9 @@ def _has_form(value: Any, form: Any, lengths: Lengths) -> bool:
     if origin is dict and inner:
         pairs = (pair for entry in value.items() for pair in zip(entry, inner, strict=True))
         return all(_has_form(*pair, lengths) for pair in pairs)
+    if origin is tuple and inner and ... not in inner:
+        fields = zip(value, inner, strict=False)
+        return len(value) == len(inner) and all(_has_form(*pair, lengths) for pair in fields)
     if origin is list and inner:
         return all(_has_form(entry, inner[0], lengths) for entry in value)
     return form is bool or not (form in (int, float) and isinstance(value, bool))

@@ -81,7 +81,7 @@ class NeighborsLabelRanker(RegressionRanker):
         model: str = "plackett_luce",
         n_neighbors: int | None = None,
         n_jobs: int | None = None,
-        random_state: Seed = 0,
+        random_state: Seed = None,
         *,
         weight_kind: str | None = None,
     ) -> None:
@@ -227,7 +227,7 @@ class LabelwiseRanker(RegressionRanker):
         self,
         regressor: Any = "knn",
         n_jobs: int | None = None,
-        random_state: Seed = 0,
+        random_state: Seed = None,
         *,
         weight_kind: str | None = None,
     ) -> None:

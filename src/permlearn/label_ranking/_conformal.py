@@ -19,7 +19,7 @@ from permlearn._runtime.options import check_number, warn
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
 from permlearn.embeddings import KemenyEmbedding
-from permlearn.exceptions import ApproximationWarning
+from permlearn.exceptions import ApproximationWarning, InputError
 from permlearn.label_ranking._external import seed_unseeded, weights_to_pass
 from permlearn.label_ranking._outcomes import find_outcome_ranker
 from permlearn.label_ranking._ranker import LabelRanker
@@ -137,11 +137,12 @@ class ConformalRanker(RankingsOutput):
         weights, groups = for_tuning(observed, _N_PERIODS)
         is_complete = ~table.gapped & (weights > 0)
         if is_complete.sum() < 2:
-            raise ValueError(
+            raise InputError(
                 f"Calibration needs complete rankings, and y has {is_complete.sum()} sample(s) "
-                "without a gap. If unranked means last, use "
+                "without a gap.",
+                "If unranked means last, use "
                 + option("unranked", "last", text="unranked_last")
-                + "."
+                + ".",
             )
         units = find_units(X, table, weights, groups)
         held, rest = split_units(units, is_complete, share, rng)
@@ -262,12 +263,11 @@ def _find_reach(scores: Array, weights: Array, n_units: float, coverage: float) 
     if level <= 1:
         return np.quantile(scores, level, axis=0, weights=weights, method="inverted_cdf")
     warn(
-        f"A coverage of {coverage:g} needs {math.ceil(coverage / (1 - coverage) - 1e-9)} "
-        f"calibration rows, and there are in effect {n_units:.0f}, so every interval spans "
-        "all positions. Give more rows, or raise "
-        + option("calibration_size", text="calibration_size")
-        + ".",
+        f"A coverage of {coverage:g} needs {math.ceil(coverage / (1 - coverage) - 1e-09)} "
+        f"calibration rows, and there are in effect {n_units:.0f}, so every interval spans all "
+        "positions.",
         ApproximationWarning,
+        "Give more rows, or raise " + option("calibration_size", text="calibration_size") + ".",
     )
     return np.full(1, 1e9)
 

@@ -13,6 +13,7 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import serial_blas
+from permlearn.exceptions import InputError
 from permlearn.label_ranking._fitting import Fitted
 from permlearn.label_ranking._regression import RegressionRanker, fit_regressor
 from permlearn.label_ranking._views import (
@@ -143,21 +144,21 @@ class OutcomeRanker(RegressionRanker):
 
     def _targets_in(self, data: RankingData) -> Table:
         if data.scores is None:
-            raise ValueError(
-                "Outcomes are measured values, and this file was read as rankings. If it holds "
-                "such values, give " + option("layout", "scores") + "."
+            raise InputError(
+                "Outcomes are measured values, and this file was read as rankings.",
+                "If it holds such values, give " + option("layout", "scores") + ".",
             )
         if data.higher_is_better != self.higher_is_better:
-            raise ValueError(
-                "The ranker and the data disagree on which way is better. Give both the same "
-                + option("higher_is_better")
-                + "."
+            raise InputError(
+                "The ranker and the data disagree on which way is better.",
+                "Give both the same " + option("higher_is_better") + ".",
             )
         if (data.scores.isna() & data.ranks.notna()).any(axis=None):
-            raise ValueError(
+            raise InputError(
                 "Some items have a place but no value, as under "
                 + option("unranked", "last")
-                + " or after a DNF. Fill in what a failure is worth, or leave them unranked."
+                + " or after a DNF.",
+                "Fill in what a failure is worth, or leave them unranked.",
             )
         return data.scores
 
@@ -231,19 +232,19 @@ class OutcomeRanker(RegressionRanker):
     def _as_ranks(self, outcomes: Table) -> Table:
         if not isinstance(self.higher_is_better, bool | np.bool_):
             name = option("higher_is_better", text="higher_is_better")
-            raise ValueError(name + f" must be True or False, not {self.higher_is_better!r}.")
+            raise InputError(name + f" must be True or False, not {self.higher_is_better!r}.")
         values, names = extract_values(outcomes, "outcomes")
         if values.ndim != 2 or np.count_nonzero(values == values, axis=1).max(initial=0) < 2:
-            raise ValueError(
+            raise InputError(
                 "No row has two outcomes to compare. y needs a column for each item, and rows in "
                 "which several were measured."
             )
         if np.isinf(values).any():
             row, item = np.argwhere(np.isinf(values))[0].tolist()
-            raise ValueError(
+            raise InputError(
                 f"Row {row} of y holds {values[row, item]} for item "
-                f"{names[item] if names else item!r}, so that the regret has no bound. Give a "
-                "failure a finite outcome, such as ten times the time limit."
+                f"{names[item] if names else item!r}, so that the regret has no bound.",
+                "Give a failure a finite outcome, such as ten times the time limit.",
             )
         return from_scores(outcomes, higher_is_better=self.higher_is_better)
 

@@ -23,7 +23,7 @@ from permlearn._runtime.options import check_choice, check_number, warn
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn._runtime.threads import serial_blas
 from permlearn.embeddings import Embedding, HammingEmbedding, KemenyEmbedding, LehmerEmbedding
-from permlearn.exceptions import NotOptimalWarning
+from permlearn.exceptions import InputError, NotOptimalWarning
 from permlearn.label_ranking._calibration import Calibration, calibrate
 from permlearn.label_ranking._draws import draws_are_close, find_draws
 from permlearn.label_ranking._fitting import Fitted, fit_learner
@@ -326,7 +326,7 @@ class LabelRanker(RegressionRanker):
     ) -> Iterator[Prediction]:
         n_items = len(self.item_names_)
         if question == "pairs" and not self._answers("first"):
-            raise ValueError(
+            raise InputError(
                 "Predictions about pairs need "
                 + option("embedding", "kemeny")
                 + ". Refit with that."
@@ -383,7 +383,7 @@ class LabelRanker(RegressionRanker):
         X = self._check_features(X)
         true = check_sparse(y).align_fitted(self.item_names_)
         if len(true) != X.shape[0]:
-            raise ValueError(f"X has {X.shape[0]} rows but y has {len(true)} rankings.")
+            raise InputError(f"X has {X.shape[0]} rows but y has {len(true)} rankings.")
         true = replace(true, item_names=self.item_names_)
         true = true.align_fitted(self.item_names_[self.item_order_])
         taus = []
@@ -432,7 +432,7 @@ class LabelRanker(RegressionRanker):
         self.embedding_.fit(ranks)
         targets = np.asarray(self.embedding_.transform(ranks), dtype=np.float32)
         if targets.ndim != 2 or len(targets) != len(table) or np.isinf(targets).any():
-            raise ValueError(
+            raise InputError(
                 "The embedding must give one finite vector a ranking, but gave shape "
                 f"{targets.shape}."
             )

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from permlearn._learning.rows import random_projection
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
+from permlearn.exceptions import InputError
 from permlearn.rankings import Rankings, group_rows
 
 # An input is common with this many rows, if they are also this share of all rows.
@@ -54,7 +55,7 @@ def split_units(
     rows = np.flatnonzero(eligible)
     place, candidates = pd.factorize(units[rows])
     if len(candidates) < 2:
-        raise ValueError(
+        raise InputError(
             "Calibration needs complete rankings that are unrelated, but these are all repeats of "
             "one row, or share one label in " + option("groups", text="groups") + "."
         )

@@ -69,22 +69,26 @@ class Bilinear(Supervised):
         return quasi_newton(objective, start, n_steps)
 
     def _fit_factors(self, data: Rows) -> Factors:
-        max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
+        max_iter = check_count("max_iter", self.max_iter)
+        tol = check_number("tol", self.tol)
         shape = (len(data), self._cost_of_row(), data.targets.shape[1] + 1)
         check_array_size(shape, "The features", "Use fewer rows, or RankingClassifier.")
         if self.alpha is None:
             self.alpha_, n_rounds = self._cross_validate(data)
         else:
-            self.alpha_, n_rounds = check_number("alpha", self.alpha, strict=True), None
+            self.alpha_ = check_number("alpha", self.alpha, strict=True)
+            n_rounds = None
         for done, factors in enumerate(self._alternate(data, self._start(data), self.alpha_, 200)):
-            self.n_iter_, history = max(done, 1), factors.history
+            self.n_iter_ = max(done, 1)
+            history = factors.history
             if done == n_rounds or (done and history[-3] - history[-1] <= tol * history[-1]):
                 break
             if done == max_iter:
                 message = f"{type(self).__name__} did not converge in {done} rounds. Raise "
                 warn(message + option("max_iter", text="max_iter") + ".", ApproximationWarning)
                 break
-        self.objective_history_, self.intercept_ = np.array(history), factors.intercept
+        self.objective_history_ = np.array(history)
+        self.intercept_ = factors.intercept
         return factors
 
     def _cross_validate(self, data: Rows) -> tuple[float, int | None]:
@@ -99,7 +103,8 @@ class Bilinear(Supervised):
         for fold in make_folds(n_rows, 3, sample.groups):
             train = sample[np.setdiff1d(np.arange(n_rows), fold)]
             tasks.append((train, self._start(train), sample[fold]))
-        best, misses = (np.inf, variance, 0), 0
+        best = (np.inf, variance, 0)
+        misses = 0
         for alpha in variance * 4.0 ** np.arange(-1, -13, -1):
             losses = np.sum(map_threads(partial(self._try, alpha), tasks), axis=0)
             misses = 0 if losses.min() < best[0] - 1e-4 else misses + 1
@@ -155,7 +160,8 @@ class Bilinear(Supervised):
         centres = np.array([part.mean(axis=0) for part in features])
         for part, centre in zip(features, centres, strict=True):
             part -= centre
-        offset, strength = old.intercept + centres @ old.U, alpha * (old.B**2).sum() / len(old.U)
+        offset = old.intercept + centres @ old.U
+        strength = alpha * (old.B**2).sum() / len(old.U)
 
         def objective(U: Array) -> tuple[float, Array]:
             loss, slopes = self._loss(

@@ -14,6 +14,7 @@ from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count
 from permlearn._runtime.state import Lengths, saved_as
+from permlearn.exceptions import InputError
 from permlearn.kernels import KendallKernel, MallowsKernel, RankingKernel, typical_distance
 from permlearn.rank_inputs._supervised import (
     MOST_CHECKED,
@@ -42,7 +43,7 @@ class _KernelMachine(Supervised):
         kernel: RankingKernel | None = None,
         *,
         max_support: int = 2000,
-        random_state: Seed = 0,
+        random_state: Seed = None,
         weight_kind: str | None = None,
     ) -> None:
         self.kernel = kernel
@@ -58,7 +59,7 @@ class _KernelMachine(Supervised):
 
     def _refuse(self, table: Rankings) -> None:
         if not isinstance(self.kernel, RankingKernel | None):
-            raise ValueError(
+            raise InputError(
                 option("kernel", text="kernel") + " must be None or one from permlearn.kernels, "
                 f"such as KendallKernel(), not {self.kernel!r}."
             )
@@ -71,25 +72,33 @@ class _KernelMachine(Supervised):
         kernels = [KendallKernel(), MallowsKernel()] if self.kernel is None else [self.kernel]
         fits = (self._fit_kernel(_tune(clone(kernel), data), data) for kernel in kernels)
         best = min(fits, key=lambda fit: fit.error)
-        self.kernel_, self.solver_, self.support_ = best.kernel, best.solver, best.support.levels
+        self.kernel_ = best.kernel
+        self.solver_ = best.solver
+        self.support_ = best.support.levels
         slope, shift = self._calibrate(best.held_out, data[: len(best.held_out)])
-        self.coef_, self.intercept_ = slope * best.coef, slope * best.intercept + shift
+        self.coef_ = slope * best.coef
+        self.intercept_ = slope * best.intercept + shift
 
     def _fit_kernel(self, kernel: RankingKernel, data: Rows) -> _Fit:
-        table, mean = data.X, np.average(data.targets, axis=0, weights=data.weights)
-        support, centred = table[: self.max_support], data.targets - mean
+        table = data.X
+        mean = np.average(data.targets, axis=0, weights=data.weights)
+        support = table[: self.max_support]
+        centred = data.targets - mean
         if len(table) <= self.max_support:
             gram = kernel._gram(table, None)
-            solver, back = "exact", np.array(1 / _spread(gram))
+            solver = "exact"
+            back = np.array(1 / _spread(gram))
             path = RidgePath.from_gram(gram * back, centred, data.weights, data.groups)
         else:
             checked = np.arange(min(len(table), MOST_CHECKED))
             if kernel._n_features(table.n_items) <= self.max_support:
-                solver, support = "features", table[:0]
+                solver = "features"
+                support = table[:0]
                 back = np.array(_spread(kernel._gram(table[:256], None)) ** -0.5)
             else:
                 landmarks = data[::-1].sample(-(-self.max_support // 2))
-                solver, support = "nystroem", landmarks.X
+                solver = "nystroem"
+                support = landmarks.X
                 gram = kernel._gram(support, None)
                 back = whitening(gram) / _spread(gram) ** 0.5
             path = RidgePath.from_features(
@@ -212,7 +221,8 @@ class RankingClassifier(Classifier, _KernelMachine):
     def _calibrate(self, held_out: Array, data: Rows) -> tuple[float, Array]:
         centre = held_out.mean(axis=0)
         spread = float(held_out.std()) + 1e-3
-        scores, strength = (held_out - centre) / spread, 0.1 / len(held_out)
+        scores = (held_out - centre) / spread
+        strength = 0.1 / len(held_out)
 
         def objective(point: Array) -> tuple[float, Array]:
             loss, slopes = self._loss(point[0] * scores + point[1:], data)

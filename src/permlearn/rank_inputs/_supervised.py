@@ -259,10 +259,12 @@ class Classifier(ClassifierMixin, Supervised):
     def _loss(self, outputs: Array, data: Rows) -> tuple[float, Array]:
         shares = (data.weights / data.weights.sum())[:, None]
         if outputs.shape[1] == 1:
-            losses, chances = np.logaddexp(0, outputs) - data.targets * outputs, expit(outputs)
+            losses = np.logaddexp(0, outputs) - data.targets * outputs
+            chances = expit(outputs)
         else:
             logs = log_softmax(outputs, axis=1)
-            losses, chances = -data.targets * logs, np.exp(logs)
+            losses = -data.targets * logs
+            chances = np.exp(logs)
         return float((shares * losses).sum()), shares * (chances - data.targets)
 
     def __sklearn_tags__(self) -> Any:

@@ -31,7 +31,7 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         alpha: float | None = None,
         max_iter: int = 200,
         tol: float = 1e-4,
-        random_state: Seed = 0,
+        random_state: Seed = None,
         weight_kind: str | None = None,
     ) -> None:
         self.monotone = monotone
@@ -113,7 +113,8 @@ def _carry(values: Array, order: Array, size: Array, to_items: bool) -> Array:
     for row in range(len(order)):
         first = 0
         while first < order.shape[1]:
-            stop, total = first + size[row, order[row, first]], 0.0
+            stop = first + size[row, order[row, first]]
+            total = 0.0
             for position in range(first, stop):
                 total += values[position if to_items else order[row, position]]
             for position in range(first, stop):
@@ -126,19 +127,24 @@ def _carry(values: Array, order: Array, size: Array, to_items: bool) -> Array:
 
 def _descend_monotone(objective: Objective, start: Array, n_steps: int) -> Array:
     """Accelerated projected gradient over falling sequences. Unhelpful steps are undone."""
-    best, (least, gradient) = start, objective(start)
+    best = start
+    least, gradient = objective(start)
     rate = 10 * np.linalg.norm(start) / (np.linalg.norm(gradient) + 1e-30)
-    point, value, streak = best, least, 0
+    point = best
+    value = least
+    streak = 0
     for _ in range(n_steps):
         checkpoint()
         for _ in range(60):
             trial = isotonic_regression(point - rate * gradient, increasing=False).x
-            step, reached = trial - point, objective(trial)[0]
+            step = trial - point
+            reached = objective(trial)[0]
             if reached <= value + gradient @ step + step @ step / (2 * rate):
                 break
             rate /= 2
         if reached < least * (1 - 1e-8):
-            point, streak = trial + streak / (streak + 3) * (trial - best), streak + 1
+            point = trial + streak / (streak + 3) * (trial - best)
+            streak = streak + 1
             best, least = trial, reached
         elif streak == 0:
             break

@@ -24,7 +24,7 @@ class _WeightedKendall(Bilinear):
         alpha: float | None = None,
         max_iter: int = 200,
         tol: float = 1e-4,
-        random_state: Seed = 0,
+        random_state: Seed = None,
         weight_kind: str | None = None,
     ) -> None:
         self.method = method
@@ -35,7 +35,8 @@ class _WeightedKendall(Bilinear):
         self.weight_kind = weight_kind
 
     def _learn(self, data: Rows) -> None:
-        factors, n_items = self._fit_factors(data), data.X.n_items
+        factors = self._fit_factors(data)
+        n_items = data.X.n_items
         self.position_weights_ = pair_matrices(factors.U, n_items, mirror=0)
         weights = factors.B.T.copy().reshape(-1, n_items, n_items)
         self.item_weights_ = weights[0] if len(weights) == 1 else weights
@@ -65,7 +66,8 @@ class _WeightedKendall(Bilinear):
 
         For classes that sum is each class's mean less the others', up to scale.
         """
-        table, centre = data.X, np.average(data.targets, axis=0, weights=data.weights)
+        table = data.X
+        centre = np.average(data.targets, axis=0, weights=data.weights)
         contrasts = data.weights[:, None] * (data.targets - centre)
         parts = [(table[at], contrasts[at]) for at in blocks(len(table), 2**21 / table.n_items**2)]
 

@@ -98,7 +98,7 @@ class Mallows(ParametricModel):
     _state = {
         "center_": "i8 N",
         "dispersion_": float,
-        "dispersion_interval_": (tuple, ABSENT),
+        "dispersion_interval_": (tuple[float, float], ABSENT),
         "standard_error_": float,
         "exact_": bool,
     }

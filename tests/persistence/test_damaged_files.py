@@ -1,4 +1,4 @@
-"""The label rankers of every format: whole after migration, and refused when damaged."""
+"""A damaged file of any format is refused when it is loaded."""
 
 import io
 import json
@@ -11,14 +11,12 @@ import numpy as np
 import pytest
 import saved_examples
 
-from permlearn import load_model, save_model
+from permlearn import load_model
 
 HERE = Path(__file__).parent
-RANKERS = sorted(
-    f"{path.parent.name}/{path.stem}"
-    for start in ("ranker", "outcomes", "neighbors", "labelwise", "conformal")
-    for path in HERE.glob(f"format-*/{start}*.model")
-)
+STORED = sorted(f"{path.parent.name}/{path.stem}" for path in HERE.glob("format-*/*.model"))
+# The rankers' files share their parts, so a few stand for all.
+RANKERS = ("ranker-forest-tied", "ranker-words-repeats", "ranker-sparse", "outcomes-repeats")
 
 
 def read(name):
@@ -33,20 +31,6 @@ def write(members, path):
     return path
 
 
-@pytest.mark.parametrize("name", RANKERS)
-def test_an_old_ranker_can_be_saved_again(tmp_path, name):
-    model = load_model(HERE / f"{name}.model")
-    save_model(model, tmp_path / "model")
-    assert saved_examples.answers(load_model(tmp_path / "model")) == saved_examples.answers(model)
-
-
-def test_migrated_blends_keep_their_members_names():
-    of_signs = load_model(HERE / "format-1/ranker-auto.model").blend_weights_
-    assert list(of_signs) == ["neural", "forest", "ridge", "quadratic", "linear", "knn"]
-    of_utilities = load_model(HERE / "format-2/ranker-sparse.model").blend_weights_
-    assert "sparse ridge" in of_utilities and sum(of_utilities.values()) == pytest.approx(1)
-
-
 def fields(value, path=()):
     """The path to each fitted field, and to each part of a calibration."""
     if isinstance(value, dict) and "class" in value:
@@ -58,16 +42,7 @@ def fields(value, path=()):
             yield from fields(value[key], (*path, key))
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "format-1/ranker-forest-tied",
-        "format-2/ranker-words-repeats",
-        "format-2/ranker-sparse",
-        "format-2/outcomes-repeats",
-        "format-3/ranker-words-repeats",
-    ],
-)
+@pytest.mark.parametrize("name", [n for n in STORED if "/ranker" not in n or n.endswith(RANKERS)])
 def test_every_field_of_the_wrong_type_is_refused(tmp_path, name):
     members = read(name)
     for *steps, field in fields(json.loads(members["model.json"])):
@@ -113,10 +88,10 @@ def test_altered_files_are_refused(tmp_path, name, old, new, message):
         load_model(write(members, tmp_path / "model"))
 
 
-@pytest.mark.parametrize("name", ["format-2/ranker-sparse", "format-3/ranker-words-repeats"])
+@pytest.mark.parametrize("name", STORED)
 def test_cut_files_are_refused(tmp_path, name):
     content = (HERE / f"{name}.model").read_bytes()
-    for length in np.linspace(0, len(content) - 1, 30).astype(int):
+    for length in np.linspace(0, len(content) - 1, 10).astype(int):
         (tmp_path / "model").write_bytes(content[:length])
         with pytest.raises(ValueError, match="cut short"):
             load_model(tmp_path / "model")
