@@ -83,6 +83,12 @@ COLUMNS = {"id_column": "u", "item_column": "v", "value_column": "w"}
             ["q>p p>q", "p>q p>q"],
         ),
         ("metric,model,value\nf1,p,.5\nf1,q,.7\nrmse,p,.9\nrmse,q,.8\n", {}, ["q>p q>p"]),
+        (
+            "task,model,metric,result\nx,p,auc,.5\nx,q,auc,.7\ny,p,auc,.6\ny,q,auc,.8\n"
+            "z,p,logloss,.9\nz,q,logloss,.4\n",
+            {},
+            ["q>p q>p q>p"],
+        ),
         (RUNS.replace("runtime", "time"), {}, ["q>p p>q"]),
         (RUNS, {}, ["q>p p>q", "p>q p>q"]),
         (PASSES, {"id_column": "task", "item_column": "model"}, ["p>q q>p p>q q>p"]),

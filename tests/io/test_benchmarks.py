@@ -38,6 +38,7 @@ def test_directions_must_fit_the_columns(read):
     [
         ("Rank", ["1", "", "-"]),
         ("#Params (M)", [7, 70, 9]),
+        ("Downloads", [7, 70, 9]),
         ("Release year", [2030, 2031, 2029]),
         ("Avg. (3 tasks)", [1, 2, 3]),
         ("t1 std", [1, 2, 3]),

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from permlearn._runtime.arrays import Array
-from permlearn.rankings import N_PERIODS, Observations, group_rows, number_groups
+from permlearn.rankings import N_PERIODS, Observations, group_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +55,6 @@ class Rows:
         """The weighted squared error on some rows; by default the first."""
         at = slice(len(predictions)) if rows is None else rows
         return float((self.weights[at] * (predictions - self.targets[at]) ** 2).sum(dtype=float))
-
-
-def check_groups(groups: Any, weights: Array) -> Array | None:
-    """The number of each row's group, where whole groups are to be held out.
-
-    Of several columns of groups, that with the fewest is taken, as it holds out the most.
-    """
-    codes = number_groups(groups, weights)
-    return None if codes is None else codes[:, 0]
 
 
 def for_tuning(observed: Observations, n_periods: int = N_PERIODS) -> tuple[Array, Array | None]:

@@ -22,10 +22,12 @@ from permlearn.io._options import Options
 from permlearn.io._table.cells import is_date, plain_words
 from permlearn.io._table.columns import Column, Table, name_list, without
 
-# What a benchmark says of its items beside their results: their size and age, and error bars.
+# What a benchmark says of its items beside their results: their size, age, price and
+# popularity, and error bars.
 _NO_TASK = re.compile(
     r"((n|num|number of|model|total|active|release|max|embedding) )?"
     r"(params?|parameters|size|year|g?flops|tokens|dimensions?|memory usage)( [bm])?"
+    r"|(hub )?(likes|downloads|stars|citations)|hub|context( length| window)?|price.*"
     r"|(.* )?(std|sd|stdev|stderr|ci)"
 )
 _MOST_TASKS = 60

@@ -9,6 +9,8 @@ from permlearn.io._detect.directions import find_metrics, propose_directions
 from permlearn.io._detect.long.keys import Key
 from permlearn.io._detect.long.values import MOST_GUESSES, Long, names_measure, names_value
 from permlearn.io._options import Options
+from permlearn.io._table.columns import Table, without
+from permlearn.io._table.keys import is_constant_within, number_lines
 
 
 def ask_long(offers: list[Offer]) -> InputError:
@@ -16,7 +18,7 @@ def ask_long(offers: list[Offer]) -> InputError:
     return ask(fault, offers, advice("`higher_is_better=` turns any of these round."))
 
 
-def offer_long(found: list[Long], options: Options) -> list[Offer]:
+def offer_long(table: Table, found: list[Long], options: Options) -> list[Offer]:
     """The likeliest reading; then it with another item, and those of other values."""
     if not found:
         return []
@@ -28,13 +30,13 @@ def offer_long(found: list[Long], options: Options) -> list[Offer]:
     others = [other for other in others if other.value not in (*key.ids, key.item)]
     if names_measure(best.value) or best.is_marked:
         others = [other for other in others if other.has_winners or names_value(other.value)]
-    by_item = [_describe(best, swap, options) for swap in swaps[:2]]
-    by_value = [_describe(other, other.keys[0], options) for other in others[:MOST_GUESSES]]
+    by_item = [_describe(table, best, swap, options) for swap in swaps[:2]]
+    by_value = [_describe(table, other, other.keys[0], options) for other in others[:MOST_GUESSES]]
     rest = by_value + by_item if key.names_item else by_item + by_value
-    return [_describe(best, key, options), *rest]
+    return [_describe(table, best, key, options), *rest]
 
 
-def _describe(found: Long, key: Key, given: Options) -> Offer:
+def _describe(table: Table, found: Long, key: Key, given: Options) -> Offer:
     ids = [column.name for column in key.ids]
     options: dict[str, Any] = {"id_column": ids if len(ids) > 1 else ids[0]}
     items = "the lines of each id"
@@ -45,7 +47,9 @@ def _describe(found: Long, key: Key, given: Options) -> Offer:
     condition = f"To rank {items} by {found.value.name!r}"
     if given.higher_is_better is not None or given.minimize:
         return Offer(condition, options)
-    if metrics := find_metrics(key.ids):
+    metrics = find_metrics(without(table.columns, key.item, found.value))
+    is_by_metric = metrics and is_constant_within(metrics.labels, number_lines(key.ids))
+    if metrics and is_by_metric and (metrics in key.ids or not names_measure(found.value)):
         options |= {"higher_is_better": True} | propose_directions(metrics.coded[1][:-1])
     else:
         options["higher_is_better"] = found.likely_direction is not False

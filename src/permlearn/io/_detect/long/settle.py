@@ -169,7 +169,7 @@ class LongSearch:
 
     def _offer(self, found: list[Long]) -> list[Offer]:
         """A doubtful status goes into the offers, so that no second question follows."""
-        offers = offer_long(found, self._options)
+        offers = offer_long(self._table, found, self._options)
         if not offers or self._options.status_column:
             return offers
         best = found[0]
