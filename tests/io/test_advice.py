@@ -82,6 +82,11 @@ COLUMNS = {"id_column": "u", "item_column": "v", "value_column": "w"}
             {},
             ["q>p p>q", "p>q p>q"],
         ),
+        (
+            "model,t1,t2,t3,speed,Average WER\np,1,3,8,20,4\nq,2,4,9,40,5\nr,4,7,10,90,7\n",
+            {},
+            ["p>q>r p>q>r p>q>r"],
+        ),
         ("metric,model,value\nf1,p,.5\nf1,q,.7\nrmse,p,.9\nrmse,q,.8\n", {}, ["q>p q>p"]),
         (
             "task,model,metric,result\nx,p,auc,.5\nx,q,auc,.7\ny,p,auc,.6\ny,q,auc,.8\n"

@@ -25,6 +25,7 @@ from permlearn.rankings import (
     RankingData,
     by_name,
     check_rankings,
+    choose_weights,
     label_columns,
     observe,
     settle_gaps,
@@ -85,6 +86,7 @@ class RankingsOutput(BaseEstimator):
         self
             The fitted ranker.
         """
+        refuse_data_as_target(y)
         data = X if isinstance(X, RankingData) else None
         if data is not None:
             X = data._require_predictors()
@@ -223,7 +225,7 @@ class RankingsOutput(BaseEstimator):
             self._sklearn_output_config = {"predict": container}  # The name that `clone` copies.
         return self
 
-    def score(self, X: Table, y: Table, sample_weight: Any = None) -> float:
+    def score(self, X: Table, y: Table = None, sample_weight: Any = None) -> float:
         """Measure how well the predictions agree with the true rankings.
 
         Parameters
@@ -231,7 +233,8 @@ class RankingsOutput(BaseEstimator):
         X : array-like, data frame or sparse matrix of shape (rows, features)
             The features. A frame's columns are matched to the fitted ones by name.
         y : array-like or data frame of shape (rows, n)
-            The true ranks. A frame's columns are matched to the items by name.
+            The true ranks. A frame's columns are matched to the items by name. If X is a
+            `permlearn.io.RankingData`, they and the weights are its own by default.
         sample_weight : array-like of shape (rows,), optional
             How many times each row counts.
 
@@ -241,7 +244,12 @@ class RankingsOutput(BaseEstimator):
             The mean Kendall tau-b, over the pairs that the true rankings observe.
         """
         check_is_fitted(self)
-        return self._score(X, y, sample_weight)
+        return self._score(X, *self._truth_in(X, y, sample_weight))
+
+    def _truth_in(self, X: Table, y: Table, sample_weight: Any) -> tuple[Table, Any]:
+        if not isinstance(X, RankingData):
+            return y, sample_weight
+        return self._targets_in(X) if y is None else y, choose_weights(X, sample_weight)
 
     def _score(self, X: Table, y: Table, sample_weight: Any) -> float:
         return self._measure(y, label_columns(self.predict(X), self.item_names_), sample_weight)
@@ -378,3 +386,8 @@ class RankingsOutput(BaseEstimator):
         tags.target_tags.multi_output = True
         tags.target_tags.single_output = False
         return tags
+
+
+def refuse_data_as_target(y: Any) -> None:
+    if isinstance(y, RankingData):
+        raise InputError("y is a RankingData.", "Pass it in the place of X, and leave y out.")

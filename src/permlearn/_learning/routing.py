@@ -60,6 +60,12 @@ def make_fitter(
     return fit
 
 
+def final_estimator(estimator: Any) -> Any:
+    """The estimator within any pipelines and searches."""
+    *_, last = _unwrap(estimator)
+    return last
+
+
 def _is_chain(estimator: Any) -> bool:
     return isinstance(estimator, Pipeline)
 

@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.inspection import permutation_importance
 from sklearn.utils import _safe_indexing
 
+from permlearn._learning.ranker import refuse_data_as_target
 from permlearn._learning.routing import make_fitter
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count, check_number
@@ -96,6 +97,7 @@ def feature_importance(
     >>> feature_importance(ranker, X[100:], ranks[100:]).query("lower > 0").index.tolist()
     ['age']
     """
+    refuse_data_as_target(y)
     probe = Probe(ranker, X)
     rng = make_generator(random_state)
     level = (1 + check_number("confidence", confidence, 0, 1, strict=True)) / 2

@@ -201,7 +201,7 @@ class OutcomeRanker(RegressionRanker):
         """
         return super().predict_pairwise(X)
 
-    def score(self, X: Table, y: Table, sample_weight: Any = None) -> float:
+    def score(self, X: Table, y: Table = None, sample_weight: Any = None) -> float:
         """Measure the first picks by minus their mean regret, so that higher is better.
 
         Parameters

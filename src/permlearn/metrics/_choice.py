@@ -8,9 +8,17 @@ from scipy.stats import hypergeom
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_ITEMS
 from permlearn._runtime.options import check_count
+from permlearn.exceptions import InputError
 from permlearn.metrics._entrywise import Places
 from permlearn.metrics._paired import common_items, mean_where_defined, pair_up
-from permlearn.rankings import check_rankings, extract_values, share_items
+from permlearn.rankings import (
+    RankingData,
+    check_rankings,
+    choose_weights,
+    extract_values,
+    share_items,
+    with_weights,
+)
 
 
 def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: Any = None) -> float:
@@ -55,6 +63,7 @@ def top_k_hit_rate(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: A
         chance[cut] = hypergeom.pmf(0, n_tied[cut], n_best[cut], k - first[cut])
         return np.where(places.n_ranked > 1, chance, np.nan)
 
+    y_true, sample_weight = with_weights(y_true, sample_weight)
     misses = pair_up(y_true, y_pred, directed=True).on_places(missed)
     return 1 - mean_where_defined(misses, sample_weight)
 
@@ -98,6 +107,12 @@ def regret(
     >>> regret([[42, 48, 47]], [[2, 3, 1]])
     1.0
     """
+    if isinstance(data := scores, RankingData):
+        if not isinstance(data.higher_is_better, bool) or data.scores is None:
+            raise InputError("Regret needs scores with one direction.", "Read the file as such.")
+        scores = data.scores
+        higher_is_better = data.higher_is_better
+        sample_weight = choose_weights(data, sample_weight)
     values = np.atleast_2d(extract_values(scores, "scores")[0]).astype(np.float64)
     predicted = check_rankings(share_items(scores, y_pred)[1], directed=True, allow_single=True)
     pair = pair_up(check_rankings(scores, allow_single=True), predicted)

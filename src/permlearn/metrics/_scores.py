@@ -5,6 +5,7 @@ from typing import Any
 from permlearn._runtime.arrays import Table
 from permlearn.metrics._paired import mean_where_defined
 from permlearn.metrics._rowwise import kendall_tau, tau_x
+from permlearn.rankings import with_weights
 
 
 def kendall_tau_score(y_true: Table, y_pred: Table, *, sample_weight: Any = None) -> float:
@@ -32,6 +33,7 @@ def kendall_tau_score(y_true: Table, y_pred: Table, *, sample_weight: Any = None
     >>> kendall_tau_score([[1, 2, 3], [2, None, 1], [1, None, None]], [1, 2, 3])
     0.0
     """
+    y_true, sample_weight = with_weights(y_true, sample_weight)
     return mean_where_defined(kendall_tau(y_true, y_pred), sample_weight)
 
 
@@ -59,4 +61,5 @@ def tau_x_score(y_true: Table, y_pred: Table, *, sample_weight: Any = None) -> f
     >>> tau_x_score([[1, 1], [1, 2]], [[1, 1], [1, 1]])
     0.5
     """
+    y_true, sample_weight = with_weights(y_true, sample_weight)
     return mean_where_defined(tau_x(y_true, y_pred), sample_weight)

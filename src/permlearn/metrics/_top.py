@@ -8,7 +8,7 @@ from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_count
 from permlearn.metrics._entrywise import Places
 from permlearn.metrics._paired import mean_where_defined, pair_up, ratio
-from permlearn.rankings import position_weights
+from permlearn.rankings import position_weights, with_weights
 
 
 def precision_at_k(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: Any = None) -> float:
@@ -55,6 +55,7 @@ def precision_at_k(y_true: Table, y_pred: Table, *, k: int = 1, sample_weight: A
         hits = (belongs * _mean_over_tie(*predicted, is_picked)).sum(axis=1)
         return ratio(hits, np.minimum(k, n_ranked) * (n_levels > 1))
 
+    y_true, sample_weight = with_weights(y_true, sample_weight)
     pair = pair_up(y_true, y_pred, directed=True)
     is_picked = np.arange(pair.x.n_items) < k
     values = pair.on_places(precision)
@@ -105,6 +106,7 @@ def ndcg(y_true: Table, y_pred: Table, *, k: int | None = None, sample_weight: A
         reached, best = (gains * _mean_over_tie(*side, discounts) for side in (predicted, true))
         return ratio(reached.sum(axis=1), best.sum(axis=1))
 
+    y_true, sample_weight = with_weights(y_true, sample_weight)
     pair = pair_up(y_true, y_pred, directed=True)
     discounts = position_weights("log", pair.x.n_items) * (np.arange(pair.x.n_items) < depth)
     values = pair.on_places(normalised_gain)

@@ -14,7 +14,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import indexable
 
 from permlearn._learning.estimator import RankingsInput
-from permlearn._learning.routing import make_fitter
+from permlearn._learning.ranker import refuse_data_as_target
+from permlearn._learning.routing import final_estimator, make_fitter
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import warn
@@ -184,7 +185,9 @@ def cross_validate(
     >>> result.score > 0.7 > result.baseline
     True
     """
+    refuse_data_as_target(y)
     data = X if isinstance(X, RankingData) else None
+    weight_kind = weight_kind or getattr(final_estimator(estimator), "weight_kind", None)
     if data and item_features is None and isinstance(estimator, PlackettLuceRegression):
         item_features = data.entry_features
     if data:
@@ -211,7 +214,8 @@ def cross_validate(
         ranks = X if data or isinstance(estimator, RankingsInput) else np.ones((len(true), 1))
     options = {"weight_kind": weight_kind, "groups": groups, "time": time, "data": data}
     observed = observe(ranks, sample_weight, **options, check=check_compact)
-    if sample_weight is not None and weight_kind is None and not isinstance(sample_weight, str):
+    has_unit = sample_weight is not None and not isinstance(sample_weight, str | bool)
+    if has_unit and weight_kind is None and not (data and data.weight_kind == "survey"):
         # Another library's penalty may depend on the weights' unit, so they keep it.
         given = check_weights(sample_weight, len(true))
         observed = replace(observed, weights=given * (observed.weights > 0))

@@ -144,6 +144,9 @@ class RankingModel(DensityMixin, RankingsInput):
     def _validate(self, table: Any) -> None:
         """Raise ``ValueError`` for bad options, or rankings that the model does not take."""
 
+    def _fit_draws(self, table: Any, weights: Array) -> None:
+        """Give a draw between two items its own probability, once the rest is fitted."""
+
     def _fit(self, observed: Observations) -> None:
         raise NotImplementedError
 

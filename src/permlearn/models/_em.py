@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 from sklearn.base import clone
 
+from permlearn._choice import find_draws
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import checkpoint
 from permlearn.models._base import Checked, ParametricModel
-from permlearn.rankings import centred_points
+from permlearn.rankings import Rankings, SparseTable, centred_points
 
 # Every start gets this many steps, and the best one goes on.
 _TRIAL_STEPS = 12
@@ -67,6 +68,15 @@ class EM:
         self._step(run, final=True)
         return run
 
+    def fit_draws(self, run: Run) -> None:
+        """The steps leave the chance of a draw open. Settle it, and the likelihood with it."""
+        if not find_draws(self.table).any():
+            return
+        for component, shares in zip(run.components, run.membership.T, strict=True):
+            component._fit_draws(self.table, self.weights * (shares + 1e-12))
+        total = logsumexp(log_joint(run.components, run.shares, self.table), axis=1)
+        run.value = float(np.average(total, weights=self.weights))
+
     def bic(self, run: Run) -> float:
         n_parameters = len(run) * (run.components[0]._count_parameters() + 1) - 1
         n_voters = self.weights.sum()
@@ -114,5 +124,7 @@ class EM:
 
 
 def log_joint(components: list[ParametricModel], shares: Array, table: Any) -> Array:
-    rows = components[0]._encode(table)
+    # Encoding the rows once for all components is quicker, but hides which of them are games.
+    has_games = isinstance(table, Rankings | SparseTable) and (table.n_ranked == 2).any()
+    rows = table if has_games else components[0]._encode(table)
     return np.column_stack([part._log_probability(rows) for part in components]) + np.log(shares)

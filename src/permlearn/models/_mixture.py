@@ -176,10 +176,11 @@ class Mixture(ParametricModel):
         order = np.argsort(-run.shares, kind="stable")
         self.components_ = [run.components[number] for number in order]
         self.weights_ = run.shares[order]
-        self.bic_ = em.bic(run)
         self.converged_ = run.converged
         self.n_iter_ = run.n_iter
         set_component_errors(self.components_, self.weights_, observed.merged())
+        em.fit_draws(run)
+        self.bic_ = em.bic(run)
         if not self.converged_:
             self._warn_unconverged(self.max_iter)
 

@@ -17,6 +17,7 @@ from permlearn._choice import (
     Pairs,
     Prior,
     covariance_matrix,
+    find_draws,
     find_obstacle,
     fit_choices,
     fit_draw_odds,
@@ -188,7 +189,10 @@ class PlackettLuce(ParametricModel):
         choices = Choices(table, ties=ties)
         fit = self._keep_fit(fit_choices(choices, weights, prior, max_iter=self.max_iter))
         self._find_errors = partial(_find_errors, Inference(fit, choices, observed), table)
-        if ties == "half":
+        self._fit_draws(table, weights)
+
+    def _fit_draws(self, table: Checked, weights: Array) -> None:
+        if self.ties == "half" and weights @ find_draws(table):
             self.delta_ = fit_draw_odds(table, weights, self.log_worth_)
 
     def _fit_parts(self, add_up: Callable[[Callable[[Checked, Array], Any]], Any]) -> None:

@@ -15,11 +15,14 @@ from permlearn.exceptions import InputError
 from permlearn.kernels import KendallKernel
 from permlearn.plot._drawing import INK, get_axes, name_ticks, position_axis, shorten
 from permlearn.rankings import (
+    RankingData,
     check_rankings,
     check_weights,
+    choose_column,
     group_rows,
     match_names,
     sample_rows,
+    with_weights,
 )
 from permlearn.stats import PositionIntervals
 
@@ -102,6 +105,9 @@ def kernel_map(
     matplotlib Axes
         The axes that were drawn on.
     """
+    if isinstance(ranks, RankingData):
+        groups = choose_column(ranks, groups, None)
+    ranks, sample_weight = with_weights(ranks, sample_weight)
     table = check_rankings(ranks)
     weights = check_weights(sample_weight, len(table))
     labels = np.zeros(len(table)) if groups is None else np.asarray(groups, dtype=object)

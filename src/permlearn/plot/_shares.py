@@ -18,6 +18,7 @@ from permlearn.rankings import (
     is_sparse,
     match_names,
     pairwise_counts,
+    with_weights,
 )
 
 
@@ -49,6 +50,7 @@ def pairwise_heatmap(
     >>> from matplotlib.figure import Figure
     >>> ax = pairwise_heatmap([[1, 2, 3], [2, 3, 1]], ax=Figure().add_subplot())
     """
+    ranks, sample_weight = with_weights(ranks, sample_weight)
     table, weights, shown = _prepare(ranks, sample_weight, order)
     wins = pairwise_counts(table, weights)[np.ix_(shown, shown)]
     shares = wins / np.where(wins + wins.T > 0, wins + wins.T, np.nan)
@@ -92,6 +94,7 @@ def position_distribution(
     matplotlib Axes
         The axes that were drawn on.
     """
+    ranks, sample_weight = with_weights(ranks, sample_weight)
     table, weights, shown = _prepare(ranks, sample_weight, order)
     n_items, weights, shares = table.n_items, weights / weights.sum(), []
     unplaced = _find_unplaced(ranks, table)

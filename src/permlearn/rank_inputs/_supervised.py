@@ -140,6 +140,14 @@ class Supervised(RankingsInput):
         self._refuse(table)
         return table
 
+    def _rows_to_score(self, X: Table, y: Any, sample_weight: Any) -> tuple[Table, Any, Any]:
+        """Of a `RankingData`, the rows that rank something, with their weights."""
+        if not isinstance(X, RankingData):
+            return X, y, sample_weight
+        observed = observe(X, sample_weight, weight_kind="count", groups=False, time=False).used()
+        targets = column_or_1d(choose_column(X, y, None))[observed.rows]
+        return observed.table, targets, observed.weights
+
     def _evaluate(self, X: Table) -> Array:
         table = self._check_rows(X)
         outputs = self._predict_outputs(table)
@@ -241,6 +249,25 @@ class Classifier(ClassifierMixin, Supervised):
         scores = self.decision_function(X)
         return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
 
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """Measure how well the predictions agree with the true classes.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n), or RankingData
+            Rankings of the items seen in `fit`. A `permlearn.io.RankingData` brings its weights.
+        y : array-like of shape (rows,), or str
+            The true classes, or the name of their column in the data.
+        sample_weight : array-like of shape (rows,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The accuracy.
+        """
+        return super().score(*self._rows_to_score(X, y, sample_weight))
+
     def _encode(self, y: Array, weights: Array) -> Array:
         check_classification_targets(y)
         self.classes_ = np.unique(y[weights > 0])
@@ -296,6 +323,25 @@ class Regressor(RegressorMixin, Supervised):
             The expected target.
         """
         return self._evaluate(X)[:, 0] * self.target_scale_ + self.target_mean_
+
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """Measure how well the predictions agree with the true numbers.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (rows, n), or RankingData
+            Rankings of the items seen in `fit`. A `permlearn.io.RankingData` brings its weights.
+        y : array-like of shape (rows,), or str
+            The true numbers, or the name of their column in the data.
+        sample_weight : array-like of shape (rows,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The coefficient of determination, R².
+        """
+        return super().score(*self._rows_to_score(X, y, sample_weight))
 
     def _encode(self, y: Array, weights: Array) -> Array:
         try:

@@ -25,10 +25,13 @@ from permlearn.rankings._observations import (
     centred_points,
     check_positions,
     choose_column,
+    choose_weights,
     count_rankers,
+    labels_are_groups,
     named_columns,
     observe,
     settle_gaps,
+    with_weights,
 )
 from permlearn.rankings._pairs import pairwise_counts
 from permlearn.rankings._position_weights import (

@@ -31,10 +31,10 @@ def deal_folds(
     is_counts = sampling.counts_voters and not (weights % 1).any()
     counts = (weights if is_counts else weights > 0).astype(np.int64)
     n_folds = min(n_folds, counts.sum())
-    order = rng.permutation(len(weights))
+    order = rng.permutation(np.flatnonzero(counts))  # Rows without weight change no fold.
     if classes is not None:
         order = order[np.argsort(classes[order], kind="stable")]
-    ends = np.empty_like(counts)
+    ends = np.zeros_like(counts)
     ends[order] = counts[order].cumsum()
     for fold in range(n_folds):
         dealt = (ends + fold) // n_folds - (ends - counts + fold) // n_folds

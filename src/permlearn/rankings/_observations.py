@@ -127,7 +127,8 @@ def observe(
         ranks = settle_gaps(ranks)
     if data is not None:
         sides = data.sides
-        sample_weight, weight_kind = _choose_weights(data, sample_weight, weight_kind)
+        weight_kind = _choose_weight_kind(data, sample_weight, weight_kind)
+        sample_weight = choose_weights(data, sample_weight)
         groups, time = (
             choose_column(data, groups, data.groups),
             choose_column(data, time, data.time),
@@ -164,6 +165,30 @@ def choose_column(data: RankingData, given: Any, own: Any) -> Any:
     if names := named_columns(data, given):
         return pd.concat([data._column(name) for name in names], axis=1)
     return given
+
+
+def choose_weights(data: RankingData, given: Any) -> Any:
+    """The weights that an argument gives or names; by default the data's, and for False none."""
+    if isinstance(given, str) and given in data.roles.get("weight", ()):
+        return data.weights
+    return None if given is False else choose_column(data, given, data.weights)
+
+
+def with_weights(ranks: Table, sample_weight: Any) -> tuple[Table, Any]:
+    """The rankings and their weights, for a mean or a sum, which needs nothing else."""
+    if not isinstance(ranks, RankingData):
+        return ranks, sample_weight
+    return settle_gaps(ranks), choose_weights(ranks, sample_weight)
+
+
+def labels_are_groups(labels: Any, ranks: Table, groups: Any) -> bool:
+    """Whether some labels are the very ones that say which rows are related."""
+    if isinstance(ranks, RankingData):
+        groups = choose_column(ranks, groups, ranks.groups)
+    if labels is None or groups is None or groups is False:
+        return False
+    columns = np.asarray(groups, object).reshape(len(labels), -1).astype(str)
+    return bool((columns == np.asarray(labels, object).astype(str)[:, None]).all(axis=0).any())
 
 
 def named_columns(data: RankingData, *arguments: Any) -> list[str]:
@@ -234,11 +259,11 @@ def _majorities(ranks: Table, weights: Array, items: Array) -> Array:
     return np.sign(wins - wins.T)
 
 
-def _choose_weights(
+def _choose_weight_kind(
     data: RankingData, sample_weight: Any, weight_kind: str | None
-) -> tuple[Any, str | None]:
-    if sample_weight is not None:
-        return choose_column(data, sample_weight, None), weight_kind
+) -> str | None:
+    if sample_weight is not None:  # A survey's rows are single respondents under any weights.
+        return weight_kind or ("survey" if data.weight_kind == "survey" else None)
     if weight_kind is None and data.weight_kind is None:
         raise InputError(
             "The errors depend on what the weights mean, and nothing says.",
@@ -248,4 +273,4 @@ def _choose_weights(
             + option("weight_kind", "survey")
             + " if each is the sampling weight of one respondent.",
         )
-    return data.weights, weight_kind or data.weight_kind
+    return weight_kind or data.weight_kind

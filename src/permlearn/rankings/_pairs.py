@@ -45,6 +45,10 @@ def pairwise_counts(ranks: Table, sample_weight: Any = None, *, sparse_output: b
            [1., 0., 0.],
            [0., 0., 0.]])
     """
+    # Not at the top, since what the gaps mean is itself settled by counting pairs.
+    from permlearn.rankings._observations import with_weights
+
+    ranks, sample_weight = with_weights(ranks, sample_weight)
     table = check_compact(ranks, on_scores=refuse_scores)
     weights = check_weights(sample_weight, len(table))
     if sparse_output:

@@ -57,6 +57,18 @@ class Sampling:
         columns = [labels] if self.groups is None else [*self.groups.T, labels]
         return replace(self, groups=_stack_groups(columns, self.weights))
 
+    def apart_from(self, labels: Array) -> Self:
+        """The same rows, without any column of groups that divides them just as these labels do."""
+        if self.groups is None:
+            return self
+        used = (self.weights > 0) & (labels >= 0)
+        n_labels = len(np.unique(labels[used]))
+        pairs = self.groups[used] * (labels.max() + 1) + labels[used, None]
+        is_finer = np.array([len(np.unique(column)) > n_labels for column in pairs.T])
+        if is_finer.all():
+            return self
+        return replace(self, groups=self.groups[:, is_finer] if is_finer.any() else None)
+
     def over_units(self, squares: Callable[[sparse.csr_array], Array]) -> Array:
         """The variance of a sum over the rows, whose terms are weighted and have mean 0.
 

@@ -24,6 +24,7 @@ from permlearn.rankings import (
     check_sparse,
     choose_column,
     is_sparse,
+    labels_are_groups,
     observe,
 )
 from permlearn.report import _clusters, _effects, _findings, _overall
@@ -53,6 +54,7 @@ def analyze(
     sample_weight: Any = None,
     weight_kind: str | None = None,
     groups: Any = None,
+    time: Any = None,
     by: Any = None,
     time_limit: float | None = 30,
     random_state: Seed = None,
@@ -79,6 +81,8 @@ def analyze(
         are counts, and any others are survey weights.
     groups : array of shape (n_rows,) or (n_rows, n_columns), optional
         A label that related rows share, such as one person's, or a column for each such relation.
+    time : array of shape (n_rows,), optional
+        When each row happened. If the rankings drift, the rows of one period count as related.
     by : array of shape (n_rows,), or str, optional
         A label for each row, which makes two to ten groups of special interest. They are reported
         whether or not they differ, and get half of the level of the tests to themselves.
@@ -119,7 +123,9 @@ def analyze(
         X = features if X is None and features.shape[1] else X
     with taking_notes() as notes:
         check = partial(_check_as_given, is_top_k=data is not None and data.unranked == "last")
-        given = observe(ranks, sample_weight, weight_kind=weight_kind, groups=groups, check=check)
+        given = observe(
+            ranks, sample_weight, weight_kind=weight_kind, groups=groups, time=time, check=check
+        )
         given.require_whole_counts()
         if data is None and (n_empty := np.count_nonzero(given.table.n_ranked == 0)):
             warn(f"{n_empty:,} row(s) rank nothing, and were left out.", DataWarning)
@@ -131,6 +137,7 @@ def analyze(
             given,
             columns,
             asked=next(iter(asked), None),
+            is_about_groups=labels_are_groups(by, ranks, groups),
             unranked="unknown" if data is not None and data.unranked else "auto",
             deadline=start + max(1.6 * seconds, 2 * _LEAST_SECONDS),
         )

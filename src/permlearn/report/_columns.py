@@ -37,6 +37,7 @@ class Source(NamedTuple):
     observed: Observations  #: still sparse if the rankings came so
     columns: dict[str, Column]
     asked: str | None  #: the name of ``by``
+    is_about_groups: bool  #: whether ``by`` holds the very labels of the related rows
     unranked: str  #: how the comparisons are to read gaps
     deadline: float  #: for the figures
 
@@ -102,7 +103,12 @@ def compare_columns(
     found, notes = {}, {}
     for name, column in columns.items():
         part = f"the comparison by {name}"
-        if answer := schedule.in_time(part, _compare, observed, column, source.unranked, rng):
+        related = observed
+        codes = pd.factorize(column.groups)[0]
+        is_confounded = source.observed.apart_from(codes) is not source.observed
+        if not is_confounded or (name == asked and source.is_about_groups):
+            related = observed.apart_from(codes[observed.rows])
+        if answer := schedule.in_time(part, _compare, related, column, source.unranked, rng):
             found[name], notes[name] = answer
     order = sorted(found, key=lambda name: (name != asked, -_least_size(found[name])))
     found = {name: found[name] for name in order}

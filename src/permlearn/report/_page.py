@@ -29,6 +29,7 @@ def write_report(
     sample_weight: Any = None,
     weight_kind: str | None = None,
     groups: Any = None,
+    time: Any = None,
     by: Any = None,
     title: str = "Rankings",
     description: str = "",
@@ -56,6 +57,8 @@ def write_report(
         are counts, and any others are survey weights.
     groups : array of shape (n_rows,) or (n_rows, n_columns), optional
         A label that related rows share, such as one person's, or a column for each such relation.
+    time : array of shape (n_rows,), optional
+        When each row happened. If the rankings drift, the rows of one period count as related.
     by : array of shape (n_rows,), or str, optional
         A label for each row. The page then says whether these groups, of which there may be two
         to ten, rank differently.
@@ -85,6 +88,7 @@ def write_report(
         sample_weight=sample_weight,
         weight_kind=weight_kind,
         groups=groups,
+        time=time,
         by=by,
         time_limit=time_limit,
         random_state=random_state,

@@ -17,6 +17,7 @@ from permlearn.exceptions import DataWarning, InputError
 from permlearn.rankings import (
     RankingData,
     choose_column,
+    labels_are_groups,
     natural_key,
     observe,
     sample_rows,
@@ -86,6 +87,7 @@ def compare_groups(
     sample_weight: Any = None,
     *,
     groups: Any = None,
+    time: Any = None,
     weight_kind: str | None = None,
     unranked: str = "auto",
     confidence: float = 0.95,
@@ -114,6 +116,8 @@ def compare_groups(
         The weight of each row.
     groups : array of shape (n_rows,) or (n_rows, n_columns), optional
         A label that related rows share, such as one person's, or a column for each such relation.
+    time : array of shape (n_rows,), optional
+        When each row happened. If the rankings drift, the rows of one period count as related.
     weight_kind : {"count", "survey"}, optional
         Whether a weight counts voters, or is the sampling weight of one. By default whole weights
         are counts, and any others are survey weights.
@@ -156,14 +160,18 @@ def compare_groups(
         by = choose_column(ranks, by, None)
     ranks, unranked = choose_unranked(ranks, unranked)
     observed = observe(
-        ranks, sample_weight, weight_kind=weight_kind, groups=groups, check=check_dense
+        ranks, sample_weight, weight_kind=weight_kind, groups=groups, time=time, check=check_dense
     )
     observed.require_whole_counts()
     table = observed.table
     weights = observed.weights
     check_item_count(table.n_items, MAX_PAIRWISE_ITEMS, "compare_groups", "Keep the leading items.")
     codes, labels = _number_populations(by, weights)
-    sample = divide(observed.allow_for_drift(), codes)
+    related = observed.allow_for_drift()
+    # Two judges may be compared with each other, but show nothing of the two sexes that they have.
+    if observed.apart_from(codes) is observed or labels_are_groups(by, ranks, groups):
+        related = related.apart_from(codes)
+    sample = divide(related, codes)
     shares = np.bincount(sample.by, sample.weights) / sample.weights.sum()
     if unlabelled := np.count_nonzero(weights[codes < 0]):
         sample = sample.noting(f"{unlabelled:,} row(s) belong to no group, and were set aside.")

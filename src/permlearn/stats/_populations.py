@@ -53,17 +53,8 @@ class Populations(Observations):
 
 
 def divide(observed: Observations, by: Array) -> Populations:
-    """The rows with weight and a population, which is -1 for none.
-
-    Groups that are the populations themselves are the subject of a test, and not its noise.
-    """
-    whole = Populations(**vars(observed), by=by)[np.flatnonzero((by >= 0) & (observed.weights > 0))]
-    n_populations = whole.by.max() + 1
-    groups = []
-    for column in () if whole.groups is None else whole.groups.T:
-        if len(np.unique(column * n_populations + whole.by)) > n_populations:
-            groups.append(column)
-    return replace(whole, groups=np.column_stack(groups) if groups else None)
+    """The rows with weight and a population, which is -1 for none."""
+    return Populations(**vars(observed), by=by)[np.flatnonzero((by >= 0) & (observed.weights > 0))]
 
 
 def check_dense(ranks: Table) -> Rankings:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import check_array_size
@@ -187,15 +188,18 @@ def _pool(
     pooled = np.concatenate(
         [side.weights / (side.used().weights.mean() if is_survey else 1) for side in sides]
     )
+    times = [side.time for side in sides if side.time is not None]
     observed = Observations(
         pooled,
         "survey" if is_survey else "count",
         number_groups(_join_labels(labels, [len(a), len(b)]), pooled),
         table=replace(Rankings.concatenate([a, b]), names=a.names),
         rows=np.arange(len(pooled)),
+        time=pd.concat(times, ignore_index=True) if len(times) == 2 else None,
     )
     observed.require_whole_counts()
-    return divide(observed, np.repeat([0, 1], [len(a), len(b)]))
+    by = np.repeat([0, 1], [len(a), len(b)])
+    return divide(observed.allow_for_drift().apart_from(by), by)
 
 
 def _join_labels(labels: list[Any], lengths: list[int]) -> Array | None:

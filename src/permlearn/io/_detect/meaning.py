@@ -26,7 +26,7 @@ _NUMBER = r"( (id|no|nr|number|code|name))?"
 _BALLOTS = re.compile(rf"(ballot|precinct){_NUMBER}|cast vote record")
 _CONTESTS = re.compile(rf"(race|heat|match|game){_NUMBER}")
 # These may as well name a trait, such as a household's size, so they need many values or a suffix.
-_HOLDERS = r"household|family|subject|patient|customer|student|question|query|session"
+_HOLDERS = r"household|family|subject|patient|customer|consumer|student|question|query|session"
 _MANY_VALUES = 10
 _TRUTH = {"true": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "no": 0, "n": 0, "0": 0, "": 0}
 _VENUES = {"home": 1, "h": 1, "away": -1, "a": -1, "neutral": 0, "n": 0}
@@ -118,7 +118,7 @@ def _named(columns: Sequence[Column], pattern: re.Pattern[str]) -> list[Column]:
 def _is_repeating_id(column: Column) -> bool:
     words = column.words
     is_sure = names_judges(words) or re.fullmatch(rf"({_HOLDERS}) (id|no|number)", words)
-    if not (is_sure or re.fullmatch(rf"{_HOLDERS}|.* id", words)):
+    if not (is_sure or re.fullmatch(rf"{_HOLDERS}|.* id|(u|p|hh|resp|subj)id|e ?mail", words)):
         return False
     is_answer = {text.casefold() for text in column.examples} <= _TRUTH.keys()
     if is_answer and not words.endswith("id"):  # As in a column "voter" of yes and no.

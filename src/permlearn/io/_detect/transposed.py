@@ -85,7 +85,7 @@ def offer_transposed(table: Table, named: Sequence[Column] = ()) -> tuple[Offer 
         options["item_column"] = item.name
     if are_ranks := _are_ranks(tasks):
         options["layout"] = "ranks"
-    elif are_durations(tasks):
+    elif are_durations(tasks) or _averages_a_cost(table, tasks):
         options["higher_is_better"] = False
     else:
         options |= propose_directions(names)
@@ -123,13 +123,24 @@ def find_tasks(table: Table, item: Column) -> list[Column]:
         return [column for column in numeric if words.names_positions(column.words)]
     if not 3 <= len(tasks) <= _MOST_TASKS or len(table) < 3:
         return tasks
-    for average in filter(lambda column: words.names_summary(column.words), numeric):
+    for average in filter(_may_be_average, numeric):
         # An average shows which columns are tasks, if it omits a few at either end.
-        runs = [run for n in range(len(tasks), 1, -1) for run in (tasks[:n], tasks[-n:])]
+        rest = without(tasks, average)
+        runs = [run for n in range(len(rest), 1, -1) for run in (rest[:n], rest[-n:])]
         averaged = next((run for run in runs if _sums_up(average, run)), tasks)
-        if averaged != tasks and not any(map(names_measure, without(tasks, *averaged))):
+        if averaged != tasks and not any(map(names_measure, without(rest, *averaged))):
             return averaged
     return without(tasks, *(end for end in (tasks[0], tasks[-1]) if _is_overall(end, tasks)))
+
+
+def _may_be_average(column: Column) -> bool:
+    return bool(words.names_summary(column.words) or re.match("(average|avg) ", column.words))
+
+
+def _averages_a_cost(table: Table, tasks: list[Column]) -> bool:
+    """Beside their "Average error", the tasks are errors too, whatever they are called."""
+    averages = [c for c in without(table.columns, *tasks) if c.holds_results and _may_be_average(c)]
+    return any(words.sure_direction(c.name) is False and _sums_up(c, tasks) for c in averages)
 
 
 def _is_no_task(column: Column) -> bool:

@@ -50,7 +50,7 @@ _HIGHER = re.compile(
 )
 _LOWER = re.compile(
     r"\b(errors?|err|(log)?loss|r?mse|mae|s?mape|brier|perplexity|ppl|wer|fid|regret|run ?time"
-    r"|latency|par10)\b"
+    r"|latency|par10|cer|ter|lpips|rmsle|crps|nll)\b"
 )
 _USUALLY_HIGHER = re.compile(r"\b(scores?|points|pts|ratings?)\b")
 _USUALLY_LOWER = re.compile(r"\b(time(?! series)|seconds|ms|duration|cost)\b")

@@ -1,6 +1,7 @@
 """Write rankings to a file that reads back the same."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +110,10 @@ def write_rankings(
     if suffix in SUFFIXES:
         if layout is not None:
             raise InputError(option("layout") + f" is for tables, not for {suffix}.", "Drop it.")
+        if weight_kind != "count" and (counts != 1).any():
+            raise InputError(
+                "PrefLib counts voters, and cannot hold survey weights.", "Write a table."
+            )
         table, counts = merge_orders(table, counts, suffix)
         if others.shape[1]:
             warn(f"PrefLib holds rankings alone, so {listing(others)} were left out.", DataWarning)
@@ -120,7 +125,11 @@ def write_rankings(
         frame, options = lay_out(table, names, counts, weight_kind, others, layout)
         if entry_features is not None and layout == "long":
             frame = add_entry_features(frame, entry_features, options)
+        if data and (related := [name for name in data._group_names if name in frame]):
+            options = replace(options, groups=related)
         content = format_table(frame, suffix)
+
+    groups = set(options.groups) if isinstance(options.groups, list) else set()
 
     def misreading(options: Options) -> str | None:
         """What goes wrong, if anything, when the bytes are read with these options."""
@@ -133,6 +142,7 @@ def write_rankings(
         same = same and (
             suffix in SUFFIXES or (counts == 1).all() or back.weight_kind == weight_kind
         )
+        same = same and groups <= set(back._group_names)
         return None if same else "The rankings would change."
 
     needs_options = misreading(Options(layout="scores" if layout == "scores" else None))

@@ -37,6 +37,8 @@ class ItemFeatures:
         # A matrix has no index, even if the items happen to be called 0, 1, 2...
         self._has_index = isinstance(features, pd.DataFrame)
         self._is_long = self._frame.index.nlevels == 2 and not isinstance(names[0], tuple)
+        if self._has_index:
+            self._frame = _name_like(self._frame, names, self._is_long)
 
     @property
     def is_fixed(self) -> bool:
@@ -140,6 +142,14 @@ class ItemFeatures:
                 f"item_features has no row for {listing(self.names[rows < 0])}.", "Add them."
             )
         return rows
+
+
+def _name_like(frame: pd.DataFrame, names: Array, is_long: bool) -> pd.DataFrame:
+    """The reader gives every item a name of text, which a frame may still hold as a number."""
+    labels = frame.index.get_level_values(-1)
+    if labels.dtype.kind not in "iu" or not set(labels.unique().astype(str)) & set(names):
+        return frame
+    return frame.rename(index=str, level=1 if is_long else None)
 
 
 def refuse_fixed_terms(terms: Terms, values: Array, items: Array) -> None:

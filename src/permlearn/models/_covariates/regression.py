@@ -167,7 +167,8 @@ class PlackettLuceRegression(CovariateModel):
         """
         alpha = check_number("alpha", self.alpha)
         frame, observed = self._observe(X, y, sample_weight, groups, time)
-        n_rows = len(X.weights) if y is None else len(y)
+        rankings = X if y is None else y
+        n_rows = len(rankings.weights if isinstance(rankings, RankingData) else rankings)
         frame = pd.DataFrame(index=range(n_rows)) if frame is None else frame
         self.terms_ = Terms().fit(frame, np.bincount(observed.rows, observed.weights, n_rows), "x")
         z = self._learn_item_features(_item_features_in(X, item_features), observed, n_rows)
@@ -397,7 +398,7 @@ class PlackettLuceRegression(CovariateModel):
         )
         return rank_worths(fresh_generator(random_state).gumbel(means))
 
-    def log_probability(self, X: Table, y: Table, item_features: Any = None) -> Array:
+    def log_probability(self, X: Table, y: Table = None, item_features: Any = None) -> Array:
         """Compute the log-probability of each ranking, given its features.
 
         Parameters
@@ -416,7 +417,7 @@ class PlackettLuceRegression(CovariateModel):
             a draw that counts has the mean of the two wins' logarithms.
         """
         x = self._encode(X)
-        table = check_entries(y).align_fitted(self.item_names_)
+        table = check_entries(X if y is None else y).align_fitted(self.item_names_)
         given = _item_features_in(X, item_features)
         features = ItemFeatures(given, self.item_names_)
         if {len(x), features.n_rows} - {1, None, len(table)}:
@@ -433,7 +434,7 @@ class PlackettLuceRegression(CovariateModel):
         return choices.log_probabilities(self._parameters())
 
     def score(
-        self, X: Table, y: Table, sample_weight: Any = None, item_features: Any = None
+        self, X: Table, y: Table = None, sample_weight: Any = None, item_features: Any = None
     ) -> float:
         """Measure how well the predictions agree with the true rankings.
 
@@ -453,6 +454,7 @@ class PlackettLuceRegression(CovariateModel):
         float
             The mean Kendall tau, as for a label ranker.
         """
+        y, sample_weight = self._truth_in(X, y, sample_weight)
         log_worths, names = self._log_worths(X, item_features)
         predicted = label_columns(rank_worths(log_worths), names)
         return kendall_tau_score(y, predicted, sample_weight=sample_weight)

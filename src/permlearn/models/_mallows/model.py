@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from permlearn._choice import find_draws
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice, warn
 from permlearn._runtime.state import ABSENT, Lengths, require, saved_as
@@ -71,6 +72,8 @@ class Mallows(ParametricModel):
     standard_error_ : float
         How much the dispersion would vary around a known centre, which is no basis for an interval.
         It is NaN if the dispersion has no finite estimate.
+    draw_rate_ : float
+        If some rows of two items are draws, their share of all such rows.
     exact_ : bool
         Whether the fit is a proved maximum of the likelihood.
     item_names_ : ndarray of shape (n_items,)
@@ -101,6 +104,7 @@ class Mallows(ParametricModel):
         "dispersion_interval_": (tuple[float, float], ABSENT),
         "standard_error_": float,
         "exact_": bool,
+        "draw_rate_": (float, ABSENT),
     }
 
     def __init__(
@@ -126,14 +130,20 @@ class Mallows(ParametricModel):
         self._distance.validate(table)
 
     def _fit(self, observed: Observations) -> None:
+        self.__dict__.pop("draw_rate_", None)
         self._improve(observed.table, observed.weights, final=True)
         self._set_errors(observed, np.ones(len(observed)), None)
+        self._fit_draws(observed.table, observed.weights)
         if self.dispersion_ == MAX_DISPERSION:
             warn(
                 "No row disagrees with the centre, so the dispersion has no finite estimate; "
                 f"it is set to {MAX_DISPERSION:g}.",
                 ApproximationWarning,
             )
+
+    def _fit_draws(self, table: Rankings, weights: Array) -> None:
+        if n_draws := weights @ find_draws(table):
+            self.draw_rate_ = float(min(n_draws / (weights @ (table.n_ranked == 2)), 1 - 1e-9))
 
     def _improve(self, table: Rankings, weights: Array, *, final: bool = False) -> None:
         if final:
@@ -163,15 +173,21 @@ class Mallows(ParametricModel):
         )
 
     def _log_probability(self, table: Rankings) -> Array:
-        return self._distance.log_probability(table, self.center_, self.dispersion_)
+        values = self._distance.log_probability(table, self.center_, self.dispersion_)
+        if hasattr(self, "draw_rate_"):  # The distance takes a tie for an order not recorded.
+            chances = np.where(find_draws(table), self.draw_rate_, 1 - self.draw_rate_)
+            values = values + np.log(chances) * (table.n_ranked == 2)
+        return values
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         shape = n_samples, len(self.center_)
         return self._distance.sample(self.dispersion_, shape, rng)[:, self.center_ - 1]
 
     def _count_parameters(self) -> int:
-        return len(self.center_)  # The centre counts as n - 1, like a vector of worths.
+        # The centre counts as n - 1, like a vector of worths.
+        return len(self.center_) + hasattr(self, "draw_rate_")
 
     def _check_state(self, lengths: Lengths) -> None:
         positions = np.arange(1, lengths["N"] + 1)
         require((np.sort(self.center_) == positions).all(), "center_ is no ranking")
+        require(0 < getattr(self, "draw_rate_", 0.5) < 1, "draw_rate_ is no probability")

@@ -41,7 +41,7 @@ def find_controls(
         values = np.zeros((len(observed.table.indices), 0))
         names = []
     else:
-        values, names = _check_controls(_look_up(given, data) if data else given, observed)
+        values, names = _read_any(given, observed, data)
         values = values[np.repeat(observed.weights > 0, table.lengths)]
         observed = replace(observed, sides=sides).used()
     table = observed.table
@@ -72,11 +72,24 @@ def _find_sides(observed: Observations, home: bool | None) -> Array | None:
     return None if is_set_by_result and not home else sides
 
 
-def _look_up(controls: Any, data: RankingData) -> Any:
+def _read_any(
+    given: Any, observed: Observations, data: RankingData | None
+) -> tuple[Array, list[Hashable]]:
+    names = [given] if isinstance(given, str) else given
+    are_names = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+    if data is None or not are_names:
+        return _check_controls(given, observed)
+    by_entry = data.entry_features
+    if by_entry is None or not set(names) <= set(by_entry):
+        return _check_controls(_look_up(names, data), observed)
+    table = observed.table
+    entries = pd.MultiIndex.from_arrays([table.entry_rows, table.item_names[table.indices]])
+    values = _read_controls(by_entry[list(names)].reindex(entries))[0].astype(np.float64)
+    return _refuse_missing(values, list(names), observed)
+
+
+def _look_up(names: list[str], data: RankingData) -> dict[str, Array]:
     """Controls that name the data's columns, where ``"a,b"`` is a less b."""
-    names = [controls] if isinstance(controls, str) else controls
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        return controls
     found = {}
     for name in names:
         parts = [name] if name in data.features else name.split(",", 1)
@@ -135,7 +148,13 @@ def _check_controls(controls: Any, observed: Observations) -> tuple[Array, list[
     else:
         by_row, names = _read_controls(controls)
         values = _by_side(by_row.reshape(len(table), -1), table)
-    labels = list(names or range(values.shape[1]))
+    return _refuse_missing(values, list(names or range(values.shape[1])), observed)
+
+
+def _refuse_missing(
+    values: Array, labels: list[Hashable], observed: Observations
+) -> tuple[Array, list[Hashable]]:
+    table = observed.table
     is_missing = ~np.isfinite(values) & np.repeat(observed.weights > 0, table.lengths)[:, None]
     if is_missing.any():
         entry, column = np.argwhere(is_missing)[0]

@@ -198,9 +198,9 @@ class Ratings(BaseEstimator):
         Returns
         -------
         DataFrame
-            A row for each item, best first. ``rating`` has the interval from ``lower`` to
-            ``upper``. ``best`` and ``worst`` bound the item's position among those that have a
-            result, and ``comparisons`` counts the rows that rank it with another.
+            A row for each item, best first, and last those that have no result. ``rating`` has the
+            interval from ``lower`` to ``upper``. ``best`` and ``worst`` bound the item's position,
+            and ``comparisons`` counts the rows that rank it with another.
         """
         check_is_fitted(self)
         is_elo = check_choice("scale", scale, ("log", "elo")) == "elo"
@@ -214,7 +214,8 @@ class Ratings(BaseEstimator):
         if is_elo:
             columns = {name: 1000 + _ELO * values for name, values in columns.items()}
         order = by_name(self.item_names_)
-        order = order[np.argsort(-self.ratings_[order].round(9), kind="stable")]
+        standing = np.where(self.comparisons_ > 0, self.ratings_.round(9), -np.inf)
+        order = order[np.argsort(-standing[order], kind="stable")]
         columns["best"], columns["worst"] = self._bound_positions(order, tail)
         counts = self.comparisons_
         is_whole = not (counts % 1).any() and counts.max() < 2**53
