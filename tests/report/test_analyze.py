@@ -33,7 +33,7 @@ def test_many_unrelated_columns_seldom_give_a_finding(rng):
         votes = observe(random_ranks(rng, 100, 3, "full"))
         columns = check_columns(rng.integers(2, size=(100, 12)), {}, votes.weights)
         results = compare_columns(
-            votes, Source(votes, columns, None, "auto", np.inf), Schedule(np.inf), rng
+            votes, Source(votes, columns, None, False, "auto", np.inf), Schedule(np.inf), rng
         )
         found += any(map(differs, results.values()))
     assert found <= 1  # Without the correction, about 5.

@@ -112,7 +112,8 @@ def write_rankings(
             raise InputError(option("layout") + f" is for tables, not for {suffix}.", "Drop it.")
         if weight_kind != "count" and (counts != 1).any():
             raise InputError(
-                "PrefLib counts voters, and cannot hold survey weights.", "Write a table."
+                "PrefLib counts voters in whole numbers, and cannot hold survey weights.",
+                "Write a table.",
             )
         table, counts = merge_orders(table, counts, suffix)
         if others.shape[1]:
