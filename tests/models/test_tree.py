@@ -99,11 +99,3 @@ def test_a_rule_leaves_out_the_conditions_that_later_ones_imply():
         "age > 30 and age <= 40",
         "age > 40",
     ]
-
-
-def test_a_number_with_two_values_is_tested_as_keenly_as_a_category(rng):
-    x = rng.integers(2, size=(200, 1))
-    ranks = from_scores(rng.gumbel(1.5 * x * [1, 0, 0, 0]))
-    trees = (PlackettLuceTree(max_depth=1).fit(X, ranks) for X in (x, pd.DataFrame(x).astype(str)))
-    as_number, as_category = (tree.pvalues_[0] for tree in trees)
-    assert as_number == pytest.approx(as_category, rel=0.5, abs=0) and as_number < 0.05

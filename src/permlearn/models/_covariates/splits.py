@@ -83,11 +83,7 @@ def find_candidates(
     if is_ordered:
         trim = max(least.weight / total.weight, least.units / total.units)
         reach = 2 * n_scans * np.log(1 / trim - 1)
-        # Where a number has few values, Bonferroni's bound over its cuts is the tighter one.
-        log_pvalue = min(
-            _log_crossing(statistics.max(), degrees, reach),
-            _log_tail(statistics.max(), degrees) + np.log(len(statistics)),
-        )
+        log_pvalue = _log_crossing(statistics.max(), degrees, reach)
     else:
         shares = levels.variance.clip(1e-300) / total.variance
         apart = ((levels.gradient**2).sum(axis=1) / shares).sum()
