@@ -11,6 +11,7 @@ from permlearn import LabelRanker, SparseRankings, consensus, from_scores, leade
 from permlearn.inspection import feature_importance
 from permlearn.models import Mallows, Mixture, PlackettLuce, PlackettLuceRegression
 from permlearn.models._mallows.kendall import Kendall
+from permlearn.rankings import observe
 from permlearn.report import analyze
 from permlearn.stats import compare_groups, goodness_of_fit, position_intervals, two_sample_test
 
@@ -200,3 +201,12 @@ def test_subgroups_show_the_shares_that_were_observed(rng):
         analysis.tables()["subgroups"]["first_choice_share"], analysis.subgroups.stack()
     )
     assert np.abs(analysis.tree.summary().to_numpy() - analysis.subgroups.to_numpy()).max() > 0.1
+
+
+def test_the_variance_under_two_relations_is_that_of_cameron_gelbach_and_miller(rng):
+    judge, prompt = rng.integers(12, size=300), rng.integers(20, size=300)
+    terms = rng.normal(size=12)[judge] + rng.normal(size=20)[prompt] + rng.normal(size=300)
+    terms -= terms.mean()
+    are_related = (judge[:, None] == judge) | (prompt[:, None] == prompt)
+    observed = observe(np.tile([1, 2], (300, 1)), groups=np.column_stack([judge, prompt]))
+    assert observed.variances(terms[:, None])[0] == pytest.approx(terms @ are_related @ terms)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -220,3 +222,14 @@ def test_mallows_is_unbiased_with_both_ties_and_gaps(tie):
     ]:
         fit = Mallows(weight_kind="count").fit(tie(ranks), sample_weight=n_voters * chances)
         assert fit.dispersion_ == pytest.approx(0.7, abs=error)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [(PlackettLuce(), "standard_errors_"), (Mallows(), "dispersion_interval_")]
+)
+def test_errors_that_wait_are_the_last_fit_s_and_no_pickle_holds_the_rows(rng, model, name):
+    few, many = (rng.gumbel([2, 0, 1, 3], size=(n, 4)).argsort().argsort() + 1 for n in (30, 5000))
+    wanted = getattr(clone(model).fit(many), name)
+    assert not np.allclose(getattr(model.fit(few), name), wanted)
+    pickled = pickle.dumps(model.fit(many))
+    assert len(pickled) < 2000 and np.array_equal(getattr(pickle.loads(pickled), name), wanted)

@@ -1,7 +1,7 @@
 """The Plackett-Luce model."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,12 @@ from permlearn._choice import (
     warn_never_meet,
 )
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, check_count, check_number, warn
 from permlearn._runtime.state import ABSENT, saved_as
 from permlearn.exceptions import ApproximationWarning, InputError
 from permlearn.models._base import Checked, ParametricModel
+from permlearn.models._deferred import Deferred, DefersErrors
 from permlearn.rankings import (
     WEIGHT_KINDS,
     Observations,
@@ -48,7 +48,7 @@ from permlearn.rankings import (
 
 
 @saved_as("PlackettLuce")
-class PlackettLuce(ParametricModel):
+class PlackettLuce(DefersErrors, ParametricModel):
     """Items are drawn best first, each with a chance proportional to its worth among those left.
 
     Unranked items are left out of their row, so subsets and single comparisons need nothing more.
@@ -137,39 +137,11 @@ class PlackettLuce(ParametricModel):
         self.max_iter = max_iter
         self.ties = ties
 
-    # With many items the errors cost far more than the fit, so they wait until they are asked for.
-    @cached_property
-    def covariance_(self) -> Array:
-        """The covariance of the log-worths."""
-        self._settle_errors()
-        if "covariance_" not in vars(self):
-            raise AttributeError(
-                f"covariance_ needs a fit to at most {MAX_PAIRWISE_ITEMS:,} items."
-            )
-        return vars(self)["covariance_"]
-
-    @cached_property
-    def standard_errors_(self) -> Array:
-        """The standard error of each log-worth."""
-        self._settle_errors()
-        if "standard_errors_" not in vars(self):
-            raise AttributeError("standard_errors_ needs a fit.")
-        return vars(self)["standard_errors_"]
-
-    def _settle_errors(self) -> None:
-        """Compute the errors, and let go of the training rows that they needed."""
-        if find := self.__dict__.pop("_find_errors", None):
-            self._keep_errors(*find())
+    standard_errors_ = Deferred()
+    covariance_ = Deferred()
 
     def _keep_errors(self, variances: Array, covariance: Array | None) -> None:
-        items = slice(self.n_features_in_)
-        self.standard_errors_ = np.sqrt(variances[items].clip(0))
-        if covariance is not None:
-            self.covariance_ = np.ascontiguousarray(covariance[items, items])
-
-    def __getstate__(self) -> dict[str, Any]:
-        self._settle_errors()  # A pickle must not hold the rows.
-        return super().__getstate__()
+        self.__dict__.update(_name_errors(variances, covariance, self.n_features_in_))
 
     def _takes_sparse(self) -> bool:
         return True
@@ -188,7 +160,7 @@ class PlackettLuce(ParametricModel):
         ties, prior = self._choose_prior(table, weights, Census.take(table, weights))
         choices = Choices(table, ties=ties)
         fit = self._keep_fit(fit_choices(choices, weights, prior, max_iter=self.max_iter))
-        self._find_errors = partial(_find_errors, Inference(fit, choices, observed), table)
+        self._defer(partial(_find_errors, Inference(fit, choices, observed), table))
         self._fit_draws(table, weights)
 
     def _fit_draws(self, table: Checked, weights: Array) -> None:
@@ -267,8 +239,8 @@ class PlackettLuce(ParametricModel):
         return fit
 
     def _set_parameters(self, point: Array) -> None:
-        for stale in ("covariance_", "standard_errors_", "_find_errors", "delta_"):
-            self.__dict__.pop(stale, None)
+        self._defer(None)
+        self.__dict__.pop("delta_", None)
         self.log_worth_, log_delta = np.split(point, [self.n_features_in_])
         if self.ties == "davidson":  # It is 0 if there were no draws.
             self.delta_ = float(np.exp(log_delta).sum())
@@ -339,14 +311,23 @@ class PlackettLuce(ParametricModel):
         return self.n_features_in_ - 1 + hasattr(self, "delta_")
 
 
-def _find_errors(inference: Inference, table: Checked) -> tuple[Array, Array | None]:
+def _find_errors(inference: Inference, table: Checked) -> dict[str, Array]:
     sampling = inference.sampling
     n_rankers = None
     if table.n_ranked.max() > 2:
         n_rankers = np.resize(count_rankers(table, sampling.weights), len(inference.fit.point))
     variances, covariance = inference.robust_errors(n_rankers)
     factor = _student_factor(sampling)
-    return factor * variances, None if covariance is None else factor * covariance
+    covariance = None if covariance is None else factor * covariance
+    return _name_errors(factor * variances, covariance, table.n_items)
+
+
+def _name_errors(variances: Array, covariance: Array | None, n_items: int) -> dict[str, Array]:
+    """Those of the log-worths, which come first among the parameters."""
+    errors = {"standard_errors_": np.sqrt(variances[:n_items].clip(0))}
+    if covariance is not None:
+        errors["covariance_"] = np.ascontiguousarray(covariance[:n_items, :n_items])
+    return errors
 
 
 def _student_factor(sampling: Sampling) -> float:

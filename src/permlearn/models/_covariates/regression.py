@@ -37,6 +37,7 @@ from permlearn.models._covariates.effects import (
 from permlearn.models._covariates.estimate import estimate
 from permlearn.models._covariates.item_features import ItemFeatures, refuse_fixed_terms
 from permlearn.models._covariates.terms import Terms, standardise
+from permlearn.models._deferred import Deferred, DefersErrors
 from permlearn.rankings import Observations, RankingData, count_rankers, group_sums, label_columns
 
 #: The fit holds a square matrix of this many rows.
@@ -44,7 +45,7 @@ MAX_EFFECTS = 5_000
 
 
 @saved_as("PlackettLuceRegression")
-class PlackettLuceRegression(CovariateModel):
+class PlackettLuceRegression(DefersErrors, CovariateModel):
     """How features of the ranker and of the items move each item's Plackett-Luce worth.
 
     Item i's log-worth in row r is ``intercept_[i] + x[r] @ coef_[:, i] + z[r, i] @ item_coef_``,
@@ -118,6 +119,8 @@ class PlackettLuceRegression(CovariateModel):
         "log_likelihood_": float,
         "n_units_": float,
     }
+
+    feature_pvalues_ = Deferred()  # Each feature's test takes a pass over the rows.
 
     def __init__(
         self,
@@ -207,7 +210,7 @@ class PlackettLuceRegression(CovariateModel):
         covariance = inference.robust_errors(_count_rankers(observed, x, z)).covariance
         self.covariance_ = back @ covariance @ back.T
         self.n_units_ = np.inf if observed.counts_voters else observed.n_units
-        self.feature_pvalues_ = feature_pvalues(labels, inference)
+        self._defer(lambda: {"feature_pvalues_": feature_pvalues(labels, inference)})
         return self
 
     def _learn_item_features(self, given: Any, observed: Observations, n_rows: int) -> Array:

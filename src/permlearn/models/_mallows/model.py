@@ -10,6 +10,7 @@ from permlearn._runtime.options import check_choice, warn
 from permlearn._runtime.state import ABSENT, Lengths, require, saved_as
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models._base import ParametricModel
+from permlearn.models._deferred import Deferred, DefersErrors
 from permlearn.models._mallows.cayley import Cayley
 from permlearn.models._mallows.distance import MAX_DISPERSION, Distance
 from permlearn.models._mallows.footrule import Footrule
@@ -36,7 +37,7 @@ def find_distance(name: str) -> Distance:
 
 
 @saved_as("Mallows")
-class Mallows(ParametricModel):
+class Mallows(DefersErrors, ParametricModel):
     """Rankings scatter around a centre: ``P(σ) ∝ exp(-dispersion · d(σ, center))``.
 
     Under the Kendall distance the centre is the Kemeny consensus. **Full rankings, ties and top-k
@@ -107,6 +108,9 @@ class Mallows(ParametricModel):
         "draw_rate_": (float, ABSENT),
     }
 
+    standard_error_ = Deferred()
+    dispersion_interval_ = Deferred()
+
     def __init__(
         self,
         distance: str = "kendall",
@@ -168,8 +172,9 @@ class Mallows(ParametricModel):
 
     def _set_errors(self, observed: Observations, shares: Array, covariance: Array | None) -> None:
         variance = 0.0 if covariance is None else covariance.item()
-        self.standard_error_, self.dispersion_interval_ = bound_dispersion(
-            self._distance, observed, self.center_, shares, variance
+        bound = partial(bound_dispersion, self._distance, observed, self.center_, shares, variance)
+        self._defer(
+            lambda: dict(zip(("standard_error_", "dispersion_interval_"), bound(), strict=True))
         )
 
     def _log_probability(self, table: Rankings) -> Array:

@@ -37,6 +37,8 @@ def find_controls(
     sides = _find_sides(observed, home)
     names: list[Hashable]
     if given is None:
+        if home is None and sides is not None and _are_idle(observed, sides):
+            sides = None
         observed = replace(observed, sides=sides).used().merged()
         values = np.zeros((len(observed.table.indices), 0))
         names = []
@@ -66,10 +68,31 @@ def _find_sides(observed: Observations, home: bool | None) -> Array | None:
     if home is False or table.swapped is None:
         return None
     sides = np.ones(len(table)) if observed.sides is None else observed.sides
-    decided = observed.weights * sides * ~table.tied
+    decided = observed.weights * sides * _are_decided(table)
     lost = decided @ table.swapped
     is_set_by_result = max(lost, decided.sum() - lost) >= _NEARLY_ALWAYS * decided.sum()
     return None if is_set_by_result and not home else sides
+
+
+def _are_decided(matches: SparseTable) -> Array:
+    return matches.levels[1::2] > 1
+
+
+def _are_idle(observed: Observations, sides: Array) -> bool:
+    """Whether the first side wins about half, and each item has it about half of the time.
+
+    `League.settle_side` would find the same, but only after a second fit.
+    """
+    table = observed.table
+    sided = observed.weights * sides
+    # Each row's winner comes first in the table, so this is 1 if the first side won.
+    signed = np.where(table.swapped, -sided, sided)
+    as_winner, as_loser = (
+        np.bincount(table.indices[at::2], signed, table.n_items) for at in (0, 1)
+    )
+    is_even = np.abs(as_winner - as_loser).max() < 0.05 * sided.sum()
+    is_decided = _are_decided(table)
+    return is_even and (signed @ is_decided) ** 2 < 4 * (sided @ is_decided)
 
 
 def _read_any(
