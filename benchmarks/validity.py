@@ -262,7 +262,7 @@ METHODS = {
     "Test: a tree's first split": (test(tree_splits), 1),
     "Test: `goodness_of_fit`": (goodness, 0.5),
     "Test: `feature_importance`": (test(feature_helps, -3), 0.25),
-    "Test: `analyze`": (test(analysis_finds), 0.25),
+    "Test: `analyze`": (test(analysis_finds), 0.05),
 }
 #: Single games cannot show blocs, a misfit of this kind, or whole rankings to calibrate on.
 NOT_FOR_GAMES = ("`Mixture`", "`ConformalRanker`")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import clone
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -88,13 +88,14 @@ def _route_through_searches(model: Any, options: dict[str, Array]) -> None:
         for name in options if hasattr(part, "set_fit_request") else ():
             if getattr(get_routing_for_object(part), "fit", None) and _is_unset(part, name):
                 part.set_fit_request(**{name: part is last})
-    if "sample_weight" in options and "sample_weight" in signature(last.score).parameters:
+    is_scored_by_weight = "sample_weight" in signature(last.score).parameters
+    if "sample_weight" in options and is_scored_by_weight:
         last.set_score_request(sample_weight=True)
     for search in filter(_is_search, wrappers):
         if "groups" in options and (search.cv is None or isinstance(search.cv, Integral)):
             search.cv = GroupKFold(min(search.cv or 5, len(np.unique(options["groups"]))))
-        if "sample_weight" in options and search.scoring is not None:
-            search.scoring = _weigh_scorers(search.scoring)
+        if "sample_weight" in options and (search.scoring is not None or is_scored_by_weight):
+            search.scoring = _weigh_scorers(search.scoring or check_scoring(search.estimator))
     if "groups" in options and not _asks_for(model, "groups"):
         del options["groups"]
 
