@@ -123,7 +123,7 @@ class Inference:
         """The diagonal of `scatter`, but for the small shares of the unlisted items."""
 
         def add_up(units: sparse.csr_array) -> Array:
-            return np.sum([(part**2).sum(axis=0) for part in self._unit_gradients(units)], axis=0)
+            return np.sum([*map(_sum_squares, self._unit_gradients(units))], axis=0)
 
         return self.sampling.over_units(add_up)[: len(self.fit.point)]
 
@@ -206,6 +206,13 @@ def scatters_more(squares: Array, information: Array, n_rankers: Array | float) 
         return False
     z = (squares[is_known] / information[is_known] - 1) * np.sqrt(counts / _VARIANCE_OF_SQUARES)
     return bool(z.sum() / np.sqrt(len(z)) > 1.5 or z.max() > 3)
+
+
+def _sum_squares(gradients: Any) -> Array:
+    """Of each column. SciPy's own power would first sort each row, which costs most of the time."""
+    if not isinstance(gradients, sparse.csr_array):
+        return (gradients**2).sum(axis=0)
+    return np.bincount(gradients.indices, gradients.data**2, gradients.shape[1])
 
 
 def _invert(covariance: Array) -> Array:
