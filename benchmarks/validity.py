@@ -284,10 +284,11 @@ def main():
     parser.add_argument("--runs", type=int, default=600)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--only", default="", help="a part of the names of the methods to run")
+    parser.add_argument("--data", nargs="+", choices=DESIGNS, default=list(DESIGNS))
     arguments = parser.parse_args()
-    print("| Method |", " | ".join(DESIGNS), "|\n|" + "---|" * (len(DESIGNS) + 1))
+    print("| Method |", " | ".join(arguments.data), "|\n|" + "---|" * (len(arguments.data) + 1))
     for method in (name for name in METHODS if arguments.only in name):
-        calls = (delayed(measure)(method, design, arguments.runs) for design in DESIGNS.values())
+        calls = (delayed(measure)(method, DESIGNS[name], arguments.runs) for name in arguments.data)
         print(f"| {method} |", " | ".join(Parallel(arguments.jobs)(calls)), "|", flush=True)
 
 

@@ -1,5 +1,6 @@
 """The rank-ordered logit model."""
 
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -521,7 +522,7 @@ def _count_rankers(observed: Observations, x: Array, z: Array) -> Array | None:
     weights = observed.weights
     if table.lengths.max() == 2:
         return None
-    squares = np.hstack([x**2, group_sums(table.entry_rows) @ z**2])
-    counts = (weights @ squares) ** 2 / (weights @ squares**2 + 1e-300)
+    by_row = chain((term**2 for term in x.T), (group_sums(table.entry_rows) @ z**2).T)
+    counts = np.array([(weights @ own) ** 2 / (weights @ own**2 + 1e-300) for own in by_row])
     shares = count_rankers(table, weights) / weights.sum()
     return np.append(np.outer(counts[: x.shape[1]], shares), counts[x.shape[1] :])
