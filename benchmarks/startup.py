@@ -10,8 +10,8 @@ from common import arguments, header, row, seconds, timed
 
 UNIT = ["-c", "import pandas, numba"]
 COMMANDS = [
-    ("consensus", "preflib/burlington_00005-00000001.toi", "--unranked", "last"),
-    ("consensus", "preflib/irish_00001-00000002.soi", "--unranked", "last"),
+    ("consensus", "preflib/burlington_00005-00000001.toi", "--unranked", "unknown"),
+    ("consensus", "preflib/irish_00001-00000002.soi", "--unranked", "unknown"),
     ("consensus", "preflib/web_00011-00000001.soc"),
     ("evaluate", "label_ranking/iris.csv", "--folds", "2"),
 ]
