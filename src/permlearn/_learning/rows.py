@@ -59,12 +59,7 @@ class Rows:
 
 def for_tuning(observed: Observations, n_periods: int = N_PERIODS) -> tuple[Array, Array | None]:
     """The weights, and the groups to hold out: related rows, or the periods of rows that drift."""
-    return observed.weights, held_out_groups(observed.allow_for_drift(n_periods))
-
-
-def held_out_groups(observed: Observations) -> Array | None:
-    """The column with the fewest groups, which holds out the most."""
-    return None if observed.groups is None else observed.groups[:, 0]
+    return observed.weights, observed.allow_for_drift(n_periods).held_out_groups
 
 
 def merge_equal(

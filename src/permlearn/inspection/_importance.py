@@ -111,7 +111,7 @@ def feature_importance(
     if len(observed) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(y)}.", "Give one for each row.")
     observed = observed.allow_for_drift()
-    related = None if observed.groups is None else observed.groups[:, 0]
+    related = observed.held_out_groups
     parts = _leave_blocks_out(observed.weights, related, rng)
     used = np.flatnonzero(observed.weights)
     judges = [(probe, used)]
@@ -152,7 +152,7 @@ def _cross_fit(
     logging.getLogger("permlearn").info(
         "The ranker was trained on these rows, so each is judged by a copy fitted without it."
     )
-    groups = None if observed.groups is None else observed.groups[:, 0]
+    groups = observed.held_out_groups
     if groups is not None:
         observed = replace(observed, groups=groups[:, None])
     fit = make_fitter(probe.model, observed.weights if np.ptp(observed.weights) else None, groups)

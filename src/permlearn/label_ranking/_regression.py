@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 from permlearn._learning.features import is_categorical, is_time
 from permlearn._learning.inputs import InputEncoder, Inputs
 from permlearn._learning.ranker import RankingsOutput
-from permlearn._learning.rows import for_tuning, held_out_groups
+from permlearn._learning.rows import for_tuning
 from permlearn._runtime.arrays import Array, Seed, Table
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn._runtime.state import ABSENT, Lengths, require
@@ -87,7 +87,7 @@ class RegressionRanker(RankingsOutput):
         return self.encoder_.fit_transform(
             X,
             observed.weights,
-            held_out_groups(observed),
+            observed.held_out_groups,
             targets,
             table.n_items,
             standardise=is_built_in,
@@ -125,7 +125,7 @@ class RegressionRanker(RankingsOutput):
             task = self._pose_targets(observed, inputs, targets, rng)
             return fit_regressor(regressor, task, rng).for_all_inputs()
         seed = None if self.random_state is None else int(rng.integers(2**31))
-        groups = held_out_groups(observed)
+        groups = observed.held_out_groups
         weights = weights_to_pass(observed)
         return External(regressor).fit(inputs.dense, targets, weights, groups, seed, self.n_jobs)
 

@@ -19,7 +19,7 @@ def split_weights(
 ) -> Iterator[tuple[Array, Array]]:
     weights = observed.weights
     if not isinstance(cv, Integral):
-        groups = None if observed.groups is None else observed.groups[:, 0]
+        groups = observed.held_out_groups
         for parts in check_cv(cv).split(observed.rows, classes, groups):
             train, test = (np.bincount(rows, minlength=len(weights)) for rows in parts)
             yield weights * train, weights * test

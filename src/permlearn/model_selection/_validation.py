@@ -228,7 +228,7 @@ def cross_validate(
             "If a row is one respondent, give " + option("weight_kind", "survey") + ".",
         )
     folds = split_weights(cv, observed, classes, make_generator(random_state))
-    related = None if observed.groups is None else observed.groups[:, 0]
+    related = observed.held_out_groups
     times = None if observed.time is None else number_times(observed.time)
     predict = partial(_predict_fold, estimator, baseline, X, y, related, times, item_features)
     calls = (delayed(predict)(*fold) for fold in folds)
@@ -307,9 +307,8 @@ def _predict_fold(
             if X is None:  # Then there may be one answer for all the rows.
                 predicted = np.broadcast_to(predicted, (len(held), predicted.shape[1]))
     except ValueError:
-        clone(estimator).fit(
-            X, y, **of_items()
-        )  # If a row is at fault, this counts it as the caller does.
+        # If a row is at fault, this counts it as the caller does.
+        clone(estimator).fit(X, y, **of_items())
         raise
     if is_sparse(y):
         constant = np.asarray(baseline(y[seen], train[seen]))

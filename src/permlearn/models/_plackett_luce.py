@@ -207,8 +207,7 @@ class PlackettLuce(DefersErrors, ParametricModel):
         if covariance is None:
             covariance = covariance_matrix(information, prior)
         self._keep_errors(covariance.diagonal(), covariance)
-        if ties == "half":
-            self.delta_ = fit_draw_odds(table, weights, self.log_worth_)
+        self._fit_draws(table, weights)
 
     def _choose_prior(self, table: Checked, weights: Array, census: Census) -> tuple[str, Prior]:
         """Say what the rows leave open. Gives the treatment of ties, and a prior to settle it."""

@@ -52,6 +52,11 @@ class Sampling:
             return min(_count_groups(column, self.weights) for column in self.groups.T)
         return float(self.weights.sum()) if self.counts_voters else effective_size(self.weights)
 
+    @property
+    def held_out_groups(self) -> Array | None:
+        """The column with the fewest groups, which holds out the most."""
+        return None if self.groups is None else self.groups[:, 0]
+
     def related_by(self, labels: Array) -> Self:
         """The same rows, with one more column of group numbers."""
         columns = [labels] if self.groups is None else [*self.groups.T, labels]

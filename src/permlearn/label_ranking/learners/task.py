@@ -14,7 +14,6 @@ from scipy import sparse
 from permlearn._learning.inputs import Inputs
 from permlearn._learning.rows import (
     Rows,
-    held_out_groups,
     make_folds,
     merge_equal,
     random_projection,
@@ -64,7 +63,7 @@ class Task:
         weights = observed.weights * is_useful
         if not weights.any():
             weights = observed.weights
-        groups = held_out_groups(observed)
+        groups = observed.held_out_groups
         first, summing = merge_equal(inputs.keys, weights, rng, groups)
         summing = summing / (weights.sum() / len(first))
         groups = None if groups is None else groups[first]

@@ -326,7 +326,7 @@ def _name_judges(ranks: Table, groups: Any, observed: Observations) -> Array | N
     if groups is None or groups is False:
         return None
     if np.ndim(groups) > 1:
-        return None if observed.groups is None else observed.groups[:, 0]
+        return observed.held_out_groups
     return np.asarray(groups, object)[observed.rows]
 
 
