@@ -1,10 +1,34 @@
 """Timing and tables for the benchmark scripts."""
 
 import argparse
+import re
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
+
+RESULTS = Path(__file__).parents[1] / "docs" / "results"
+_printed = []
+
+
+def run(description, parts):
+    """Run the chosen parts of a script, and write their tables into its page of results.
+
+    Each part is a function of the data folder. The page has the script's name, and a part's tables
+    stand between ``<!-- part -->`` and ``<!-- /part -->``.
+    """
+    chosen = arguments(description, parts)
+    page = RESULTS / f"{Path(sys.argv[0]).stem.replace('_', '-')}.md"
+    for name in chosen.only:
+        block = re.compile(f"<!-- {name} -->.*?<!-- /{name} -->", re.DOTALL)
+        if not block.search(page.read_text(encoding="utf-8")):
+            raise SystemExit(f"{page} has no place for the tables of {name!r}.")
+        _printed.clear()
+        parts[name](chosen.data)
+        before, after = block.split(page.read_text(encoding="utf-8"), maxsplit=1)
+        tables = "\n".join([f"<!-- {name} -->", *_printed, "", f"<!-- /{name} -->"])
+        page.write_text(before + tables + after, encoding="utf-8")
 
 
 def arguments(description, parts=()):
@@ -34,13 +58,18 @@ def random_ranks(n_rows, n_items, seed=0):
 
 
 def header(*cells):
-    print()
+    _print("")
     row(*cells)
     row(*["---"] * len(cells))
 
 
 def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    _print("| " + " | ".join(map(str, cells)) + " |")
+
+
+def _print(line):
+    _printed.append(line)
+    print(line, flush=True)
 
 
 def seconds(value):
