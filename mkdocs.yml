@@ -7,6 +7,25 @@ nav:
   - Guides: [label-ranking.md, tagging.md, choosing-an-algorithm.md, explaining.md, kernels.md, consensus.md, leaderboard.md, groups.md, effects.md, report.md, models.md, mallows.md, election.md]
   - Reference: [formats.md, cli.md, saved-models.md, scale.md, benchmarks.md, api.md]
   - About: [papers.md, architecture.md]
+  - Appendix:
+      - results/label-ranking.md
+      - results/awkward.md
+      - results/embeddings.md
+      - results/tags.md
+      - results/outcomes.md
+      - results/rank-inputs.md
+      - results/kernels.md
+      - results/ordering.md
+      - results/leaderboard.md
+      - results/validity.md
+      - results/findings.md
+      - results/covariates.md
+      - results/clusters.md
+      - results/permutations.md
+      - results/densities.md
+      - results/scale.md
+      - results/files.md
+      - results/startup.md
 markdown_extensions: [tables, fenced_code]
 plugins:
   - search

@@ -3,10 +3,11 @@
 Each table is simulated: five items have utilities that depend on the features, plus normal noise.
 """
 
-import argparse
+import sys
 import warnings
 from functools import partial
 
+import common
 import numpy as np
 import pandas as pd
 from common import header, row
@@ -189,16 +190,29 @@ def measure(seed, n_rows, kinds, settings=None):
     return *taus, np.maximum(ahead, 1 - ahead).mean(), is_right.mean()
 
 
+def compare(name):
+    """One table's mean taus, the default's lead, and its confidence less its accuracy."""
+    table = TABLES[name]
+    seeds = range(12 if table[0] < 100 else 3)
+    *taus, confidence, accuracy = np.mean([measure(seed, *table) for seed in seeds], axis=0)
+    figures = [*taus, taus[0] - max(taus[1:]), confidence - accuracy]
+    print(name, np.round(figures, 3), file=sys.stderr)
+    return figures
+
+
+def summary(_):
+    sizes = {
+        "Under 100": [name for name, table in TABLES.items() if table[0] < 100],
+        "100 or more": [name for name, table in TABLES.items() if table[0] >= 100],
+    }
+    header("Rows", "Tables", "Default", "Ridge", "Extra trees", "Worst lead", "Overconfidence")
+    for size, names in sizes.items():
+        *taus, leads, excess = np.transpose([compare(name) for name in names])
+        means = (f"{tau.mean():.3f}" for tau in taus)
+        worst = f"{leads.min():+.3f} ({names[leads.argmin()]})"
+        row(size, len(names), *means, worst, f"{excess.max():.3f}")
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", default=[""], help="parts of the tables' names")
-    parser.add_argument("--seeds", type=int, default=3, help="four times as many under 100 rows")
-    arguments = parser.parse_args()
     warnings.simplefilter("ignore", DataWarning)
-    header("Table", "Rows", "Default", "Ridge", "Extra trees", "Lead", "Confidence − accuracy")
-    for name, table in TABLES.items():
-        if any(part in name for part in arguments.only):
-            seeds = range(arguments.seeds * (4 if table[0] < 100 else 1))
-            *taus, confidence, accuracy = np.mean([measure(seed, *table) for seed in seeds], axis=0)
-            gaps = taus[0] - max(taus[1:]), confidence - accuracy
-            row(name, table[0], *(f"{tau:.3f}" for tau in taus), *(f"{gap:+.3f}" for gap in gaps))
+    common.run(__doc__, {"summary": summary})

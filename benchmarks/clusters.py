@@ -1,12 +1,10 @@
 """How many clusters a mixture counts, in simulated populations and among real ballots."""
 
-import argparse
 import warnings
-from collections import Counter
-from pathlib import Path
 
+import common
 import numpy as np
-from common import header, row, seconds, timed
+from common import header, row
 from findings import full, rate, skip, top
 
 from permlearn import read_rankings, unranked_last
@@ -70,85 +68,68 @@ def unlike_tastes(count, rng):
             return tastes
 
 
-def tabulate(designs, options, simulate):
-    """How often the count is right, over every noise, for each design and size."""
-    header("Design", *(f"{size:,} rows" for size in options.sizes), "Wrong counts")
-    for number, (name, (truth, answer, model)) in enumerate(designs.items()):
-        if options.word not in name:
-            continue
-        cells, wrong = [], Counter()
-        for size in options.sizes:
-            rng, before = np.random.default_rng([number, size]), wrong.total()
-            for noise in NOISES * options.runs:
-                groups = simulate(truth, noise, size, rng)
-                is_survey = getattr(model, "weight_kind", "") == "survey"
-                ranks = answer(np.vstack(groups), rng)
-                weights = rng.lognormal(5, 0.7, len(ranks)) if is_survey else None
-                count = len(fit(ranks, weights, model, options.rule).weights_)
-                if count != len(groups):
-                    wrong[f"{count} ({noise})"] += 1
-            n_runs = len(NOISES) * options.runs
-            cells.append(f"{n_runs - wrong.total() + before}/{n_runs}")
-        row(name, *cells, ", ".join(f"{times} × {count}" for count, times in wrong.items()))
+def counts(designs, simulate, size, rule="auto", runs=3):
+    """For each design, whether the count of clusters is right on each simulated data set."""
+    for number, (truth, answer, model) in enumerate(designs.values()):
+        rng = np.random.default_rng([number, size])
+        is_survey = getattr(model, "weight_kind", "") == "survey"
+        is_right = []
+        for noise in NOISES * runs:
+            groups = simulate(truth, noise, size, rng)
+            ranks = answer(np.vstack(groups), rng)
+            weights = rng.lognormal(5, 0.7, len(ranks)) if is_survey else None
+            is_right.append(len(fit(ranks, weights, model, rule).weights_) == len(groups))
+        yield is_right
 
 
-def one(options):
-    tabulate(POPULATIONS, options, lambda tastes, noise, *rest: [draw(noise, tastes, *rest)])
+def tally(is_right):
+    return f"{np.sum(is_right)}/{np.size(is_right)}"
 
 
-def planted(options):
+def tabulate(designs, simulate, sizes):
+    header("Groups", *(f"{size:,} rows" for size in sizes))
+    columns = [counts(designs, simulate, size) for size in sizes]
+    for name, *cells in zip(designs, *columns, strict=True):
+        row(name, *map(tally, cells))
+
+
+def one(_):
+    def simulate(tastes, noise, size, rng):
+        return [draw(noise, tastes, size, rng)]
+
+    header("`n_components`", "One cluster found")
+    row('`"auto"`', tally([list(counts(POPULATIONS, simulate, size)) for size in SIZES]))
+    row('`"bic"`', tally(list(counts(POPULATIONS, simulate, 2000, "bic", runs=1))))
+
+
+def planted(_):
     def simulate(shares, noise, size, rng):
         groups = zip(unlike_tastes(len(shares), rng), shares, strict=True)
         return [draw(noise, tastes, round(share * size), rng) for tastes, share in groups]
 
-    tabulate(GROUPS, options, simulate)
+    tabulate(GROUPS, simulate, SIZES)
 
 
-def close(options):
+def close(_):
     def simulate(depth, noise, size, rng):
         tastes = spaced(8)
         rivals = np.append(tastes[:depth][::-1], tastes[depth:])
         return [draw(noise, own, size // 2, rng) for own in (tastes, rivals)]
 
     designs = {f"Two, the first {depth} reversed": (depth, full, None) for depth in (4, 5, 6)}
-    tabulate(designs, options, simulate)
+    tabulate(designs, simulate, [2000])
 
 
-def irish(options):
-    data = read_rankings(options.data / "preflib/irish_00001-00000002.soi", unranked="unknown")
+def irish(folder):
+    data = read_rankings(folder / "preflib/irish_00001-00000002.soi", unranked="unknown")
     header("Unranked", "Share", "Leading candidates")
     for name, ranks in ("unknown", data.ranks), ("last", unranked_last(data.ranks)):
-        mixture = fit(ranks, data.weights, rule=options.rule)
+        mixture = fit(ranks, data.weights)
         for share, part in zip(mixture.weights_, mixture.components_, strict=True):
             leaders = mixture.item_names_[np.argsort(-part.log_worth_)[:3]]
             row(name, f"{share:.0%}", ", ".join(leaders))
 
 
-def cost(options):
-    header("3,000 rankings of 8 items", "auto", "bic")
-    rng = np.random.default_rng(0)
-    for count in (1, 2, 3):
-        groups = [draw("Gaussian", own, 3000 // count, rng) for own in unlike_tastes(count, rng)]
-        ranks = full(np.vstack(groups), rng)
-        fit(ranks[::20])  # Compiles.
-        times = (timed(fit, ranks, rule=rule)[0] for rule in ("auto", "bic"))
-        row(f"{count} planted", *map(seconds, times))
-
-
-def main():
-    parts = {part.__name__: part for part in (one, planted, close, irish, cost)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of public data sets")
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--runs", type=int, default=3, help="data sets for each noise and size")
-    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="numbers of rows")
-    parser.add_argument("--rule", choices=["auto", "bic"], default="auto")
-    parser.add_argument("--word", default="", help="run only the rows whose name holds this")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", UserWarning)
-    for name in options.only:
-        parts[name](options)
-
-
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", UserWarning)
+    common.run(__doc__, {"one": one, "planted": planted, "close": close, "irish": irish})

@@ -1,6 +1,7 @@
 """Timing and tables for the benchmark scripts."""
 
 import argparse
+import os
 import re
 import sys
 import time
@@ -16,7 +17,8 @@ def run(description, parts):
     """Run the chosen parts of a script, and write their tables into its page of results.
 
     Each part is a function of the data folder. The page has the script's name, and a part's tables
-    stand between ``<!-- part -->`` and ``<!-- /part -->``.
+    stand between ``<!-- part -->`` and ``<!-- /part -->``. A part that prints no table leaves them
+    as they were.
     """
     chosen = arguments(description, parts)
     page = RESULTS / f"{Path(sys.argv[0]).stem.replace('_', '-')}.md"
@@ -26,17 +28,24 @@ def run(description, parts):
             raise SystemExit(f"{page} has no place for the tables of {name!r}.")
         _printed.clear()
         parts[name](chosen.data)
+        if not _printed:
+            continue
         before, after = block.split(page.read_text(encoding="utf-8"), maxsplit=1)
         tables = "\n".join([f"<!-- {name} -->", *_printed, "", f"<!-- /{name} -->"])
         page.write_text(before + tables + after, encoding="utf-8")
 
 
-def arguments(description, parts=()):
+def arguments(description, parts):
     """The data folder, and which parts of a script to run."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder of public data sets")
-    if parts:
-        parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument(
+        "data",
+        type=Path,
+        nargs="?",
+        default=os.environ.get("PERMLEARN_DATA", "."),
+        help="the folder of public data sets, which simulations do not need",
+    )
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     return parser.parse_args()
 
 
@@ -64,7 +73,7 @@ def header(*cells):
 
 
 def row(*cells):
-    _print("| " + " | ".join(map(str, cells)) + " |")
+    _print("|" + "|".join(map(str, cells)) + "|")
 
 
 def _print(line):

@@ -3,16 +3,25 @@
 import resource
 import warnings
 
+import common
 import numpy as np
 import pandas as pd
-from common import arguments, best_time, header, row, seconds, timed
+from common import best_time, header, row, seconds, timed
 
 from permlearn import from_scores
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models import PlackettLuceRegression, PlackettLuceTree
 
 MEANS = np.array([1, 0, 0.5, -1, 0, 0.3])
-SHAPES = ["full", "Gaussian noise", "gaps", "top three", "ties", "survey weights", "groups"]
+SHAPES = {
+    "full": "Full, Plackett-Luce noise",
+    "Gaussian noise": "Full, Gaussian noise",
+    "gaps": "Gaps that depend on a feature",
+    "top three": "Top three",
+    "ties": "Ties",
+    "survey weights": "Survey weights",
+    "groups": "Three related rankings from each person, with `groups=`",
+}
 
 
 def null_data(shape, rng, n_rows=400):
@@ -37,7 +46,7 @@ def null_data(shape, rng, n_rows=400):
 def levels(_, n_runs=200):
     warnings.simplefilter("ignore", ApproximationWarning)  # The rarest region may be unanimous.
     header("Rankings", "Features significant at 5%", "Trees with a branch")
-    for shape in SHAPES:
+    for shape, label in SHAPES.items():
         rng, pvalues, branches = np.random.default_rng(0), [], []
         for _ in range(n_runs):
             X, ranks, options, data = null_data(shape, rng)
@@ -45,7 +54,7 @@ def levels(_, n_runs=200):
             pvalues += table.groupby("feature")["feature_pvalue"].first()[X.columns].tolist()
             tree = PlackettLuceTree(max_depth=1, **options).fit(X, ranks, **data)
             branches.append(len(tree.shares_) > 1)
-        row(shape, f"{np.mean(np.less(pvalues, 0.05)):.1%}", f"{np.mean(branches):.1%}")
+        row(label, f"{np.mean(np.less(pvalues, 0.05)):.1%}", f"{np.mean(branches):.1%}")
 
 
 def simulate(n_rows, n_items, n_features):
@@ -96,9 +105,7 @@ def against_statsmodels(_):
     )
 
 
-PARTS = {"million": million, "against_statsmodels": against_statsmodels, "levels": levels}
-
 if __name__ == "__main__":
-    options = arguments(__doc__, PARTS)
-    for name in options.only:
-        PARTS[name](options.data)
+    common.run(
+        __doc__, {"million": million, "against_statsmodels": against_statsmodels, "levels": levels}
+    )

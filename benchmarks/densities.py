@@ -1,8 +1,9 @@
 """Held-out log-likelihood of the kernel density, beside single models and mixtures."""
 
+import common
 import numpy as np
 import pandas as pd
-from common import arguments, header, row
+from common import header, row
 
 from permlearn import read_rankings, unranked_last
 from permlearn.models import Mallows, Mixture, PlackettLuce, RankingDensity
@@ -16,7 +17,7 @@ def elections(folder):
     yield "Dublin West", data.ranks, data.weights.astype(int)
 
 
-def main():
+def held_out(folder):
     models = {
         "Density": RankingDensity(),
         "Mallows": Mallows(),
@@ -24,15 +25,15 @@ def main():
         "4 Mallows": Mixture(Mallows(), 4, random_state=0),
         "4 Plackett-Luce": Mixture(PlackettLuce(), 4, random_state=0),
     }
-    header("Ballots", *models, "Bandwidth")
-    for name, ranks, counts in elections(arguments(__doc__).data):
+    header("Ballots", *models)
+    for name, ranks, counts in elections(folder):
         ranks, train = unranked_last(ranks), np.random.default_rng(0).binomial(counts, 0.8)
         scores = [
             model.fit(ranks, sample_weight=train).score(ranks, sample_weight=counts - train)
             for model in models.values()
         ]
-        row(name, *(f"{score:.3f}" for score in scores), f"{models['Density'].bandwidth_:.2f}")
+        row(name, *(f"{score:.3f}" for score in scores))
 
 
 if __name__ == "__main__":
-    main()
+    common.run(__doc__, {"held_out": held_out})

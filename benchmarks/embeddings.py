@@ -1,22 +1,20 @@
-"""What the weighted Kendall embedding gains, how good its search is, and the pre-images' times."""
+"""What the weighted Kendall embedding gains, and how good its search is."""
 
 import warnings
 from unittest.mock import patch
 
+import common
 import numpy as np
-from common import arguments, best_time, header, random_ranks, row, seconds
+from common import header, random_ranks, row
 from label_ranking import load
 from sklearn.model_selection import KFold, cross_val_predict
 
 from permlearn import LabelRanker
 from permlearn.embeddings import (
-    HammingEmbedding,
-    KemenyEmbedding,
     WeightedKendallEmbedding,
     _weighted_search,
 )
-from permlearn.kernels import Additive, Multiplicative, TopK
-from permlearn.ordering import solve_orderings
+from permlearn.kernels import Additive, TopK
 
 SETS = ["authorship", "glass", "housing", "vehicle", "vowel"]
 
@@ -78,30 +76,12 @@ def search(_):
             warnings.catch_warnings(action="ignore"),
         ):
             found = (g * embedding.transform(embedding.inverse_transform(g))).sum(axis=1)
-        row(weights, f"{np.isclose(found, best).mean():.1%}", f"{(1 - found / best).max():.2%}")
+        row(
+            f"`{weights}`",
+            f"{np.isclose(found, best).mean():.1%}",
+            f"{(1 - found / best).max():.2%}",
+        )
 
-
-def times(_):
-    header("Pre-image", "Rows × items", "Time")
-    warnings.simplefilter("ignore")
-    for embedding, n_rows, n_items in [
-        (KemenyEmbedding(), 100_000, 10),
-        (HammingEmbedding(), 100_000, 10),
-        (WeightedKendallEmbedding(Additive()), 1000, 10),
-        (WeightedKendallEmbedding(Additive()), 100, 18),
-        (WeightedKendallEmbedding(TopK(3)), 100, 116),
-        (WeightedKendallEmbedding(Multiplicative()), 1000, 8),
-        (WeightedKendallEmbedding(Multiplicative()), 100, 50),
-    ]:
-        g, size = votes(embedding, n_rows, n_items), f"{n_rows:,} × {n_items}"
-        row(embedding, size, seconds(best_time(embedding.inverse_transform, g, repeats=2)))
-        if isinstance(embedding, KemenyEmbedding):
-            row("`solve_orderings` alone", size, seconds(best_time(solve_orderings, g, repeats=2)))
-
-
-PARTS = {part.__name__: part for part in (weighted, search, times)}
 
 if __name__ == "__main__":
-    options = arguments(__doc__, PARTS)
-    for name in options.only:
-        PARTS[name](options.data)
+    common.run(__doc__, {"weighted": weighted, "search": search})

@@ -1,11 +1,11 @@
 """Start-up time, and reading a large CSV."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import common
 import numpy as np
 import pandas as pd
 from common import best_time, header, random_ranks, row, seconds
@@ -69,10 +69,15 @@ def memory(path):
         row(f"`{' '.join([command, *options])}`", f"{int(peak) / 2**20:.2f} GB")
 
 
+def with_file(part):
+    """Give a part a temporary file in place of the data folder."""
+
+    def run(_):
+        with tempfile.TemporaryDirectory() as folder:
+            part(Path(folder, "million.csv"))
+
+    return run
+
+
 if __name__ == "__main__":
-    parts = {"times": times, "width": width, "memory": memory}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    with tempfile.TemporaryDirectory() as folder:
-        for name in parser.parse_args().only:
-            parts[name](Path(folder, "million.csv"))
+    common.run(__doc__, {part.__name__: with_file(part) for part in (times, width, memory)})

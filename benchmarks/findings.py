@@ -1,8 +1,8 @@
 """How often the tests report a difference or a misfit, on simulated data with and without one."""
 
-import argparse
 import warnings
 
+import common
 import numpy as np
 import pandas as pd
 from common import header, row
@@ -123,30 +123,28 @@ def percent(share):
     return "" if np.isnan(share) else f"{share:.1%}"
 
 
-def select(cases, word):
-    """The cases whose name holds a word, each with a generator of its own."""
+def seeded(cases):
+    """Each case, with a generator of its own."""
     for seed, (name, case) in enumerate(cases.items()):
-        if word in name:
-            yield name, case, np.random.default_rng(seed)
+        yield name, case, np.random.default_rng(seed)
 
 
-def groups(runs, word):
+def groups(_, runs=400):
     header("Design", "Level: kernel", "Level: positions", "Power: kernel", "Power: positions")
-    for name, (answers, options), rng in select(DESIGNS, word):
+    for name, (answers, options), rng in seeded(DESIGNS):
         level = [rejections(rng, answers, **options) for _ in range(runs)]
         power = [rejections(rng, answers, shift=0.7, **options) for _ in range(runs // 5)]
         row(name, *map(percent, [*np.mean(level, axis=0), *np.mean(power, axis=0)]))
 
 
-def odd_group(runs, word):
-    header("Three groups, of which one differs", "Only that one is named", "The other two differ")
-    rng, named, others = np.random.default_rng(0), 0, 0
+def odd_group(_, runs=400):
+    header("Three groups, of which one differs", "Only that one is named")
+    rng, named = np.random.default_rng(0), 0
     for _ in range(runs):
         ranks = np.vstack(survey(rng, [full] * 3, shift=0.7)[0])
         found = compare_groups(ranks, np.repeat([0, 1, 2], 200), random_state=rng).groups
         named += (found["pvalue"] <= 0.05).tolist() == [False, False, True]
-        others += 1 in found["differs_from"][0]
-    row("Full rankings", percent(named / runs), percent(others / runs))
+    row("Full rankings", percent(named / runs))
 
 
 def luce(rng, size):
@@ -186,9 +184,9 @@ FITS = {
 }
 
 
-def fit(runs, word):
+def fit(_, runs=150):
     header("Model and data", "Rejected")
-    for name, (model, source, answer, weighted), rng in select(FITS, word):
+    for name, (model, source, answer, weighted), rng in seeded(FITS):
         rejected = []
         for run in range(runs // 5 if name.startswith("Wrong") else runs):
             ranks, weights = answer(source(rng, 200), rng), rng.lognormal(0, 0.7 * weighted, 200)
@@ -198,16 +196,16 @@ def fit(runs, word):
         row(name, percent(np.mean(rejected)))
 
 
-def page(runs, word):
+def page(_, runs=40):
     header("Rankings", "A column differs", "A first item", "Clusters", "A misfit", "Any of these")
     cases = {
         "Full": (full, 0),
         "Top 1 to 4, tied last": (top(1, 2, 3, 4, last=True), 0),
         "A quarter skipped, survey weights": (skip(0.25), 0.7),
     }
-    for name, (answer, spread), rng in select(cases, word):
+    for name, (answer, spread), rng in seeded(cases):
         claims = []
-        for run in range(runs // 10):
+        for run in range(runs):
             X = {f"number {k}": rng.normal(size=200) for k in range(4)}
             X |= {f"category {k}": rng.choice(list("abcde")[:k], 200) for k in range(2, 6)}
             found = analyze(
@@ -224,17 +222,6 @@ def page(runs, word):
         row(name, *map(percent, np.mean(claims, axis=0)))
 
 
-def main():
-    parts = {part.__name__: part for part in (groups, odd_group, fit, page)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--runs", type=int, default=1000, help="simulated data sets for each level")
-    parser.add_argument("--word", default="", help="run only the rows whose name holds this")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", UserWarning)
-    for name in options.only:
-        parts[name](options.runs, options.word)
-
-
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", UserWarning)
+    common.run(__doc__, {"groups": groups, "odd_group": odd_group, "fit": fit, "page": page})

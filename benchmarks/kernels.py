@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 
+import common
 import numpy as np
 from common import best_time, header, random_ranks, row, seconds
 from scipy.stats import kendalltau
@@ -62,7 +63,15 @@ def compare(name, kernel, ranks, against, theirs):
     row(name, shape, seconds(ours), f"{against}, {seconds(theirs)}", ratio, memory)
 
 
-def main():
+WEIGHTS = {
+    "Top-100": kernels.TopK(100),
+    "Multiplicative": kernels.Multiplicative("log"),
+    "Average": kernels.Average(),
+    "Additive": kernels.Additive("log"),
+}
+
+
+def gram(_):
     header("Kernel", "Rows × items", "permlearn", "Against", "Ratio", "Working memory")
     kendall = kernels.KendallKernel()
     for shape in [(5000, 10), (2000, 100), (500, 1000)]:
@@ -79,21 +88,17 @@ def main():
 
     ranks = random_ranks(500, 1000)
     theirs = scipy_loop_time(ranks)
-    weighted = {
-        "Top-100": kernels.TopK(100),
-        "Multiplicative": kernels.Multiplicative("log"),
-        "Average": kernels.Average(),
-        "Additive": kernels.Additive("log"),
-    }
-    for name, weights in weighted.items():
+    for name, weights in WEIGHTS.items():
         compare(name, kernels.WeightedKendallKernel(weights), ranks, "SciPy", theirs)
 
+
+def growth(_):
     header("Kernel, 40 rows", "10,000 items", "100,000 items", "Growth")
-    for name, weights in weighted.items():
+    for name, weights in WEIGHTS.items():
         kernel = kernels.WeightedKendallKernel(weights)
         small, large = (our_time(kernel, random_ranks(40, n)) for n in (10_000, 100_000))
         row(name, seconds(small), seconds(large), f"{large / small:.1f}×")
 
 
 if __name__ == "__main__":
-    main()
+    common.run(__doc__, {"gram": gram, "growth": growth})

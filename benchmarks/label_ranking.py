@@ -1,16 +1,16 @@
 """Accuracy, calibration, coverage and fitting time of the label rankers."""
 
-import itertools
 import warnings
 
+import common
 import numpy as np
 import pandas as pd
-from common import arguments, best_time, header, row, seconds, timed
+from common import best_time, header, row, seconds, timed
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold
 
-from permlearn import LabelRanker, SparseRankings, from_scores, read_rankings
+from permlearn import LabelRanker, read_rankings
 from permlearn.embeddings import KemenyEmbedding
 from permlearn.label_ranking import ConformalRanker, LabelwiseRanker, NeighborsLabelRanker
 from permlearn.metrics import kendall_tau_score, tau_x_score
@@ -156,58 +156,6 @@ def conformal(folder):
         row(name, f"{np.mean(true == predicted):.1%}", *cells)
 
 
-def simulate_items(rng, kind, n_rows=1900, n_items=41):
-    """Five numbers, a category of 300 levels or both, and the items' noisy scores."""
-    numbers = rng.normal(size=(n_rows, 5))
-    codes = rng.integers(300, size=n_rows)
-    X = pd.DataFrame(numbers).assign(shop=codes.astype(str))
-    linear = numbers @ rng.normal(size=(5, n_items)) / 5**0.5
-    curved = np.tanh(numbers @ rng.normal(size=(5, 6))) @ rng.normal(size=(6, n_items)) / 2
-    effects = rng.normal(size=(300, n_items))[codes]
-    X, utilities = {
-        "linear": (X.drop(columns="shop"), linear),
-        "curved": (X.drop(columns="shop"), curved),
-        "linear, and a category": (X, linear + effects),
-        "curved, and a category": (X, curved + effects),
-        "a category alone": (X[["shop"]], effects),
-    }[kind]
-    return X, utilities + rng.normal(0, 0.5, utilities.shape)
-
-
-def one_more_item(folder):
-    header("Tau on the first 40 items", "Fitted to 40", "Fitted to 41", "Change")
-    kinds = ["linear", "curved", "linear, and a category", "curved, and a category"]
-    for kind in [*kinds, "a category alone"]:
-        X, scores = simulate_items(np.random.default_rng(0), kind)
-        true = from_scores(scores[900:, :40])
-        taus = []
-        for n_items in (40, 41):
-            ranker = LabelRanker(random_state=0).fit(X[:900], from_scores(scores[:900, :n_items]))
-            taus.append(kendall_tau_score(true, from_scores(-ranker.predict(X[900:])[:, :40])))
-        row(kind, *(f"{tau:.3f}" for tau in taus), f"{taus[1] - taus[0]:+.3f}")
-
-
-def draws(folder):
-    header("Items", "Drawn pairs", "With the draws", "Without them")
-    for n_items, are_close in itertools.product((4, 12), (True, False)):
-        taus = []
-        for seed in range(4):
-            rng = np.random.default_rng(seed)
-            X = rng.normal(size=(1800, 4))
-            utilities = X @ rng.normal(0, 0.7, (4, n_items)) + rng.normal(0, 0.5, n_items)
-            first, second = rng.random((800, n_items)).argsort()[:, :2].T
-            rows = np.arange(800)
-            leads = utilities[rows, first] - utilities[rows, second] + rng.logistic(size=800)
-            is_draw = np.abs(leads) < 1.3 if are_close else rng.random(800) < 0.4
-            outcomes = np.where(is_draw, 0.5, leads > 0)
-            y = SparseRankings.from_pairs(first, second, outcomes, items=range(n_items))
-            for kept in (rows, rows[~is_draw]):
-                ranker = LabelRanker(random_state=seed, effort="low").fit(X[kept], y[kept])
-                taus.append(ranker.score(X[800:], from_scores(utilities[800:])))
-        means = np.reshape(taus, (-1, 2)).mean(axis=0)
-        row(n_items, "the close ones" if are_close else "any", *(f"{tau:.3f}" for tau in means))
-
-
 def fitting_time(folder):
     header("Data", "Default fit", "100 extra trees", "Ratio", "`effort='low'`")
     for name in ["vowel", "vehicle", "fried"]:
@@ -254,23 +202,17 @@ def scikit_lr(folder):
         row(label, *cells)
 
 
-PARTS = {
-    part.__name__: part
-    for part in (
-        classic,
-        default,
-        incomplete,
-        ties,
-        one_more_item,
-        draws,
-        conformal,
-        fitting_time,
-        scikit_lr,
-    )
-}
-
 if __name__ == "__main__":
-    options = arguments(__doc__, PARTS)
     warnings.filterwarnings("ignore", "Joined letters")
-    for name in options.only:
-        PARTS[name](options.data)
+    common.run(
+        __doc__,
+        {
+            "default": default,
+            "incomplete": incomplete,
+            "ties": ties,
+            "conformal": conformal,
+            "classic": classic,
+            "fitting_time": fitting_time,
+            "scikit_lr": scikit_lr,
+        },
+    )

@@ -2,9 +2,10 @@
 
 import warnings
 
+import common
 import numpy as np
 import pandas as pd
-from common import arguments, best_time, header, row, seconds, timed
+from common import best_time, header, row, seconds, timed
 from scale import alone, peak_memory
 
 from permlearn import SparseRankings, leaderboard
@@ -90,10 +91,10 @@ def rate(n_rows, n_items):
 
 
 def growth(_):
-    header("Games", "Items", "Time", "Peak memory")
-    for n_rows, n_items in [(500_000, 10_000), (5_000_000, 100_000)]:
-        time, memory = alone(rate, n_rows, n_items)
-        row(f"{n_rows:,}", f"{n_items:,}", seconds(time), memory)
+    header("Games × items", "Time", "Time for ten times both", "Peak memory then")
+    small = alone(rate, 500_000, 10_000)[0]
+    large, memory = alone(rate, 5_000_000, 100_000)
+    row("500,000 × 10,000", seconds(small), seconds(large), memory)
 
 
 def cover(
@@ -151,9 +152,14 @@ def coverage(_):
         row(name, *(f"{v:.1%}" for v in np.mean([cover(rng, **setting) for _ in range(200)], 0)))
 
 
-PARTS = {part.__name__: part for part in (football, simulated, atp, growth, coverage)}
-
 if __name__ == "__main__":
-    options = arguments(__doc__, PARTS)
-    for name in options.only:
-        PARTS[name](options.data)
+    common.run(
+        __doc__,
+        {
+            "football": football,
+            "simulated": simulated,
+            "atp": atp,
+            "growth": growth,
+            "coverage": coverage,
+        },
+    )

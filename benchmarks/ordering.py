@@ -1,6 +1,5 @@
 """The Kemeny pre-image, the consensus, linear ordering, and Plackett-Luce."""
 
-import resource
 import tempfile
 import warnings
 from functools import partial
@@ -8,9 +7,11 @@ from itertools import combinations
 from pathlib import Path
 
 import choix
+import common
 import numpy as np
 import pandas as pd
-from common import arguments, best_time, header, random_ranks, row, seconds, timed
+from common import best_time, header, random_ranks, row, seconds, timed
+from scale import alone, peak_memory
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 from sklearn.model_selection import KFold
@@ -103,7 +104,6 @@ def lolib(folder):
 
 
 def time_limits(_):
-    header("Call", "Rows × items", "Limit", "Time")
     warnings.simplefilter("ignore", UserWarning)
     with tempfile.TemporaryDirectory() as folder:
         report = partial(write_report, path=Path(folder) / "page.html")
@@ -113,26 +113,29 @@ def time_limits(_):
             "position_intervals": position_intervals,
             "write_report": report,
         }
+        header("Rows × items", *(f"`{name}`" for name in calls))
         for shape in [(60, 800), (60, 1500), (20_000, 30), (9, 4000)]:
-            for name, call in calls.items():
-                time = timed(call, random_ranks(*shape), time_limit=2)[0]
-                row(f"`{name}`", f"{shape[0]:,} × {shape[1]:,}", "2 s", seconds(time))
+            times = [timed(call, random_ranks(*shape), time_limit=2)[0] for call in calls.values()]
+            row(f"{shape[0]:,} × {shape[1]:,}", *map(seconds, times))
+
+
+def quick_rules(n_pairs, n_items):
+    """The peak memory of four rules, with the unlisted items unknown and with them last."""
+    warnings.simplefilter("ignore", UserWarning)
+    rng = np.random.default_rng(0)
+    first = rng.integers(n_items, size=n_pairs)
+    second = (first + rng.integers(1, n_items, n_pairs)) % n_items
+    outcome = rng.logistic(2 * (second - first) / n_items) > 0
+    pairs = SparseRankings.from_pairs(first, second, outcome, items=range(n_items))
+    for ranks in (pairs, unranked_last(pairs)):
+        for method in ("borda", "copeland", "hodge", "rank_centrality"):
+            consensus(ranks, method)
+    return peak_memory()
 
 
 def short_rows(_):
-    header("Rule", "Unlisted items", "Pairs", "Items", "Time", "Peak of the process so far")
-    warnings.simplefilter("ignore", UserWarning)
-    rng = np.random.default_rng(0)
-    for n_items in (1000, 100_000, 1_000_000):
-        first = rng.integers(n_items, size=3 * n_items)
-        second = (first + rng.integers(1, n_items, len(first))) % n_items
-        outcome = rng.logistic(2 * (second - first) / n_items) > 0
-        pairs = SparseRankings.from_pairs(first, second, outcome, items=range(n_items))
-        for unlisted, ranks in {"unknown": pairs, "last": unranked_last(pairs)}.items():
-            for method in ("borda", "copeland", "hodge", "rank_centrality"):
-                time = timed(consensus, ranks, method)[0]
-                peak = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
-                row(method, unlisted, f"{len(first):,}", f"{n_items:,}", seconds(time), peak)
+    header("Matches × items", "Peak memory")
+    row("3,000,000 × 1,000,000", alone(quick_rules, 3_000_000, 1_000_000))
 
 
 def plackett_luce(_):
@@ -160,15 +163,18 @@ def plackett_luce(_):
         )
 
 
-PARTS = {
-    part.__name__: part
-    for part in (pre_image, preflib, lolib, time_limits, short_rows, plackett_luce)
-}
-
 if __name__ == "__main__":
-    options = arguments(__doc__, PARTS)
     warnings.simplefilter("ignore", NotOptimalWarning)
     solve_ordering(np.random.default_rng(0).random((40, 40)), time_limit=1)  # Compiles each stage.
     consensus(random_ranks(9, 5))
-    for name in options.only:
-        PARTS[name](options.data)
+    common.run(
+        __doc__,
+        {
+            "pre_image": pre_image,
+            "preflib": preflib,
+            "lolib": lolib,
+            "time_limits": time_limits,
+            "short_rows": short_rows,
+            "plackett_luce": plackett_luce,
+        },
+    )

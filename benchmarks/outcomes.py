@@ -2,9 +2,10 @@
 
 import warnings
 
+import common
 import numpy as np
 import pandas as pd
-from common import arguments, best_time, header, row, seconds
+from common import header, row
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.impute import SimpleImputer
 
@@ -110,16 +111,6 @@ def simulated(folder):
         row(f"{kind}, {n} rows", *(f"{value:.3f}" for value in np.mean(regrets, axis=0)))
 
 
-def speed(folder):
-    header("Fit", "Time")
-    for name in PUBLISHED:
-        X, costs, _ = scenario(folder, name)
-        row(name, seconds(best_time(OutcomeRanker(False, 0).fit, X, costs, repeats=2)))
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (aslib, yields, simulated, speed)}
-    options = arguments(__doc__, parts)
-    for name in options.only:
-        parts[name](options.data)
+    common.run(__doc__, {"aslib": aslib, "yields": yields, "simulated": simulated})

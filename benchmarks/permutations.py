@@ -1,15 +1,16 @@
-"""The Mallows models: published fits, the chains' speed and scale, and the approximations."""
+"""The Mallows models: published fits, larger posteriors, coverage, and the approximations."""
 
 import warnings
 from functools import partial
 
+import common
 import numpy as np
 import pandas as pd
-from common import arguments, best_time, header, row, seconds, timed
+from common import header, row
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from permlearn import LabelRanker, SparseRankings, read_rankings
+from permlearn import SparseRankings
 from permlearn.models import BayesianMallows, Mallows
 from permlearn.models._mallows import spearman, ulam
 from permlearn.models._mallows.model import DISTANCES
@@ -34,7 +35,7 @@ def published(folder):
     """Alpha is the dispersion times the number of items."""
     pairs = pd.read_csv(folder / "models" / "beach_preferences.csv")
     beach = SparseRankings.from_pairs(pairs["top_item"], pairs["bottom_item"])
-    header("Data", "Distance", "Alpha (sd)", "Published", "Effective draws", "First six")
+    header("Data", "Distance", "Alpha (sd)", "Published", "Effective draws")
     for data, ranks, groups, name, theirs in [
         ("Potato", potato(folder), None, "footrule", "10.861 (0.735)"),
         ("Potato", potato(folder), None, "kendall", "16.46 (1.227)"),
@@ -43,51 +44,23 @@ def published(folder):
     ]:
         model = BayesianMallows(name, 0).fit(ranks, groups=groups)
         alpha = model.dispersion_samples_ * ranks.shape[1]
-        best = ", ".join(map(str, model.item_names_[model.center_.argsort()[:6]]))
-        row(
-            data,
-            name,
-            f"{alpha.mean():.3f} ({alpha.std():.3f})",
-            theirs,
-            f"{model.ess_:,.0f}",
-            best,
-        )
-    cayley = Mallows("cayley").fit(pd.read_csv(folder / "models" / "permallows_data3.csv"))
-    print(f"\nCayley: centre {cayley.center_}, {cayley.dispersion_:.7f}; published 0.8364089.")
+        row(data, name, f"{alpha.mean():.3f} ({alpha.std():.3f})", theirs, f"{model.ess_:,.0f}")
 
 
-def speed(folder):
-    vowel = read_rankings(folder / "label_ranking" / "vowel.csv")
-    theirs = best_time(LabelRanker(random_state=0).fit, vowel.features, vowel.ranks, repeats=2)
-    header("Potato", "Fit", "Effective draws", f"Share of a ranker's fit ({seconds(theirs)})")
-    for name in ("footrule", "kendall", "spearman"):
-        model = BayesianMallows(name, 0)
-        ours = best_time(model.fit, potato(folder), repeats=2)
-        row(name, seconds(ours), f"{model.ess_:,.0f}", f"{ours / theirs:.2f}")
-
-
-def fit_simulated(cases):
-    header("Distance", "Rankings × items", "Fit", "Least effective draws", "Dispersion / truth")
+def scale(folder):
+    names = ("footrule", "kendall", "spearman", "hamming", "cayley")
+    cases = [(name, *shape, None) for name in names for shape in [(5000, 10), (50, 100)]]
+    cases += [("ulam", 500, 10, None), ("ulam", 20, 60, None)]
+    cases += [("footrule", 5000, 100, None), ("footrule", 5000, 10, 3)]
+    header("Distance", "Rankings × items", "Effective draws", "Dispersion / truth")
     for name, n_rows, n_items, top in cases:
         truth = dispersion_for(name, n_items)
         ranks, _ = simulate(name, truth, n_rows, n_items, np.random.default_rng(0))
         ranks = np.minimum(ranks, top + 1) if top else ranks
-        BayesianMallows(name, 0, n_draws=8, thinning=1).fit(ranks[:3])
-        time, model = timed(BayesianMallows(name, 0).fit, ranks)
+        model = BayesianMallows(name, 0).fit(ranks)
         shape = f"{n_rows:,} × {n_items}" + (f", top {top}" if top else "")
         least = min(model.ess_, *model.center_ess_)
-        row(name, shape, seconds(time), f"{least:,.0f}", f"{model.dispersion_ / truth:.3f}")
-
-
-def scale(folder):
-    additive = ("footrule", "kendall", "spearman", "hamming")
-    cases = [(name, *shape, None) for shape in [(5000, 10), (50, 100)] for name in additive]
-    fit_simulated([*cases, ("footrule", 5000, 100, None), ("footrule", 5000, 10, 3)])
-
-
-def scale_edits(folder):
-    cayley = [("cayley", 5000, 10, None), ("cayley", 50, 100, None)]
-    fit_simulated([*cayley, ("ulam", 500, 10, None), ("ulam", 20, 60, None)])
+        row(name, shape, f"{least:,.0f}", f"{model.dispersion_ / truth:.3f}")
 
 
 def normalisers(folder):
@@ -116,7 +89,7 @@ def holds(model, dispersion):
 def coverage(folder, n_trials=400):
     """How often the 95% interval holds the dispersion."""
     rng = np.random.default_rng(0)
-    header("Distance", "Rows", "200 judges of 6 items", "10 judges")
+    rates = []
     shapes = {
         "full": lambda ranks: ranks,
         "top 2": lambda ranks: np.minimum(ranks, 3),
@@ -134,13 +107,19 @@ def coverage(folder, n_trials=400):
             )
             fits = [Mallows(name).fit(ranks) for ranks in panels]
             cells.append(np.mean([holds(model, truth) for model in fits]))
-        row(name, shape, *(f"{cell:.1%}" for cell in cells))
+        rates.append(cells)
+    (*whole, top, gaps), few = np.transpose(rates)
+    header("Judges of six items", "The interval holds")
+    row("200, under each distance", f"{min(whole):.1%} to {max(whole):.1%}")
+    row("200 with top-2 lists", f"{top:.1%}")
+    row("200 with 40% missing", f"{gaps:.1%}")
+    row("10, in all these cases", f"{few.min():.0%} to {few.max():.0%}")
 
 
 def small_panels(folder, n_trials=200):
     """Five judges of twelve items: how often a 95% interval holds the dispersion."""
     rng = np.random.default_rng(0)
-    header("Distance", "Mallows", "Its bias", "BayesianMallows", "Its bias")
+    header("Distance", "`Mallows` holds", "Its bias", "`BayesianMallows` holds", "Its bias")
     for name in ("footrule", "kendall"):
         truth, results = dispersion_for(name, 12), []
         for _ in range(n_trials):
@@ -153,13 +132,15 @@ def small_panels(folder, n_trials=200):
         row(name, *(f"{value:.1%}" for value in np.mean(results, axis=0)))
 
 
-PARTS = {
-    part.__name__: part
-    for part in (published, speed, scale, scale_edits, normalisers, coverage, small_panels)
-}
-
 if __name__ == "__main__":
-    options = arguments(__doc__, PARTS)
     warnings.simplefilter("ignore", UserWarning)
-    for name in options.only:
-        PARTS[name](options.data)
+    common.run(
+        __doc__,
+        {
+            "published": published,
+            "scale": scale,
+            "normalisers": normalisers,
+            "coverage": coverage,
+            "small_panels": small_panels,
+        },
+    )

@@ -1,13 +1,14 @@
 """Accuracy of every kernel and of the learned weights."""
 
+import common
 import numpy as np
-from common import arguments, header, random_ranks, row
+from common import header, random_ranks, row
 from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 from sklearn.svm import SVC
 
-from permlearn import kernels, rank_inputs, read_rankings
+from permlearn import kernels, read_rankings
 from permlearn.rank_inputs import RankingClassifier, SuquanClassifier, WeightedKendallClassifier
 
 
@@ -121,26 +122,5 @@ def planted(_):
         row(name, f"{accuracy:.3f}", f"{100 * (accuracy - plain):+.1f} points", f"{share:.1%}")
 
 
-def repeats(_):
-    """Each ranking of four items has a mean of its own, which explains 80% of the variance."""
-    header("5,000 rows, 5 draws", "R²", "Accuracy on the sign", "Mean confidence")
-    for family in ("Ranking", "WeightedKendall", "Suquan"):
-        results = []
-        for seed in range(5):
-            ranks, rng = random_ranks(10_000, 4, seed), np.random.default_rng(seed)
-            means = rng.normal(size=24)[np.unique(ranks, axis=0, return_inverse=True)[1].ravel()]
-            y = 2 * (means - means.mean()) / means.std() + rng.normal(size=10_000)
-            (train, test), (y_train, y_test) = np.split(ranks, 2), np.split(y, 2)
-            regressor = getattr(rank_inputs, f"{family}Regressor")().fit(train, y_train)
-            classifier = getattr(rank_inputs, f"{family}Classifier")().fit(train, y_train > 0)
-            scores = regressor.score(test, y_test), classifier.score(test, y_test > 0)
-            results.append((*scores, classifier.predict_proba(test).max(axis=1).mean()))
-        row(family, *(f"{mean:.3f}" for mean in np.mean(results, axis=0)))
-
-
-PARTS = {part.__name__: part for part in (planted, repeats, eurobarometer, colon)}
-
 if __name__ == "__main__":
-    options = arguments(__doc__, PARTS)
-    for name in options.only:
-        PARTS[name](options.data)
+    common.run(__doc__, {"planted": planted, "eurobarometer": eurobarometer, "colon": colon})

@@ -8,9 +8,10 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import common
 import numpy as np
 import pandas as pd
-from common import arguments, header, random_ranks, row, seconds, timed
+from common import header, random_ranks, row, seconds, timed
 
 from permlearn import LabelRanker, consensus, from_scores, kernels, rank_inputs, read_rankings
 from permlearn.exceptions import NotOptimalWarning
@@ -167,9 +168,5 @@ def cluster(_):
     )
 
 
-PARTS = {part.__name__: part for part in (growth, real_memory, cluster)}
-
 if __name__ == "__main__":
-    options = arguments(__doc__, PARTS)
-    for name in options.only:
-        PARTS[name](options.data)
+    common.run(__doc__, {"growth": growth, "real_memory": real_memory, "cluster": cluster})

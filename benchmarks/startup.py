@@ -6,7 +6,8 @@ import subprocess
 import sys
 import tempfile
 
-from common import arguments, header, row, seconds, timed
+import common
+from common import header, row, seconds, timed
 
 UNIT = ["-c", "import pandas, numba"]
 COMMANDS = [
@@ -34,10 +35,13 @@ def measure(call):
     return map(statistics.median, (first, later, units))
 
 
-if __name__ == "__main__":
-    folder = arguments(__doc__).data
+def commands(folder):
     header("Command", "First run", "Later runs", "T")
     for command, file, *options in COMMANDS:
         *times, unit = measure(["-m", "permlearn", command, folder / file, *options])
         cells = (f"{seconds(time)}, {time / unit:.1f} T" for time in times)
         row(f"`{' '.join([command, file.partition('/')[2], *options])}`", *cells, seconds(unit))
+
+
+if __name__ == "__main__":
+    common.run(__doc__, {"commands": commands})

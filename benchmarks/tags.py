@@ -8,8 +8,9 @@ import resource
 import tempfile
 import warnings
 
+import common
 import numpy as np
-from common import arguments, header, row, seconds, timed
+from common import header, row, seconds, timed
 from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.datasets import load_svmlight_files
@@ -62,31 +63,30 @@ def peak():
     return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
 
 
-def precision(folder, learners):
-    header("Data", "Learner", "P@1", "P@3", "P@5", "Mean", "Peak so far")
+def precision(folder):
+    header("Data", "Learner", "P@1", "P@3", "P@5", "Mean")
     for name in TAG_SETS:
         X, tags, new, true = load_tags(folder, name)
-        for learner in learners:
+        for learner in (label_ranker, label_tree, logistic):
             hits = np.take_along_axis(true.toarray(), learner(X, tags)(new), axis=1)
             shares = [hits[:, :k].mean() for k in (1, 3, 5)]
-            row(name, learner.__name__, *(f"{p:.4f}" for p in [*shares, np.mean(shares)]), peak())
+            row(name, learner.__name__, *(f"{p:.3f}" for p in [*shares, np.mean(shares)]))
 
 
-def tags(folder):
-    precision(folder, [label_ranker])
-
-
-def rivals(folder):
-    precision(folder, [label_tree, logistic])
+def memory(folder):
+    header("Data", "Peak memory")
+    for name in TAG_SETS:
+        label_ranker(*load_tags(folder, name)[:2])
+        row(name, peak())
 
 
 def speed(folder):
-    header("Fit", "LabelRanker", "PLT", "Ratio")
+    header("Data", "Fit", "Times the label tree's")
     for name in TAG_SETS:
         X, tags = load_tags(folder, name)[:2]
         label_ranker(X[:100], tags[:100, :50])  # Compiles the loops.
         own, tree = (timed(learner, X, tags)[0] for learner in (label_ranker, label_tree))
-        row(name, seconds(own), seconds(tree), f"{own / tree:.1f}")
+        row(name, seconds(own), f"{own / tree:.1f}")
 
 
 def simulate(n_rows, n_items, seed, spread=1.5, n_features=10, length=5):
@@ -126,7 +126,7 @@ def own_fit(X, heads, n_items, penalty):
 
 
 def lists(folder):
-    header("Labels", "Rows", "LabelRanker", "Own fit, penalty 1", "Own fit, true prior")
+    header("Labels", "Rows", "LabelRanker", "The model's own fit")
     for n_items, n in [(30, 300), (30, 2000), (200, 2000)]:
         taus = []
         for seed in range(2):
@@ -134,8 +134,8 @@ def lists(folder):
             noise = np.random.default_rng(seed + 100).gumbel(size=(1000, n_items))
             true = from_scores(X[n:] @ coef + noise)
             ranker = LabelRanker(random_state=0).fit(X[:n], as_lists(heads[:n], n_items))
-            fits = [own_fit(X[:n], heads[:n], n_items, penalty) for penalty in (1, 10 / 1.5**2)]
-            answers = [ranker.predict(X[n:]), *(from_scores(X[n:] @ fit) for fit in fits)]
+            fit = own_fit(X[:n], heads[:n], n_items, penalty=10 / 1.5**2)
+            answers = ranker.predict(X[n:]), from_scores(X[n:] @ fit)
             taus.append([kendall_tau_score(true, answer) for answer in answers])
         row(n_items, n, *(f"{tau:.3f}" for tau in np.mean(taus, axis=0)))
 
@@ -155,7 +155,7 @@ def scale(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (tags, rivals, lists, speed, scale)}
-    options = arguments(__doc__, parts)
-    for name in options.only:
-        parts[name](options.data)
+    common.run(
+        __doc__,
+        {"precision": precision, "speed": speed, "memory": memory, "lists": lists, "scale": scale},
+    )

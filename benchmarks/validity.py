@@ -4,13 +4,14 @@ Each cell gives the coverage of 95% intervals or the false alarms of a 5% test, 
 The truth of an interval is what the same method finds in a very large sample of the same kind.
 """
 
-import argparse
 import warnings
 from dataclasses import dataclass, replace
 from functools import cache
 
+import common
 import numpy as np
 import pandas as pd
+from common import header, row
 from joblib import Parallel, delayed
 
 from permlearn import LabelRanker, SparseRankings, consensus, from_scores, leaderboard, stats
@@ -279,18 +280,20 @@ def measure(method, design, n_runs):
     return f"{100 * rate:.1f} ({100 * power:.0f})"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=600)
-    parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--only", default="", help="a part of the names of the methods to run")
-    parser.add_argument("--data", nargs="+", choices=DESIGNS, default=list(DESIGNS))
-    arguments = parser.parse_args()
-    print("| Method |", " | ".join(arguments.data), "|\n|" + "---|" * (len(arguments.data) + 1))
-    for method in (name for name in METHODS if arguments.only in name):
-        calls = (delayed(measure)(method, DESIGNS[name], arguments.runs) for name in arguments.data)
-        print(f"| {method} |", " | ".join(Parallel(arguments.jobs)(calls)), "|", flush=True)
+def tabulate(methods, n_runs=600):
+    header("Method", *DESIGNS)
+    for method in methods:
+        calls = (delayed(measure)(method, design, n_runs) for design in DESIGNS.values())
+        row(method, *Parallel(-1)(calls))
+
+
+def intervals(_):
+    tabulate(name for name in METHODS if not name.startswith("Test"))
+
+
+def levels(_):
+    tabulate(name for name in METHODS if name.startswith("Test"))
 
 
 if __name__ == "__main__":
-    main()
+    common.run(__doc__, {"intervals": intervals, "levels": levels})
