@@ -1,34 +1,52 @@
-"""Every example in the README and the docs runs."""
+"""The examples in the README and the docs run in a fresh clone, and their links lead somewhere."""
 
 import re
-import shlex
-from pathlib import Path
 
-import matplotlib
 import pytest
-from typer.testing import CliRunner
+from doc_examples import PAGES, PICTURES, ROOT, examples, pictures, run_examples
 
-from permlearn.cli._commands import app
-
-ROOT = Path(__file__).parents[2]
-EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.M | re.S)
-PAGES = {
-    page.name: examples
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if (examples := EXAMPLE.findall(page.read_text(encoding="utf-8")))
-}
+ALL_PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_examples(page, tmp_path, monkeypatch, request):
-    if any("PERMLEARN_DATA" in code for _, code in PAGES[page]):
-        request.getfixturevalue("data_dir")
+def name(page):
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p) or pictures(p)], ids=name)
+def test_examples(page, tmp_path, monkeypatch):
+    assert not any("PERMLEARN_DATA" in code for _, code in examples(page)), (
+        "Users lack that folder."
+    )
+    monkeypatch.delenv("PERMLEARN_DATA", raising=False)
     monkeypatch.chdir(tmp_path)
-    matplotlib.use("agg")
-    names = {}
-    for language, code in PAGES[page]:
-        if language == "python":
-            exec(compile(code, page, "exec"), names)
-        for command in re.findall(r"^\$ permlearn (.*)", code, re.M):
-            result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
-            assert result.exit_code == 0, result.output
+    run_examples(page)
+    for picture in pictures(page):
+        assert (tmp_path / picture).exists(), f"No example on the page draws {picture}."
+
+
+@pytest.mark.parametrize("page", ALL_PAGES, ids=name)
+def test_links(page):
+    for link in re.findall(r'(?:\]\(|src=")([^)"\s]+)', prose(page)):
+        if "://" in link:
+            continue
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        # The anchors of the API reference are made from the docstrings.
+        if anchor and target.name != "api.md":
+            assert anchor in anchors(target), link
+
+
+def test_each_picture_is_small_and_belongs_to_one_page():
+    shown = sorted(picture for page in PAGES for picture in pictures(page))
+    assert shown == sorted(path.name for path in PICTURES.glob("*.png"))
+    assert [picture for picture in shown if (PICTURES / picture).stat().st_size > 60_000] == []
