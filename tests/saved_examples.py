@@ -68,6 +68,7 @@ EXAMPLES = {
     "ranker-auto": _ranker(),
     "ranker-ridge-tied": _ranker("kemeny", "ridge"),
     "ranker-forest-tied": _ranker("kemeny", "forest"),
+    "ranker-boosting": _ranker("kemeny", "boosting"),
     "ranker-constant": _ranker(),
     "ranker-repeats": _ranker("kemeny", "linear"),
     "ranker-neural": _ranker("kemeny", "neural"),

@@ -110,7 +110,9 @@ class Learner:
 
     target: Annotated[str | None, column("Predict this column from the rankings.")] = None
     embedding: Annotated[str, Option(help="kemeny, hamming or lehmer.")] = "kemeny"
-    regressor: Annotated[str, Option(help="auto, ridge, knn, forest, neural or linear.")] = "auto"
+    regressor: Annotated[
+        str, Option(help="auto, ridge, knn, forest, boosting, neural or linear.")
+    ] = "auto"
     effort: Annotated[str, Option(help="low, medium or high: time against accuracy.")] = "medium"
     outcomes: Annotated[
         bool, Option("--outcomes", help="Learn from the scores themselves, for the least regret.")

@@ -49,7 +49,7 @@ class OutcomeRanker(RegressionRanker):
         True for yields or accuracies, and False for costs or run times.
     random_state : int or generator, optional
         Seeds the folds and the regressors, so that a fit can be repeated.
-    regressor : {"auto", "ridge", "knn", "forest", "neural", "linear"}
+    regressor : {"auto", "ridge", "knn", "forest", "boosting", "neural", "linear"}
         As in `LabelRanker`. The pairs are learned by a forest, under ``"auto"`` or ``"forest"``.
     effort : {"low", "medium", "high"}
         Trades accuracy for time.

@@ -76,8 +76,9 @@ class LabelRanker(RegressionRanker):
     embedding : {"kemeny", "hamming", "lehmer"} or transformer
         A transformer's ``inverse_transform`` must be its pre-image. It is used as given, so a
         `KemenyEmbedding` masks gaps only with ``unranked="nan"``.
-    regressor : {"auto", "ridge", "knn", "forest", "neural", "linear"} or scikit-learn regressor
-        ``"auto"`` blends the others by their held-out errors. ``"ridge"`` is Gaussian kernel ridge.
+    regressor : str or scikit-learn regressor
+        ``"ridge"``, which is Gaussian kernel ridge, ``"knn"``, ``"forest"``, ``"boosting"``,
+        ``"neural"`` or ``"linear"``. ``"auto"`` blends them by their held-out errors.
     n_jobs : int, optional
         The number of threads; every core by default. The result does not depend on it.
     random_state : int or generator, optional

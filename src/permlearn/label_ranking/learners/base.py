@@ -1,7 +1,7 @@
 """What a learner is: it states its cost, fits a `Task`, and predicts for new inputs."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
 
@@ -13,13 +13,20 @@ from permlearn.label_ranking.learners.task import Task
 #: A learner predicts the task's target vectors, such as pair signs, or a utility for each item.
 Output = Literal["targets", "utilities"]
 
+Given = TypeVar("Given")
+Asked = TypeVar("Asked")
 
-class Learner:
-    """A model that tunes itself, and whose fitted state is plain arrays."""
+
+class Learner(Generic[Given, Asked]):
+    """A model that tunes itself, and whose fitted state is plain arrays.
+
+    A label ranker's learner is given a `Task` and asked about `Inputs`. An item ranker's is given a
+    `SetTask` and asked about `Offers`.
+    """
 
     output: Output = "targets"
 
-    def cost(self, task: Task) -> float:
+    def cost(self, task: Given) -> float:
         """The work of a fit, as a share of what the task's effort affords.
 
         A blend leaves out a learner whose cost is above 1. The default suits one that bounds its
@@ -27,18 +34,18 @@ class Learner:
         """
         return 0.0
 
-    def prior_weight(self, task: Task) -> float:
+    def prior_weight(self, task: Given) -> float:
         """How much a blend trusts this learner, beside the others, before it sees their errors."""
         return 1.0
 
-    def fit(self, task: Task, rng: np.random.Generator) -> Array:
+    def fit(self, task: Given, rng: np.random.Generator) -> Array:
         """Fit, and predict each input of ``task.folds`` without having seen it or its group."""
         raise NotImplementedError
 
-    def predict(self, inputs: Inputs) -> Array:
+    def predict(self, inputs: Asked) -> Array:
         raise NotImplementedError
 
-    def predictor(self) -> Callable[[Inputs], Array]:
+    def predictor(self) -> Callable[[Asked], Array]:
         """`predict`, after any set-up that many blocks of rows can share."""
         return self.predict
 

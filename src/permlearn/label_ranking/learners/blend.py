@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize, nnls
 
-from permlearn._learning.inputs import Inputs
-from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn._runtime.threads import count_threads, map_threads
@@ -45,29 +44,33 @@ class Blend(Learner):
         total = sum(self.weights_.values())
         return {name: weight / total for name, weight in self.weights_.items()}
 
-    def fit(self, task: Task, rng: np.random.Generator) -> Array:
+    def fit(self, task: Any, rng: np.random.Generator) -> Array:
         held_out = self._fit_members(task, rng)
         prior = np.array([member.prior_weight(task) for member in self.members_.values()])
-        if task.n_checked == 0:
-            weights = prior / prior.sum()
-        elif self.output == "utilities":
-            weights = weigh_by_likelihood(held_out, task, prior, rng)
-        else:
-            weights = weigh_by_squared_error(held_out, task, prior)
+        weights = self._weigh(held_out, task, prior, rng)
         self.weights_ = dict(zip(self.members_, weights.tolist(), strict=True))
         self.members_ = {name: m for name, m in self.members_.items() if self.weights_[name] > 0}
         return np.tensordot(weights, held_out, 1)
 
-    def predictor(self) -> Callable[[Inputs], Array]:
+    def predictor(self) -> Callable[[Any], Array]:
         parts = [(self.weights_[name], m.predictor()) for name, m in self.members_.items()]
 
-        def predict(inputs: Inputs) -> Array:
+        def predict(inputs: Any) -> Array:
             total: Array = np.zeros(1)
             for weight, member in parts:
                 total = total + np.float64(weight) * member(inputs)
             return total
 
         return predict
+
+    def _weigh(
+        self, held_out: list[Array], task: Any, prior: Array, rng: np.random.Generator
+    ) -> Array:
+        if task.n_checked == 0:
+            return prior / prior.sum()
+        if self.output == "utilities":
+            return weigh_by_likelihood(held_out, task, prior, rng)
+        return weigh_by_squared_error(held_out, task, prior)
 
     def _fit_members(self, task: Task, rng: np.random.Generator) -> list[Array]:
         jobs = list(zip(self.members_.values(), rng.spawn(len(self.members_)), strict=True))
@@ -118,16 +121,24 @@ def weigh_by_likelihood(
         return fit_slopes(pairs, utilities, prior)
 
     # Few of a list's pairs are about its top, so the pairs only set the scale of these weights.
-    weights = _weigh_whole_lists(utilities, lists, prior)
+    loss = partial(listwise_loss, table=lists.targets, weights=lists.weights)
+    weights = weigh_by_loss(utilities, loss, prior)
     return weights * fit_slopes(pairs, [np.tensordot(weights, utilities, 1)], np.ones(1))
 
 
-def _weigh_whole_lists(utilities: Array, lists: Rows, prior: Array) -> Array:
+def weigh_by_loss(
+    utilities: Array, loss: Callable[[Array], tuple[float, Array]], prior: Array, pull: float = 1
+) -> Array:
+    """The factors under which the members' utilities have the least loss, which gives its gradient.
+
+    They have a normal prior at ``prior``, of the precision ``pull``.
+    """
+
     def objective(weights: Array) -> tuple[float, Array]:
-        blended = np.tensordot(weights.astype(np.float32), utilities, 1)
-        loss, gradient = listwise_loss(blended, lists.targets, lists.weights)
+        value, gradient = loss(np.tensordot(weights.astype(utilities.dtype), utilities, 1))
         shift = weights - prior
-        return loss + shift @ shift / 2, np.tensordot(utilities, gradient) + shift
+        by_weight = np.tensordot(utilities, gradient, gradient.ndim)
+        return value + pull * shift @ shift / 2, by_weight + pull * shift
 
     options = {"ftol": 1e-6, "maxiter": 20}
     return minimize(objective, prior, jac=True, bounds=slope_bounds(len(prior)), options=options).x

@@ -9,6 +9,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import check_array_size
 from permlearn.label_ranking.learners.base import Constant, Learner
 from permlearn.label_ranking.learners.blend import Blend
+from permlearn.label_ranking.learners.boosting import Boosting
 from permlearn.label_ranking.learners.borda import Borda
 from permlearn.label_ranking.learners.forest import Forest
 from permlearn.label_ranking.learners.linear import Linear
@@ -29,6 +30,7 @@ REGRESSORS: dict[str, Callable[[], Learner]] = {
     "forest": Forest,
     "neural": Network,
     "linear": Linear,
+    "boosting": Boosting,
 }
 #: The values of ``regressor``.
 NAMES = ("auto", *REGRESSORS)
