@@ -53,9 +53,18 @@ def test_json_and_one_file_hold_the_same_tables():
     assert len(counts) == 8 and all(len(found[name]) == count for name, count in counts.items())
 
 
-def test_a_report_exports_its_clusters_and_names_flags():
+def test_a_report_exports_its_clusters_and_names_no_flag():
     run("report survey.csv -o page.html --by side --members who.csv")
     page, members = Path("page.html").read_text("utf-8"), pd.read_csv("who.csv", dtype={"id": str})
-    assert "<strong>Yes.</strong>" in page and ">--members." in page
+    assert "<strong>Yes.</strong>" in page and "--members" not in page
     assert members["id"][3] == "0003" and members["row"][3] == 4
     assert ((members["cluster"] == 2) == (members["side"] == "right")).mean() > 0.95
+
+
+def test_columns_items_and_rows_are_chosen_and_renamed():
+    flags = "--drop d --label side=Side --label a=Tea --by Side --where noise>0 --columns side"
+    found = json.loads(run(f"analyze survey.csv --json {flags}"))
+    assert {row["item"] for row in found["items"]} == {"Tea", "b", "c"}
+    assert [row["column"] for row in found["columns"]] == ["Side"]
+    n_kept = (pd.read_csv("survey.csv")["noise"] > 0).sum()
+    assert found["bases"]["Filter"].endswith(f"noise is above 0: {n_kept} of 120.")

@@ -75,7 +75,7 @@ def test_differences_point_towards_the_group_that_likes_the_item(ax):
     shown = dict(zip(found.table.index, dots.get_offsets()[:, 0], strict=True))
     assert shown == pytest.approx({"$a_$": 0.5, "b": -0.5, "c": 0})
     assert_allclose([bar[:, 0] for bar in bars.get_segments()], -found.table[["upper", "lower"]])
-    assert "higher in $x_$ than in y" in ax.get_xlabel()
+    assert "higher in $x_$\nthan in y" in ax.get_xlabel()
     FigureCanvasAgg(ax.figure).draw()
 
 

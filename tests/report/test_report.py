@@ -39,10 +39,10 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(write, rng):
     assert not re.search("<script|<b>|<i>|<u>|https?:", page)
     assert "&lt;script&gt;" in page and "{{ 7 * 7 }}" in page and "into 2 clusters" in page
     texts = figures(page)
-    assert len(texts) == page.count("<img") == 5
+    assert len(texts) == page.count("<img") == 2
     assert names[0] in texts[0] and names[1] in texts[1]
     assert "…" not in page and page.count("›") % 9 == 0  # No order of ten items is cut short.
-    assert "Who is in it <u> is <b>" in words(page) and "What moves each item" in page
+    assert "Who is in it <u> is “<b>”" in words(page) and "What moves each item" in page
     assert "voter" not in words(page) + "".join(texts)
 
 
@@ -64,8 +64,8 @@ def test_the_page_names_only_the_group_that_differs(write):
 def test_an_item_that_was_left_off_is_not_ranked(write):
     ballots = SparseRankings.from_orders([["a"], ["b", "a"], ["a", "b", "c"]], unranked="last")
     page = write(ballots, sample_weight=[50, 30, 20])
-    assert "Not ranked" in page and re.search(r"3 c 3 0% [\d.]+ 80%", words(page))
-    assert "Not ranked" in "".join(figures(page))
+    assert "Not ranked" in page and re.search(r"3 c 3 0% ±4 [\d.]+ 80%", words(page))
+    assert "a 70% 30% 0% b 30% 20% 0% c 0% 0% 20%" in words(page)
 
 
 def test_matches_get_a_leaderboard(write):
@@ -88,15 +88,16 @@ def test_parts_that_run_out_of_time_are_named_and_left_out(write, monkeypatch):
     left_out = "no room for: the clusters; the check of the model. Raise"
     with pytest.warns(ApproximationWarning, match=left_out):
         page = write([[1, 2, 3], [1, 3, 2]] * 20, time_limit=30)
-    assert left_out in page and "1 and 2 could swap" in page
-    assert "Are there clusters" not in page and page.count("<img") == 3
+    assert left_out.removesuffix(" Raise") in page and "time_limit" not in page
+    assert "1 and 2 could swap" in page
+    assert "Are there clusters" not in page and page.count("<img") == 1
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("n_rows", "n_items", "kind"), [(1, 2, "full"), (9, 45, "both")])
 def test_reports_of_awkward_sizes(write, rng, n_rows, n_items, kind):
     page = write(random_ranks(rng, n_rows, n_items, kind), time_limit=0.2)
-    assert page.count("<tr><td>") == n_items and "method=" not in page
+    assert page.count('<tr><td class="number">') == n_items and "method=" not in page
 
 
 @pytest.mark.filterwarnings("ignore:The effects leave out 'age_40_plus'")

@@ -1,13 +1,14 @@
 """What ``analyze`` and ``report`` share: the analysis of a file, and the export of its clusters."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import permlearn
-from permlearn.cli._files import column_name, write_table
-from permlearn.cli._options import column
+from permlearn.cli._files import UnknownColumn, load, write_table
+from permlearn.cli._options import Reading, column
 from permlearn.cli._output import progress
 from permlearn.exceptions import InputError
 
@@ -21,10 +22,64 @@ Members = Annotated[
 ]
 
 
-def analyse_file(data: "RankingData", by: str | None, time_limit: float, seed: int) -> "Analysis":
+def _choosing(*names: str, help: str, metavar: str) -> Any:
+    return Option(*names, help=help, metavar=metavar, rich_help_panel="Choosing what to analyse")
+
+
+@dataclass(frozen=True)
+class Choosing:
+    """The arguments of ``analyze`` that choose and rename. Each flag but the last may repeat."""
+
+    columns: Annotated[
+        list[str] | None,
+        _choosing(help="Try only these columns: 'a,b,c', or a pattern 'Q5_*'.", metavar="NAMES"),
+    ] = None
+    items: Annotated[
+        list[str] | None, _choosing(help="Keep only these items.", metavar="NAMES")
+    ] = None
+    drop: Annotated[
+        list[str] | None, _choosing(help="Leave out these columns or items.", metavar="NAMES")
+    ] = None
+    labels: Annotated[
+        list[str] | None,
+        _choosing(
+            "--label",
+            help="Rename a column or an item, or a value as 'Q3=1=Women'; repeat for more.",
+            metavar="OLD=NEW",
+        ),
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        _choosing(
+            help="Keep rows such as 'region=north' or 'age>=30'; repeatable.", metavar="TEST"
+        ),
+    ] = None
+    question: Annotated[
+        str | None, _choosing(help="The wording of the ranking question.", metavar="TEXT")
+    ] = None
+
+
+def analyse_file(
+    file: Path,
+    reading: Reading,
+    choosing: Choosing,
+    by: str | None,
+    json: bool,
+    **options: Any,
+) -> tuple["RankingData", "Analysis"]:
+    """Read the file, and pass ``options`` on to `permlearn.report.analyze`."""
+    options |= {name: value for name, value in asdict(choosing).items() if value}
+    if not all("=" in pair for pair in choosing.labels or ()):
+        raise InputError("--label takes two names.", "Write them as OLD=NEW.")
+    pairs = (pair.rpartition("=") for pair in choosing.labels or ())
+    options["labels"] = {old.strip(): new.strip() for old, _, new in pairs}
+    # A column that --by names is read as a feature, whatever it looks like.
+    try:
+        data = load(file, reading, json, by)
+    except UnknownColumn:  # It may be a label, which only the analysis knows.
+        data = load(file, reading, json)
     with progress("Analysing"):
-        by = by and column_name(data, by)
-        return permlearn.report.analyze(data, by=by, time_limit=time_limit, random_state=seed)
+        return data, permlearn.report.analyze(data, by=by, **options)
 
 
 def write_members(analysis: "Analysis", data: "RankingData", path: Path) -> None:

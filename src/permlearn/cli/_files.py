@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from permlearn.io import RankingData
 
 
+class UnknownColumn(InputError):
+    """The file has no column of the name that a command needs."""
+
+
 def read_options(reading: Reading) -> dict[str, Any]:
     options = {
         name: value for name, value in asdict(reading).items() if value not in (None, [], ())
@@ -49,7 +53,7 @@ def load(file: Path, reading: Reading, json: bool, *needed: str | None) -> "Rank
         parts = message_of(error).parts
         for at, part in enumerate(parts):  # It was not --features that asked for these.
             if isinstance(part, str) and part.startswith(tuple(f" names {n!r}" for n in kept)):
-                raise InputError(Message(*parts[: at - 1], "An option", *parts[at:])) from None
+                raise UnknownColumn(Message(*parts[: at - 1], "An option", *parts[at:])) from None
         raise
     say(summarise(file, data), aside=json)
     return data

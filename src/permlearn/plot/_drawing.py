@@ -8,9 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.labels import short_labels
 
 INK = "#1f5f99"
 _MOST_LABELS = 40
+_LABEL_WIDTH = 30
 
 
 def get_axes(ax: Axes | None) -> Axes:
@@ -42,7 +44,7 @@ def heat_map(ax: Axes, shares: Array, label: str, first_column: int = 0, **style
 
 
 def name_ticks(axis: Any, names: Iterable[Any], **style: Any) -> None:
-    labels = [shorten(name) for name in names]
+    labels = shorten_all(names)
     step = -(-len(labels) // _MOST_LABELS)
     size = "medium" if len(labels) <= 20 else "x-small"
     axis.set_ticks(
@@ -50,9 +52,13 @@ def name_ticks(axis: Any, names: Iterable[Any], **style: Any) -> None:
     )
 
 
+def shorten_all(names: Iterable[Any]) -> list[str]:
+    """Labels for names that are drawn together, which keep the part that tells them apart."""
+    return short_labels(names, _LABEL_WIDTH)
+
+
 def shorten(name: Any) -> str:
-    text = "".join(c if c.isprintable() else " " for c in str(name))
-    return text if len(text) <= 30 else text[:29] + "…"
+    return shorten_all([name])[0]
 
 
 def position_axis(ax: Axes, label: str = "Position (1 is best)") -> None:

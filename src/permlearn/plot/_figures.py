@@ -13,7 +13,7 @@ from permlearn._runtime.options import check_count
 from permlearn.aggregation import ConsensusResult
 from permlearn.exceptions import InputError
 from permlearn.kernels import KendallKernel
-from permlearn.plot._drawing import INK, get_axes, name_ticks, position_axis, shorten
+from permlearn.plot._drawing import INK, get_axes, name_ticks, position_axis, shorten_all
 from permlearn.rankings import (
     RankingData,
     check_rankings,
@@ -130,7 +130,7 @@ def kernel_map(
         keys = [ax.plot([], [], "o", color=f"C{code}")[0] for code in range(len(names))]
         legend = ax.legend(
             keys,
-            [shorten(name) for name in names],
+            shorten_all(names),
             frameon=False,
             loc="upper left",
             bbox_to_anchor=(1, 1),

@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from permlearn._runtime.options import check_count
 from permlearn.exceptions import InputError
-from permlearn.plot._drawing import INK, get_axes, name_ticks, shorten
+from permlearn.plot._drawing import INK, get_axes, name_ticks, shorten_all
 from permlearn.stats import GoodnessOfFit, GroupComparison
 
 _GREY = "#8a949e"
@@ -48,16 +48,19 @@ def group_differences(
     ax.scatter(-table["difference"], rows, c=colours, zorder=3)
     ax.axvline(0, color=_GREY, linewidth=0.8)
     _item_rows(ax, table.index)
-    pairs = [(shorten(a), shorten(b)) for a, b in zip(table["group"], table["versus"], strict=True)]
+    names = shorten_all([*table["group"], *table["versus"]])
+    pairs = list(zip(names[: len(table)], names[len(table) :], strict=True))
     first, second = pairs[0]
     if len(result.groups) > 2:
-        first, second = "the first group named", "the second"
+        first, second = "the first group", "the second"
         side = ax.secondary_yaxis("right")
-        side.set_ticks(rows, [f"{a} vs {b}" for a, b in pairs], parse_math=False, size="small")
+        texts = [f"{a} vs {b}" if len(a + b) <= 14 else f"{a}\nvs {b}" for a, b in pairs]
+        size = "x-small" if any("\n" in text for text in texts) else "small"
+        side.set_ticks(rows, texts, parse_math=False, size=size)
         side.tick_params(length=0)
         side.spines["right"].set_visible(False)
-    label = f"Places higher in {first} than in {second}\n"
-    ax.set_xlabel(label + f"({100 * result.confidence:g}% intervals)", parse_math=False)
+    label = f"Places higher in {first}\nthan in {second} ({100 * result.confidence:g}% intervals)"
+    ax.set_xlabel(label, parse_math=False, size="small")
     return ax
 
 

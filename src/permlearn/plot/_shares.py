@@ -123,6 +123,7 @@ def _find_unplaced(ranks: Table, table: Rankings) -> dict[str, Array]:
         unlisted[entries.entry_rows, entries.indices] = False
         return {"Not\nranked": unlisted}
     is_last = (table.levels == table.n_levels[:, None]) & ~table.gapped[:, None]
+    is_last &= table.n_levels[:, None] > 1  # A row that ties every item puts them all first.
     return {
         "Not\nranked": table.levels == 0,
         "Not ranked,\nor tied last": is_last & (table.spans.size > 1),

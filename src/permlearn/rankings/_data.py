@@ -65,6 +65,10 @@ class RankingData:
     roles : dict
         The names of the table's columns that have each role, such as ``"id"``, ``"item"``,
         ``"value"``, ``"group"``, ``"feature"`` or ``"left_out"``.
+    question : str
+        The wording of the question that the rankings answer, if a survey's headers give it.
+    wording : dict
+        The question behind each feature or id whose name is only a code, such as ``"Q2"``.
     """
 
     ranks: pd.DataFrame
@@ -85,6 +89,8 @@ class RankingData:
     sides: Array | None = None
     entry_features: pd.DataFrame | None = None
     roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    question: str = ""
+    wording: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if isinstance(self.ranks, SparseRankings):

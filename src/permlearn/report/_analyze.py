@@ -1,16 +1,17 @@
 """The analysis behind a report."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.clock import now
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing, warn
-from permlearn.aggregation import consensus
 from permlearn.exceptions import DataWarning
 from permlearn.ordering import check_time_limit
 from permlearn.rankings import (
@@ -22,29 +23,34 @@ from permlearn.rankings import (
     check_positions,
     check_rankings,
     check_sparse,
-    choose_column,
     is_sparse,
     labels_are_groups,
     observe,
 )
-from permlearn.report import _clusters, _effects, _findings, _overall
+from permlearn.report import _clusters, _effects, _findings, _overall, _subgroups
+from permlearn.report._bases import describe_bases
 from permlearn.report._columns import (
     MOST_COMPARED_CELLS,
     Source,
+    as_column,
+    as_frame,
     check_by,
     check_columns,
     compare_columns,
 )
+from permlearn.report._groups import break_down
 from permlearn.report._parts import Schedule, taking_notes
+from permlearn.report._profiles import Profile, make_profile
 from permlearn.report._result import Analysis
+from permlearn.report._selection import Selection
 from permlearn.report._subsets import LEVEL, leading_items
-from permlearn.stats import leaderboard, position_intervals
+from permlearn.stats import leaderboard
 
 #: Groups are compared on so many of the leading items, and models are fitted to so many.
 MOST_COMPARED = 300
 MOST_MODELLED = 30
-# However short the limit, the later parts get this long, which is all that a small file needs.
-_LEAST_SECONDS = 2.0
+# A shorter limit counts as this, which is all that a small file needs.
+_LEAST_SECONDS = 1.0
 
 
 def analyze(
@@ -56,6 +62,12 @@ def analyze(
     groups: Any = None,
     time: Any = None,
     by: Any = None,
+    columns: Any = None,
+    items: Any = None,
+    drop: Any = None,
+    labels: Mapping[Any, str] | None = None,
+    where: Any = None,
+    question: str | None = None,
     time_limit: float | None = 30,
     random_state: Seed = None,
 ) -> Analysis:
@@ -86,6 +98,19 @@ def analyze(
     by : array of shape (n_rows,), or str, optional
         A label for each row, which makes two to ten groups of special interest. They are reported
         whether or not they differ, and get half of the level of the tests to themselves.
+    columns, items : name or list of names, optional
+        The only columns to try, and the only items to keep. Here and below, a name may also be a
+        survey's wording or its short label, or a pattern such as ``"Q5_*"``.
+    drop : name or list of names, optional
+        Columns and items to leave out.
+    labels : dict, optional
+        New names for columns and items, and for a column's values, as in
+        ``{"Q2": "Age", "Q3=1": "Women"}``.
+    where : str, list of str, dict or array of bool, optional
+        The rows to keep, as in ``["region=north", "age>=30"]`` or ``{"region": ["east", "west"]}``.
+        Every condition must hold, but several ``=`` on one column are alternatives.
+    question : str, optional
+        The wording of the question that the rankings answer; by default that in a survey's export.
     time_limit : float or None, default=30
         Seconds for the whole analysis. The consensus and its intervals get up to a quarter each.
         Later parts that do not finish in time are left out, and a warning names them.
@@ -113,15 +138,12 @@ def analyze(
     [1.2, 1.7]
     """
     start = now()
-    seconds = check_time_limit(time_limit)
+    seconds = max(check_time_limit(time_limit), _LEAST_SECONDS)
     rng = make_generator(random_state)
-    schedule = Schedule(start + max(1.2 * seconds, _LEAST_SECONDS))
+    schedule = Schedule(start + 1.2 * seconds)
     data = ranks if isinstance(ranks, RankingData) else None
-    if data is not None:
-        by = choose_column(data, by, None)
-        features = data.features.drop(columns=data._group_names, errors="ignore")
-        X = features if X is None and features.shape[1] else X
     with taking_notes() as notes:
+        # Settle what the rankings mean, and keep what was chosen.
         check = partial(_check_as_given, is_top_k=data is not None and data.unranked == "last")
         given = observe(
             ranks, sample_weight, weight_kind=weight_kind, groups=groups, time=time, check=check
@@ -129,29 +151,58 @@ def analyze(
         given.require_whole_counts()
         if data is None and (n_empty := np.count_nonzero(given.table.n_ranked == 0)):
             warn(f"{n_empty:,} row(s) rank nothing, and were left out.", DataWarning)
-        observed = replace(given, table=check_compact(given.table))
-        asked = check_by(by, given.weights)
+        known, features = _gather_columns(X, data, len(given))
+        by = by if by is None or isinstance(by, str) else as_column(by, len(given))
+        selection = Selection(columns, items, drop, labels, where)
+        selected = selection.apply(given, known, features, by, data.wording if data else {})
+
+        # Make groups of the columns.
+        observed = replace(selected.observed, table=check_compact(selected.observed.table))
         is_league = _overall.are_matches(observed.table)
-        columns = check_columns(None if is_league else X, asked, given.weights)
+        asked = check_by(selected.by, observed.weights)
         source = Source(
-            given,
-            columns,
+            selected.observed,
+            check_columns(None if is_league else selected.X, asked, observed.weights),
             asked=next(iter(asked), None),
-            is_about_groups=labels_are_groups(by, ranks, groups),
+            is_about_groups=labels_are_groups(selected.whole_by, ranks, groups),
             unranked="unknown" if data is not None and data.unranked else "auto",
-            deadline=start + max(1.6 * seconds, 2 * _LEAST_SECONDS),
+            deadline=start + 1.6 * seconds,
+            labels=selected.labels,
         )
+
+        whole = make_profile(source.observed)
         if is_league:
-            _warn_of_untried(X, source.asked)
+            _warn_of_untried(selected.X, source.asked)
             analysis = _rate_matches(source, observed, schedule, rng)
         else:
-            analysis = _study_rankings(source, observed, seconds, schedule, rng)
+            analysis = _study_rankings(source, observed, whole, seconds, schedule, rng)
         schedule.warn_of_left_out()
+    if analysis.membership is not None and len(selected.rows) < len(given):
+        membership = analysis.membership.astype({"cluster": "Int64"}).set_axis(selected.rows)
+        analysis.membership = membership.reindex(range(len(given)))
+    if question is None:
+        question = data.question if data else ""
+    relations = data._group_names if data and groups is None else []
+    analysis.bases = describe_bases(given, selected, whole, question, relations)
     analysis.findings += _findings.describe(analysis)
     analysis.notes += [*(data.notes if data else ()), *notes]
+    analysis._caveats += notes
     for note in notes.items():
         warn(*note)
     return analysis
+
+
+def _gather_columns(
+    X: Any, data: RankingData | None, n_rows: int
+) -> tuple[pd.DataFrame, list[str]]:
+    """Every column that an argument may name, and the names of those to try by default."""
+    own = as_frame(X, n_rows)
+    if data is None:
+        return own, list(own)
+    features = as_frame(data.features, n_rows)
+    known = pd.concat([own, features, as_frame(data.ids, n_rows)], axis=1)
+    tried = [name for name in features if name not in data._group_names] if X is None else list(own)
+    return known.loc[:, ~known.columns.duplicated()], tried
 
 
 def _check_as_given(ranks: Table, is_top_k: bool) -> Rankings | SparseTable:
@@ -164,52 +215,73 @@ def _rate_matches(
 ) -> Analysis:
     board = leaderboard(source.observed)
     leader = board.index[0] if board["worst"].iloc[0] == 1 else None
-    analysis = Analysis(source, board, _findings.describe_board(board, leader), leader)
+    findings = _findings.describe_board(board, leader, source.labels)
+    analysis = Analysis(source, board, findings, leader)
     if source.columns:
         ranks = board.index.get_indexer(observed.table.item_names) + 1
-        compared = _compared_items(observed.allow_for_drift(), ranks)
-        analysis.comparisons = compare_columns(compared, source, schedule, rng)
+        _compare(analysis, _compared_items(observed.allow_for_drift(), ranks), schedule, rng)
     return analysis
 
 
 def _study_rankings(
     source: Source,
     observed: Observations,
+    whole: Profile,
     seconds: float,
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> Analysis:
     columns = source.columns
+    labels = source.labels
     in_time = schedule.in_time
-    result = consensus(observed, time_limit=seconds / 4)
-    intervals = position_intervals(observed, time_limit=seconds / 4, random_state=rng)
-    items = _overall.tabulate_items(result, intervals, _overall.share_not_ranked(source.observed))
+
+    # The overall ranking.
+    method, result, intervals = _overall.rank_items(observed, seconds, rng)
+    items = _overall.tabulate_items(result, intervals, source.observed, whole)
     compared = _compared_items(observed, result.ranks)
     lead = _overall.check_lead(compared, items.index)
     leader = items.index[0] if lead.pvalue <= LEVEL else None
-    analysis = Analysis(source, items, [_findings.describe_lead(items, lead)], leader, result)
+    findings = [_findings.describe_lead(items, lead, labels)]
+    analysis = Analysis(source, items, findings, leader, result)
     analysis._intervals = intervals
+    analysis._method = method
 
-    if columns:  # A column that drifts would seem to explain rankings that drift.
+    # The groups. A column that drifts would seem to explain rankings that drift.
+    if columns:
         compared = compared.allow_for_drift()
-        analysis.comparisons = compare_columns(compared, source, schedule, rng)
+        _compare(analysis, compared, schedule, rng)
     differing = {name: columns[name] for name in analysis.differing}
+
+    # The models.
     modelled = leading_items(observed, result.ranks, MOST_MODELLED)
     modelled = replace(modelled, groups=compared.groups, time=None)
+    arguments = modelled, source.observed, differing, labels, rng
     if columns:
         analysis.effects = in_time(
             "the effects", _effects.estimate_effects, modelled, columns, list(differing), rng
         )
-    if differing and (
-        found := in_time("the subgroups", _effects.grow_tree, modelled, observed, differing, rng)
-    ):
-        analysis.tree, analysis.subgroups = found
-    if clusters := in_time("the clusters", _clusters.find_clusters, modelled, differing, rng):
-        analysis.clusters, analysis.membership = clusters
+    if differing and (grown := in_time("the subgroups", _subgroups.grow_tree, *arguments)):
+        analysis.tree, analysis._subgroups = grown
+        analysis.subgroups = _subgroups.tabulate_subgroups(analysis._subgroups)
+    if clusters := in_time("the clusters", _clusters.find_clusters, *arguments):
+        analysis.clusters, analysis.membership, analysis._cluster_profiles = clusters
     analysis.fit = in_time(
         "the check of the model", _effects.check_fit, modelled, schedule.deadline, rng
     )
     return analysis
+
+
+def _compare(
+    analysis: Analysis, compared: Observations, schedule: Schedule, rng: np.random.Generator
+) -> None:
+    source = analysis._source
+    analysis.comparisons = compare_columns(compared, source, schedule, rng)
+    for name in analysis._featured:
+        column = source.columns[name]
+        observed = source.observed
+        if name == source.asked and source.is_about_groups:
+            observed = observed.apart_from(column.groups.cat.codes.to_numpy(np.int64))
+        analysis._breakdowns[name] = break_down(observed, column, analysis.comparisons[name])
 
 
 def _compared_items(observed: Observations, ranks: Array) -> Observations:
@@ -217,8 +289,8 @@ def _compared_items(observed: Observations, ranks: Array) -> Observations:
     return leading_items(observed, ranks, int(most))
 
 
-def _warn_of_untried(X: Any, asked: str | None) -> None:
-    if X is not None and (names := [n for n in getattr(X, "columns", ["X"]) if n != asked]):
+def _warn_of_untried(X: pd.DataFrame, asked: str | None) -> None:
+    if names := [name for name in X if name != asked]:
         warn(
             f"A leaderboard does not use {listing(names)}.",
             DataWarning,

@@ -1,86 +1,123 @@
 """Clusters of similar rankings: what sets each apart, and who is in it."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import blocks, map_threads
 from permlearn.models import Mixture
-from permlearn.rankings import Observations
-from permlearn.report._columns import Column
+from permlearn.rankings import Observations, pairwise_counts
+from permlearn.report._columns import BOX, Column
+from permlearn.report._labels import Labels, percent
+from permlearn.report._profiles import Profile, split_profiles
 from permlearn.report._subsets import LEVEL, thin
 
 MOST_CLUSTERS = 4
+#: A cluster is a finding only with so many independent members, and such a share of the rankings.
+FEWEST_MEMBERS = 10
+LEAST_SHARE = 0.02
 _MOST_ROWS = 20_000
 _MOST_NAMED = 3
 # In a large sample, a group can be surely but only trivially too common.
 _LEAST_EXCESS = 1.15
 
 
+class Clusters(NamedTuple):
+    table: pd.DataFrame  #: a row for each cluster, the largest first
+    membership: pd.DataFrame  #: a row for each ranking
+    profiles: list[Profile]
+
+
 def find_clusters(
-    observed: Observations, columns: dict[str, Column], rng: np.random.Generator
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each cluster, and one for each ranking. ``columns`` describe the members."""
-    sample = thin(observed, _MOST_ROWS, "the clusters", rng)
-    # A cluster needs a few voters before it means anything.
-    most = int(np.clip(observed.n_units // 5, 1, MOST_CLUSTERS))
+    modelled: Observations,
+    whole: Observations,
+    columns: dict[str, Column],
+    labels: Labels,
+    rng: np.random.Generator,
+) -> Clusters:
+    """A mixture assigns the rows, and each cluster is described by what its rows really chose."""
+    sample = thin(modelled, _MOST_ROWS, "the clusters", rng)
+    most = int(np.clip(modelled.n_units // FEWEST_MEMBERS, 1, MOST_CLUSTERS))
     mixture = Mixture(
-        n_components="auto",
-        max_components=most,
-        n_init=4,
-        tol=1e-5,
-        random_state=rng,
-    ).fit(sample)
-    parts = blocks(len(observed.table), _MOST_ROWS)
-    chances = np.vstack(
-        map_threads(lambda rows: mixture.predict_proba(observed.table[rows]), parts)
+        n_components="auto", max_components=most, n_init=4, tol=1e-5, random_state=rng
     )
-    membership = pd.DataFrame(
-        {"cluster": chances.argmax(axis=1) + 1, "probability": chances.max(axis=1)}
-    )
-    clusters = _describe_tastes(mixture)
-    members = _describe_members(membership["cluster"].to_numpy(), observed, columns)
-    clusters["members"] = [members.get(number, []) for number in clusters.index]
-    if (is_empty := observed.table.n_ranked == 0).any():
-        membership = membership.astype({"cluster": "Int64"}).mask(np.c_[is_empty, is_empty])
-    return clusters, membership
+    mixture.fit(sample)
+    parts = blocks(len(modelled.table), _MOST_ROWS)
+    found = map_threads(lambda rows: mixture.predict_proba(modelled.table[rows]), parts)
+    chances = _without_small_clusters(np.vstack(found), modelled)
+    assigned = chances.argmax(axis=1)
+    profiles = split_profiles(whole, assigned)
+    table = _describe_tastes(modelled, assigned, profiles)
+    members = _describe_members(assigned + 1, modelled, columns, labels)
+    table["members"] = [members.get(number, []) for number in table.index]
+    membership = pd.DataFrame({"cluster": assigned + 1, "probability": chances.max(axis=1)})
+    return Clusters(table, membership, profiles)
 
 
-def _describe_tastes(mixture: Any) -> pd.DataFrame:
-    names = mixture.item_names_
-    shares = mixture.weights_
-    worths = np.array([model.log_worth_ for model in mixture.components_])
-    loses = expit(worths[:, None, :] - worths[:, :, None])
-    positions = 0.5 + loses.sum(axis=2)
-    first, second = np.triu_indices(len(names), 1)
+def _without_small_clusters(chances: Array, observed: Observations) -> Array:
+    """The chances of the clusters that are large enough, the largest first."""
+    while True:
+        assigned = chances.argmax(axis=1)
+        shares = np.bincount(assigned, observed.weights, chances.shape[1]) / observed.weights.sum()
+        small = [
+            number
+            for number in np.argsort(shares)
+            if shares[number] < LEAST_SHARE
+            or observed[np.flatnonzero(assigned == number)].n_units < FEWEST_MEMBERS
+        ]
+        if not small or len(shares) == 1:
+            return chances[:, np.argsort(-shares, kind="stable")]
+        chances = np.delete(chances, small[0], axis=1).clip(1e-300)
+        chances /= chances.sum(axis=1, keepdims=True)
+
+
+def _describe_tastes(
+    modelled: Observations, assigned: Array, profiles: list[Profile]
+) -> pd.DataFrame:
+    names = modelled.table.item_names
+    shares = np.array([profile.share for profile in profiles])
+    wins = np.array(
+        [
+            pairwise_counts(modelled.table, modelled.weights * (assigned == number))
+            for number in range(len(profiles))
+        ]
+    )
+    # An item's place by its share of wins against each rival, which is fair where rows have gaps.
+    met = wins + wins.transpose(0, 2, 1)
+    beaten = np.where(met > 0, wins / met.clip(1e-300), 0.5).sum(axis=2)
     rows = []
-    for own, share in enumerate(shares):
-        others = np.arange(len(shares)) != own
-        rest = np.average(positions[others], 0, shares[others]) if others.any() else positions[own]
+    for own, profile in enumerate(profiles):
+        is_other = np.arange(len(shares)) != own
+        gains = np.zeros(len(names))
+        if is_other.any():
+            gains = beaten[own] - np.average(beaten[is_other], 0, shares[is_other])
+        order = np.argsort(-beaten[own], kind="stable")
+        agreed = np.triu(wins[own][np.ix_(order, order)]).sum()
         rows.append(
             {
-                "share": share,
-                "order": names[np.argsort(-worths[own], kind="stable")].tolist(),
-                "agreement": 0.5 + np.abs(loses[own, first, second] - 0.5).mean(),
-                "puts_higher": _standing_out(names, rest - positions[own]),
-                "puts_lower": _standing_out(names, positions[own] - rest),
+                "share": profile.share,
+                "size": profile.size,
+                "order": names[order].tolist(),
+                "agreement": agreed / (wins[own].sum() or np.nan),
+                "puts_higher": _standing_out(names, gains),
+                "puts_lower": _standing_out(names, -gains),
             }
         )
     return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="cluster"))
 
 
 def _standing_out(names: Array, gains: Array) -> list[Hashable]:
-    """The items that gain the most places, and at least an eighth of them all."""
+    """The item that gains the most places, and the next if they gain at least half as many."""
     best = np.argsort(-gains, kind="stable")[:_MOST_NAMED]
-    return names[best[gains[best] >= len(names) / 8]].tolist()
+    return names[best[(gains[best] > 0) & (gains[best] >= gains.max() / 2)]].tolist()
 
 
 def _describe_members(
-    clusters: Array, observed: Observations, columns: dict[str, Column]
+    clusters: Array, observed: Observations, columns: dict[str, Column], labels: Labels
 ) -> dict[int, list[str]]:
     """For each cluster, the group of each column that it most clearly has too many of."""
     weights = observed.weights
@@ -88,7 +125,8 @@ def _describe_members(
     size = observed.n_units
     for name, column in columns.items():
         cells = pd.crosstab(clusters, column.groups, weights, aggfunc="sum", normalize=True)
-        own, overall = cells.sum(axis=1), cells.sum(axis=0)
+        own = cells.sum(axis=1)
+        overall = cells.sum(axis=0)
         expected = np.outer(own, overall)
         variance = (expected * np.outer(1 - own, 1 - overall) / size).clip(1e-12)
         # Haberman's adjusted residuals, which are normal once a cell expects a few voters.
@@ -96,7 +134,8 @@ def _describe_members(
         z = z.where(cells >= _LEAST_EXCESS * expected, 0)
         for number in z.index[z.max(axis=1) > -ndtri(LEVEL / column.correction / z.size)]:
             group = z.loc[number].idxmax()
-            share = cells.loc[number, group] / own[number]
-            text = f"{name} is {group}: {share:.0%}, against {overall[group]:.0%} overall"
-            members.setdefault(number, []).append(text)
+            share = percent(cells.loc[number, group] / own[number])
+            value = group if group in BOX else f"“{group}”"
+            text = f"{labels.quoted(name)} is {value}: {share}, against {percent(overall[group])}"
+            members.setdefault(number, []).append(text + " overall")
     return {number: texts[:_MOST_NAMED] for number, texts in members.items()}

@@ -1,5 +1,6 @@
 """The other columns as groups, and which of them the rankings differ by."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from permlearn._runtime.messages import Message, option
 from permlearn._runtime.options import listing, warn
 from permlearn.exceptions import DataWarning, InputError
 from permlearn.rankings import Observations, natural_key
+from permlearn.report._labels import Labels
 from permlearn.report._parts import Schedule, taking_notes
 from permlearn.report._subsets import LEVEL, thin
 from permlearn.stats import GroupComparison, compare_groups
@@ -20,7 +22,12 @@ MOST_GROUPS = 10
 MOST_COMPARED_CELLS = 3_000_000
 _FEWEST_MEMBERS = 5
 _N_BANDS = 4
-_MOST_FEATURED = 3
+_MOST_FEATURED = 5
+#: The two groups of a box that could be ticked.
+BOX = ("selected", "not selected")
+_TICKS = {"1", "x", "y", "yes", "true", "on", "checked", "selected", "ticked", "✓", "✔"}
+_NO_TICKS = {"unchecked", "not selected", "not checked", "unticked", "off"}
+_ASKS_FOR_TICKS = re.compile(r"\b(select|tick|check|choose|mark) (all|any)\b|that apply", re.I)
 
 
 class Column(NamedTuple):
@@ -34,31 +41,71 @@ class Column(NamedTuple):
 class Source(NamedTuple):
     """What an analysis was made from, which its page draws on too."""
 
-    observed: Observations  #: still sparse if the rankings came so
+    observed: Observations  #: the chosen rows, all with weight; sparse if the rankings came so
     columns: dict[str, Column]
     asked: str | None  #: the name of ``by``
     is_about_groups: bool  #: whether ``by`` holds the very labels of the related rows
     unranked: str  #: how the comparisons are to read gaps
     deadline: float  #: for the figures
+    labels: Labels = Labels()
+
+
+def as_frame(X: Any, n_rows: int) -> pd.DataFrame:
+    """The features, with texts for names and with rows that are numbered from 0."""
+    if X is None or (isinstance(X, pd.DataFrame) and not X.shape[1]):
+        return pd.DataFrame(index=range(n_rows))
+    frame = pd.DataFrame(as_table(X))
+    if len(frame) != n_rows:
+        raise InputError(f"X has {len(frame):,} rows for {n_rows:,} rankings.", "Give one each.")
+    names = [name if isinstance(name, str) else f"x{name}" for name in frame]
+    if len(set(names)) < len(names):
+        raise InputError("Two columns of X have the same name.", "Rename one.")
+    return frame.set_axis(names, axis=1).reset_index(drop=True)
+
+
+def as_column(by: Any, n_rows: int) -> pd.Series:
+    column = by.reset_index(drop=True) if isinstance(by, pd.Series) else pd.Series(list(by))
+    if len(column) != n_rows:
+        raise InputError(f"by has {len(column)} labels for {n_rows} rankings.", "Give one a row.")
+    return column.rename(str(getattr(by, "name", None) or "group"))
+
+
+def read_box(column: pd.Series, labels: Labels) -> pd.Series:
+    """A column as "selected" and "not selected" if it is a box to tick, and otherwise as it is.
+
+    Survey tools write a ticked box as a mark or as the option's own words. They leave an unticked
+    one blank, or write 0 or "Unchecked".
+    """
+    if column.nunique() > 2:
+        return column
+    groups = as_groups(column)
+    values = {label: label.casefold() for label in groups.cat.categories if label != "(blank)"}
+    wording = labels.wording.get(column.name, column.name)
+    no_ticks = _NO_TICKS | {"0"} if _ASKS_FOR_TICKS.search(wording) else _NO_TICKS
+    ticked = [label for label, value in values.items() if value not in no_ticks]
+    unticked = [label for label in groups.cat.categories if label not in ticked]
+    if len(ticked) != 1 or not unticked:
+        return column
+    is_mark = values[ticked[0]] in _TICKS or values[ticked[0]] in wording.casefold()
+    if len(values) == 2 and not is_mark:
+        return column
+    names = {ticked[0]: BOX[0] if is_mark else ticked[0], unticked[0]: BOX[1]}
+    boxes = groups.astype(object).map(names)  # Beside a word for unticked, a blank stays blank.
+    return pd.Series(pd.Categorical(boxes, list(names.values())), name=column.name)
 
 
 def check_by(by: Any, weights: Array) -> dict[str, Column]:
     """The column that was asked for, if any, under its name."""
     if by is None:
         return {}
-    if isinstance(by, str):
-        raise InputError("by must hold a label for each row.", f"Pass the column {by!r} itself.")
-    groups = _as_groups(by if isinstance(by, pd.Series) else pd.Series(list(by)))
-    if len(groups) != len(weights):
-        raise InputError(
-            f"by has {len(groups)} labels for {len(weights)} rankings.", "Give one a row."
-        )
+    column = as_column(by, len(weights))
+    groups = as_groups(column)
     if not 2 <= (count := groups[weights > 0].nunique()) <= MOST_GROUPS:
         raise InputError(
             option("by") + f" makes {count} group(s), and a report compares 2 to {MOST_GROUPS}.",
             "Choose another column, or merge its values.",
         )
-    return {str(getattr(by, "name", None) or "group"): Column(groups, groups)}
+    return {column.name: Column(groups, groups)}
 
 
 def check_columns(X: Any, asked: dict[str, Column], weights: Array) -> dict[str, Column]:
@@ -66,16 +113,8 @@ def check_columns(X: Any, asked: dict[str, Column], weights: Array) -> dict[str,
 
     That one gets half of the level of the tests, and the others share the rest.
     """
-    frame = pd.DataFrame(index=range(len(weights))) if X is None else pd.DataFrame(as_table(X))
-    if len(frame) != len(weights):
-        raise InputError(
-            f"X has {len(frame):,} rows for {len(weights):,} rankings.", "Give one each."
-        )
-    names = [name if isinstance(name, str) else f"x{name}" for name in frame]
-    if len(set(names)) < len(names):
-        raise InputError("Two columns of X have the same name.", "Rename one.")
-    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
-    found = {name: _learn_column(frame[name], weights) for name in names if name not in asked}
+    frame = as_frame(X, len(weights))
+    found = {name: _learn_column(frame[name], weights) for name in frame if name not in asked}
     if unfit := [name for name, column in found.items() if column is None]:
         fault = "they have one value, or too few rankings for each value"
         warn(f"These columns were not tried, as {fault}: {listing(unfit)}.", DataWarning)
@@ -160,7 +199,7 @@ def _learn_column(column: pd.Series, weights: Array) -> Column | None:
     if is_number := (column := column.infer_objects()).dtype.kind in "iuf":
         column = column.astype(np.float64).replace([np.inf, -np.inf], np.nan)
     is_banded = is_number and column[weights > 0].nunique() > MOST_GROUPS
-    groups = _as_groups(_as_bands(column, weights) if is_banded else column)
+    groups = as_groups(_as_bands(column, weights) if is_banded else column)
     voters = weights if not (weights % 1).any() else weights / weights[weights > 0].mean()
     sizes = pd.Series(voters).groupby(groups, observed=True).sum()
     common = sizes[sizes >= _FEWEST_MEMBERS].nlargest(MOST_GROUPS - (len(sizes) > MOST_GROUPS))
@@ -192,7 +231,7 @@ def _rounded(number: float, digits: int) -> str:
     return f"{number:,.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:.{digits}g}"
 
 
-def _as_groups(column: pd.Series) -> pd.Series:
+def as_groups(column: pd.Series) -> pd.Series:
     """Labels as text, in their own order, with a last group for the blanks."""
     is_ordered = isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "iuf"
     codes, values = pd.factorize(column, sort=is_ordered)

@@ -1,4 +1,4 @@
-"""The Plackett-Luce models: what moves each item, the subgroups, and how well the model fits."""
+"""The Plackett-Luce models: what moves each item, and how well the model fits."""
 
 import numpy as np
 import pandas as pd
@@ -6,9 +6,8 @@ from scipy.special import softmax
 
 from permlearn._runtime.clock import now
 from permlearn._runtime.options import listing, warn
-from permlearn.aggregation import tally_votes
 from permlearn.exceptions import DataWarning
-from permlearn.models import PlackettLuce, PlackettLuceRegression, PlackettLuceTree
+from permlearn.models import PlackettLuce, PlackettLuceRegression
 from permlearn.rankings import Observations
 from permlearn.report._columns import Column
 from permlearn.report._parts import taking_notes
@@ -22,7 +21,6 @@ _MOST_ROWS = 100_000
 _MOST_EFFECTS = 600
 _VOTERS_A_TERM = 10
 _MOST_SIMULATED_CELLS = 300_000
-_TREE_DEPTH = 3
 
 
 def estimate_effects(
@@ -54,31 +52,6 @@ def estimate_effects(
     return table
 
 
-def grow_tree(
-    modelled: Observations,
-    whole: Observations,
-    columns: dict[str, Column],
-    rng: np.random.Generator,
-) -> tuple[PlackettLuceTree, pd.DataFrame]:
-    """The tree of the modelled items, and the first choices that all its rows really made."""
-    X = pd.DataFrame({name: _rounded(column.values) for name, column in columns.items()})
-    sample = thin(modelled, _MOST_ROWS, "the subgroups", rng)
-    tree = PlackettLuceTree(LEVEL, max_depth=_TREE_DEPTH).fit(X.iloc[sample.rows], sample)
-    whole = whole.used()
-    rules = tree.summary().index.get_level_values("rule")
-    leaves = tree.apply(X.iloc[whole.rows])
-    firsts = []
-    shares = []
-    for leaf in range(len(rules)):
-        own = whole[np.flatnonzero(leaves == leaf)]
-        counts = tally_votes(own.table, own.weights, "borda", pairs=False).total("firsts")
-        firsts.append(counts / counts.sum())
-        shares.append(own.weights.sum() / whole.weights.sum())
-    index = pd.MultiIndex.from_arrays([rules, shares], names=["rule", "share"])
-    items = pd.Index(whole.table.item_names.tolist(), tupleize_cols=False)
-    return tree, pd.DataFrame(firsts, index, items)
-
-
 def check_fit(observed: Observations, deadline: float, rng: np.random.Generator) -> GoodnessOfFit:
     most = _MOST_SIMULATED_CELLS // observed.table.n_items
     observed = thin(observed, most, "the check of the model", rng, by_row=False)
@@ -91,19 +64,9 @@ def check_fit(observed: Observations, deadline: float, rng: np.random.Generator)
         time_limit=max(0.7 * (deadline - now()), 1e-3),  # The tables take the rest.
         random_state=rng,
     )
-    if not (
-        observed.table.gapped.any() or observed.table.tied.any()
-    ):  # Then no simulation is needed.
+    if not (observed.table.gapped | observed.table.tied).any():  # No simulation is needed.
         fit.first_choices["expected"] = softmax(model.log_worth_)
     return fit
-
-
-def _rounded(values: pd.Series) -> pd.Series:
-    """Numbers to about a hundredth of their spread, so that a tree's cuts can be read."""
-    if values.dtype.kind != "f" or values.nunique() <= 100:
-        return values
-    spread = values.drop_duplicates().quantile([0.25, 0.75]).diff().iloc[1]
-    return values.round(max(0, 2 - int(np.floor(np.log10(spread)))))
 
 
 def _choose_features(X: pd.DataFrame, differing: list[str], most_terms: int) -> list[str]:

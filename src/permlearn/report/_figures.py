@@ -8,59 +8,55 @@ from functools import partial
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
 from permlearn import plot
+from permlearn.report._labels import Labels
 from permlearn.report._parts import Schedule
 from permlearn.report._result import Analysis
 from permlearn.report._subsets import LEVEL
 from permlearn.stats import GroupComparison
 
-# In inches. A narrow figure can still be read on a phone; a wide one scrolls there.
-_NARROW, _WIDE = 5.2, 7.5
+#: In inches. Text in a wider figure would be too small on a phone.
+_WIDTH = 5.2
 MOST_DRAWN = 15
-_MOST_CELLS = 20_000_000
 
 
 def draw_figures(analysis: Analysis, schedule: Schedule) -> dict[str, str | None]:
     """Each figure under its name, the most needed first. It is None if time ran out."""
     figures: dict[str, str | None] = {}
     items = analysis.items
-    source = analysis._source
+    labels = analysis._source.labels
 
-    def add(name: str, width: float, lines: float, *call: Any, **options: Any) -> None:
-        size = width, 1.1 + 0.24 * lines
-        draw = partial(_draw, size, *call, **options)
-        is_extra = name not in ("the ratings", "the ranking")  # These are drawn however late.
+    def add(name: str, lines: float, *call: Any, **options: Any) -> None:
+        draw = partial(_draw, (_WIDTH, 1.1 + 0.24 * lines), *call, **options)
+        is_extra = name != "the ratings"  # That one is drawn however late.
         figures[name] = schedule.in_time(f"the picture of {name}", draw) if is_extra else draw()
 
-    order = items.index[:MOST_DRAWN].tolist()
+    n_drawn = min(len(items), MOST_DRAWN)
     if (result := analysis.consensus) is None:
-        add("the ratings", _NARROW, len(order), plot.leaderboard, items, len(order))
+        add("the ratings", n_drawn, plot.leaderboard, items.rename(index=labels.item), n_drawn)
     elif (items["best"] < items["worst"]).any():  # Or else it would only repeat the table.
-        call = plot.consensus_intervals, result, analysis._intervals
-        add("the ranking", _NARROW, len(order), *call, top=len(order))
-    for name in analysis._featured:
-        found = _labelled(name, analysis.comparisons[name])
+        assert analysis._intervals is not None
+        names = np.array([labels.items.get(name, name) for name in result.item_names], object)
+        parts = replace(result, item_names=names), replace(analysis._intervals, item_names=names)
+        add("the ranking", n_drawn, plot.consensus_intervals, *parts, top=n_drawn)
+    for name, breakdown in analysis._breakdowns.items():
+        found = _labelled(analysis.comparisons[name], breakdown.heads, labels)
         if lines := min(found.table["difference"].count(), MOST_DRAWN):
-            add(f"the groups by {name}", _NARROW, lines, plot.group_differences, found, top=lines)
-    if analysis.fit is not None:
-        lines = min(len(analysis.fit.first_choices), MOST_DRAWN)
-        add("the fit", _NARROW, lines, plot.first_choice_fit, analysis.fit, top=lines)
-    if len(source.observed) * len(items) <= _MOST_CELLS:
-        votes = source.observed.table, source.observed.weights
-        if result is not None:
-            draw = plot.position_distribution
-            add("the positions", _WIDE, 2 + len(order), draw, *votes, order=order)
-        add("the pairs", _WIDE, 5 + len(order), plot.pairwise_heatmap, *votes, order=order)
+            add(f"the groups by {name}", lines, plot.group_differences, found, top=lines)
     return figures
 
 
-def _labelled(name: str, result: GroupComparison) -> GroupComparison:
+def _labelled(result: GroupComparison, heads: dict[str, str], labels: Labels) -> GroupComparison:
     """A comparison as the figure words it: its intervals hold jointly with the other columns'."""
-    table = result.table
-    if len(result.groups) == 2 and not any(map(str.isalpha, "".join(result.groups.index))):
-        table = table.assign(group=f"{name} " + table["group"])
+    if len(heads) == 2:
+        heads = {
+            name: f"“{name}”" if name == head else f"group {head}" for name, head in heads.items()
+        }
+    table = result.table.rename(index=labels.item)
+    table = table.assign(group=table["group"].map(heads), versus=table["versus"].map(heads))
     return replace(result, table=table, confidence=1 - LEVEL)
 
 

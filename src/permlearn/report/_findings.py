@@ -1,18 +1,23 @@
 """An analysis in sentences. Rows may be people, races or judges, so they are called rankings."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from permlearn.report._columns import corrected, differs
+from permlearn.report._columns import BOX, differs
 from permlearn.report._effects import FIT_LEVEL, N_SIMULATIONS
+from permlearn.report._labels import Labels, decimal, in_a_list, percent, plus_minus
 from permlearn.report._overall import Lead
-from permlearn.report._result import Analysis, list_differences
+from permlearn.report._result import Analysis
 from permlearn.report._subsets import LEVEL
-from permlearn.stats import GoodnessOfFit, GroupComparison
+from permlearn.stats import GoodnessOfFit
+
+_MOST_TOLD = 2
+# A list of columns that is longer than this, in characters, is only counted.
+_LONGEST_LIST = 90
 
 
 def pvalue_in_words(pvalue: float) -> str:
@@ -21,32 +26,29 @@ def pvalue_in_words(pvalue: float) -> str:
     return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.{3 if pvalue < 0.1 else 2}f}"
 
 
-def in_a_list(values: Iterable[Any], most: int = 6, joint: str = "and") -> str:
-    """``a, b and c``."""
-    names = [str(value) for value in values]
-    if len(names) > most:
-        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
-    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def describe_lead(items: pd.DataFrame, lead: Lead) -> str:
-    first = items.index[0]
-    share = items["first_choice_share"].iloc[0]
+def describe_lead(items: pd.DataFrame, lead: Lead, labels: Labels) -> str:
+    first = labels.named(items.index[0])
     if lead.pvalue > LEVEL:
         return (
             f"No item is clearly first: {first} heads the overall ranking, but is not ahead of "
-            f"{lead.rival} by more than chance."
+            f"{labels.named(lead.rival)} by more than chance."
         )
     rivals = f"each of the next {lead.n_rivals}"
     rivals = "every other item" if lead.n_rivals == items["mean_position"].count() - 1 else rivals
-    return (
+    shares = items["first_choice_share"]
+    text = (
         f"{first} comes first. It beats {rivals} head to head, and is the first choice in "
-        f"{share:.0%} of the rankings."
+        f"{percent(shares.iloc[0])} of the rankings "
+        f"({plus_minus(items['first_choice_margin'].iloc[0])} points)"
     )
+    if shares.max() > shares.iloc[0] + 0.01:
+        most = labels.named(shares.idxmax())
+        return f"{text}, though {most} is put first more often ({percent(shares.max())})."
+    return text + "."
 
 
-def describe_board(board: pd.DataFrame, leader: Any) -> list[str]:
-    first, second, third = board.index[:3]
+def describe_board(board: pd.DataFrame, leader: Any, labels: Labels) -> list[str]:
+    first, second, third = map(labels.named, board.index[:3])
     lead = (
         f"No item is clearly first: {first} has the highest rating, followed by {second} and "
         f"{third}, but its lead could be down to chance."
@@ -69,66 +71,86 @@ def describe_board(board: pd.DataFrame, leader: Any) -> list[str]:
 
 def describe(analysis: Analysis) -> list[str]:
     """What was found beyond the overall ranking."""
-    comparisons = analysis.comparisons
-    asked = analysis._source.asked
-    told = analysis._featured
-    sentences = [describe_comparison(name, comparisons[name]) for name in told]
-    if more := [name for name in analysis.differing if name not in told]:
-        sentences.append(f"The rankings also differ by {in_a_list(more)}.")
-    settled = [asked, *analysis.differing, *analysis.untested]
-    if alike := [name for name in comparisons if name not in settled]:
-        sentences.append(f"No clear difference was found by {in_a_list(alike, joint='or')}.")
-    if untested := [name for name in analysis.untested if name != asked]:
-        sentences.append(describe_untested(in_a_list(untested)))
+    labels = analysis._source.labels
+    told = analysis._featured[:_MOST_TOLD]
+    sentences = [describe_comparison(analysis, name) for name in told]
+    more = [name for name in analysis.differing if name not in told]
+    untested = [name for name in analysis.untested if name not in told]
+    alike = [name for name in analysis.comparisons if name not in (*told, *more, *untested)]
+    if more:
+        sentences.append(f"The rankings also differ by {list_columns(more, labels, 'and')}.")
+    if alike:
+        others = list_columns(alike, labels, "or", is_all=len(alike) == len(analysis.comparisons))
+        sentences.append(f"No clear difference was found by {others}.")
+    if untested:
+        sentences.append(describe_untested(list_columns(untested, labels, "and")))
     if analysis.clusters is not None:
-        sentences.append(describe_clusters(analysis.clusters))
-    if analysis.fit is not None and analysis.fit.pvalue <= FIT_LEVEL:
-        sentences.append(describe_fit(analysis.fit))
+        sentences.append(describe_clusters(analysis.clusters, labels))
     return sentences
+
+
+def list_columns(names: list[str], labels: Labels, joint: str, is_all: bool = False) -> str:
+    text = in_a_list(map(labels.quoted, names), len(names), joint)
+    if len(names) == 1 or len(text) <= _LONGEST_LIST:
+        return text
+    are_questions = any(labels.quoted(name) != name for name in names)
+    noun = "questions" if are_questions else "columns"
+    return f"any of the {len(names):,} {noun} tried" if is_all else f"{len(names):,} other {noun}"
 
 
 def describe_untested(name: str) -> str:
     return f"Differences by {name} are untested: the groups have too little that can be compared."
 
 
-def describe_comparison(name: str, result: GroupComparison) -> str:
+def describe_comparison(analysis: Analysis, name: str) -> str:
+    labels = analysis._source.labels
+    result = analysis.comparisons[name]
+    column = labels.quoted(name)
     if not result.tested:
-        return describe_untested(name)
-    chance = pvalue_in_words(corrected(result, result.pvalue))
+        return describe_untested(column)
     if not differs(result):
-        return f"No clear difference was found by {name} ({chance})."
-    row = next(list_differences(result, result.table).itertuples())
-    sides = [(row.group_position, row.group), (row.versus_position, row.versus)]
-    (better, fans), (worse, others) = sorted(sides)
-    digits = 1 if worse - better >= 0.2 else 2
-    reduced = " among what all groups ranked" if result.set_aside else ""
+        return f"No clear difference was found by {column}."
+    breakdown = analysis._breakdowns[name]
+    row = next(breakdown.differences.itertuples())
+    positions = breakdown.positions.iloc[0][[row.group, row.versus]].sort_values()
+    better, worse = (decimal(position, breakdown.digits) for position in positions)
+    fans, others = (group if group in BOX else f"“{group}”" for group in positions.index)
+    subject = column
+    if column != name:
+        subject = "that box" if fans in BOX else "the answer"
+    kind = "adjusted" if breakdown.is_adjusted else "mean"
     return (
-        f"The rankings differ by {name}, most clearly on {row.Index}: its mean position{reduced} "
-        f"is {better:.{digits}f} where {name} is {fans}, and {worse:.{digits}f} where it is "
-        f"{others} ({chance})."
+        f"The rankings differ by {column}, most clearly on {labels.named(row.Index)}: its {kind} "
+        f"position is {better} where {subject} is {fans}, and {worse} where it is {others}."
     )
 
 
-def describe_clusters(clusters: pd.DataFrame) -> str:
+def describe_clusters(clusters: pd.DataFrame, labels: Labels) -> str:
     if len(clusters) == 1:
         return "No separate clusters of similar rankings were found."
-    parts = (
-        f"{row.order[0]} and {row.order[1]} ({row.share:.0%})" for row in clusters.itertuples()
+    parts = []
+    for row in clusters.itertuples():
+        liked = [labels.named(item) for item in row.puts_higher[:2]]
+        if len("".join(liked)) > _LONGEST_LIST / 2:
+            del liked[1:]
+        parts.append(f"{percent(row.share)} favour {in_a_list(liked) or 'no item'}")
+    return (
+        f"The rankings fall into {len(clusters)} clusters. Compared with the rest, "
+        f"{'; '.join(parts)}."
     )
-    return f"The rankings fall into {len(clusters)} clusters, led by: {'; '.join(parts)}."
 
 
-def describe_fit(fit: GoodnessOfFit) -> str:
+def describe_fit(fit: GoodnessOfFit, label: Callable[[Any], str] = str) -> str:
     is_floor = np.isclose(fit.pvalue * (fit.n_simulations + 1), 1)
     chance = f"p ≤ {fit.pvalue:.2g}" if is_floor else pvalue_in_words(fit.pvalue)
     if fit.pvalue > FIT_LEVEL:
         if is_floor and fit.n_simulations < N_SIMULATIONS:
-            return "The time ran out before it was settled whether one simple model fits."
-        return f"The rankings do not clearly depart from one simple model ({chance})."
-    shares = fit.first_choices
-    worst = np.abs(np.sqrt(shares["observed"]) - np.sqrt(shares["expected"])).argmax()
+            return "The time ran out before it was settled whether one Plackett-Luce model fits."
+        return f"The rankings do not clearly depart from one Plackett-Luce model ({chance})."
+    misses = np.sqrt(fit.first_choices["expected"]) - np.sqrt(fit.first_choices["observed"])
+    worst = misses.abs().argmax()
+    amount = "many" if misses.iloc[worst] > 0 else "few"
     return (
-        f"One simple model does not fit all the rankings ({chance}): it expects "
-        f"{shares['expected'].iloc[worst]:.1%} of the first choices to go to "
-        f"{shares.index[worst]}, which gets {shares['observed'].iloc[worst]:.1%}."
+        f"One Plackett-Luce model does not fit all the rankings ({chance}): it expects too "
+        f"{amount} first choices for {label(misses.index[worst])}."
     )

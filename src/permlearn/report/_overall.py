@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
-from permlearn._runtime.arrays import Array
-from permlearn.aggregation import ConsensusResult
+from permlearn.aggregation import ConsensusResult, apply_rule, consensus, tally_votes
 from permlearn.rankings import Observations, Rankings, SparseTable
+from permlearn.report._profiles import Profile, mark_listed
 from permlearn.report._subsets import LEVEL
-from permlearn.stats import PositionIntervals
+from permlearn.stats import PositionIntervals, position_intervals
+
+MOST_SEARCHED = 300
+_MOST_PAIRS = 5_000_000
 
 
 class Lead(NamedTuple):
@@ -28,28 +31,43 @@ def are_matches(table: Rankings | SparseTable) -> bool:
     return table.n_items > 2 and table.n_ranked.max() == 2
 
 
+def rank_items(
+    observed: Observations, seconds: float, rng: np.random.Generator
+) -> tuple[str, ConsensusResult, PositionIntervals]:
+    """The rule of the overall ranking, that ranking, and its intervals."""
+    table = observed.table
+    method = _choose_rule(table)
+    if method == "borda":  # `consensus` would count the pairs too, which cannot be stopped midway.
+        votes = table, observed.weights
+        tally = tally_votes(*votes, method, pairs=False)
+        result = apply_rule(tally, table.item_names, method, seconds / 4, votes)
+    else:
+        result = consensus(observed, method, time_limit=seconds / 4)
+    intervals = position_intervals(observed, method, time_limit=seconds / 4, random_state=rng)
+    return method, result, intervals
+
+
+def _choose_rule(table: Rankings | SparseTable) -> str:
+    """Kemeny's rule, unless the items are too many for it to be proved and resampled."""
+    if table.n_items <= MOST_SEARCHED:
+        return "kemeny"
+    # A mean position says little where each short row sets an item against other rivals.
+    is_short = isinstance(table, SparseTable) and table.lengths @ table.lengths <= _MOST_PAIRS
+    return "hodge" if is_short and table.gapped.any() else "borda"
+
+
 def tabulate_items(
-    result: ConsensusResult, intervals: PositionIntervals, not_ranked: Array
+    result: ConsensusResult, intervals: PositionIntervals, observed: Observations, whole: Profile
 ) -> pd.DataFrame:
-    columns = {
-        "position": result.ranks,
-        "best": np.minimum(intervals.lower, result.ranks),
-        "worst": np.maximum(intervals.upper, result.ranks),
-        "first_choice_share": result.first_choice_shares,
-        "mean_position": result.mean_positions,
-        "not_ranked_share": not_ranked,
-    }
-    index = pd.Index(result.item_names.tolist(), name="item", tupleize_cols=False)
-    return pd.DataFrame(columns, index).sort_values("position")
-
-
-def share_not_ranked(observed: Observations) -> Array:
-    entries = observed.table
-    shares = observed.weights / observed.weights.sum()
-    if isinstance(entries, Rankings):
-        return shares @ (entries.levels == 0)
-    listed = np.bincount(entries.indices, shares[entries.entry_rows], entries.n_items)
-    return (1 - listed).round(9).clip(0)
+    """``observed`` must still know which items a top-k list left out."""
+    table = whole.items.assign(not_ranked_share=0.0)
+    table.insert(0, "position", result.ranks)
+    table.insert(1, "best", np.minimum(intervals.lower, result.ranks))
+    table.insert(2, "worst", np.maximum(intervals.upper, result.ranks))
+    if isinstance(observed.table, SparseTable) or observed.table.gapped.any():
+        listed = observed.weights @ mark_listed(observed.table) / observed.weights.sum()
+        table["not_ranked_share"] = (1 - listed).round(9).clip(0)
+    return table.sort_values("position")
 
 
 def check_lead(observed: Observations, order: pd.Index) -> Lead:

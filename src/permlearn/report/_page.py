@@ -1,24 +1,19 @@
 """One self-contained HTML page about a set of rankings, for readers who are not specialists."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from permlearn._runtime.arrays import Seed, Table
 from permlearn._runtime.files import atomic_write
-from permlearn._runtime.messages import option
 from permlearn._runtime.options import require_extra, warn
-from permlearn.aggregation import swaps_in_words
-from permlearn.report import _findings
+from permlearn.report import _findings, _labels, _sections
 from permlearn.report._analyze import MOST_MODELLED, analyze
-from permlearn.report._clusters import MOST_CLUSTERS
-from permlearn.report._columns import Column
-from permlearn.report._parts import Schedule, taking_notes
-from permlearn.report._result import Analysis, list_differences
+from permlearn.report._clusters import FEWEST_MEMBERS, MOST_CLUSTERS
+from permlearn.report._parts import Schedule, taking_notes, without_options
+from permlearn.report._profiles import count_rankings
+from permlearn.report._result import Analysis
 
 
 def write_report(
@@ -31,6 +26,12 @@ def write_report(
     groups: Any = None,
     time: Any = None,
     by: Any = None,
+    columns: Any = None,
+    items: Any = None,
+    drop: Any = None,
+    labels: Mapping[Any, str] | None = None,
+    where: Any = None,
+    question: str | None = None,
     title: str = "Rankings",
     description: str = "",
     time_limit: float | None = 30,
@@ -38,8 +39,8 @@ def write_report(
 ) -> Analysis:
     """Write what `analyze` finds in a set of rankings as one HTML file. Needs the ``plot`` extra.
 
-    The page loads nothing from elsewhere and runs no script. Any warning that the analysis gives is
-    printed on it too.
+    The page opens with a summary and its bases, and ends with the methods and whatever the analysis
+    warned of. It loads nothing from elsewhere, runs no script, and fits a phone and a printed page.
 
     Parameters
     ----------
@@ -62,10 +63,23 @@ def write_report(
     by : array of shape (n_rows,), or str, optional
         A label for each row. The page then says whether these groups, of which there may be two
         to ten, rank differently.
+    columns, items : name or list of names, optional
+        The only columns to try, and the only items to keep. Here and below, a name may also be a
+        survey's wording or its short label, or a pattern such as ``"Q5_*"``.
+    drop : name or list of names, optional
+        Columns and items to leave out.
+    labels : dict, optional
+        New names for columns and items, and for a column's values, as in
+        ``{"Q2": "Age", "Q3=1": "Women"}``.
+    where : str, list of str, dict or array of bool, optional
+        The rows to keep, as in ``["region=north", "age>=30"]`` or ``{"region": ["east", "west"]}``.
+        Every condition must hold, but several ``=`` on one column are alternatives.
+    question : str, optional
+        The wording of the question that the rankings answer; by default that in a survey's export.
     title : str, default="Rankings"
         The heading of the page, as plain text.
     description : str, optional
-        Plain text for the notes at the foot of the page.
+        Plain text for the methods at the foot of the page, such as the source of the data.
     time_limit : float or None, default=30
         Seconds for the analysis and the figures. Parts that do not finish in time are left out,
         and the page names them.
@@ -90,6 +104,12 @@ def write_report(
         groups=groups,
         time=time,
         by=by,
+        columns=columns,
+        items=items,
+        drop=drop,
+        labels=labels,
+        where=where,
+        question=question,
         time_limit=time_limit,
         random_state=random_state,
     )
@@ -103,86 +123,59 @@ def require_page() -> None:
 
 
 def write_page(
-    analysis: Analysis,
-    path: str | os.PathLike[str],
-    title: str,
-    description: str,
-    spell: Callable[[str], str] = str,
+    analysis: Analysis, path: str | os.PathLike[str], title: str, description: str
 ) -> None:
-    """``spell`` words the options that a note names, in the way of the reader's interface."""
+    """Draw the figures, and fill in ``report.html``."""
     import jinja2
 
     from permlearn.report._figures import MOST_DRAWN, draw_figures
 
     source = analysis._source
-    schedule = Schedule(analysis._source.deadline)
+    labels = source.labels
+    schedule = Schedule(source.deadline)
     with taking_notes() as notes:
+        grids = schedule.in_time("the positions and the pairs", _sections.make_grids, analysis)
         figures = draw_figures(analysis, schedule)
         schedule.warn_of_left_out()
-    observed = source.observed.used()
-    result = analysis.consensus
-    table = observed.table
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"listed": _findings.in_a_list, "chance": _findings.pvalue_in_words}
+    environment.filters |= {
+        "chance": _findings.pvalue_in_words,
+        "column": labels.column,
+        "decimal": _labels.decimal,
+        "item": labels.item,
+        "listed": _labels.in_a_list,
+        "named": labels.named,
+        "percent": _labels.percent,
+        "plus_minus": _labels.plus_minus,
+        "quoted": labels.quoted,
+    }
+    table = source.observed.table
+    caveats = dict.fromkeys(map(without_options, [*analysis._caveats, *notes]))
     template = files("permlearn.report").joinpath("report.html").read_text(encoding="utf-8")
     html = environment.from_string(template).render(
         analysis=analysis,
-        describe_fit=_findings.describe_fit,
-        describe_untested=_findings.describe_untested,
-        figures=figures,
         title=title,
         description=description,
-        n_rankings=round(observed.weights.sum())
-        if observed.weight_kind == "count"
-        else len(observed),
+        wording=labels.wording,
+        figures=figures,
+        grids=grids,
+        movers=_sections.list_movers(analysis),
+        tests=_sections.list_tests(analysis),
+        swaps=_sections.describe_swaps(analysis),
+        fit=analysis.fit and _findings.describe_fit(analysis.fit, labels.named),
+        describe_untested=_findings.describe_untested,
+        n_rankings=count_rankings(source.observed),
+        is_plain=source.observed.counts_voters,
         has_ties=table.tied.any(),
         has_gaps=table.gapped.any(),
-        has_last=np.any(getattr(table, "tied_last", False)),
-        swaps=result and result.swappable and swaps_in_words(result.swappable),
-        list_differences=list_differences,
-        movers=_list_movers(analysis),
+        has_last=_sections.has_top_lists(table),
         most_drawn=MOST_DRAWN,
         most_clusters=MOST_CLUSTERS,
+        fewest_members=FEWEST_MEMBERS,
         most_modelled=MOST_MODELLED,
-        export=spell(option("members", text="the membership table that write_report returns")),
-        notes=[spell(note) for note in dict.fromkeys([*analysis.notes, *notes])],
+        notes=list(filter(None, caveats)),
     )
     with atomic_write(path) as stream:
         stream.write(html.encode())
     for note in notes.items():
         warn(*note)
-
-
-def _list_movers(analysis: Analysis) -> list[tuple[Any, pd.DataFrame]]:
-    """For each item that something moves, the clearest effect of each column, as odds."""
-    if analysis.effects is None or not analysis.effects["is_finding"].any():
-        return []
-    found = analysis.effects[analysis.effects["is_finding"]].reset_index()
-    found = found.iloc[np.argsort(-(found["effect"] / found["std_error"]).abs(), kind="stable")]
-    found = found.drop_duplicates(["item", "feature"])
-    columns = analysis._source.columns
-    changes = [
-        _name_change(row.feature, row.term, columns[row.feature]) for row in found.itertuples()
-    ]
-    found["change"], steps = map(list, zip(*changes, strict=True))
-    ends = ["effect", "lower", "upper"]
-    found[ends] = np.exp(found[ends].mul(steps, axis=0))
-    rows = ((item, found[found["item"] == item]) for item in analysis.items.index[:MOST_MODELLED])
-    return [(item, own) for item, own in rows if len(own)]
-
-
-def _name_change(name: str, term: str, column: Column) -> tuple[str, float]:
-    """What a term compares, in words, and how many of its units that is."""
-    values = column.values
-    level = term[len(name) + 1 : -1]
-    if values.dtype.kind != "f":
-        return f"{name} is {level}, not {values.cat.categories[0]}", 1
-    if level:
-        return f"{name} is blank", 1
-    if values.nunique() == 2:
-        return (
-            f"{name} is {values.max():.12g}, not {values.min():.12g}",
-            values.max() - values.min(),
-        )
-    step = float(f"{values.std():.1g}")
-    return f"{name} is {step:,.12g} higher", step

@@ -1,5 +1,6 @@
 """Run the parts of a report against a deadline, and keep what they warn of."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -58,6 +59,12 @@ def taking_notes() -> Iterator[dict[Message, type[Warning]]]:
     for note in caught:
         if note.category in _OURS:
             notes[_without_foreign_advice(note.message)] = note.category
+
+
+def without_options(note: str) -> str:
+    """A note for the reader of a page, who runs nothing: no sentence of it names an option."""
+    marked = Message(note).spell(lambda _: "\0")
+    return " ".join(part for part in re.split(r"(?<=\.) (?=[A-Z\0])", marked) if "\0" not in part)
 
 
 def _without_foreign_advice(note: Any) -> Message:

@@ -9,6 +9,9 @@ import pandas as pd
 from permlearn.aggregation import ConsensusResult
 from permlearn.models import PlackettLuceTree
 from permlearn.report._columns import Source, corrected, differs, featured_columns
+from permlearn.report._groups import Breakdown, list_differences
+from permlearn.report._profiles import Profile
+from permlearn.report._subgroups import Subgroup
 from permlearn.stats import GoodnessOfFit, GroupComparison, PositionIntervals
 
 
@@ -20,14 +23,19 @@ class Analysis:
     ----------
     findings : list of str
         The main results in a few sentences, which say so too where nothing was found.
+    bases : dict of str
+        What the results rest on, under headings such as ``Question``, ``Base``, ``Weighting`` and
+        ``Effective sample size``.
     items : DataFrame
         A row for each item, best first: its ``position`` in the consensus, the ``best`` and the
-        ``worst`` end of a 95% interval for it, ``first_choice_share``, ``mean_position`` and
-        ``not_ranked_share``. For matches, it is the table of `permlearn.leaderboard`.
+        ``worst`` end of a 95% interval for it, ``first_choice_share`` with its 95%
+        ``first_choice_margin``, ``mean_position`` and ``not_ranked_share``. For matches, it is the
+        table of `permlearn.leaderboard`.
     leader : item or None
         The first item, if it is ahead of every other by more than chance.
     consensus : ConsensusResult or None
-        The Kemeny consensus. Matches have none.
+        The Kemeny consensus. Past 300 items it is Borda's, or HodgeRank's for short rows with
+        gaps. Matches have none.
     comparisons : dict of GroupComparison
         For each column, what `permlearn.stats.compare_groups` found, at a confidence that allows
         for the other columns. ``by`` comes first, and then the largest difference.
@@ -44,11 +52,13 @@ class Analysis:
         For each of the tree's subgroups, the share of its rankings that put each item first. The
         index gives its ``rule``, and its ``share`` of all the rankings.
     clusters : DataFrame or None
-        A row for each cluster: its ``share``, its ``order``, the ``agreement`` of a member with
-        that order as a share of the pairs, the items that it ``puts_higher`` and ``puts_lower``
-        than the rest do, and the groups that are common among its ``members``.
+        A row for each cluster, as observed in the rankings that are assigned to it: its ``share``
+        and ``size``, its ``order``, the ``agreement`` of its members with that order as a share of
+        the pairs, the items that it ``puts_higher`` and ``puts_lower`` than the rest do, and the
+        groups that are common among its ``members``.
     membership : DataFrame or None
-        For each ranking, its likeliest ``cluster``, from 1, and the ``probability`` of that.
+        For each row, its likeliest ``cluster``, from 1, and the ``probability`` of that. Both are
+        missing for a row that was filtered out, ranks nothing or has no weight.
     fit : GoodnessOfFit or None
         How well one Plackett-Luce model reproduces all the rankings.
     notes : list of str
@@ -68,7 +78,13 @@ class Analysis:
     membership: pd.DataFrame | None = None
     fit: GoodnessOfFit | None = None
     notes: list[str] = field(default_factory=list)
+    bases: dict[str, str] = field(default_factory=dict)
     _intervals: PositionIntervals | None = None
+    _method: str = "kemeny"
+    _breakdowns: dict[str, Breakdown] = field(default_factory=dict)
+    _subgroups: list[Subgroup] = field(default_factory=list)
+    _cluster_profiles: list[Profile] = field(default_factory=list)
+    _caveats: list[str] = field(default_factory=list)  #: the notes that are not about the file
 
     @property
     def differing(self) -> list[str]:
@@ -132,20 +148,3 @@ class Analysis:
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
-
-
-def list_differences(result: GroupComparison, rows: pd.DataFrame) -> pd.DataFrame:
-    """Some of a comparison's differences, with both mean positions and corrected p-values."""
-    positions = result.positions
-    items = positions.index.get_indexer(rows.index)
-    own, other = (
-        positions.to_numpy()[items, positions.columns.get_indexer(rows[side])]
-        for side in ("group", "versus")
-    )
-    return rows[["group", "versus"]].assign(
-        group_position=own,
-        versus_position=other,
-        **{name: rows[name].to_numpy() for name in ("difference", "lower", "upper")},
-        pvalue=corrected(result, rows["pvalue"].to_numpy()),
-        is_finding=rows["pvalue"].to_numpy() <= 1 - result.confidence,
-    )

@@ -1,6 +1,7 @@
 """The rankings that a part of the analysis works on: fewer items, or fewer rows."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import warn
 from permlearn.exceptions import ApproximationWarning
-from permlearn.rankings import Observations, Rankings, check_rankings, count_rankers
+from permlearn.rankings import Observations, Rankings, SparseTable, check_rankings, count_rankers
 
 #: The chance of a false finding that each family of tests is held to.
 LEVEL = 0.05
@@ -45,15 +46,35 @@ def leading_items(observed: Observations, ranks: Array, most: int) -> Observatio
     is_kept = (ranks <= most) & (count_rankers(table, observed.weights) > 0)
     if is_kept.all():
         return observed.dense()
-    kept = np.flatnonzero(is_kept)
-    check_array_size((len(table), len(kept)), "A table of the leading items", "Use fewer rows.")
+    shape = len(table), int(is_kept.sum())
+    check_array_size(shape, "A table of the leading items", "Use fewer rows.")
+    return replace(observed, table=check_rankings(_among(table, is_kept)))
+
+
+def keep_items(observed: Observations, is_kept: Array) -> Observations:
+    """The rankings among some of the items. A match needs both its sides, or else it goes."""
+    table = observed.table
     if isinstance(table, Rankings):
-        levels = table.levels[:, kept]
-    else:
-        levels = np.where(table.tied_last, table.n_items + 1, 0)[:, None].repeat(len(kept), axis=1)
-        listed = is_kept[table.indices]
-        columns = np.searchsorted(kept, table.indices[listed])
-        levels[table.entry_rows[listed], columns] = table.levels[listed]
-    names = pd.Index(table.item_names[kept].tolist(), dtype=object, tupleize_cols=False)
-    frame = pd.DataFrame(np.where(levels, levels, np.nan), columns=names)
-    return replace(observed, table=check_rankings(frame))
+        return replace(observed, table=_among(table, is_kept))
+    if table.swapped is None:
+        among = _among(table, is_kept)
+        # A list that names none of them does not say that they are equal.
+        among = replace(among, tied_last=among.tied_last & (among.lengths > 0))
+        return replace(observed, table=among)
+    n_kept = np.bincount(table.entry_rows, is_kept[table.indices], len(table))
+    observed = observed[np.flatnonzero(n_kept == 2)]
+    among = replace(_among(observed.table, is_kept), swapped=observed.table.swapped)
+    return replace(observed, table=among)
+
+
+def _among(table: Any, is_kept: Array) -> Any:
+    names = table.item_names[is_kept].astype(object)
+    if isinstance(table, Rankings):
+        levels = table.levels[:, is_kept]
+        columns = pd.Index(names, dtype=object, tupleize_cols=False)
+        return check_rankings(pd.DataFrame(np.where(levels, levels, np.nan), columns=columns))
+    listed = is_kept[table.indices]
+    items = (is_kept.cumsum() - 1)[table.indices[listed]]
+    levels = table.levels[listed].astype(np.float64)
+    among = SparseTable.from_entries(table.entry_rows[listed], items, levels, len(table), names)
+    return replace(among, tied_last=table.tied_last)

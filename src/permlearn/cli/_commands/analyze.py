@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import permlearn
-from permlearn.cli._analysis import By, Members, analyse_file, write_members
+from permlearn.cli._analysis import By, Choosing, Members, analyse_file, write_members
 from permlearn.cli._app import command
-from permlearn.cli._files import check_table, load, write_table
+from permlearn.cli._files import check_table, write_table
 from permlearn.cli._options import File, Json, Reading, Seed, TimeLimit
 from permlearn.cli._output import print_json, print_table, say
 from permlearn.exceptions import InputError
@@ -33,6 +33,7 @@ _HEADINGS = {
 def analyze(
     file: File,
     reading: Reading,
+    choosing: Choosing,
     by: By = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Write all the tables.")] = None,
     members: Members = None,
@@ -45,17 +46,21 @@ def analyze(
     check_table(members, "--members", file)
     if output and members and output.resolve() == members.resolve():
         raise InputError("-o and --members name the same file.", "Give each its own.")
-    data = load(file, reading, json, by)
-    analysis = analyse_file(data, by, time_limit, seed)
+    options = {"time_limit": time_limit, "random_state": seed}
+    data, analysis = analyse_file(file, reading, choosing, by, json, **options)
     tables = analysis.tables()
-    if not json:
-        _print_analysis(analysis, tables)
     if output:
         _write_tables(tables, output)
+    if not json:
+        _print_analysis(analysis, tables)
     if members:
         write_members(analysis, data, members)
     if json:
-        facts = {"findings": analysis.findings, "fit_pvalue": analysis.fit and analysis.fit.pvalue}
+        facts = {
+            "findings": analysis.findings,
+            "bases": analysis.bases,
+            "fit_pvalue": analysis.fit and analysis.fit.pvalue,
+        }
         records: dict[str, Any] = {name: [] for name in _HEADINGS}
         records |= {name: table.to_dict("records") for name, table in tables.items()}
         print_json(facts | records | {"output": output and str(output)})
@@ -89,15 +94,21 @@ def _print_analysis(analysis: "Analysis", tables: dict[str, Any]) -> None:
         if len(shown) < len(table):
             say(f"These are {len(shown):,} of {len(table):,} rows; -o writes them all.")
             say()
+    for heading, text in analysis.bases.items():
+        say(f"{heading}: {text}")
+    if analysis.fit:
+        say(permlearn.report.describe_fit(analysis.fit))
+    say()
     for sentence in analysis.findings:
         say(sentence)
 
 
 def _print_subgroups(subgroups: Any) -> None:
+    percent = permlearn.report.percent
     say()
     for (rule, share), firsts in subgroups.iterrows():
-        leading = [f"{item} {own:.0%}" for item, own in firsts.nlargest(10).items()]
-        say(f"{rule} ({share:.0%} of the voters): {', '.join(leading)}")
+        leading = [f"{item} {percent(own)}" for item, own in firsts.nlargest(10).items()]
+        say(f"{rule} ({percent(share)} of the rankings): {', '.join(leading)}")
     say()
 
 
@@ -123,6 +134,6 @@ def _format(name: str, cells: Any) -> Any:
         return cells
     if name.endswith("pvalue"):
         return cells.map(permlearn.report.pvalue_in_words).astype(str).str.lstrip("p =")
-    is_share = name.endswith("share") or name in ("observed", "expected", "agreement")
+    is_share = name.endswith(("share", "margin")) or name in ("observed", "expected", "agreement")
     pattern = "{:.1%}" if is_share else "{:,.0f}" if name == "comparisons" else "{:.2f}"
     return cells.map(pattern.format, na_action="ignore").fillna("")

@@ -3,22 +3,24 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Option
 
 import permlearn
 from permlearn._runtime.options import check_choice
-from permlearn.cli._analysis import By, Members, analyse_file, write_members
+from permlearn.cli._analysis import By, Choosing, Members, analyse_file, write_members
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, check_table, load, report_written, summarise
-from permlearn.cli._messages import spelling
+from permlearn.cli._files import check_output, check_table, report_written
 from permlearn.cli._options import File, Json, Output, Reading, Seed, TimeLimit
 
 
-@command("report survey.xlsx -o report.html --by region --members clusters.csv")
+@command(
+    "report survey.xlsx -o report.html --by region --members clusters.csv",
+    "report survey.csv --where Finished=True --drop Q9 --label Q2=Age",
+)
 def report(
-    context: Context,
     file: File,
     reading: Reading,
+    choosing: Choosing,
     output: Output = Path("report.html"),
     by: By = None,
     members: Members = None,
@@ -32,12 +34,9 @@ def report(
     check_output(output, file)
     check_choice("The extension of -o", output.suffix.lower(), (".html", ".htm"))
     check_table(members, "--members", file)
-    data = load(file, reading, json, by)
-    analysis = analyse_file(data, by, time_limit, seed)
-    description = summarise(file, data)
-    permlearn.report.write_page(
-        analysis, output, title or file.stem, description, spelling(context)
-    )
+    options = {"time_limit": time_limit, "random_state": seed}
+    data, analysis = analyse_file(file, reading, choosing, by, json, **options)
+    permlearn.report.write_page(analysis, output, title or file.stem, f"Source: {file.name}.")
     if members:
         write_members(analysis, data, members)
     what = f"the clusters to {members} and the report" if members else "the report"

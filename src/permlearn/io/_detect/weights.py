@@ -45,7 +45,11 @@ def find_weight_kind(column: Column, weights: Array, options: Options) -> str | 
         return options.weight_kind
     if names_tallies(column):
         return "count"
-    if _SURVEY_WEIGHTS.fullmatch(column.words) or abs(weights.mean() - 1) <= 0.05:
+    # Survey weights average 1, over all the rows or over those that were not screened out.
+    is_scaled = abs(weights.mean() - 1) <= 0.05
+    if (weights % 1).any():
+        is_scaled |= abs(weights[weights > 0].mean() - 1) <= 0.05
+    if _SURVEY_WEIGHTS.fullmatch(column.words) or is_scaled:
         return "survey"
     if options.weights is not None:
         return "survey" if (weights % 1).any() else None

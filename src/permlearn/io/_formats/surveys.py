@@ -1,12 +1,13 @@
 """The headers that survey tools write, which take more than one row."""
 
 import re
+from collections.abc import Sequence
 from itertools import chain, groupby, takewhile, zip_longest
 
 import numpy as np
 
-from permlearn.io._table.cells import fold, to_number, worded_position
-from permlearn.io._table.columns import Heading, Table
+from permlearn.io._table.cells import fold, tidy, to_number, worded_position
+from permlearn.io._table.columns import Column, Heading, Table
 
 Rows = list[list[str]]
 
@@ -46,14 +47,28 @@ def _qualtrics(keys: list[str], texts: list[str], dash: str) -> list[Heading]:
         wording = "".join(same[0] + dash for same in shared)  # What all of them begin with.
         for key, text in pairs:
             label = text[len(wording) :].strip() or key
+            words = text.replace(" - Selected Choice", "")
             if re.search(r"_TEXT$|_DO(_|$)|^DO[- ]|^Status$|^LocationAccuracy$", key, re.I):
                 headings.append(Heading(key, key, is_bookkeeping=True))
             elif name:
                 is_item = label.startswith("Choice ") or not worded_position(label)
-                headings.append(Heading(key, label, name, False, is_item, wording))
+                headings.append(Heading(key, label, name, False, is_item, wording, words))
             else:
-                headings.append(Heading(key, key))
+                headings.append(Heading(key, key, text=words))
     return headings
+
+
+def find_question(columns: Sequence[Column]) -> str:
+    """The wording of the one question that these columns answer, if their headers give it."""
+    first = columns[0].heading
+    if len({column.heading.question for column in columns}) > 1:
+        return ""
+    if first.wording:
+        return tidy(first.wording.replace(" - Selected Choice", "").removesuffix("-").rstrip(" -"))
+    asked = first.question if len(columns) > 1 else first.text or first.name
+    # A single word is a code or a name, such as "Q3" or "ranking".
+    is_sentence = len(asked.split()) > 1 or asked.endswith(("?", "？"))
+    return tidy(asked) if is_sentence else ""
 
 
 def clean_qualtrics(table: Table) -> Table:

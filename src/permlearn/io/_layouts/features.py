@@ -15,8 +15,12 @@ from permlearn.io._table.columns import Column, Table
 from permlearn.io._table.decimals import doubt_decimal, find_grouped
 
 
-def read_weights(table: Table, column: Column, options: Options) -> Array:
+def read_weights(
+    table: Table, column: Column, options: Options, is_empty: Array | bool = False
+) -> Array:
+    """A row that ranks nothing, as when a respondent was screened out, need have no weight."""
     values = column.numbers.values.astype(np.float64)
+    values[is_empty & np.isnan(values) & ~column.numbers.stray] = 0
     way_out = advice("Use a number of 0 or more; or, if it is a feature, name it in `features=`.")
     table.refuse(column, ~((values >= 0) & (values < np.inf)), "is not a weight.", way_out)
     if options.decimal is None and column.as_typed and column.decimal == ".":

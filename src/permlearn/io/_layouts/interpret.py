@@ -17,6 +17,7 @@ from permlearn.io._detect.plausible import refuse_summary_rows
 from permlearn.io._detect.reading import Reading
 from permlearn.io._detect.roles import Entries, Roles, assign_roles
 from permlearn.io._detect.weights import find_weight_kind
+from permlearn.io._formats.surveys import find_question
 from permlearn.io._layouts.best_worst import from_best_worst
 from permlearn.io._layouts.features import (
     read_columns,
@@ -108,11 +109,12 @@ def _complete(parsed: Parsed, chosen: Reading, roles: Roles, options: Options) -
     weights = parsed.counts * np.ones(len(table))
     weight_kind: str | None = options.weight_kind or "count"
     for column in roles.weight:
-        own = read_weights(table, column, options)
+        own = read_weights(table, column, options, parsed.ranks.n_ranked == 0)
         weights *= own
         weight_kind = find_weight_kind(column, own, options)
     groups = [label_groups(table, column) for column in roles.group]
     source = [*chosen.ids, *filter(None, [chosen.item])] if chosen.layout == "long" else []
+    is_survey = chosen.layout not in ("long", "pairs") and not chosen.is_transposed
     data = RankingData(
         rankings,
         features,
@@ -128,6 +130,8 @@ def _complete(parsed: Parsed, chosen: Reading, roles: Roles, options: Options) -
         sides=find_sides(table, chosen),
         entry_features=_read_entry_features(parsed.entries, roles),
         roles=roles.names(),
+        question=find_question(chosen.columns) if is_survey else "",
+        wording={c.name: c.heading.text for c in (*roles.id, *roles.feature) if c.heading.text},
         **_read_scores(parsed),
     )
     _note_conclusions(table, chosen, roles, weight_kind, options)

@@ -36,6 +36,7 @@ class Heading(NamedTuple):
     is_bookkeeping: bool = False
     is_item: bool = False  #: whether its tool gives positions under it, whatever the label is
     wording: str = ""  #: the question as it was put, where the file has that beside its name
+    text: str = ""  #: the whole header in words, where the name is only a code
 
 
 class Numbers(NamedTuple):
