@@ -79,6 +79,12 @@ class ConformalRanker(RankingsOutput):
     --------
     LabelRanker.predict_partial_order : Abstention on pairs, from probabilities alone.
 
+    Notes
+    -----
+    Rows with equal features are held out together. In a table of a few discrete columns, whose
+    inputs will recur, only rows whose rankings are equal too stay together, and the rows of a
+    common input are split freely. Every prediction but the intervals is that of the ranker inside.
+
     References
     ----------
     Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018). Distribution-free predictive inference

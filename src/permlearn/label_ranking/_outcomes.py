@@ -72,6 +72,14 @@ class OutcomeRanker(RegressionRanker):
     LabelRanker : Learns from ranks, and aims at the whole order.
     permlearn.metrics.regret : The loss that this ranker aims at.
 
+    Notes
+    -----
+    Each view has its strength. The mean of the raw outcomes, relative to their row, is what regret
+    counts. On the logarithmic scale, which also takes zero and negative values, a near miss warns
+    of a timeout. Outliers cannot move the ranks, and the pairs attend to the choices that matter.
+    The view with the least held-out regret is often just the luckiest, so every view that is not
+    clearly worse keeps a share.
+
     References
     ----------
     Rice (1976). The algorithm selection problem. Advances in Computers.

@@ -108,6 +108,40 @@ class LabelRanker(RegressionRanker):
     --------
     ConformalRanker : Intervals of positions around a ranker's predictions.
 
+    Notes
+    -----
+    **Features.** Numbers are standardised, and grow only logarithmically past four standard
+    deviations. A missing value becomes the mean, and it or a stray value is marked in a further
+    column. Categories get indicators; in a column of very many, the rare ones get shrunken effects
+    instead. Dates, also as ISO 8601 text, become the time elapsed in UTC, and the time of day, week
+    or year where the rankings follow that cycle. ``"ridge"``, ``"knn"`` and ``"forest"`` read no
+    words, and reduce more than 2,000 columns to 300 principal components.
+
+    **Repeats.** Rows with equal features are held out together. For features that were seen in
+    training, the prediction moves towards their own voters, as far as leaving out one voter shows
+    that to help. A table whose counts are all multiples of one number counts once. On very few
+    rows, the blend leans towards the linear model.
+
+    **Draws.** A row that ties its only two items is half a win for each if the drawn pairs are the
+    close ones. Otherwise the order is learned from the other rows. Either way, `predict_pairwise`
+    gives draws their chance.
+
+    **First place.** Under the Kemeny embedding, `predict_first` is derived from the pairs in a way
+    that is exact for a Plackett-Luce model, and is then fitted to the held-out first places. The
+    Hamming embedding gives only rough probabilities of pairs, and the Lehmer embedding none.
+
+    **Other regressors** get sparse input as it is. Unless one is a ``Pipeline``, it gets dates as
+    numbers and an indicator for each category, up to 2,000 in a column. With gaps, or if it has one
+    output, it is fitted once for each coordinate. Weights and groups go to a pipeline's last step
+    or, under metadata routing, to the steps that request them.
+
+    **Guarantees.** With an exact pre-image, the expected loss exceeds the least possible by at most
+    ``c * sqrt(excess squared error)``. For n items, ``c`` is ``sqrt(n(n-1)/2)`` under Kemeny,
+    ``sqrt(2n)`` under Hamming, and ``sqrt(8)·‖U‖`` for position weights U that are not negative.
+    Lehmer has no such bound: if 60% of rankings are ``[1,2,3]`` and 40% are ``[3,2,1]``, even a
+    perfect regressor decodes to ``[1,3,2]``. Under Kemeny and Hamming, named items get the same
+    predictions in any column order.
+
     References
     ----------
     Korba, Garcia and d'Alché-Buc (2018). A structured prediction approach for label ranking.

@@ -69,6 +69,13 @@ class Mixture(ParametricModel):
     item_names_ : ndarray of shape (n_items,)
         The items, in the order of the columns.
 
+    Notes
+    -----
+    Under ``"auto"``, the log-probability must dip on the way from one cluster's most likely ranking
+    to another's. Components that fail are merged and fitted again, so the attributes and the
+    predictions describe the clusters that were counted. With Mallows components, a Plackett-Luce
+    mixture finds the clusters first, and the BIC then says how many of them to keep.
+
     References
     ----------
     Lu and Boutilier (2014). Effective sampling and learning for Mallows models with

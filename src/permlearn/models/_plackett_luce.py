@@ -98,6 +98,12 @@ class PlackettLuce(DefersErrors, ParametricModel):
     Mixture : Several models, one for each cluster of voters.
     permlearn.leaderboard : Ratings with intervals, as a table, which allow for the sides.
 
+    Notes
+    -----
+    The weak prior is normal, with a standard deviation of 5. The standard errors are computed when
+    they are first read. Under ``"half"`` and ``"davidson"``, the probabilities of a win, a draw and
+    a loss add up to 1, so the two models' scores can be compared.
+
     References
     ----------
     Luce (1959). Individual Choice Behavior. Wiley.

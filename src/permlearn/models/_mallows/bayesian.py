@@ -91,6 +91,13 @@ class BayesianMallows(RankingModel):
     --------
     Mallows : The maximum-likelihood fit, which is faster on many judges.
 
+    Notes
+    -----
+    Under the Kendall, footrule, Spearman and Hamming distances, full rankings are summed once, and
+    their number does not slow the chains. Under Cayley and Ulam, every sweep visits every distinct
+    ranking, and thousands can take minutes. An incomplete ranking is visited once for each judge
+    who gave it.
+
     References
     ----------
     Vitelli, Sørensen, Crispino, Frigessi and Arjas (2018). Probabilistic preference learning with

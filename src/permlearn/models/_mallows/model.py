@@ -86,6 +86,21 @@ class Mallows(DefersErrors, ParametricModel):
     PlackettLuce : A model with a worth for each item.
     permlearn.consensus : The centre alone, with a bound on its cost.
 
+    Notes
+    -----
+    The Spearman centre is the Borda order, and the footrule and Hamming centres are assignments.
+    Under Cayley and Ulam, every centre is tried for up to 7 items, and for 8 with at most 744
+    distinct rankings. Otherwise the centre is the best of ten local searches, unless one ranking
+    holds half of the weight, which proves it best.
+
+    An estimated normaliser is simulated from a fixed seed, and its error is not part of an interval
+    or a posterior. Spearman samples then come from a Markov chain, and Ulam samples from the
+    simulated Young diagrams.
+
+    When rows have both ties and gaps, a large sample uses only runs of items that are neighbours in
+    the centre, which gives a consistent dispersion however the ties arose. A small sample uses all
+    pairs, which is less noisy but can be several percent too high.
+
     References
     ----------
     Mallows (1957). Non-null ranking models. I. Biometrika 44.
