@@ -19,7 +19,7 @@ if TYPE_CHECKING:
         to_orders,
         unranked_last,
     )
-    from permlearn.stats import leaderboard
+    from permlearn.stats import leaderboard, next_comparisons
 
 __version__ = "0.1.0"
 
@@ -32,6 +32,7 @@ __all__ = [
     "from_scores",
     "leaderboard",
     "load_model",
+    "next_comparisons",
     "read_rankings",
     "save_model",
     "to_orders",
@@ -58,7 +59,7 @@ _EXPORTS = {
     "rank_inputs": (),
     "rankings": ("SparseRankings", "from_orders", "from_scores", "to_orders", "unranked_last"),
     "report": (),
-    "stats": ("leaderboard",),
+    "stats": ("leaderboard", "next_comparisons"),
 }
 
 

@@ -72,6 +72,12 @@ class Inference:
         )
         return Errors(covariance.diagonal().clip(0), covariance)
 
+    def overdispersion(self) -> float:
+        """How many times as much the items' gradients scatter as the model says."""
+        items = slice(self.fit.prior.n_items)
+        expected = self.fit.sums.information.diagonal()[items].sum()
+        return float(self._squares[items].sum() / max(expected, 1e-300))
+
     def scatter(self) -> Array:
         """The covariance of the likelihood's gradient, as the units show it."""
         gradients = partial(self.choices.row_gradients, self.sampling.weights, self.fit.point)

@@ -52,6 +52,9 @@ class Reading:
         bool | None,
         _reading("--no-time", help="The rows are no time series, whatever their dates."),
     ] = None
+    day_first: Annotated[
+        bool | None, _reading("--day-first/--month-first", help="How to read 03/04/2024.")
+    ] = None
     features: Annotated[
         list[str] | None,
         _reading(help="Keep a column as a feature; repeat for more.", metavar="COLUMN"),

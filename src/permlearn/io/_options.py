@@ -33,6 +33,7 @@ class Options:
     weight_kind: str | None = None
     groups: str | Sequence[str] | bool | None = None
     time: str | bool | None = None
+    day_first: bool | None = None
     status_column: str | None = None
     entry_features: str | Sequence[str] | None = None
     minimize: str | Sequence[str] | None = None

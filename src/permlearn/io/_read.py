@@ -29,6 +29,7 @@ def read_rankings(
     weight_kind: str | None = None,
     groups: str | Sequence[str] | bool | None = None,
     time: str | bool | None = None,
+    day_first: bool | None = None,
     features: str | Sequence[str] = (),
     sheet: str | None = None,
     header: bool | None = None,
@@ -81,6 +82,8 @@ def read_rankings(
     time : str or False, optional
         The column that says when each row happened; by default one of dates. False says that the
         rows are no time series.
+    day_first : bool, optional
+        Whether 03/04/2024 is in April, if the other dates do not tell.
     features : str or list of str
         Columns that are features even if they look like ids, groups, weights or items.
     sheet : str, optional
@@ -169,6 +172,7 @@ def read_rankings(
         weight_kind=weight_kind,
         groups=groups,
         time=time,
+        day_first=day_first,
         status_column=status_column,
         entry_features=entry_features,
         minimize=minimize,

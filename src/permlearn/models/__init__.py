@@ -8,6 +8,7 @@ from permlearn.models._mallows.bayesian import BayesianMallows
 from permlearn.models._mallows.model import Mallows
 from permlearn.models._mixture import Mixture
 from permlearn.models._plackett_luce import PlackettLuce
+from permlearn.models._ratings.belief import Belief, believe
 from permlearn.models._ratings.model import Ratings
 
 # The public names. The other imports are for permlearn's own packages, and may change.

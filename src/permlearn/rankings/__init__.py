@@ -79,7 +79,15 @@ from permlearn.rankings._table import (
     check_levels,
     check_rankings,
 )
-from permlearn.rankings._time import N_PERIODS, number_periods, number_times, read_dates
+from permlearn.rankings._time import (
+    N_PERIODS,
+    number_periods,
+    number_times,
+    read_clock,
+    read_dates,
+    read_moment,
+    show_times,
+)
 from permlearn.rankings._weights import (
     check_weights,
     effective_size,

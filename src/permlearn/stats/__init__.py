@@ -4,6 +4,7 @@ from permlearn.stats._goodness import GoodnessOfFit, goodness_of_fit
 from permlearn.stats._groups import GroupComparison, compare_groups
 from permlearn.stats._intervals import PositionIntervals, position_intervals
 from permlearn.stats._leaderboard import leaderboard
+from permlearn.stats._next import next_comparisons
 from permlearn.stats._spectral import SpectralAnalysis, spectral_analysis
 from permlearn.stats._two_sample import TwoSampleResult, two_sample_test
 
@@ -17,6 +18,7 @@ __all__ = [
     "compare_groups",
     "goodness_of_fit",
     "leaderboard",
+    "next_comparisons",
     "position_intervals",
     "spectral_analysis",
     "two_sample_test",

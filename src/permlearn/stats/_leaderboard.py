@@ -20,6 +20,9 @@ def leaderboard(
     scale: str = "log",
     home: bool | None = None,
     weight_kind: str | None = None,
+    time: Any = None,
+    as_of: Any = None,
+    margins: Any = None,
 ) -> pd.DataFrame:
     """Rate the items, and say how sure each rating and each position is.
 
@@ -47,13 +50,21 @@ def leaderboard(
         results can tell it apart.
     weight_kind : {"count", "survey"}, optional
         By default whole weights count voters, and any others are survey weights.
+    time : array-like of shape (n_rows,) or False, optional
+        The date of each row; by default, the time of a `permlearn.io.RankingData`. If the results
+        show that strengths drift, the table is that of the last day. False pools all time.
+    as_of : date, str or float, optional
+        Give the table as it stood at the end of this day, month or year.
+    margins : array-like of shape (n_rows,), optional
+        For matches, the first side's score less the second's.
 
     Returns
     -------
     DataFrame
         A row for each item, best first. ``rating`` has the interval from ``lower`` to ``upper``.
         ``best`` and ``worst`` bound the item's position, and ``comparisons`` counts the rows that
-        rank it with another.
+        rank it with another. With a time, ``last_played`` and ``active`` follow, and the items
+        that have long been inactive come last.
 
     See Also
     --------
@@ -74,4 +85,5 @@ def leaderboard(
     check_choice("scale", scale, ("log", "elo"))  # Before the fit, not after it.
     check_number("confidence", confidence, 0, 1, strict=True)
     model = Ratings(ties, home=home, weight_kind=weight_kind)
-    return model.fit(ranks, None, sample_weight, groups, controls).summary(confidence, scale=scale)
+    model.fit(ranks, None, sample_weight, groups, controls, time=time, margins=margins)
+    return model.summary(confidence, scale=scale, as_of=as_of)

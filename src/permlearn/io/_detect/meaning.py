@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
+from permlearn.exceptions import InputError
 from permlearn.io._detect.pairs import describe_sides, is_one_sided, names_winner_first
 from permlearn.io._detect.reading import Reading
 from permlearn.io._detect.words import names_judges, names_positions
@@ -141,13 +143,16 @@ def _holds_times(column: Column) -> bool:
     return len(dates) > 0.9 * len(column.examples) and len(set(dates)) > 1
 
 
-def read_time(column: Column) -> pd.Series:
+def read_time(column: Column, day_first: bool | None = None) -> pd.Series:
     """As dates or numbers, or as text if their order is in doubt."""
     if column.is_numeric and not column.cells.dropna().between(18000101, 22001231).all():
         return pd.Series(column.numbers.values, name=column.name)
     codes, texts = column.coded
     cells = pd.Series(texts, dtype=object, name=column.name).mask(lambda own: own == "")
-    readings = [own.iloc[codes].reset_index(drop=True) for own in read_dates(cells)]
+    readings = [own.iloc[codes].reset_index(drop=True) for own in read_dates(cells, day_first)]
+    if day_first is not None and not readings and read_dates(cells):
+        fault = f"The dates of {column.name!r} do not fit "
+        raise InputError(fault + option("day_first", day_first) + ".", "Drop it.")
     if len(readings) > 1:  # A file that is sorted under one reading alone is written in that.
         readings = [own for own in readings if own.dropna().is_monotonic_increasing]
     if len(readings) == 1:

@@ -126,7 +126,7 @@ def _complete(parsed: Parsed, chosen: Reading, roles: Roles, options: Options) -
         unranked=find_unranked(table, chosen, features.shape[1] > 0),
         weight_kind=weight_kind,
         groups=pd.concat(groups, axis=1) if len(groups) > 1 else next(iter(groups), None),
-        time=read_time(roles.time[0]) if roles.time else None,
+        time=read_time(roles.time[0], options.day_first) if roles.time else None,
         sides=find_sides(table, chosen),
         entry_features=_read_entry_features(parsed.entries, roles),
         roles=roles.names(),

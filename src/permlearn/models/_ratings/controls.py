@@ -9,12 +9,15 @@ import pandas as pd
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
+from permlearn._runtime.options import listing
 from permlearn.exceptions import InputError
 from permlearn.rankings import Observations, RankingData, SparseTable, extract_values
 
 FIRST_SIDE = "first side"
 # A first side that wins or loses this share of the decided games was put there by the result.
 _NEARLY_ALWAYS = 0.8
+# A winner may score less, as in tennis, but not in more than this share of the matches.
+_MOST_CONTRARY = 0.2
 _TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 
@@ -34,11 +37,9 @@ def find_controls(
     The first side's advantage comes first, if it may have one.
     """
     table = observed.table
-    sides = _find_sides(observed, home)
+    sides = choose_sides(observed, given, home)
     names: list[Hashable]
     if given is None:
-        if home is None and sides is not None and _are_idle(observed, sides):
-            sides = None
         observed = replace(observed, sides=sides).used().merged()
         values = np.zeros((len(observed.table.indices), 0))
         names = []
@@ -57,6 +58,79 @@ def find_controls(
     if not units.all():
         raise _wrong(f"holds {names[units.argmin()]!r}, which never favours an item. Drop it.")
     return observed, Controls(values / units, units, names)
+
+
+def choose_sides(observed: Observations, given: Any, home: bool | None) -> Array | None:
+    """For each match, whether its first side may have an advantage; or None if none has."""
+    sides = _find_sides(observed, home)
+    if given is None and home is None and sides is not None and _are_idle(observed, sides):
+        return None
+    return sides
+
+
+def read_entry_controls(
+    observed: Observations, given: Any, sides: Array | None, data: RankingData | None
+) -> tuple[Array, list[Hashable]]:
+    """The controls of every entry in their own units, and their names."""
+    table = observed.table
+    values: Array = np.zeros((len(table.indices), 0))
+    names: list[Hashable] = []
+    if given is not None:
+        values, names = _read_any(given, observed, data)
+    if sides is not None:
+        values = np.hstack([_by_side(sides[:, None], table), values])
+        names = [FIRST_SIDE, *names]
+    return np.nan_to_num(values, posinf=0, neginf=0), names  # Rows without weight may have gaps.
+
+
+def read_fixture_controls(given: Any, n_rows: int, names: list[Hashable]) -> Array:
+    """The first side's advantages in some matches, in the order of ``names``."""
+    if given is None:
+        return np.zeros((n_rows, len(names)))
+    if not names:
+        raise _wrong("was given, but the model was fitted without any. Drop it.")
+    if isinstance(given, Mapping):
+        given = pd.DataFrame(given, index=None if any(map(np.ndim, given.values())) else [0])
+    if isinstance(given, pd.DataFrame) and set(names) <= set(given):
+        given = given[names]
+    elif isinstance(given, pd.DataFrame) and not all(isinstance(name, int) for name in names):
+        raise _wrong(f"has the columns {listing(given)}. The model knows {listing(names)}.")
+    if np.ndim(given) < 2:
+        given = pd.DataFrame(np.reshape(given, (-1, 1) if len(names) == 1 else (1, -1)))
+    values = _read_controls(given)[0].astype(np.float64)
+    if values.shape not in ((n_rows, len(names)), (1, len(names))):
+        raise _wrong(f"has shape {values.shape}. Give it the shape {(n_rows, len(names))}.")
+    if (is_missing := ~np.isfinite(values)).any():
+        row, column = np.argwhere(is_missing)[0]
+        raise _wrong(f"has no finite value of {names[column]!r} in row {row}. Fill it in.")
+    return np.broadcast_to(values, (n_rows, len(names)))
+
+
+def read_margins(given: Any, observed: Observations, data: RankingData | None) -> Array:
+    """From the first side's score less the second's to the winner's margin. NaN is unknown."""
+    name = option("margins", text="margins")
+    table = observed.table
+    if table.swapped is None:
+        raise InputError(name + " needs matches, which have a first side.", "Drop it.")
+    if isinstance(given, str) and data is not None:
+        given = _look_up([given], data)[given]
+    if np.shape(given) != (len(table),):
+        fault = f" has shape {np.shape(given)}. Give one for each of the {len(table):,} matches."
+        raise InputError(name + fault)
+    margins = extract_values(pd.DataFrame({"margins": given}), "margins")[0][:, 0].astype(float)
+    if np.isinf(margins).any():
+        fault = f" is infinite in row {np.isinf(margins).argmax()}."
+        raise InputError(name + fault, "Use a finite number, or NaN if it is unknown.")
+    margins = np.where(table.swapped, -margins, margins)
+    is_decided = _are_decided(table)
+    is_contrary = is_decided & (margins < 0)
+    if is_contrary.sum() > _MOST_CONTRARY * is_decided.sum():
+        raise InputError(
+            name + f" favours the loser in {is_contrary.sum():,} matches, first in row "
+            f"{is_contrary.argmax()}.",
+            "Give the first side's score less the second's.",
+        )
+    return np.where(is_decided, margins, np.nan)
 
 
 def _find_sides(observed: Observations, home: bool | None) -> Array | None:

@@ -176,28 +176,30 @@ def count_units(observed: Observations) -> Array:
 
 
 def choose_pairs(observed: Observations, are_lists: bool | None) -> str | None:
-    """Which pairs of the rows count as games; None to take the rows whole.
-
-    A last tie may be real, as between two failures, or only the end of a list. If the data do not
-    say, it is real where other rows tie items in places that no list would.
-    """
+    """Which pairs of the rows count as games; None to take the rows whole."""
     table = observed.table
-    weights = observed.weights
     if table.n_ranked.max() == 2:
         return None
-    if are_lists is None:
-        n_above = np.bincount(
-            table.entry_rows, table.levels < table.n_levels[table.entry_rows], len(table)
-        )
-        ties_elsewhere = (n_above >= table.n_levels) | (
-            (table.n_levels == 1) & (table.n_ranked > 2)
-        )
-        are_lists = weights @ ties_elsewhere < _MANY_TIES * weights.sum()
     # Short lists of many items would have far more pairs than entries. Nearly all of those set a
     # listed item against an unlisted one, where the Plackett-Luce odds are those of the pair.
     if table.tied_last.any() and 8 * len(table.indices) <= len(table) * table.n_items:
         return None
-    return "lists" if are_lists else "all"
+    return "lists" if are_top_lists(observed, are_lists) else "all"
+
+
+def are_top_lists(observed: Observations, are_lists: bool | None) -> bool:
+    """Whether a last tie only ends a list, or is real, as between two failures.
+
+    If the data do not say, it is real where other rows tie items in places that no list would.
+    """
+    table = observed.table
+    weights = observed.weights
+    if are_lists is not None or table.n_ranked.max() == 2:
+        return bool(are_lists)
+    is_above = table.levels < table.n_levels[table.entry_rows]
+    n_above = np.bincount(table.entry_rows, is_above, len(table))
+    ties_elsewhere = (n_above >= table.n_levels) | ((table.n_levels == 1) & (table.n_ranked > 2))
+    return bool(weights @ ties_elsewhere < _MANY_TIES * weights.sum())
 
 
 def _decisive_share(table: SparseTable, weights: Array, information: Array) -> float:

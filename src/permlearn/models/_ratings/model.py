@@ -1,7 +1,6 @@
 """Ratings with intervals, from matches, races or any other rankings."""
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -10,29 +9,23 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from permlearn._choice import TIES, WEAK_PRIOR, Census, Choices, find_obstacle, list_ranked
+from permlearn._choice import TIES
 from permlearn._runtime.arrays import Array, Table
-from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice, check_number, listing, warn
+from permlearn._runtime.options import check_choice, listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as
-from permlearn.exceptions import ApproximationWarning, DataWarning, InputError
-from permlearn.models._ratings.controls import FIRST_SIDE, Controls, find_controls
-from permlearn.models._ratings.fit import CONTROL_PRIOR, Estimates, League, choose_pairs
-from permlearn.models._ratings.positions import bound_positions
-from permlearn.rankings import (
-    Observations,
-    RankingData,
-    SparseTable,
-    by_name,
-    check_positions,
-    check_sparse,
-    count_rankers,
-    observe,
-    t_quantile,
-)
+from permlearn.exceptions import DataWarning, InputError
+from permlearn.models._ratings.controls import FIRST_SIDE, find_controls, read_fixture_controls
+from permlearn.models._ratings.filter import LAST
+from permlearn.models._ratings.games import Games
+from permlearn.models._ratings.pooled import pool_ratings
+from permlearn.models._ratings.results import Results
+from permlearn.models._ratings.standing import Standing, centre_paths, find_tail, rescale
+from permlearn.models._ratings.timeline import Timeline, can_follow
+from permlearn.rankings import RankingData, name_array, read_moment, show_times, t_quantile
 
-_ELO = 400 / np.log(10)
+#: The names of the columns of a forecast.
+OUTCOMES = ["first_wins", "draw", "second_wins"]
 
 
 @saved_as("Ratings")
@@ -44,6 +37,11 @@ class Ratings(BaseEstimator):
     row. An item with fewer than 30 comparisons is drawn towards the average, so that none tops the
     table on one lucky game; its interval is not. A warning names the items that only win, only lose
     or never meet the rest.
+
+    Given ``time``, the strengths may drift. Each is then a level that wanders and a form that
+    fades, with a lower start for newcomers, a gain with experience and a change with absence. The
+    rates of all these are the ones under which each day is forecast best from the days before it.
+    Unless that clearly beats steady strengths, the ratings are the pooled ones.
 
     Parameters
     ----------
@@ -60,15 +58,20 @@ class Ratings(BaseEstimator):
     Attributes
     ----------
     ratings_ : ndarray of shape (n_items,)
-        The log-worth of each item, with mean 0.
+        The log-worth of each item, with mean 0. If they drift, it is that after the last game, and
+        the mean is over the active items.
     standard_errors_ : ndarray of shape (n_items,)
         The standard error of each. Past 5,000 items it is approximate, with a warning.
     effects_ : DataFrame
         A row for each control, and for the ``"first side"`` if that was fitted: its ``effect`` on
         the log-odds for each unit, its ``std_error``, and a 95% interval from ``lower`` to
         ``upper``.
+    drifts_ : bool
+        Whether the results showed that the strengths change.
+    horizon_ : float
+        The absence after which an item is inactive, in days or in the units of ``time``.
     item_names_ : ndarray of shape (n_items,)
-        The items, in the order of the columns.
+        The items, in the order of the columns, and then those that `partial_fit` added.
 
     See Also
     --------
@@ -78,6 +81,8 @@ class Ratings(BaseEstimator):
     References
     ----------
     Bradley and Terry (1952). Rank analysis of incomplete block designs. Biometrika 39.
+
+    Maystre, Kristof and Grossglauser (2019). Pairwise comparisons with flexible time-dynamics. KDD.
 
     Mogstad, Romano, Shaikh and Wilhelm (2024). Inference for ranks with applications to mobility
     across neighbourhoods and academic achievement across countries. Review of Economic Studies 91.
@@ -96,6 +101,8 @@ class Ratings(BaseEstimator):
     """
 
     __metadata_request__fit = {"ranks": UNUSED, "groups": True}
+    __metadata_request__partial_fit = {"ranks": UNUSED}
+    __metadata_request__predict_proba = {"first": UNUSED, "second": UNUSED}
 
     _state = {
         "item_names_": "any N",
@@ -107,6 +114,7 @@ class Ratings(BaseEstimator):
         "comparisons_": "f8 N",
         "control_names_": "O c",
         "control_estimates_": "f8? c 3",  # The effect, its error, and that error's freedom.
+        "timeline_": Timeline,
     }
 
     def __init__(
@@ -123,6 +131,9 @@ class Ratings(BaseEstimator):
         sample_weight: Any = None,
         groups: Any = None,
         controls: Any = None,
+        *,
+        time: Any = None,
+        margins: Any = None,
     ) -> Self:
         """Rate the items.
 
@@ -142,6 +153,13 @@ class Ratings(BaseEstimator):
             the advantage of the first side, such as the first answer's length less the second's.
             For any rankings, give an array of shape (n_rows, n_items, n_controls). Beside a
             `permlearn.io.RankingData`, names of its columns will do, with ``"a,b"`` for a less b.
+        time : array-like of shape (n_rows,) or False, optional
+            The date of each row, or any number that counts time. The rows of one day are
+            simultaneous, and may come in any order. By default it is the time of a
+            `permlearn.io.RankingData`; False pools all time.
+        margins : array-like of shape (n_rows,), optional
+            For matches, the first side's score less the second's, or NaN where that is unknown.
+            The model finds out how much they say. Columns are named as for ``controls``.
 
         Returns
         -------
@@ -149,30 +167,70 @@ class Ratings(BaseEstimator):
             The fitted model.
         """
         check_choice("ties", self.ties, TIES)
-        check = partial(check_positions, check=check_sparse)
-        observed = observe(
-            ranks, sample_weight, weight_kind=self.weight_kind, groups=groups, check=check
-        )
-        if controls is not None:  # The items that a list leaves out have controls too.
-            observed = replace(observed, table=list_ranked(observed.table))
-        weights = observed.weights * (observed.table.n_ranked > 1)
-        if not weights.any():
-            raise InputError("No row ranks two items, so there is nothing to rate them by.")
-        observed = replace(observed, weights=weights)
-        data = ranks if isinstance(ranks, RankingData) else None
-        observed, found = find_controls(observed, controls, self.home, data)
-
-        self.item_names_ = observed.table.item_names
-        is_counts = observed.weight_kind == "count"
-        self.comparisons_ = count_rankers(
-            observed.table, observed.weights if is_counts else np.ones(len(observed))
-        )
-        league = self._make_league(observed, found, _are_lists(ranks))
-        if found.names[:1] == [FIRST_SIDE] and self.home is None:
-            league, plain = league.settle_side()
+        meaning = {"sample_weight": sample_weight, "weight_kind": self.weight_kind}
+        results = Results.read(ranks, controls, margins, **meaning, groups=groups, time=time)
+        names = results.observed.table.item_names
+        observed, found = find_controls(results.observed, controls, self.home, results.data)
+        timeline = Timeline()
+        is_pooled = True
+        if can_follow(results):
+            control_names, estimates = timeline.fit(results, self.ties, self.home)
+            is_pooled = not timeline.drifts and margins is None
+        if is_pooled:
+            pooled = pool_ratings(observed, found, self.ties, self.home, results.are_lists)
+            standing, control_names, estimates = pooled
+            timeline.adopt(pooled, results, self.ties)
         else:
-            plain = league.start()
-        self._keep(league.estimate(plain), found, league.controls.shape[1])
+            standing = timeline.stand(names)
+        self.timeline_ = timeline
+        self.control_names_ = np.fromiter(control_names, object, len(control_names))
+        self.control_estimates_ = estimates
+        self._keep(standing)
+        return self
+
+    def partial_fit(
+        self,
+        ranks: Table,
+        y: Any = None,
+        sample_weight: Any = None,
+        controls: Any = None,
+        *,
+        time: Any = None,
+        margins: Any = None,
+    ) -> Self:
+        """Learn from more results, which may bring new items, at the cost of those rows alone.
+
+        The rates of drift and the controls' effects stay as they are, until the dated games have
+        more than doubled since they were chosen. If the rows had groups, they stay for good.
+
+        Parameters
+        ----------
+        ranks : RankingData, SparseRankings, array-like or DataFrame of shape (n_rows, n_items)
+            The new matches, races or lists. Their items are matched by name.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row.
+        controls : array-like, DataFrame or dict, optional
+            The same controls as in `fit`.
+        time : array-like of shape (n_rows,), optional
+            The date of each row. None may be earlier than the last that the model has seen.
+        margins : array-like of shape (n_rows,), optional
+            The first side's score less the second's, if `fit` was given such margins.
+
+        Returns
+        -------
+        self
+            The updated model.
+        """
+        if not hasattr(self, "timeline_"):
+            return self.fit(ranks, None, sample_weight, None, controls, time=time, margins=margins)
+        results = self._read_more(ranks, sample_weight, controls, time, margins)
+        _, names = self._number(results.observed.table.item_names)
+        estimates = self.timeline_.extend(results, names, self.control_names_.tolist())
+        if estimates is not None:
+            self.control_estimates_ = estimates
+        self._keep(self.timeline_.stand(names))
         return self
 
     @property
@@ -185,7 +243,19 @@ class Ratings(BaseEstimator):
         index = pd.Index(self.control_names_.tolist(), name="control", tupleize_cols=False)
         return pd.DataFrame(columns, index)
 
-    def summary(self, confidence: float = 0.95, *, scale: str = "log") -> pd.DataFrame:
+    @property
+    def drifts_(self) -> bool:
+        """Whether the strengths change."""
+        return self.timeline_.drifts
+
+    @property
+    def horizon_(self) -> float:
+        """The absence after which an item is inactive."""
+        return self.timeline_.horizon_
+
+    def summary(
+        self, confidence: float = 0.95, *, scale: str = "log", as_of: Any = None
+    ) -> pd.DataFrame:
         """Tabulate the ratings, and say how sure each rating and each position is.
 
         Parameters
@@ -194,124 +264,275 @@ class Ratings(BaseEstimator):
             The level of each interval.
         scale : {"log", "elo"}, default="log"
             Log-worths have mean 0. Elo ratings have mean 1,000, and 400 points are odds of 10 to 1.
+        as_of : date, str or float, optional
+            Give the table as it stood at the end of this day, month or year, without the later
+            results or the items that had not yet played. By default, that of the last result.
 
         Returns
         -------
         DataFrame
-            A row for each item, best first, and last those that have no result. ``rating`` has the
-            interval from ``lower`` to ``upper``. ``best`` and ``worst`` bound the item's position,
-            and ``comparisons`` counts the rows that rank it with another.
+            A row for each item, best first; then those that are inactive or have no result.
+            ``rating`` has the interval from ``lower`` to ``upper``. ``best`` and ``worst`` bound
+            the item's position, and ``comparisons`` counts the rows that rank it with another.
+            With a time, ``last_played`` follows, and whether the item is ``active``. Positions are
+            then among the active items.
+        """
+        standing, last = self._stand(as_of)
+        board, order = standing.tabulate(confidence, scale)
+        clock = self.timeline_.clock_
+        if clock != "none":
+            board = board.assign(last_played=show_times(last, clock), active=standing.is_active)
+        if as_of is not None:
+            order = order[standing.comparisons[order] > 0]
+        return board.iloc[order]
+
+    def compare(
+        self,
+        first: Hashable,
+        second: Hashable,
+        confidence: float = 0.95,
+        *,
+        scale: str = "log",
+        as_of: Any = None,
+    ) -> pd.Series:
+        """Test one item against another. This is sharper than comparing their intervals.
+
+        Parameters
+        ----------
+        first, second : hashable
+            The names of the two items.
+        confidence : float, default=0.95
+            The level of the interval.
+        scale : {"log", "elo"}, default="log"
+            As in `summary`.
+        as_of : date, str or float, optional
+            As in `summary`.
+
+        Returns
+        -------
+        Series
+            The ``difference`` of the first's rating less the second's, its ``std_error``, an
+            interval from ``lower`` to ``upper``, and the two-sided ``pvalue`` that they are equal.
+        """
+        standing, _ = self._stand(as_of)
+        one, other = self._find([first, second])
+        if one == other:
+            raise InputError(f"{first!r} is on both sides.", "Name two items.")
+        return standing.compare(one, other, confidence, scale)
+
+    def history(
+        self, items: Any = None, confidence: float = 0.95, *, scale: str = "log"
+    ) -> pd.DataFrame:
+        """Trace the ratings through time, in the light of all the results, the later ones too.
+
+        Parameters
+        ----------
+        items : hashable or list, optional
+            The names of the items. By default, all.
+        confidence : float, default=0.95
+            The level of each interval.
+        scale : {"log", "elo"}, default="log"
+            As in `summary`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each ``item`` and each ``time`` at which it played, with its ``rating`` and
+            the interval from ``lower`` to ``upper``. A rating is the lead over the mean of the
+            items that were active then. If nothing drifts, each path is level.
+        """
+        timeline = self._require_time("history")
+        visitors, times, strengths = timeline.tracker_.smooth()
+        if self.drifts_:
+            ratings, variances = centre_paths(visitors, times, strengths, self.horizon_)
+            margins = np.sqrt(timeline.inflation_ * variances.clip(0))
+            margins *= t_quantile(timeline.freedom_, find_tail(confidence))
+            columns = {"rating": ratings, "lower": ratings - margins, "upper": ratings + margins}
+            columns = rescale(columns, scale)
+        else:
+            board, _ = self._stand(None)[0].tabulate(confidence, scale)
+            columns = {name: board[name].to_numpy()[visitors] for name in board.columns[:3]}
+        places = np.arange(len(self.item_names_))
+        if items is not None:
+            wanted = self._find(_as_list(items))
+            places = np.full(len(places), -1)
+            places[wanted] = np.arange(len(wanted))
+        rows = np.flatnonzero(places[visitors] >= 0)
+        rows = rows[np.argsort(places[visitors[rows]], kind="stable")]
+        keys = {"item": self.item_names_[visitors], "time": show_times(times, timeline.clock_)}
+        return pd.DataFrame({name: values[rows] for name, values in (keys | columns).items()})
+
+    def predict_proba(
+        self,
+        first: Any,
+        second: Any,
+        time: Any = None,
+        controls: Any = None,
+        *,
+        neutral: Any = False,
+    ) -> Array:
+        """Forecast some matches, allowing for the doubt about each rating.
+
+        Parameters
+        ----------
+        first, second : hashable or sequence of shape (n_matches,)
+            The names of the two sides. One that the model does not know is a newcomer.
+        time : date, float or array-like of shape (n_matches,), optional
+            When they are played. Only results of earlier days are used. By default they are played
+            just after the last result.
+        controls : array-like, DataFrame or dict, optional
+            The first side's advantages, as in `fit`. By default, it has none of them.
+        neutral : bool or array-like of shape (n_matches,), default=False
+            Whether the ground is neutral. If not, the first side has the advantage that was fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_matches, 3)
+            The chances that the first side wins, of a draw, and that the second side wins.
         """
         check_is_fitted(self)
-        is_elo = check_choice("scale", scale, ("log", "elo")) == "elo"
-        tail = (1 - check_number("confidence", confidence, 0, 1, strict=True)) / 2
-        margins = self.standard_errors_ * t_quantile(self.freedom_, tail)
-        columns = {
-            "rating": self.ratings_,
-            "lower": np.minimum(self.centres_ - margins, self.ratings_),
-            "upper": np.maximum(self.centres_ + margins, self.ratings_),
-        }
-        if is_elo:
-            columns = {name: 1000 + _ELO * values for name, values in columns.items()}
-        order = by_name(self.item_names_)
-        standing = np.where(self.comparisons_ > 0, self.ratings_.round(9), -np.inf)
-        order = order[np.argsort(-standing[order], kind="stable")]
-        columns["best"], columns["worst"] = self._bound_positions(order, tail)
-        counts = self.comparisons_
-        is_whole = not (counts % 1).any() and counts.max() < 2**53
-        columns["comparisons"] = counts.astype(np.int64) if is_whole else counts
-        index = pd.Index(self.item_names_.tolist(), name="item", tupleize_cols=False)
-        return pd.DataFrame(columns, index).iloc[order]
+        sides = _as_list(first), _as_list(second)
+        if len(sides[0]) != len(sides[1]):
+            fault = f"first has {len(sides[0]):,} names, and second {len(sides[1]):,}."
+            raise InputError(fault, "Give each one name a match.")
+        given = name_array([*sides[0], *sides[1]], 2 * len(sides[0]))
+        if (is_blank := pd.isna(given)).any():
+            row = is_blank.argmax() % len(sides[0])
+            raise InputError(f"Row {row} lacks a side.", "Fill it in or drop it.")
+        numbers, names = self._number(given)
+        items = numbers.reshape(2, -1).T
+        if (is_same := items[:, 0] == items[:, 1]).any():
+            row = is_same.argmax()
+            raise InputError(f"Row {row} has {sides[0][row]!r} on both sides.", "Remove that row.")
+        if unknown := names[len(self.item_names_) :].tolist():
+            warn(f"No result names {listing(unknown)}: forecast as a newcomer.", DataWarning)
 
-    def _make_league(
-        self, observed: Observations, controls: Controls, are_lists: bool | None
-    ) -> League:
-        """Say what the rows leave open, and set aside the items that have no result."""
-        table = observed.table
-        weights = observed.weights
-        census = Census.take(table, weights)
-        in_pairs = choose_pairs(observed, are_lists)
-        if in_pairs != "all" or self.ties == "unrecorded":
-            census.warn_of_ties()
-        ties = self.ties if table.tied.any() else "unrecorded"
-        if ties == "davidson" and not census.draws and table.n_ranked.max() == 2:
-            ties = "unrecorded"
-        obstacle = find_obstacle(table, weights, ties)
-        if obstacle:
-            message = f"Some ratings rest on shrinkage as well as results: {obstacle}."
-            warn(message + _name_one_sided(table, weights, ties), ApproximationWarning)
-        is_seen = self.comparisons_ > 0
-        if not is_seen.all():
-            numbers = (is_seen.cumsum() - 1).astype(np.int32)
-            table = replace(
-                table, indices=numbers[table.indices], item_names=table.item_names[is_seen]
-            )
-            observed = replace(observed, table=table)
-            obstacle = find_obstacle(table, weights, ties, is_quiet=True)
-        return League(observed, ties, in_pairs, controls.values, not obstacle)
-
-    def _keep(self, found: Estimates, controls: Controls, n_controls: int) -> None:
-        seen = np.flatnonzero(self.comparisons_)
-        n_items = len(self.item_names_)
-
-        def by_item(values: Array, unseen: float) -> Array:
-            result = np.full(n_items, float(unseen))
-            result[seen] = values[: len(seen)]
-            return result
-
-        errors = np.sqrt(found.variances)
-        self.ratings_, self.centres_ = by_item(found.values, 0), by_item(found.centres, 0)
-        self.standard_errors_ = by_item(errors, WEAK_PRIOR**-0.5)
-        self.freedom_ = by_item(found.freedom, np.inf)
-        self.covariance_ = None
-        if found.covariance is not None and n_items <= MAX_PAIRWISE_ITEMS:
-            self.covariance_ = np.diag(self.standard_errors_**2)
-            self.covariance_[np.ix_(seen, seen)] = found.covariance[: len(seen), : len(seen)]
-
-        own, kept = (
-            slice(len(seen), len(seen) + n_controls),
-            slice(len(controls.names) - n_controls, None),
+        own = [name for name in self.control_names_ if name != FIRST_SIDE]
+        advantages = read_fixture_controls(controls, len(items), own)
+        if len(own) < len(self.control_names_):
+            at_home = 1 - read_fixture_controls(neutral, len(items), ["neutral"])
+            advantages = np.hstack([at_home, advantages])
+        times = self.timeline_.read_fixture_times(time, len(items))
+        return self.timeline_.tracker_.forecast(
+            Games.fixtures(times, items, advantages), len(names)
         )
-        self.control_names_ = np.fromiter(controls.names[kept], object, n_controls)
-        units = controls.units[kept]
-        estimates = found.values[own] / units, errors[own] / units, found.freedom[own]
-        self.control_estimates_ = np.column_stack(estimates)
-        # A control's variance stays near its prior's if the results cannot pin it down.
-        if vague := self.control_names_[found.variances[own] * CONTROL_PRIOR > 0.01].tolist():
-            warn(
-                f"The results cannot settle the effect of {listing(vague)}: it repeats another "
-                "control or the items themselves, or decides every row.",
-                DataWarning,
-                "Leave it out of " + option("controls", text="controls") + ".",
-            )
 
-    def _bound_positions(self, order: Array, tail: float) -> tuple[Array, Array]:
-        n_items = len(order)
-        best = np.ones(n_items, np.int64)
-        worst = np.full(n_items, n_items)
-        seen = order[self.comparisons_[order] > 0]
-        covariance = None if self.covariance_ is None else self.covariance_[np.ix_(seen, seen)]
-        errors = self.centres_[seen], self.standard_errors_[seen], self.freedom_[seen]
-        lower, upper = bound_positions(*errors, covariance, tail)
-        shown = np.arange(1, len(seen) + 1)
-        best[seen] = np.minimum(lower, shown)
-        worst[seen] = np.maximum(upper, shown)
-        return best, worst
+    def backtest(
+        self,
+        ranks: Table,
+        sample_weight: Any = None,
+        controls: Any = None,
+        *,
+        time: Any = None,
+        margins: Any = None,
+    ) -> Array | pd.DataFrame:
+        """Forecast later results, each from the earlier days alone. The model does not change.
+
+        Parameters
+        ----------
+        ranks : RankingData, SparseRankings, array-like or DataFrame of shape (n_rows, n_items)
+            The later matches or races.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row, once it is learned from.
+        controls : array-like, DataFrame or dict, optional
+            The same controls as in `fit`.
+        time : array-like of shape (n_rows,), optional
+            The date of each row. None may be earlier than the last that the model has seen.
+        margins : array-like of shape (n_rows,), optional
+            The first side's score less the second's, if `fit` was given such margins.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 3), or DataFrame
+            For matches, the chances as in `predict_proba`. For longer rankings, a frame with those
+            three columns, whose index holds each ``row`` and each ``first`` and ``second`` item of
+            it, in the order of the columns.
+        """
+        check_is_fitted(self)
+        results = self._read_more(ranks, sample_weight, controls, time, margins)
+        _, names = self._number(results.observed.table.item_names)
+        fixtures, rows, chances = self.timeline_.backtest(
+            results, names, self.control_names_.tolist()
+        )
+        if (results.observed.table.n_ranked == 2).all():
+            return chances
+        keys = [rows, *names[fixtures.items.T]]
+        index = pd.MultiIndex.from_arrays(keys, names=["row", "first", "second"])
+        return pd.DataFrame(chances, index, OUTCOMES)
+
+    def _keep(self, standing: Standing) -> None:
+        self.item_names_ = standing.names
+        self.ratings_ = standing.ratings
+        self.centres_ = standing.centres
+        self.standard_errors_ = standing.errors
+        self.freedom_ = standing.freedom
+        self.covariance_ = standing.covariance
+        self.comparisons_ = standing.comparisons
+
+    def _stand(self, as_of: Any) -> tuple[Standing, Array]:
+        """The ratings at a time, and when each item had last played."""
+        check_is_fitted(self)
+        timeline = self.timeline_
+        if as_of is not None:
+            time = read_moment(as_of, self._require_time(option("as_of")).clock_, "as_of")
+            if self.drifts_ or time < timeline.tracker_.now:
+                standing = timeline.stand(self.item_names_, time)
+                return standing, timeline.tracker_.strengths(time)[1][:, LAST]
+        last = timeline.tracker_.states_[:, LAST]
+        standing = Standing(
+            names=self.item_names_,
+            ratings=self.ratings_,
+            centres=self.centres_,
+            errors=self.standard_errors_,
+            freedom=self.freedom_,
+            covariance=self.covariance_,
+            comparisons=self.comparisons_,
+            is_active=timeline.find_active(last),
+            are_independent=timeline.is_filtered_,
+        )
+        return standing, last
+
+    def _require_time(self, what: str) -> Timeline:
+        check_is_fitted(self)
+        if self.timeline_.clock_ == "none":
+            advice = "Name their dates in " + option("time") + "."
+            raise InputError(what + " needs results that have a time.", advice)
+        return self.timeline_
+
+    def _read_more(
+        self, ranks: Table, sample_weight: Any, controls: Any, time: Any, margins: Any
+    ) -> Results:
+        if controls is None and isinstance(ranks, RankingData):  # Its columns have the same names.
+            controls = [name for name in self.control_names_ if name != FIRST_SIDE] or None
+            if controls and not all(isinstance(name, str) for name in controls):
+                controls = None
+        meaning = {"sample_weight": sample_weight, "weight_kind": self.weight_kind}
+        return Results.read(ranks, controls, margins, **meaning, groups=False, time=time)
+
+    def _number(self, given: Array) -> tuple[Array, Array]:
+        """Each name's number, and the model's items followed by the new ones."""
+        n_known = len(self.item_names_)
+        numbers, names = pd.factorize(np.concatenate([self.item_names_, given], dtype=object))
+        return numbers[n_known:], self.item_names_ if len(names) == n_known else names
+
+    def _find(self, given: list[Hashable]) -> Array:
+        numbers, _ = self._number(name_array(given, len(given)))
+        if unknown := [
+            name
+            for name, at in zip(given, numbers, strict=True)
+            if not 0 <= at < len(self.item_names_)
+        ]:
+            known = listing(self.item_names_.tolist())
+            raise InputError(f"There is no item {listing(unknown)}. The items are {known}.")
+        return numbers
 
     def _check_state(self, lengths: Lengths) -> None:
         require(np.count_nonzero(self.comparisons_ > 0) > 1, "comparisons_ counts no game")
+        require(len(self.timeline_.tracker_.effects_) == lengths["c"], "its controls differ")
 
 
-def _are_lists(ranks: Table) -> bool | None:
-    """Whether a last tie is the end of a top-k list, if the input says."""
-    if isinstance(ranks, RankingData) and (ranks.unranked == "last" or ranks.scores is not None):
-        return ranks.unranked == "last"
-    return None
-
-
-def _name_one_sided(table: SparseTable, weights: Array, ties: str) -> str:
-    counts = Choices(table, ties=ties.replace("davidson", "half")).count_places(weights)
-    wins, loses = counts > 1e-12 * counts.sum(axis=0)
-    kinds = {"Only wins": wins & ~loses, "Only losses": loses & ~wins, "No result": ~(wins | loses)}
-    found = ((kind, table.item_names[items].tolist()) for kind, items in kinds.items())
-    return "".join(f" {kind}: {listing(names)}." for kind, names in found if names)
+def _as_list(names: Any) -> list[Hashable]:
+    """One name or several, as plain Python values."""
+    if not pd.api.types.is_list_like(names):
+        names = [names]
+    return [name.item() if isinstance(name, np.generic) else name for name in names]
