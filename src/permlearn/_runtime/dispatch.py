@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -33,11 +34,41 @@ class _PackageCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         name = self._impl.filename_base
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, _source_digest())
+        self._cache_file = _CheckedFiles(self.cache_path, name, _source_digest())
 
     def load_overload(self, *args: Any) -> Any:
         with now.paused():
             return super().load_overload(*args)
+
+    def save_overload(self, *args: Any) -> None:
+        with suppress(OSError):  # The disk is full, or the files are another user's.
+            super().save_overload(*args)
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """Files that count as missing unless they hold just what was saved for this source and key.
+
+    Damaged machine code would crash the process. And the index is written before the code, so after
+    a failed write, or a race between processes, it can name a file that holds other code.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        content = self._dump((self._source_stamp, key, data))
+        super().save(key, (hashlib.sha256(content).digest(), content))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # Unpickling damaged bytes can raise anything.
+            checksum, content = super().load(key)
+            if hashlib.sha256(content).digest() == checksum:
+                source_stamp, saved_key, data = pickle.loads(content)
+                if source_stamp == self._source_stamp and saved_key == key:
+                    return data
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
 
 
 @cache
