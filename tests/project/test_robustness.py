@@ -29,10 +29,13 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals a
 PRELUDE = """
 import numpy as np
 from permlearn import *
-from permlearn import kernels, models, ordering, rank_inputs
+from permlearn import kernels, models, ordering, rank_inputs, stats
 rng = np.random.default_rng(0)
 def ranks(*shape):
     return rng.random(shape).argsort(axis=1) + 1
+def short_lists(unranked):
+    orders = (rng.integers(2000, size=(50_000, 1)) + np.arange(3)) % 2000
+    return SparseRankings.from_orders(orders.tolist(), unranked=unranked)
 """
 
 
@@ -116,6 +119,10 @@ def test_limits_refuse_before_allocating(tmp_path):
         "LabelRanker().fit([[0], [1]], ranks(2, 200_000))": "got 200,000",
         "rank_inputs.WeightedKendallRegressor().fit(ranks(900, 3000), rng.random(900))": "900 × "
         "9,000,000",
+        "models.Mallows().fit(short_lists('unknown'))": "50,000 × 2,000",
+        "models.Mallows().fit(short_lists('last'))": "50,000 × 2,000",
+        "models.PlackettLuceTree().fit(ranks(50_000, 2), short_lists('last'))": "2,000",
+        "stats.two_sample_test(short_lists('last'), short_lists('last'))": "50,000 × 2,000",
         "read_rankings('a.soc')": "got 1,000,000,000",
         "read_rankings('b.soc')": "got 1,000,000,000",
         "read_rankings('c.csv.gz')": "unpacks to more than",

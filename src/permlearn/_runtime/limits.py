@@ -2,9 +2,13 @@
 
 import math
 import os
+import sys
 import zipfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+
+import psutil
 
 from permlearn.exceptions import InputError
 
@@ -20,6 +24,10 @@ MAX_PAIRWISE_ITEMS = 5_000
 MAX_FILE_BYTES = 4 * GIB
 # Reading holds the bytes, the text and the table at once.
 _COPIES = 4
+# However little memory seems to be left, small arrays may take the place of freed ones.
+_LEAST_LIMIT = 2**24
+# The file that holds a control group's limit, by controller: in version 2 of Linux's, and in 1.
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 def memory_limit() -> float:
@@ -29,16 +37,37 @@ def memory_limit() -> float:
             if 0 < float(setting) < math.inf:
                 return float(setting) * GIB
         raise InputError(f"PERMLEARN_MAX_GIB must be a positive number, not {setting!r}.")
-    limit = MAX_ARRAY_BYTES
-    with suppress(ImportError, AttributeError, ValueError, OSError):  # Windows has neither.
+    limit = min(MAX_ARRAY_BYTES, _machine_memory())
+    if _container_memory() < _machine_memory():  # Past this the process is killed, with no error.
+        limit = min(limit, _container_memory() - psutil.Process().memory_info().rss)
+    if sys.platform != "win32":
         import resource
 
-        limit = min(limit, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
         cap = resource.getrlimit(resource.RLIMIT_AS)[0]
         if cap != resource.RLIM_INFINITY:
-            limit = min(limit, cap)
-            in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-            limit = min(limit, cap - in_use)
+            limit = min(limit, cap - psutil.Process().memory_info().vms)
+    return max(limit, _LEAST_LIMIT)
+
+
+@cache
+def _machine_memory() -> float:
+    return psutil.virtual_memory().total
+
+
+@cache
+def _container_memory(root: Path = Path("/")) -> float:
+    """The least limit of the process's control group and those above it, which psutil ignores."""
+    membership = root / "proc/self/cgroup"
+    limit = math.inf
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controller, path = line.split(":", 2)
+        if controller not in _LIMIT_FILES:
+            continue
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            file = root / "sys/fs/cgroup" / controller / folder / _LIMIT_FILES[controller]
+            with suppress(OSError, ValueError):  # The group is hidden, or its limit is "max".
+                limit = min(limit, int(file.read_text()))
     return limit
 
 

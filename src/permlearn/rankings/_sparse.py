@@ -175,7 +175,7 @@ class SparseRankings:
         return SparseRankings(self._table[rows])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(Rankings.from_sparse(self._table).to_ranks(), dtype)
+        return np.asarray(Rankings.from_sparse(self._table, bytes_a_cell=12).to_ranks(), dtype)
 
     def __repr__(self) -> str:
         table = self._table

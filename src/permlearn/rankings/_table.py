@@ -18,6 +18,9 @@ from permlearn.rankings._names import check_width, match_names, name_array
 from permlearn.rankings._positions_or_scores import warn_of_scores
 from permlearn.rankings._sparse_table import SparseTable
 
+# What a method holds at once for each cell of a dense table: levels, spans, and floats to work in.
+_WORKING_BYTES = 64
+
 
 class Spans(NamedTuple):
     """Where the items of each row stand. Positions count from 0; unranked items come last."""
@@ -43,7 +46,10 @@ class Rankings:
         return cls(levels, levels.max(axis=1), (levels > 0).sum(axis=1, dtype=np.int32))
 
     @classmethod
-    def from_sparse(cls, table: SparseTable) -> "Rankings":
+    def from_sparse(cls, table: SparseTable, bytes_a_cell: int = _WORKING_BYTES) -> "Rankings":
+        """Refused at once, unless there is also room to work on the table."""
+        way_out = "This method needs a column for every item: use fewer rows or items."
+        check_array_size(table.shape, "Work on a dense table of ranks", way_out, bytes_a_cell)
         counts = table.n_levels.astype(np.int32), table.n_ranked.astype(np.int32)
         return cls(table.to_levels(), *counts, table.names)
 
