@@ -194,3 +194,39 @@ def test_a_partition_key_is_no_item(votes, tmp_path):
     assert json.loads(shown)["order"] == order
     with pytest.raises(ValueError, match="'wave' a partition key or an item"):
         distributed.consensus(dd.read_parquet(folder), weights="count")
+
+
+@pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarning")
+@pytest.mark.parametrize(
+    "meaning",
+    [
+        {"unranked": "last", "weight_kind": "count"},
+        {"unranked": "unknown", "weight_kind": "survey"},
+        {"unranked": "unknown", "weight_kind": "count", "groups": "judge"},
+    ],
+)
+def test_the_data_bring_their_meaning(client, rng, monkeypatch, tmp_path, meaning):
+    monkeypatch.setattr(distributed._sums, "_BLOCK_ENTRIES", 100)
+    X, ranks = ranking_task(rng, 90, 5)
+    frame = pd.DataFrame(np.where(ranks > 3, np.nan, ranks), columns=ITEMS)
+    frame = frame.assign(w=rng.integers(1, 9, 90), x=X[:, 0])
+    if "groups" in meaning:
+        frame["judge"] = rng.integers(12, size=90)
+    data = permlearn.read_rankings(frame, ranking=ITEMS, weights="w", **meaning)
+
+    found, local = distributed.consensus(data), permlearn.consensus(data)
+    assert (found.order, found.cost) == (local.order, local.cost)
+    model = PlackettLuce().fit(data)
+    assert_allclose(distributed.plackett_luce(data).standard_errors_, model.standard_errors_, 1e-5)
+    found = distributed.predict(model, data, "score_samples").compute()
+    assert_allclose(found, model.score_samples(data))
+    ranker = LabelRanker(regressor="knn").fit(data)
+    assert_array_equal(distributed.predict(ranker, data).compute(), ranker.predict(data))
+
+    frame.to_csv(tmp_path / "votes.csv", index=False)
+    flags = [f"--{name.replace('_', '-').rstrip('s')}={value}" for name, value in meaning.items()]
+    for command in (["consensus"], ["evaluate", "--regressor", "knn"]):
+        words = [*command, str(tmp_path / "votes.csv"), "--weights", "w", "--json", *flags]
+        here = CliRunner().invoke(app, words)
+        there = CliRunner().invoke(app, [*words, "--scheduler", client.scheduler.address])
+        assert json.loads(there.stdout) == json.loads(here.stdout)

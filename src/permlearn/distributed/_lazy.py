@@ -8,15 +8,18 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from permlearn._learning.ranker import RankingsOutput
+from permlearn._learning.routing import final_estimator
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.threads import run_alone
 from permlearn.exceptions import InputError
 from permlearn.kernels import RankingKernel
 from permlearn.models import Mixture
-from permlearn.rankings import extract_values, match_names
+from permlearn.rankings import RankingData, extract_values, match_names, settle_gaps
 
 _METHODS = ("predict", "decision_function", "score_samples", "transform")
+_PARTITION_ROWS = 20_000
 
 
 def gram_matrix(kernel: RankingKernel, X: Table, Y: Table = None, *, chunk_rows: int = 2048) -> Any:
@@ -84,8 +87,9 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
     ----------
     estimator : estimator
         A fitted estimator or model.
-    X : Dask frame or Dask array
-        The rows to predict for, with the columns that the estimator was fitted on.
+    X : Dask frame, Dask array or RankingData
+        The rows to predict for, with the columns that the estimator was fitted on. Of what
+        `permlearn.read_rankings` returns, a ranker gets the features and any other the rankings.
     method : str, default="predict"
         ``"predict"``, or another method that gives one answer a row, such as ``"predict_proba"``.
 
@@ -103,6 +107,8 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
     array([0.5])
     """
     check_choice("method", method, [name for name in dir(estimator) if name.startswith(_METHODS)])
+    if isinstance(X, RankingData):
+        X = _as_partitions(X, estimator)
     if isinstance(X, da.Array):
         X = X.rechunk({1: -1})
         rows, parts = X.chunks[0], X.to_delayed().ravel().tolist()
@@ -134,6 +140,15 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
         dask.delayed(_label)(a, part, columns) for a, part in zip(answers, parts, strict=True)
     ]
     return dd.from_delayed(labelled, _label(empty, first[:0], columns), verify_meta=False)
+
+
+def _as_partitions(data: RankingData, estimator: Any) -> Any:
+    if isinstance(final_estimator(estimator), RankingsOutput):
+        frame = data._require_predictors()
+    else:
+        settle_gaps(data)  # It asks, if what they mean is unknown.
+        frame = data.ranks
+    return dd.from_pandas(frame, chunksize=_PARTITION_ROWS, sort=False)
 
 
 def _answer(estimator: Any, method: str, rows: Any, empty: Array) -> Array:

@@ -24,6 +24,7 @@ from permlearn.io import WEIGHT_NAMES, names_bookkeeping
 from permlearn.models import PlackettLuce
 from permlearn.ordering import check_orderable, check_time_limit
 from permlearn.rankings import (
+    RankingData,
     Rankings,
     SparseRankings,
     SparseTable,
@@ -32,7 +33,9 @@ from permlearn.rankings import (
     check_rankings,
     check_sparse,
     check_weights,
+    observe,
     unranked_last,
+    with_weights,
 )
 
 Source = Any
@@ -52,9 +55,10 @@ def consensus(
 
     Parameters
     ----------
-    source : path, list of paths, Dask frame or SparseRankings
+    source : path, list of paths, Dask frame, SparseRankings or RankingData
         A folder, a glob or a list of Parquet files, or a Dask frame, with a column of ranks for
-        each item. `SparseRankings` are sent to the workers in blocks of rows, and stay sparse.
+        each item. `SparseRankings` are sent to the workers in blocks of rows, and stay sparse. So
+        is what `permlearn.read_rankings` returns, which brings its weights and its rule for gaps.
     method : str, default="kemeny"
         Any method of `permlearn.consensus` but ``"lehmer"``, whose medians are no sums.
     items : list of str, optional
@@ -80,7 +84,11 @@ def consensus(
     ['b', 'a']
     """
     check_choice("method", method, [name for name in METHODS if name != "lehmer"])
-    deadline, parts = now() + check_time_limit(time_limit), _split(source, items, weights, unranked)
+    deadline = now() + check_time_limit(time_limit)
+    if isinstance(source, RankingData):
+        rankings, weights = with_weights(_apply_gap_rule(source, unranked), weights)
+        source = SparseRankings(rankings)
+    parts = _split(source, items, weights, unranked)
     tally = parts.add_up(partial(tally_votes, method=method))
     return apply_rule(tally, parts.blank.item_names, method, deadline - now())
 
@@ -95,14 +103,16 @@ def plackett_luce(
 ) -> PlackettLuce:
     """Fit a `PlackettLuce` model, with one pass over the partitions for each Newton step.
 
-    The data are read again on every pass, unless you give a persisted Dask frame. `SparseRankings`
-    of more than 5,000 items would need hundreds of passes, so they are fitted in this process.
+    The data are read again on every pass, unless you give a persisted Dask frame. Two kinds are
+    fitted in this process: more than 5,000 items, which would need hundreds of passes, and related
+    rows, whose errors are no sum over blocks.
 
     Parameters
     ----------
-    source : path, list of paths, Dask frame or SparseRankings
+    source : path, list of paths, Dask frame, SparseRankings or RankingData
         A folder, a glob or a list of Parquet files, or a Dask frame, with a column of ranks for
-        each item. `SparseRankings` are sent to the workers in blocks of rows, and stay sparse.
+        each item. `SparseRankings` are sent to the workers in blocks of rows, and stay sparse. So
+        is what `permlearn.read_rankings` returns, which brings its weights and its rule for gaps.
     model : PlackettLuce, optional
         A model that carries the options. It is fitted in place.
     items : list of str, optional
@@ -126,13 +136,35 @@ def plackett_luce(
     """
     if not isinstance(model, PlackettLuce | None):
         raise InputError(f"model must be a PlackettLuce, not {model!r}.")
-    parts, model = _split(source, items, weights, unranked), model or PlackettLuce()
+    model = model or PlackettLuce()
+    weight_kind = model.weight_kind
+    if isinstance(source, RankingData):
+        data = _apply_gap_rule(source, unranked)
+        observed = observe(data, weights, weight_kind=weight_kind)
+        if observed.groups is not None or observed.table.n_items > MAX_PAIRWISE_ITEMS:
+            _refuse_items(items)
+            return model.fit(data, sample_weight=weights)
+        source = SparseRankings(observed.table)
+        weights = observed.weights
+        weight_kind = observed.weight_kind
+    parts = _split(source, items, weights, unranked)
     if parts.blank.n_items > MAX_PAIRWISE_ITEMS:  # Only SparseRankings can have so many.
         ranks = unranked_last(source) if unranked == "last" else source
         return model.fit(ranks, sample_weight=weights)
     model._validate(model._learn_items(parts.blank, directed=False))
-    model._fit_parts(parts.add_up)
+    model._fit_parts(parts.add_up, weight_kind)
     return model
+
+
+def _apply_gap_rule(data: RankingData, unranked: str) -> RankingData:
+    if check_choice("unranked", unranked, ("unknown", "last")) == "last":
+        return data._with(unranked_last(data._rankings), unranked="last")
+    return data
+
+
+def _refuse_items(items: Sequence[str] | None) -> None:
+    if items is not None:
+        raise InputError("These rankings name their own items.", "Drop " + option("items") + ".")
 
 
 @dataclass(frozen=True)
@@ -157,8 +189,7 @@ def _split(source: Source, items: Sequence[str] | None, weights: Any, unranked: 
     check_choice("unranked", unranked, ("unknown", "last"))
     if not isinstance(source, SparseRankings):
         return _split_frame(source, items, weights, unranked)
-    if items is not None:
-        raise InputError("SparseRankings name their own items.", "Drop " + option("items") + ".")
+    _refuse_items(items)
     table = check_sparse(unranked_last(source) if unranked == "last" else source)
     counts = check_weights(weights, len(table), "weights")
     used = np.flatnonzero(counts)

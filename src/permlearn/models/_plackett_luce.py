@@ -173,7 +173,9 @@ class PlackettLuce(DefersErrors, ParametricModel):
         if self.ties == "half" and weights @ find_draws(table):
             self.delta_ = fit_draw_odds(table, weights, self.log_worth_)
 
-    def _fit_parts(self, add_up: Callable[[Callable[[Checked, Array], Any]], Any]) -> None:
+    def _fit_parts(
+        self, add_up: Callable[[Callable[[Checked, Array], Any]], Any], weight_kind: str | None
+    ) -> None:
         """Fit to rows that are elsewhere: ``add_up`` sums a function of rows and their weights."""
 
         def summarise(table: Checked, weights: Array) -> Array:
@@ -182,8 +184,8 @@ class PlackettLuce(DefersErrors, ParametricModel):
             return np.fromiter((*sums, count_rankers(table, weights)), object)
 
         census, pairs, places, n_rankers = add_up(summarise)
-        is_survey = self.weight_kind == "survey" or (not self.weight_kind and census.is_fractional)
-        weight_kind = check_choice("weight_kind", self.weight_kind or "count", WEIGHT_KINDS)
+        is_survey = weight_kind == "survey" or (not weight_kind and census.is_fractional)
+        weight_kind = check_choice("weight_kind", weight_kind or "count", WEIGHT_KINDS)
         weight_kind, rescale = (
             ("survey", census.to_effective) if is_survey else (weight_kind, np.asarray)
         )

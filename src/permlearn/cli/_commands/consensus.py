@@ -46,7 +46,7 @@ def consensus(
     import pandas as pd
 
     from permlearn._runtime.clock import now
-    from permlearn.rankings import check_compact, settle_gaps
+    from permlearn.rankings import check_compact
 
     check_table(output, "-o", file)
     parts = permlearn.distributed.read_footers(str(file)) if file.is_dir() else {}
@@ -64,14 +64,7 @@ def consensus(
     seconds = time_limit / 2 if intervals else time_limit
     with connected(scheduler), progress("Searching"):
         if parts or scheduler:
-            source = (
-                _from_parts(parts, data, reading)
-                if parts
-                else {
-                    "source": permlearn.SparseRankings(settle_gaps(data)),
-                    "weights": data.weights,
-                }
-            )
+            source = _from_parts(parts, data, reading) if parts else {"source": data}
             result = permlearn.distributed.consensus(**source, method=method, time_limit=seconds)
         else:
             result = permlearn.consensus(data, method, time_limit=seconds, all_optima=all_optima)
