@@ -133,6 +133,8 @@ def _run_until(highs: Any, stop: threading.Event, finished: threading.Event) -> 
     finally:
         for callback in callbacks:
             callback.unsubscribe(poll)
+        # HiGHS's workers must stop before their thread does, or Windows can deadlock.
+        highspy.Highs.resetGlobalScheduler(False)
         finished.set()
 
 
