@@ -209,3 +209,15 @@ def test_a_conformal_ranker_passes_the_answers_on():
     assert (ranker.predict_top(X, 2) == ranker.predict(X).argsort()[:, :2]).all()
     assert (ranker.predict_first(X) == ranker.ranker_.predict_first(X)).all()
     assert ranker.predict_interval(X).shape == (80, 210, 2)
+
+
+@pytest.mark.parametrize("regressor", ["auto", "linear", "neural"])
+@pytest.mark.parametrize("n_tags", [0, 1])
+def test_rows_without_any_tag(rng, regressor, n_tags):
+    tags = np.zeros((40, 50), int)
+    tags[:n_tags, 7] = 1
+    for X in (rng.normal(size=(40, 3)), sparse.csr_array(rng.random((40, 1000)) < 0.01)):
+        ranker = LabelRanker(regressor=regressor, effort="low")
+        chances = ranker.fit(X, SparseRankings.from_labels(tags)).predict_first(X)
+        assert np.allclose(chances, 1 / 50) == (n_tags == 0)
+        assert n_tags == 0 or chances.mean(axis=0).argmax() == 7

@@ -1,9 +1,8 @@
 """Feature tables as users bring them, turned into the numbers that regressors need."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -18,7 +17,7 @@ from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.options import listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn.exceptions import ApproximationWarning, DataWarning, InputError
-from permlearn.rankings import RankingData
+from permlearn.rankings import RankingData, to_pandas
 
 # Past this many categories in a column, the rarer ones get effects in place of indicators.
 MAX_INDICATORS = 200
@@ -32,9 +31,7 @@ def as_table(X: Table) -> Any:
     """A pandas frame, a 2-D array of numbers, or a CSR matrix."""
     if isinstance(X, RankingData):
         X = X._require_predictors()
-    if nw.dependencies.is_into_dataframe(X) and not isinstance(X, pd.DataFrame):
-        frame = nw.from_native(X, eager_only=True)
-        X = pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns})
+    X = to_pandas(_from_records(X))
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape or X.columns.has_duplicates:
             raise InputError(
@@ -48,6 +45,20 @@ def as_table(X: Table) -> Any:
         return as_table(pd.DataFrame(X.data).mask(np.ma.getmaskarray(X)))
     X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
     return pd.DataFrame(X) if X.dtype.kind in "OUSMm" else X
+
+
+def _from_records(X: Table) -> Table:
+    """A frame from one row of named values, from a list of such rows, or from named columns."""
+    if isinstance(X, pd.Series) and X.index.inferred_type == "string":
+        return pd.DataFrame([X.to_dict()])
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        return pd.DataFrame(list(map(dict, X)))
+    if not isinstance(X, Mapping) or sparse.issparse(X):  # A DOK matrix is a dict.
+        return X
+    lengths = {name: len(values) for name, values in X.items() if np.ndim(values)}
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"The columns of X differ in length: {lengths}.", "Give each every row.")
+    return pd.DataFrame(dict(X) if lengths else [dict(X)])
 
 
 def column_names(X: Any) -> list[str] | None:

@@ -15,6 +15,7 @@ from permlearn.rankings import (
     is_sparse,
     label_columns,
     match_names,
+    to_pandas,
     wrap_like,
 )
 
@@ -96,6 +97,7 @@ class _RankingScorer:
 def _line_up(estimator: Any, X: Table, y_true: Table) -> tuple[Table, Table]:
     """The true and the predicted table; for a frame, with the same columns and index."""
     predicted = estimator.predict(X)
+    y_true = to_pandas(y_true)
     while hasattr(estimator, "steps") or hasattr(estimator, "best_estimator_"):
         estimator = estimator[-1] if hasattr(estimator, "steps") else estimator.best_estimator_
     predicted = label_columns(predicted, getattr(estimator, "item_names_", None))

@@ -37,6 +37,7 @@ from permlearn.rankings import (
     number_times,
     observe,
     settle_gaps,
+    to_pandas,
 )
 
 Baseline = Callable[[Any, Array], Any]
@@ -192,7 +193,7 @@ def cross_validate(
         item_features = data.entry_features
     if data:
         X, y = _split_data(estimator, data, y, named_columns(data, groups, sample_weight))
-    X, y = indexable(X, y)
+    X, y = indexable(to_pandas(X), to_pandas(y))
     if (item_features is not None or X is None) and is_sparse(y):
         y = y.to_frame()
     if y is None:

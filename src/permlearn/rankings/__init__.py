@@ -10,7 +10,13 @@ from permlearn.rankings._concordance import (
 from permlearn.rankings._convert import from_orders, from_scores, reverse, to_orders, unranked_last
 from permlearn.rankings._data import RankingData
 from permlearn.rankings._folds import deal_folds
-from permlearn.rankings._frames import extract_values, find_missing, label_columns, wrap_like
+from permlearn.rankings._frames import (
+    extract_values,
+    find_missing,
+    label_columns,
+    to_pandas,
+    wrap_like,
+)
 from permlearn.rankings._graph import link_items, listed_pairs, warn_separate_groups
 from permlearn.rankings._names import (
     by_name,

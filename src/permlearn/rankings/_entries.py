@@ -11,7 +11,7 @@ from scipy import sparse
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.limits import MAX_ITEMS, check_item_count
 from permlearn.exceptions import InputError
-from permlearn.rankings._frames import extract_values
+from permlearn.rankings._frames import extract_values, to_pandas
 from permlearn.rankings._names import by_name, check_names, name_array
 from permlearn.rankings._sparse_table import SparseTable
 
@@ -61,7 +61,8 @@ def long_table(ids: Any, items: Any, values: Any, higher_is_better: bool) -> Spa
 
 
 def orders_table(orders: Iterable[Any], items: Any, unranked: str) -> SparseTable:
-    if hasattr(orders, "columns") and hasattr(orders, "to_numpy"):
+    orders = to_pandas(orders)
+    if isinstance(orders, pd.DataFrame):
         orders = orders.to_numpy()
     lists = [_levels_of(order, row) for row, order in enumerate(orders)]
     rows = np.repeat(np.arange(len(lists)), [len(levels) for levels in lists])

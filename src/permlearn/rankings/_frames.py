@@ -19,6 +19,33 @@ class _NotANumberError(ValueError, TypeError):
     """Bad input is a ValueError here, and scikit-learn expects a TypeError for a foreign object."""
 
 
+def to_pandas(data: Table) -> Table:
+    """Any library's frame as a pandas one, with categories as pandas' own; anything else as it is.
+
+    A ``pyarrow.Table`` needs this before its ``columns`` are read, since those are its values.
+    """
+    if isinstance(data, pd.DataFrame):
+        for number, kind in enumerate(data.dtypes.tolist()):
+            if isinstance(kind, pd.ArrowDtype) and kind.name.startswith("dictionary"):
+                data = data.copy(deep=False)
+                data.isetitem(
+                    number, pd.Categorical(data.iloc[:, number].to_numpy(object, na_value=None))
+                )
+        return data
+    if not nw.dependencies.is_into_dataframe(data):
+        return data
+    frame = nw.from_native(data, eager_only=True)
+    return pd.DataFrame({name: _to_array(frame[name]) for name in frame.columns})
+
+
+def _to_array(column: nw.Series) -> Any:
+    if column.dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
+    if column.dtype == nw.Categorical:  # As numbers, Arrow would fill its gaps with a category.
+        return pd.Categorical(column.to_list())
+    return column.to_numpy()
+
+
 def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] | None]:
     """The numbers in ``data``, NaN where missing, and its item names if it has any."""
     if data is None:
@@ -39,13 +66,14 @@ def extract_values(data: Table, what: str) -> tuple[Array, tuple[Hashable, ...] 
         names = entries.names
         data = np.asarray(data)
     elif isinstance(data, pd.Series):
-        names = None if isinstance(data.index, pd.RangeIndex) else check_names(data.index)
-    elif isinstance(data, pd.DataFrame):
+        # pandas makes a RangeIndex of any evenly spaced ids, so that only its default is unnamed.
+        is_default = data.index.identical(pd.RangeIndex(len(data)))
+        names = None if is_default else check_names(data.index)
+    elif isinstance(data, pd.DataFrame) or nw.dependencies.is_into_dataframe(data):
+        data = to_pandas(data)
         names = check_names(data.columns)
-    elif nw.dependencies.is_into_dataframe(data):
-        frame = nw.from_native(data, eager_only=True)
-        names = check_names(frame.columns)
-        data = frame.to_numpy()
+        if any(isinstance(kind, pd.CategoricalDtype) for kind in data.dtypes.tolist()):
+            data = data.astype(object)  # Or pandas would cast a gap among integers to an integer.
     elif isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(float), np.nan)
     try:

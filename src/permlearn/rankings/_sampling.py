@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -19,6 +18,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice
 from permlearn.exceptions import InputError
+from permlearn.rankings._frames import to_pandas
 from permlearn.rankings._weights import effective_size
 
 WEIGHT_KINDS = ("count", "survey")
@@ -173,8 +173,7 @@ def number_groups(groups: Any, weights: Array) -> Array | None:
     if groups is None or groups is False:
         return None
     name = option("groups", text="groups")
-    if nw.dependencies.is_into_dataframe(groups) and not isinstance(groups, pd.DataFrame):
-        groups = nw.from_native(groups, eager_only=True).to_numpy()
+    groups = to_pandas(groups)
     labels: Array = np.ma.filled(np.ma.asarray(groups, dtype=object), np.nan)
     if labels.ndim not in (1, 2) or len(labels) != len(weights):
         raise InputError(

@@ -13,6 +13,7 @@ from permlearn.exceptions import InputError
 from permlearn.io._formats.headers import plain_headings
 from permlearn.io._table.cells import cell_text, escape
 from permlearn.io._table.columns import Column, Heading, Table
+from permlearn.rankings import to_pandas
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float")
 _LISTS = (list, tuple, np.ndarray)
@@ -26,11 +27,7 @@ def is_frame(source: Any) -> bool:
 
 def read(source: Any) -> Table:
     """Every row is kept, even an empty one, so that the result lines up with the frame."""
-    if isinstance(source, pd.DataFrame):
-        frame = _with_index(source)
-    else:
-        other = nw.from_native(source, eager_only=True)
-        frame = pd.DataFrame({name: _to_series(other[name]) for name in other.columns})
+    frame = _with_index(to_pandas(source))
     if frame.empty:
         raise InputError("The frame is empty.", "It needs a row for each ranking.")
     return tabulate(frame, lambda row: f"Row {row}")
@@ -50,12 +47,6 @@ def tabulate(frame: pd.DataFrame, place: Callable[[int], str]) -> Table:
     if not table.columns:
         raise InputError("Every column holds lists or records.", "Give each part a column.")
     return table
-
-
-def _to_series(column: Any) -> pd.Series:
-    if column.dtype.is_nested():
-        return pd.Series(column.to_list(), dtype=object)
-    return pd.Series(column.to_numpy())
 
 
 def _is_nested(cells: pd.Series) -> bool:
