@@ -19,6 +19,7 @@ _RENAMED = {
     "controls": "control",
     "cv": "folds",
     "groups": "group",
+    "margins": "margin",
     "random_state": "seed",
     "sample_weight": "weights",
 }

@@ -4,6 +4,7 @@ from permlearn.io._columns import read_features, read_row_weights
 from permlearn.io._detect.bookkeeping import names_bookkeeping
 from permlearn.io._detect.ranks import rank_evidence
 from permlearn.io._detect.weights import WEIGHT_NAMES
+from permlearn.io._fixtures import read_fixtures
 from permlearn.io._formats.source import file_suffix
 from permlearn.io._options import Options
 from permlearn.io._read import read_rankings

@@ -9,7 +9,9 @@ from permlearn.models._mallows.model import Mallows
 from permlearn.models._mixture import Mixture
 from permlearn.models._plackett_luce import PlackettLuce
 from permlearn.models._ratings.belief import Belief, believe
-from permlearn.models._ratings.model import Ratings
+from permlearn.models._ratings.controls import look_up_controls
+from permlearn.models._ratings.forward import evaluate_forecasts
+from permlearn.models._ratings.model import OUTCOMES, Ratings
 
 # The public names. The other imports are for permlearn's own packages, and may change.
 __all__ = [
@@ -21,4 +23,5 @@ __all__ = [
     "PlackettLuceTree",
     "RankingDensity",
     "Ratings",
+    "evaluate_forecasts",
 ]

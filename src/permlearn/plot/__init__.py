@@ -14,7 +14,7 @@ from permlearn.plot._figures import (  # noqa: E402
 )
 from permlearn.plot._findings import first_choice_fit, group_differences  # noqa: E402
 from permlearn.plot._inspection import explanation, feature_effect, feature_importance  # noqa: E402
-from permlearn.plot._leaderboard import leaderboard  # noqa: E402
+from permlearn.plot._leaderboard import leaderboard, rating_history  # noqa: E402
 from permlearn.plot._pairs import pair_importance  # noqa: E402
 from permlearn.plot._shares import pairwise_heatmap, position_distribution  # noqa: E402
 from permlearn.plot._spectral import spectral_effects  # noqa: E402
@@ -33,6 +33,7 @@ __all__ = [
     "pairwise_heatmap",
     "position_distribution",
     "position_weights",
+    "rating_history",
     "spectral_effects",
     "subgroups",
 ]

@@ -13,6 +13,7 @@ from permlearn.cli._app import command
 from permlearn.cli._files import load
 from permlearn.cli._options import File, Json, Learner, Reading, Scheduler
 from permlearn.cli._output import print_json, print_table, progress, say
+from permlearn.cli._ratings import evaluate_ratings, is_for_ratings
 from permlearn.cli._scheduler import connected
 from permlearn.exceptions import InputError
 
@@ -42,10 +43,12 @@ def evaluate(
     scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
-    """Cross-validate predicting the rankings, or with --target a column from them."""
+    """Cross-validate predicting the rankings, or with --target a column; or forecast matches."""
     from permlearn.cli._tasks import make_task
 
     data = load(file, reading, json, learner.target)
+    if is_for_ratings(data, learner):
+        return evaluate_ratings(data, learner.seed, json)
     task = make_task(data, learner)
     validate = partial(
         permlearn.model_selection.cross_validate,

@@ -106,11 +106,17 @@ def find_sides(table: Table, chosen: Reading) -> Array | None:
         return None
     venues = find_venues(table, chosen)
     sides = np.ones(len(table)) if venues is None else np.abs(venues).astype(np.float64)
+    return sides * (1 - find_neutral(table))
+
+
+def find_neutral(table: Table) -> Array:
+    """1 for each match that a column puts on neutral ground, and 0 for the others."""
+    found = np.zeros(len(table))
     for column in _named(table.columns, re.compile(r"(is )?neutral( (ground|venue|site|field))?")):
         neutral = pd.Series(column.texts).str.casefold().map(_TRUTH).to_numpy(np.float64)
         table.refuse(column, np.isnan(neutral), "is neither true nor false.", "Correct it.")
-        sides *= 1 - neutral
-    return sides
+        found = np.maximum(found, neutral)
+    return found
 
 
 def _named(columns: Sequence[Column], pattern: re.Pattern[str]) -> list[Column]:

@@ -64,9 +64,17 @@ is_ballot_mark = re.compile(r"\$?(under ?vote|over ?vote|skipped|no ranking)").f
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 #: Whether these digits would change if read as a number, as ``01234`` would.
 is_code = re.compile(r"\+?0[0-9]+|\+[0-9]{7,}|[0-9]{16,}").fullmatch
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 is_date = re.compile(
     r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
     r"|[0-9]{1,2}[ -][A-Za-z]{3,9}[ -][0-9]{2,4}|[A-Za-z]{3,9} [0-9]{1,2}, [0-9]{4}"
+    r"|[0-9]{1,2}\. [0-9]{1,2}\. [0-9]{4}"
+    # With a weekday, an ordinal or a stop, as in Sat, 3rd of Feb. 2024.
+    r"|(?i:(?:[a-z]{3,9},? )?(?:[0-9]{1,2}(?:st|nd|rd|th|\.)? (?:of )?"
+    + _MONTH
+    + "|"
+    + _MONTH
+    + r" [0-9]{1,2}(?:st|nd|rd|th)?),? [0-9]{4})"
     r"|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?)(?:[ T,].*)?"
 ).fullmatch
 

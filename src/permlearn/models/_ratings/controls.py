@@ -1,6 +1,6 @@
 """A leaderboard's controls, from the forms that users hold to a value for each entry."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -185,13 +185,24 @@ def _read_any(
     return _refuse_missing(values, list(names), observed)
 
 
-def _look_up(names: list[str], data: RankingData) -> dict[str, Array]:
-    """Controls that name the data's columns, where ``"a,b"`` is a less b."""
+def look_up_controls(names: list[str], column: Callable[[str], pd.Series]) -> dict[str, Array]:
+    """Controls that name columns, where ``"a,b"`` is a less b."""
     found = {}
     for name in names:
-        parts = [name] if name in data.features else name.split(",", 1)
-        values = _read_controls(pd.concat(map(data._column, parts), axis=1))[0].astype(float)
+        parts = pd.concat(map(column, name.split(",", 1)), axis=1)
+        values = _read_controls(parts)[0].astype(float)
         found[name] = values[:, 0] - values[:, 1:].sum(axis=1)
+    return found
+
+
+def _look_up(names: list[str], data: RankingData) -> dict[str, Array]:
+    """The same among the data's columns, whose own names may hold a comma."""
+    found = {}
+    for name in names:
+        if name in data.features:
+            found[name] = _read_controls(data.features[[name]])[0][:, 0].astype(float)
+        else:
+            found |= look_up_controls([name], data._column)
     return found
 
 

@@ -144,7 +144,7 @@ class Timeline:
             # The pooled fit may have dropped the first side's advantage, or kept it after all.
             if len(tracker.effects_) != len(pooled.control_names):
                 names = standing.names
-                games = self._read_games(results, names, pooled.control_names)[0]
+                games = self.read_games(results, names, pooled.control_names)[0]
                 tracker.batches_ = [merge_games(games, hash_names(names)).pack()]
         if self.has_draws_ and results.observed.table.tied.any():
             settings = settings._replace(delta=self._match_draws(pooled, results, settings))
@@ -161,7 +161,7 @@ class Timeline:
         tracker = self.tracker_
         if self.clock_ == "none":
             results = replace(results, observed=replace(results.observed, time=None))
-        games = self._read_games(results, names, controls, are_later=True)[0]
+        games = self.read_games(results, names, controls, are_later=True)[0]
         tracker.learn(merge_games(games, _hash_used(names, games.items)), len(names))
         self.is_filtered_ = True
         if self.clock_ == "none":
@@ -180,10 +180,10 @@ class Timeline:
     ) -> tuple[Games, Array, Array]:
         """Every pair of the rows, with its sides as they were given; its row; and its forecast."""
         table = results.observed.table
-        games, origins = self._read_games(results, names, controls, are_later=True)
+        games, origins = self.read_games(results, names, controls, are_later=True)
         later = merge_games(games, _hash_used(names, games.items))
         if table.n_ranked.max() > 2:
-            games, origins = self._read_games(results, names, controls, all_pairs=True)
+            games, origins = self.read_games(results, names, controls, all_pairs=True)
         numbers = _find_numbers(table.item_names, names)
         if table.swapped is not None:
             first = numbers[table.indices[table.indptr[:-1] + table.swapped]]
@@ -249,7 +249,7 @@ class Timeline:
         else:
             self.horizon_ = find_horizon(games, self.clock_ == "dates")
 
-    def _read_games(
+    def read_games(
         self,
         results: Results,
         names: Array,
