@@ -9,6 +9,7 @@ require_extra("permlearn.distributed", "dask", "dask.array", "pyarrow", "dask.da
 
 from permlearn.distributed._lazy import gram_matrix, predict  # noqa: E402
 from permlearn.distributed._parquet import has_blanks, read_footers  # noqa: E402
-from permlearn.distributed._sums import consensus, plackett_luce, ratings  # noqa: E402
+from permlearn.distributed._ratings import ratings  # noqa: E402
+from permlearn.distributed._sums import consensus, plackett_luce  # noqa: E402
 
 __all__ = ["consensus", "gram_matrix", "plackett_luce", "predict", "ratings"]

@@ -13,6 +13,7 @@ from permlearn._runtime.clock import now
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing, warn
 from permlearn.exceptions import DataWarning
+from permlearn.models import Ratings
 from permlearn.ordering import check_time_limit
 from permlearn.rankings import (
     Observations,
@@ -44,13 +45,13 @@ from permlearn.report._profiles import Profile, make_profile
 from permlearn.report._result import Analysis
 from permlearn.report._selection import Selection
 from permlearn.report._subsets import LEVEL, leading_items
-from permlearn.stats import leaderboard
 
 #: Groups are compared on so many of the leading items, and models are fitted to so many.
 MOST_COMPARED = 300
 MOST_MODELLED = 30
 # A shorter limit counts as this, which is all that a small file needs.
 _LEAST_SECONDS = 1.0
+_MOST_PATHS = 5
 
 
 def analyze(
@@ -213,10 +214,17 @@ def _check_as_given(ranks: Table, is_top_k: bool) -> Rankings | SparseTable:
 def _rate_matches(
     source: Source, observed: Observations, schedule: Schedule, rng: np.random.Generator
 ) -> Analysis:
-    board = leaderboard(source.observed)
-    leader = board.index[0] if board["worst"].iloc[0] == 1 else None
-    findings = _findings.describe_board(board, leader, source.labels)
-    analysis = Analysis(source, board, findings, leader)
+    model = Ratings().fit(source.observed)
+    board = model.summary()
+    shown = board.loc[:, :"comparisons"]
+    if "active" in board and board["active"].sum() > 2:
+        shown = shown[board["active"]]
+    leader = shown.index[0] if shown["worst"].iloc[0] == 1 else None
+    findings = _findings.describe_board(shown, leader, source.labels)
+    findings += _findings.describe_time(board, len(shown), model.drifts_)
+    analysis = Analysis(source, shown, findings, leader)
+    if model.drifts_:
+        analysis.history = model.history(shown.index[:_MOST_PATHS])
     if source.columns:
         ranks = board.index.get_indexer(observed.table.item_names) + 1
         _compare(analysis, _compared_items(observed.allow_for_drift(), ranks), schedule, rng)

@@ -37,6 +37,9 @@ def draw_figures(analysis: Analysis, schedule: Schedule) -> dict[str, str | None
     n_drawn = min(len(items), MOST_DRAWN)
     if (result := analysis.consensus) is None:
         add("the ratings", n_drawn, plot.leaderboard, items.rename(index=labels.item), n_drawn)
+        if (paths := analysis.history) is not None:
+            paths = paths.assign(item=paths["item"].map(labels.item))
+            add("the history", 9, plot.rating_history, paths)
     elif (items["best"] < items["worst"]).any():  # Or else it would only repeat the table.
         assert analysis._intervals is not None
         names = np.array([labels.items.get(name, name) for name in result.item_names], object)

@@ -69,6 +69,18 @@ def describe_board(board: pd.DataFrame, leader: Any, labels: Labels) -> list[str
     ]
 
 
+def describe_time(board: pd.DataFrame, n_active: int, drifts: bool) -> list[str]:
+    """Which time a leaderboard is of, if that matters."""
+    sentences = []
+    if drifts:
+        last = board["last_played"].max()
+        when = last.date() if isinstance(last, pd.Timestamp) else f"{last:.12g}"
+        sentences.append(f"The strengths change over time, and these ratings are as of {when}.")
+    if n_active < len(board):
+        sentences.append(f"{len(board) - n_active:,} long-inactive item(s) are left out.")
+    return sentences
+
+
 def describe(analysis: Analysis) -> list[str]:
     """What was found beyond the overall ranking."""
     labels = analysis._source.labels

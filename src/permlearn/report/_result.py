@@ -30,7 +30,7 @@ class Analysis:
         A row for each item, best first: its ``position`` in the consensus, the ``best`` and the
         ``worst`` end of a 95% interval for it, ``first_choice_share`` with its 95%
         ``first_choice_margin``, ``mean_position`` and ``not_ranked_share``. For matches, it is the
-        table of `permlearn.leaderboard`.
+        table of `permlearn.leaderboard`, without the inactive items.
     leader : item or None
         The first item, if it is ahead of every other by more than chance.
     consensus : ConsensusResult or None
@@ -61,6 +61,8 @@ class Analysis:
         missing for a row that was filtered out, ranks nothing or has no weight.
     fit : GoodnessOfFit or None
         How well one Plackett-Luce model reproduces all the rankings.
+    history : DataFrame or None
+        For matches whose strengths drift, the leaders' `permlearn.models.Ratings.history`.
     notes : list of str
         What was set aside, approximated or cut short. Each was also given as a warning.
     """
@@ -77,6 +79,7 @@ class Analysis:
     clusters: pd.DataFrame | None = None
     membership: pd.DataFrame | None = None
     fit: GoodnessOfFit | None = None
+    history: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
     bases: dict[str, str] = field(default_factory=dict)
     _intervals: PositionIntervals | None = None

@@ -7,12 +7,13 @@ from typer import Argument, Option
 
 import permlearn
 from permlearn.cli._app import command
-from permlearn.cli._files import check_table, write_table
+from permlearn.cli._files import check_table, read_options, write_table
 from permlearn.cli._options import Json, Reading
 from permlearn.cli._output import print_json, print_table, say
 from permlearn.cli._ratings import Rating, fit_ratings, load_results, show_time
 
 _MOST_PRINTED = 100
+_FOR_BOTH_FILES = {"encoding", "decimal", "day_first", "spellings"}
 
 
 @command(
@@ -34,13 +35,12 @@ def forecast(
     import numpy as np
     import pandas as pd
 
-    from permlearn.cli._files import read_options
     from permlearn.models import OUTCOMES, look_up_controls
 
     check_table(output, "-o", file, fixtures)
     data = load_results(file, reading, rating, json)
     given = read_options(reading)
-    shared = {name: given.get(name) for name in ("encoding", "decimal", "day_first", "spellings")}
+    shared = {name: given[name] for name in given.keys() & _FOR_BOTH_FILES}
     columns = [*dict.fromkeys(p for name in rating.control or () for p in name.split(",", 1))]
     planned = permlearn.io.read_fixtures(fixtures, data, columns, permlearn.io.Options(**shared))
     model = fit_ratings(data, rating)

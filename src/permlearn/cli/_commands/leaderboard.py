@@ -69,7 +69,7 @@ def leaderboard(
     else:
         model = fit_ratings(data, rating)
 
-    view = {"confidence": confidence, "scale": "elo" if elo else "log"}
+    view: dict[str, Any] = {"confidence": confidence, "scale": "elo" if elo else "log"}
     board = model.summary(**view, as_of=as_of)
     test = model.compare(*pair, **view, as_of=as_of).to_dict() if pair else None
     table = board.reset_index()
