@@ -19,6 +19,7 @@ nav:
       - results/leaderboard.md
       - results/validity.md
       - results/findings.md
+      - results/methods.md
       - results/covariates.md
       - results/clusters.md
       - results/permutations.md

@@ -8,6 +8,7 @@ from twins import random_ranks
 from permlearn import SparseRankings, from_orders, to_orders, unranked_last
 from permlearn.exceptions import DataWarning
 from permlearn.kernels import MallowsKernel
+from permlearn.rankings import SparseTable
 from permlearn.stats import compare_groups, two_sample_test
 
 pytestmark = pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarning")
@@ -194,3 +195,12 @@ def test_the_young_put_the_internet_higher(data_dir):
     headline = compare_groups(survey.iloc[:, :6], survey["age_group"]).table.iloc[0]
     assert (headline.name, headline["group"], headline["versus"]) == ("internet", "15-24", "55+")
     assert_allclose(headline[["position_15-24", "position_55+"]].tolist(), [3.7, 5.1], atol=0.05)
+
+
+def test_a_comparison_that_cannot_fit_is_refused_before_it_is_made_dense(monkeypatch):
+    monkeypatch.setenv("PERMLEARN_MAX_GIB", "3")
+    rows = np.arange(50_000)
+    games = SparseRankings.from_pairs(rows % 2000, (rows + 1) % 2000)
+    monkeypatch.setattr(SparseTable, "to_levels", None)
+    with pytest.raises(ValueError, match="50,000 × 2,000 needs 8.9 GiB.* Keep the leading items"):
+        compare_groups(games, rows % 2)

@@ -26,7 +26,8 @@ def split_shared(texts: list[str]) -> tuple[str, list[str]]:
     end = _shared_end(rests)
     parts = [rest[: len(rest) - end].strip(" -–—:,") for rest in rests]
     head = texts[0][:start].rstrip()
-    if head.endswith(("[", "(")) and not end and all(part.endswith(("]", ")")) for part in parts):
+    is_open = head.count("[") + head.count("(") > head.count("]") + head.count(")")
+    if is_open and not end and all(part.endswith(("]", ")")) for part in parts):
         parts = [part[:-1] for part in parts]
     if not (start or end) or not all(parts) or len(set(parts)) < len(set(texts)):
         return "", texts
@@ -54,6 +55,14 @@ def short_labels(names: Iterable[Any], width: int, taken: Collection[str] = ()) 
     if len(set(labels.values())) < len(labels):
         labels = {text: text for text in labels}
     cut = dict(zip(labels, _cut_apart(list(labels.values()), width), strict=True))
+    return [cut[text] for text in texts]
+
+
+def cut_labels(names: Iterable[Any], width: int) -> list[str]:
+    """Like `short_labels`, for names that mean nothing without the wording that they share."""
+    texts = [one_line(name) for name in names]
+    distinct = list(dict.fromkeys(texts))
+    cut = dict(zip(distinct, _cut_apart(distinct, width), strict=True))
     return [cut[text] for text in texts]
 
 
@@ -135,5 +144,5 @@ def _cut(text: str, width: int) -> str:
     head = text[: width // 2 + 1]
     head = head.rpartition(" ")[0] if " " in head[width // 4 :] else head[:-1]
     tail = text[len(text) - max(width - len(head), 2) :]
-    tail = tail.partition(" ")[2] if " " in tail[: len(tail) // 2] else tail[1:]
+    tail = tail.partition(" ")[2] if " " in tail[:-4] else tail[1:]
     return f"{head}…{tail}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.clock import now
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice
+from permlearn._runtime.options import check_choice, warn
 from permlearn.aggregation import _caveats
 from permlearn.aggregation._comparisons import Comparisons
 from permlearn.aggregation._rules import METHODS, Outcome, order_items
@@ -18,6 +19,9 @@ from permlearn.aggregation._tally import Tally, Votes, tally_votes
 from permlearn.exceptions import ApproximationWarning, DataWarning, InputError
 from permlearn.ordering import all_optimal_orders, check_time_limit, crossed_boundaries
 from permlearn.rankings import (
+    RankingData,
+    check_positions,
+    check_sparse,
     observe,
     order_to_ranks,
     pair_matrices,
@@ -42,7 +46,8 @@ class ConsensusResult:
     optimal : bool
         Whether the cost is proved to be the least possible.
     scores : ndarray or None
-        What ``borda``, ``copeland``, ``hodge`` and ``rank_centrality`` sort by; larger is better.
+        What the rule sorts by, where larger is better. None for ``kemeny``, ``lehmer`` and
+        ``footrule``.
     cyclic_share : float or None
         For ``hodge``: the share of the pairwise margins that runs in circles, from 0 to 1.
     optima : ndarray or None
@@ -62,11 +67,14 @@ class ConsensusResult:
     max_kemeny_distance : int or None
         No Kemeny consensus differs from this ranking on more pairs of items. This is None for the
         other rules on top-k lists of many items.
+    pvalues : ndarray or None
+        For ``rra``: a bound on the chance that random lists would put each item so high. It does
+        not allow for the number of items.
 
     Notes
     -----
-    Borda on long rankings of more than 5,000 items does not count the pairs. Its ``lower_bound``
-    is then 0, and its ``condorcet_winner`` and ``max_kemeny_distance`` are None.
+    On long rankings of more than 5,000 items, ``borda``, ``rrf`` and ``rra`` count no pairs. Then
+    ``lower_bound`` is 0, and ``condorcet_winner`` and ``max_kemeny_distance`` are None.
     """
 
     ranks: Array
@@ -83,6 +91,7 @@ class ConsensusResult:
     mean_positions: Array
     condorcet_winner: Hashable | None
     max_kemeny_distance: int | None
+    pvalues: Array | None = None
 
     @property
     def order(self) -> list[Hashable]:
@@ -113,7 +122,9 @@ def consensus(
         ``"copeland"``: majority wins. ``"lehmer"``: the median Lehmer code, which depends on the
         column order. ``"hodge"``: least squares on the margins. ``"rank_centrality"``: the
         stationary distribution of the comparison chain. ``"footrule"``: the least total distance
-        between each item's position and those that the voters gave it.
+        between each item's position and those that the voters gave it. ``"rrf"``: reciprocal rank
+        fusion, the sum of ``1 / (60 + position)`` over the rows that list an item. ``"rra"``:
+        robust rank aggregation, by how unlikely an item's positions would be in random lists.
     sample_weight : array, optional
         How many voters each row stands for.
     time_limit : float or None
@@ -146,6 +157,10 @@ def consensus(
        WWW, 2001.
     .. [6] Y. Jiao, A. Korba and E. Sibony, "Controlling the distance to a Kemeny consensus without
        computing it", ICML, 2016. ``max_kemeny_distance`` is never above their bound.
+    .. [7] G. V. Cormack, C. L. A. Clarke and S. Büttcher, "Reciprocal rank fusion outperforms
+       Condorcet and individual rank learning methods", SIGIR, 2009.
+    .. [8] R. Kolde, S. Laur, P. Adler and J. Vilo, "Robust rank aggregation for gene list
+       integration and meta-analysis", Bioinformatics 28(4), 2012.
 
     Examples
     --------
@@ -159,8 +174,14 @@ def consensus(
         needs = option("all_optima", text="all_optima") + " needs " + option("method", "kemeny")
         raise InputError(needs + f", not {method!r}.")
     deadline = now() + check_time_limit(time_limit)
+    # Only entries remember that a top-k list left out a single item.
+    check = partial(check_positions, check=check_sparse) if method in ("rrf", "rra") else None
     # The order is the same for either kind of weights, and the cost is in their own unit.
-    observed = observe(ranks, sample_weight, weight_kind="count", groups=False, time=False).used()
+    observed = observe(
+        ranks, sample_weight, weight_kind="count", groups=False, time=False, check=check
+    ).used()
+    if method == "rra":
+        _check_independent(ranks, observed.weights, has_own_weights=sample_weight is not None)
     table = observed.table
     weights = observed.weights
     tally = tally_votes(table, weights, method)
@@ -175,6 +196,22 @@ def consensus(
     return replace(result, optima=order_to_ranks(optima), unique=not runs, swappable=swappable)
 
 
+def _check_independent(ranks: Table, weights: Array, has_own_weights: bool) -> None:
+    """The p-values of robust rank aggregation count independent lists."""
+    data = ranks if isinstance(ranks, RankingData) else None
+    is_survey = data is not None and not has_own_weights and data.weight_kind == "survey"
+    if (weights % 1).any() or (is_survey and (weights != 1).any()):
+        raise InputError(
+            option("method", "rra") + " counts lists, and these weights are no counts.",
+            "Use " + option("method", "rrf") + ", which takes any weights.",
+        )
+    if data is not None and data.groups is not None:
+        warn(
+            "The rows are related, so the p-values are too small. Use only their order.",
+            DataWarning,
+        )
+
+
 def apply_rule(
     tally: Tally,
     names: Array,
@@ -184,7 +221,7 @@ def apply_rule(
 ) -> ConsensusResult:
     """Order the items, assess that order, and warn of what it leaves open.
 
-    The votes are needed only by ``lehmer``, and for the cost where the tally holds no pairs.
+    The votes are needed by the rules of `NEED_VOTES`, and for the cost if the tally holds no pairs.
     """
     deadline = now() + seconds
     pairs = None if tally.total("wins") is None else Comparisons(tally)
@@ -221,6 +258,7 @@ def apply_rule(
         mean_positions=tally.total("positions") / np.where(ranked > 0, ranked, np.nan),
         condorcet_winner=winner,
         max_kemeny_distance=radius,
+        pvalues=scores.pvalues if scores else None,
     )
 
 

@@ -8,12 +8,26 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.clock import now
 from permlearn.aggregation._comparisons import Comparisons
+from permlearn.aggregation._fusion import reciprocal_rank_scores, robust_rank_scores
 from permlearn.aggregation._scores import Scores, centrality_scores, copeland_scores, hodge_scores
 from permlearn.aggregation._tally import Tally, Votes
 from permlearn.ordering import crossed_boundaries, find_rivals, net_margin, order_matrix
 from permlearn.rankings import by_name, check_rankings, pair_matrices
 
-METHODS = ("kemeny", "borda", "copeland", "lehmer", "hodge", "rank_centrality", "footrule")
+METHODS = (
+    "kemeny",
+    "borda",
+    "copeland",
+    "lehmer",
+    "hodge",
+    "rank_centrality",
+    "footrule",
+    "rrf",
+    "rra",
+)
+#: These need the votes themselves, and not only their tally.
+NEED_VOTES = ("lehmer", "rrf", "rra")
+_FUSED = {"rrf": reciprocal_rank_scores, "rra": robust_rank_scores}
 _SCORED = {"copeland": copeland_scores, "hodge": hodge_scores, "rank_centrality": centrality_scores}
 
 
@@ -35,7 +49,7 @@ def order_items(
     deadline: float,
     votes: tuple[Votes, Array] | None = None,
 ) -> Outcome:
-    """Apply a rule. Only ``lehmer`` needs the votes. Ties go by name, and never by column."""
+    """Apply a rule. Ties go by name, and never by column."""
     outcome = _apply(tally, pairs, names, method, deadline, votes)
     is_unseen = tally.total("ranked") == 0
     if not is_unseen.any() or is_unseen.all():
@@ -72,6 +86,9 @@ def _apply(
         return _kemeny(pairs, by_name(names), deadline)
     borda = tally.net(lambda sums: (sums.above, sums.below))
     tie_break = _round_off(borda, np.finfo(float).tiny)
+    if method in _FUSED and votes:
+        scores = _FUSED[method](*votes)
+        return _sort_by(scores, _round_off(scores.values, np.finfo(float).tiny), tie_break, names)
     if method != "borda" and pairs:
         scores = _SCORED[method](pairs)
         return _sort_by(scores, _round_off(scores.values, 1e-3), tie_break, names)

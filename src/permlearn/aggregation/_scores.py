@@ -21,6 +21,7 @@ class Scores(NamedTuple):
     label: Array | None = None  #: one for each group of items whose scores are on a common scale
     converged: bool = True
     cyclic_share: float | None = None
+    pvalues: Array | None = None
 
 
 def copeland_scores(pairs: Comparisons) -> Scores:

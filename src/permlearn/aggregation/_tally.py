@@ -68,11 +68,11 @@ def tally_votes(table: Votes, weights: Array, method: str, *, pairs: bool = True
     """Sum what a method needs. Without ``pairs``, rules that need no pairwise counts get none."""
     if weights.max() > 1e280 / len(weights) / table.n_items**2:
         raise InputError("The weights are too large to add up.", "Divide them by a constant.")
-    if method == "borda":
+    if method in ("borda", "rrf", "rra"):
         lengths = table.lengths if isinstance(table, SparseTable) else None
         n_pairs = np.inf if lengths is None else lengths @ (lengths - 1)
         pairs &= min(n_pairs, table.n_items**2) <= MAX_PAIRWISE_ITEMS**2
-    pairs |= method not in ("borda", "lehmer", "footrule")
+    pairs |= method not in ("borda", "lehmer", "footrule", "rrf", "rra")
     bands = (np.frexp(weights)[1] + 7) // 24  # Band 0 runs from 1/256 to 65,536.
     used = bands[weights > 0]
     if used.min() == used.max():

@@ -3,18 +3,30 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from permlearn import __version__
+from permlearn.cli._files import writing_printed
 from permlearn.cli._messages import reporting
 
 Command = Callable[..., None]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+_DOCUMENT = inspect.Parameter(
+    "output",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=None,
+    annotation=Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the tables as .md or .tex.")
+    ],
+)
 
 
 class _Strict(TyperCommand):
@@ -43,18 +55,25 @@ def command(*examples: str) -> Callable[[Command], Command]:
 
 
 def _adapt(function: Command) -> Command:
-    """Show each field of a dataclass parameter as an option, and report errors and warnings."""
+    """Show each field of a dataclass parameter as an option, and report errors and warnings.
+
+    A command without an ``output`` of its own gets one, for the tables that it prints.
+    """
     own = inspect.signature(function).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
 
     def run(context: typer.Context, **options: Any) -> None:
         for name, group in groups.items():
             options[name] = group(**{f.name: options.pop(f.name) for f in fields(group)})
-        with reporting(context):
+        with reporting(context), ExitStack() as stack:
+            if "output" not in own and (output := options.pop("output")):
+                inputs = (value for value in options.values() if isinstance(value, Path))
+                stack.enter_context(writing_printed(output, options.get("json", False), *inputs))
             function(**options, **({"context": context} if "context" in own else {}))
 
     shown = {"context": inspect.signature(run).parameters["context"]}
     shown |= {name: parameter for name, parameter in own.items() if name not in groups}
+    shown.setdefault("output", _DOCUMENT)
     for group in groups.values():
         shown |= inspect.signature(group).parameters
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in shown.values()]

@@ -1,15 +1,18 @@
 """Reading the input and checking the output, as every command does."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import permlearn
+from permlearn._runtime.files import atomic_write
 from permlearn._runtime.messages import Message, message_of
-from permlearn._runtime.options import check_choice, listing
+from permlearn._runtime.options import check_choice, listing, require_extra
 from permlearn.cli._options import Reading
-from permlearn.cli._output import print_json, say
+from permlearn.cli._output import print_json, recording, say
 from permlearn.exceptions import InputError
 
 if TYPE_CHECKING:
@@ -115,8 +118,44 @@ def check_table(output: Path | None, flag: str, *inputs: Path) -> None:
 
 
 def write_table(table: Any, output: Path) -> None:
-    io = permlearn.io
-    io.write_content(io.format_table(table, io.file_suffix(output)), output)
+    """A frame, or several under their names, in any format that `check_table` allows."""
+    permlearn.io.write_table(table, output)
+
+
+def check_figure(path: Path | None, flag: str, *inputs: Path) -> None:
+    """`check_output` for a figure, if one was asked for."""
+    if path:
+        check_output(path, *inputs, flag=flag)
+        check_choice(f"The extension of {flag}", path.suffix.lower(), (".png", ".svg", ".pdf"))
+        require_extra("Plotting", "plot", "matplotlib")
+
+
+def write_figure(name: str, result: Any, path: Path) -> None:
+    """Save what that function of `permlearn.plot` draws, at the size that it chooses."""
+    import matplotlib
+    from matplotlib import pyplot
+
+    matplotlib.use("agg")  # A command opens no window.
+    figure = getattr(permlearn.plot, name)(result).figure
+    with atomic_write(path) as stream:
+        figure.savefig(stream, format=path.suffix[1:].lower(), dpi=150)
+    pyplot.close(figure)
+
+
+@contextmanager
+def writing_printed(output: Path, json: bool, *inputs: Path) -> Iterator[None]:
+    """``-o`` for a command that only prints: its tables, as they are shown, in a document."""
+    import pandas as pd
+
+    if json:
+        raise InputError("-o writes the tables that --json replaces.", "Give one of them.")
+    check_output(output, *inputs)
+    check_choice("The extension of -o", output.suffix.lower(), permlearn.io.DOCUMENT_SUFFIXES)
+    with recording() as printed:
+        yield
+    frames = [pd.DataFrame(rows, columns=header, dtype=object) for header, rows in printed]
+    write_table({f"Table {number}": frame for number, frame in enumerate(frames, 1)}, output)
+    say(f"Wrote {output}.")
 
 
 def report_written(output: Path, what: str, json: bool, **facts: Any) -> None:

@@ -102,8 +102,6 @@ def reporting(context: typer.Context, **renamed: str) -> Iterator[None]:
         warnings.showwarning = lambda message, *_, **__: tell("Note", message)
         try:
             yield
-        except BrokenPipeError:
-            raise
         except (ValueError, OSError, ImportError, MemoryError) as error:
             tell("Error", error if str(error) else "Out of memory. Use fewer rows or items.")
             raise typer.Exit(2) from None

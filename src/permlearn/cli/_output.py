@@ -1,6 +1,8 @@
 """Results on standard output, and progress on standard error."""
 
+import errno
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,16 +14,35 @@ from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
+#: The header and the rows of a table.
+Printed = tuple[list[str], list[Any]]
+_recorders: list[list[Printed]] = []
 
-def _printable(text: Any, stream: TextIO) -> str:
+
+def _printable(text: Any, stream: TextIO | None) -> str:
     """Users' text without control characters, and with escapes for what the stream cannot hold."""
-    plain, encoding = "".join(c if c.isprintable() else " " for c in str(text)), stream.encoding
+    plain = "".join(c if c.isprintable() else " " for c in str(text))
+    encoding = stream.encoding if stream else None
     return plain.encode(encoding, "backslashreplace").decode(encoding) if encoding else plain
+
+
+def _emit(text: str, stream: TextIO | None) -> None:
+    """Write to a stream. If its reader has left, as ``head`` does, the files must still be made."""
+    if stream is None:  # It was closed from the start.
+        return
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL, errno.EBADF):  # Windows gives EINVAL.
+            raise
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def say(text: str = "", *, aside: bool = False) -> None:
     stream = sys.stderr if aside else sys.stdout
-    print(_printable(text, stream), file=stream)
+    _emit(_printable(text, stream) + "\n", stream)
 
 
 def in_words(order: list[Any], most: int = 15) -> str:
@@ -33,16 +54,36 @@ def in_words(order: list[Any], most: int = 15) -> str:
 
 def print_json(result: dict[str, Any]) -> None:
     plain = json.dumps(result, default=lambda value: value.tolist())
-    print(json.dumps(json.loads(plain, parse_constant=lambda _: None)))  # JSON has no NaN.
+    without_nan = json.loads(plain, parse_constant=lambda _: None)
+    _emit(json.dumps(without_nan) + "\n", sys.stdout)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], most: int | None = None
+) -> None:
+    """Print up to ``most`` rows. Whatever is `recording` gets them all."""
+    even = list(zip(*map(_even_decimals, zip(*rows, strict=True)), strict=True))
+    for recorder in _recorders:
+        recorder.append((list(header), even))
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in header:
         table.add_column(Text(_printable(name, sys.stdout)), overflow="fold")
-    for row in zip(*map(_even_decimals, zip(*rows, strict=True)), strict=True):
+    for row in even[:most]:
         table.add_row(*(Text(_printable(cell, sys.stdout)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 160).print(table)
+    console = Console(width=None if sys.stdout and sys.stdout.isatty() else 160)
+    with console.capture() as captured:
+        console.print(table)
+    _emit(captured.get(), sys.stdout)
+
+
+@contextmanager
+def recording() -> Iterator[list[Printed]]:
+    """Keep the tables that are printed within the block."""
+    _recorders.append([])
+    try:
+        yield _recorders[-1]
+    finally:
+        _recorders.pop()
 
 
 def _even_decimals(column: Sequence[Any]) -> Sequence[Any]:

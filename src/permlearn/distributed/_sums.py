@@ -17,7 +17,7 @@ from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.messages import option, with_context
 from permlearn._runtime.options import check_choice, listing
 from permlearn._runtime.threads import blocks, run_alone
-from permlearn.aggregation import METHODS, ConsensusResult, apply_rule, tally_votes
+from permlearn.aggregation import METHODS, NEED_VOTES, ConsensusResult, apply_rule, tally_votes
 from permlearn.distributed._parquet import open_parts
 from permlearn.exceptions import InputError
 from permlearn.io import WEIGHT_NAMES, names_bookkeeping
@@ -60,7 +60,7 @@ def consensus(
         each item. `SparseRankings` are sent to the workers in blocks of rows, and stay sparse. So
         is what `permlearn.read_rankings` returns, which brings its weights and its rule for gaps.
     method : str, default="kemeny"
-        Any method of `permlearn.consensus` but ``"lehmer"``, whose medians are no sums.
+        Any method of `permlearn.consensus` but ``"lehmer"``, ``"rrf"`` and ``"rra"``.
     items : list of str, optional
         The columns of ranks. The default is every column but the weights and the keys of Hive
         partitions, such as ``wave`` in a folder named ``wave=1``.
@@ -83,7 +83,7 @@ def consensus(
     >>> consensus(votes).order
     ['b', 'a']
     """
-    check_choice("method", method, [name for name in METHODS if name != "lehmer"])
+    check_choice("method", method, [name for name in METHODS if name not in NEED_VOTES])
     deadline = now() + check_time_limit(time_limit)
     if isinstance(source, RankingData):
         rankings, weights = with_weights(_apply_gap_rule(source, unranked), weights)

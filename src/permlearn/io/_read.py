@@ -61,13 +61,14 @@ def read_rankings(
         Where the rankings are: a column, a list of columns, a range ``"first..last"``, or the name
         of a survey question. For pairs these are the two sides, and for best and worst the items
         shown.
-    layout : {"ranks", "orders", "text", "scores", "long", "pairs", "best_worst"}, optional
+    layout : {"ranks", "orders", "text", "scores", "long", "pairs", "best_worst", "benchmark"}
         How they are written. With ``"ranks"`` each column is an item and holds its position; with
         ``"orders"`` each column is a position and holds an item; with ``"text"`` one cell holds
         ``b > a = c``; with ``"scores"`` each column is an item and holds its score; with
         ``"long"`` there is a line for each id and item; with ``"pairs"`` each
         row is a match of two sides; and with ``"best_worst"`` each row shows a few items and picks
-        the best and the worst of them.
+        the best and the worst of them. ``"benchmark"`` is a table of methods' results, for which
+        the reader chooses between ``"scores"`` and ``"long"``.
     unranked : {"unknown", "last"}, optional
         What it means that a row leaves an item out. By default it is last on a ballot, and unknown
         in matches, races, scores and label rankings. If the file does not tell, an analysis asks.
@@ -153,7 +154,7 @@ def read_rankings(
         check_choice("weight_kind", weight_kind, WEIGHT_KINDS)
     options = Options(
         ranking=ranking,
-        layout=None if layout is None else check_choice("layout", layout, LAYOUTS),
+        layout=None if layout is None else check_choice("layout", layout, (*LAYOUTS, "benchmark")),
         weights=weights,
         features=[features] if isinstance(features, str) else list(features),
         sheet=sheet,

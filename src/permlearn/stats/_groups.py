@@ -30,7 +30,7 @@ from permlearn.stats._means import (
     count_units,
     stretched_positions,
 )
-from permlearn.stats._populations import Populations, check_dense, choose_unranked, divide
+from permlearn.stats._populations import Populations, check_comparable, choose_unranked, divide
 
 #: The work grows with the square of this.
 MAX_GROUPS = 50
@@ -160,7 +160,12 @@ def compare_groups(
         by = choose_column(ranks, by, None)
     ranks, unranked = choose_unranked(ranks, unranked)
     observed = observe(
-        ranks, sample_weight, weight_kind=weight_kind, groups=groups, time=time, check=check_dense
+        ranks,
+        sample_weight,
+        weight_kind=weight_kind,
+        groups=groups,
+        time=time,
+        check=check_comparable,
     )
     observed.require_whole_counts()
     table = observed.table

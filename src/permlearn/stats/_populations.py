@@ -6,11 +6,25 @@ from typing import Self
 import numpy as np
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import Message, option
 from permlearn._runtime.options import check_choice
 from permlearn.exceptions import InputError
-from permlearn.rankings import Observations, RankingData, Rankings, check_positions, check_rankings
+from permlearn.rankings import (
+    Observations,
+    RankingData,
+    Rankings,
+    check_positions,
+    check_rankings,
+    check_sparse,
+    is_sparse,
+)
 from permlearn.stats._means import Means, estimate_means, mean_positions
+
+# The most memory that a comparison was measured to need for each row and item. Matching the groups'
+# gaps and ties doubles it.
+_PLAIN_CELL_BYTES = 48
+_CELL_BYTES = 96
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,6 +73,19 @@ def divide(observed: Observations, by: Array) -> Populations:
 
 def check_dense(ranks: Table) -> Rankings:
     return check_positions(ranks, check_rankings)
+
+
+def check_comparable(ranks: Table) -> Rankings:
+    """`check_dense`, unless the arrays of a comparison would not fit beside the table."""
+    table = check_positions(ranks, check_sparse if is_sparse(ranks) else check_rankings)
+    is_plain = not (table.gapped | table.tied).any()
+    check_array_size(
+        (len(table), table.n_items),
+        "Comparing groups in a table",
+        "Keep the leading items or a sample of the rows, as permlearn.report.analyze does.",
+        _PLAIN_CELL_BYTES if is_plain else _CELL_BYTES,
+    )
+    return check_rankings(table)
 
 
 def choose_unranked(ranks: Table, unranked: str) -> tuple[Table, str]:

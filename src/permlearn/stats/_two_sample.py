@@ -27,7 +27,7 @@ from permlearn.rankings import (
     share_items,
 )
 from permlearn.stats._gaps import make_comparable
-from permlearn.stats._populations import Populations, check_dense, choose_unranked, divide
+from permlearn.stats._populations import Populations, check_comparable, choose_unranked, divide
 from permlearn.stats._shuffles import (
     Shuffle,
     flip_groups,
@@ -175,8 +175,8 @@ def _pool(
 ) -> Populations:
     """Both samples as one set of rows."""
     tables = share_items(*map(settle_gaps, ranks))
-    a = check_dense(tables[0])
-    b = check_dense(tables[1]).align(a.names, a.n_items)
+    a = check_comparable(tables[0])
+    b = check_comparable(tables[1]).align(a.names, a.n_items)
     sides, labels = [], []
     for side, source, table, own, related in zip("ab", ranks, (a, b), weights, groups, strict=True):
         data = source if isinstance(source, RankingData) else None

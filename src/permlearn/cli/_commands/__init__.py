@@ -8,4 +8,5 @@ from permlearn.cli._app import app
 
 # isort: off
 from permlearn.cli._commands import demo, inspect, evaluate, fit, predict, explain
-from permlearn.cli._commands import consensus, leaderboard, forecast, next, analyze, report, convert
+from permlearn.cli._commands import consensus, leaderboard, forecast, next, compare
+from permlearn.cli._commands import analyze, report, convert

@@ -50,7 +50,7 @@ def analyze(
     data, analysis = analyse_file(file, reading, choosing, by, json, **options)
     tables = analysis.tables()
     if output:
-        _write_tables(tables, output)
+        write_table(tables, output)
     if not json:
         _print_analysis(analysis, tables)
     if members:
@@ -67,19 +67,6 @@ def analyze(
     else:
         for path in filter(None, (output, members)):
             say(f"Wrote {path}.")
-
-
-def _write_tables(tables: dict[str, Any], path: Path) -> None:
-    """A sheet for each table; other formats hold them one below another, with their names."""
-    import pandas as pd
-
-    from permlearn import io
-
-    if io.file_suffix(path) == ".xlsx":
-        io.write_content(io.format_workbook(tables), path)
-    else:
-        stacked = pd.concat({n: t.convert_dtypes() for n, t in tables.items()}, names=["table"])
-        write_table(stacked.reset_index("table"), path)
 
 
 def _print_analysis(analysis: "Analysis", tables: dict[str, Any]) -> None:

@@ -32,7 +32,10 @@ def consensus(
     file: File,
     reading: Reading,
     method: Annotated[
-        str, Option(help="kemeny, borda, copeland, lehmer, hodge, rank_centrality or footrule.")
+        str,
+        Option(
+            help="kemeny, borda, copeland, lehmer, hodge, rank_centrality, footrule, rrf or rra."
+        ),
     ] = "kemeny",
     time_limit: TimeLimit = 30,
     intervals: Annotated[bool, Option("--intervals", help="Add 95% bootstrap intervals.")] = False,
@@ -71,6 +74,8 @@ def consensus(
     table = pd.DataFrame({"position": result.ranks, "item": result.item_names})
     if result.scores is not None:
         table["score"] = result.scores
+    if result.pvalues is not None:
+        table["pvalue"] = result.pvalues
     if intervals:
         seconds = max(start + time_limit - now(), time_limit / 4)
         with progress("Resampling", _RESAMPLES) as advance:
@@ -112,6 +117,8 @@ def consensus(
 def _print_items(table: Any) -> None:
     shown = table.head(_MOST_PRINTED).round(4).round({"mean_position": 2})
     shown["first_choice_share"] = shown["first_choice_share"].map("{:.1%}".format)
+    if "pvalue" in shown:
+        shown["pvalue"] = table["pvalue"].head(_MOST_PRINTED).map("{:.2g}".format)
     header = [name.removesuffix("_share").replace("_", " ").capitalize() for name in shown]
     print_table(header, shown.astype(object).where(shown.notna(), "").itertuples(index=False))
     if len(table) > len(shown):
@@ -136,6 +143,12 @@ def _say_findings(result: Any, method: str) -> None:
         say(f"{result.condorcet_winner} beats every other item head to head.")
     elif result.lower_bound or result.optimal:  # Otherwise the pairs may not have been counted.
         say("No item beats every other head to head.")
+    if result.pvalues is not None:
+        level = 0.05 / len(result.pvalues)
+        say(
+            f"Each p-value is for one item alone. To allow for all of them at 5%, it must be below "
+            f"{level:.2g}, as {(result.pvalues < level).sum():,} are."
+        )
     if result.cyclic_share is not None:
         say(f"Cyclic disagreement: {result.cyclic_share:.1%} of the pairwise margins.")
 

@@ -168,6 +168,6 @@ def _show_parts(result: Any, json: bool) -> None:
 
 
 def _print_head(header: list[str], rows: list[Any]) -> None:
-    print_table(header, rows[:_MOST_LINES])
+    print_table(header, rows, _MOST_LINES)
     if len(rows) > _MOST_LINES:
         say(f"{len(rows) - _MOST_LINES:,} more matter less; --json lists them all.")

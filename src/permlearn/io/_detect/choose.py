@@ -134,7 +134,7 @@ def _search(table: Table, layout: str | None, options: Options, search: LongSear
             if not set(block).isdisjoint(found[0].columns):
                 refuse_rankings_in_columns(table, block)
     if not layout and all(map(_could_be_chance, found)):
-        blocks = _numeric_blocks(columns, free)
+        blocks = numeric_blocks(columns, free)
         if long := search.find_any()[0] if found else None:
             return long
         if not found or (blocks and not found[0].is_strong and found[0].layout == "text"):
@@ -215,10 +215,13 @@ def _find_flags(numeric: set[Column]) -> set[Column]:
     return set()
 
 
-def _numeric_blocks(columns: list[Column], free: set[Column]) -> list[list[Column]]:
+def numeric_blocks(
+    columns: list[Column], free: set[Column], with_flags: bool = False
+) -> list[list[Column]]:
     """The runs of columns that could each be an item."""
     numeric = {c for c in free if c.holds_numbers and not _describes_row(c)}
-    numeric -= _find_flags(numeric)
+    if not with_flags:
+        numeric -= _find_flags(numeric)
     blocks = list(runs(columns, numeric.__contains__))
     return [block for block in blocks if not block[0].is_nested] or blocks
 
@@ -235,7 +238,7 @@ def _take_layout(table: Table, layout: str, columns: list[Column], free: set[Col
     elif layout == "orders" and len(texts) > 1:
         blocks = list(runs(columns, set(texts).__contains__))
     else:
-        blocks = _numeric_blocks(columns, free)
+        blocks = numeric_blocks(columns, free)
     if len(blocks) > 1:
         raise InputError(_SEVERAL, _choices([Reading(block, layout) for block in blocks]))
     if not blocks:

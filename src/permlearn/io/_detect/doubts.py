@@ -49,7 +49,7 @@ def read_other_shape(
         raise doubt
     if widest:
         families = _find_families(blocks)
-        columns = families[0] if families else _without_counts(widest)
+        columns = families[0] if families else without_counts(widest)
         is_all = blocks == [columns]
         raise doubt_numbers(table, columns, is_named=is_all, more=long_offers[:3])
     if long_offers:
@@ -112,7 +112,7 @@ def doubt_numbers(
     return ask(fault, [*offers, *more], *remarks)
 
 
-def _without_counts(columns: list[Column]) -> list[Column]:
+def without_counts(columns: list[Column]) -> list[Column]:
     """A data set's size may stand before the methods' scores: whole numbers, above them all."""
     n_whole = len(list(takewhile(lambda own: not (own.example_numbers % 1).any(), columns)))
     counts = [min(column.example_numbers, default=np.inf) for column in columns[:n_whole]]

@@ -11,6 +11,7 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
 from permlearn.exceptions import InputError
 from permlearn.io._advice import advice, joined
+from permlearn.io._detect.benchmark import settle_benchmark
 from permlearn.io._detect.choose import choose
 from permlearn.io._detect.meaning import find_sides, find_unranked, label_groups, read_time
 from permlearn.io._detect.plausible import refuse_summary_rows
@@ -54,6 +55,8 @@ def interpret(table: Table, options: Options) -> RankingData:
     _refuse_repeated_header(table, options)
     if options.spellings:
         table = _respell(table, options.spellings)
+    if options.layout == "benchmark":
+        options = settle_benchmark(table, options)
     try:
         chosen = choose(table, options)
     except ValueError:  # These are likelier causes.

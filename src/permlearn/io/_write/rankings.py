@@ -27,7 +27,7 @@ from permlearn.io._write.layouts import (
     list_entries,
 )
 from permlearn.io._write.preflib import format_preflib, merge_orders
-from permlearn.io._write.tables import TABLE_SUFFIXES, format_table, write_content
+from permlearn.io._write.tables import DATA_SUFFIXES, format_table, write_content
 from permlearn.rankings import (
     RankingData,
     SparseTable,
@@ -84,7 +84,7 @@ def write_rankings(
     """
     path = Path(path)
     suffix = file_suffix(path)
-    check_choice("The file's extension", suffix, (*TABLE_SUFFIXES, *SUFFIXES))
+    check_choice("The file's extension", suffix, (*DATA_SUFFIXES, *SUFFIXES))
     data = ranks if isinstance(ranks, RankingData) and weights is None else None
     entry_features = None
     if isinstance(ranks, RankingData):

@@ -1,22 +1,82 @@
-"""A table as the bytes of a CSV, TSV, xlsx or Parquet file. Text never becomes a formula."""
+"""A table as the bytes of a file. Text never becomes a formula, or markup."""
 
 import gzip
 import io
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from permlearn._runtime.files import atomic_write
-from permlearn._runtime.options import listing, require_extra
+from permlearn._runtime.options import check_choice, listing, require_extra
 from permlearn.exceptions import InputError
+from permlearn.io._formats.source import file_suffix
 from permlearn.io._table.cells import protect
+from permlearn.io._write.documents import DOCUMENT_SUFFIXES, format_document
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+#: The formats that can be read back, and all the formats.
+DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+TABLE_SUFFIXES = (*DATA_SUFFIXES, *DOCUMENT_SUFFIXES)
+
+
+def write_table(
+    table: pd.DataFrame | Mapping[str, pd.DataFrame], path: str | os.PathLike[str]
+) -> None:
+    """Write a table of results, in the format that the file's extension names.
+
+    Names and other text stay text: in a spreadsheet they are never formulas, and in Markdown and
+    LaTeX they are escaped. Those two formats are for reading, and round to about three decimals.
+
+    Parameters
+    ----------
+    table : DataFrame, or dict of DataFrame
+        An index that has a name or holds labels is written as the first columns. Several tables get
+        a sheet each in a workbook, and a heading each in Markdown and LaTeX. In the other formats
+        they stand one below another, with their names in a column ``table``.
+    path : str or path
+        A file that ends in ``.csv``, ``.tsv``, ``.xlsx``, ``.parquet``, ``.md`` or ``.tex``. An
+        existing file is replaced only once the new one is complete.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_table(pd.DataFrame({"item": ["a*b"], "score": [2 / 3]}), Path(folder, "t.md"))
+    ...     print(Path(folder, "t.md").read_text())
+    | item   |   score |
+    |:-------|--------:|
+    | a\\*b   |   0.667 |
+    """
+    path = Path(path)
+    suffix = check_choice("The file's extension", file_suffix(path), TABLE_SUFFIXES)
+    if isinstance(table, Mapping):
+        content = _format_several({name: _flatten(own) for name, own in table.items()}, suffix)
+    else:
+        content = format_table(_flatten(table), suffix)
+    write_content(content, path)
+
+
+def _flatten(table: pd.DataFrame) -> pd.DataFrame:
+    frame = pd.DataFrame(table)
+    is_numbering = frame.index.names == [None] and frame.index.dtype.kind in "iu"
+    return frame.reset_index(drop=is_numbering)
+
+
+def _format_several(tables: dict[str, pd.DataFrame], suffix: str) -> bytes:
+    if suffix == ".xlsx":
+        return format_workbook(tables)
+    if suffix in DOCUMENT_SUFFIXES:
+        return format_document(tables, suffix)
+    stacked = pd.concat({n: t.convert_dtypes() for n, t in tables.items()}, names=["table"])
+    return format_table(stacked.reset_index("table"), suffix)
 
 
 def format_table(frame: pd.DataFrame, suffix: str) -> bytes:
     """``suffix`` is one of `TABLE_SUFFIXES`."""
+    if suffix in DOCUMENT_SUFFIXES:
+        return format_document({"": frame}, suffix)
     if repeated := listing(frame.columns[frame.columns.duplicated()]):
         raise InputError(f"Two columns would be named {repeated}.", "Rename one, or change layout.")
     if suffix == ".parquet":

@@ -1,0 +1,1 @@
+"""Comparing methods over the tasks of a benchmark."""
