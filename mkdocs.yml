@@ -4,7 +4,7 @@ theme: readthedocs
 nav:
   - index.md
   - conventions.md
-  - Guides: [label-ranking.md, tagging.md, choosing-an-algorithm.md, explaining.md, kernels.md, consensus.md, leaderboard.md, groups.md, effects.md, report.md, models.md, mallows.md, election.md]
+  - Guides: [label-ranking.md, tagging.md, choosing-an-algorithm.md, explaining.md, kernels.md, consensus.md, comparing-methods.md, leaderboard.md, groups.md, effects.md, report.md, models.md, mallows.md, election.md]
   - Reference: [formats.md, cli.md, saved-models.md, scale.md, benchmarks.md, api.md]
   - About: [papers.md, architecture.md]
   - Appendix:

@@ -1,6 +1,8 @@
 """How often the tests report a difference or a misfit, on simulated data with and without one."""
 
+import tempfile
 import warnings
+from pathlib import Path
 
 import common
 import numpy as np
@@ -8,9 +10,9 @@ import pandas as pd
 from common import header, row
 from scipy.stats import rankdata
 
-from permlearn import unranked_last
+from permlearn import SparseRankings, unranked_last
 from permlearn.models import Mallows, Mixture, PlackettLuce
-from permlearn.report import analyze
+from permlearn.report import analyze, write_report
 from permlearn.stats import compare_groups, goodness_of_fit, two_sample_test
 
 #: The items' mean utilities, in standard deviations of the noise.
@@ -222,6 +224,43 @@ def page(_, runs=40):
         row(name, *map(percent, np.mean(claims, axis=0)))
 
 
+def many_items(kind, n_items, rng):
+    tastes = np.linspace(3, 0, n_items)
+    if kind == "200 full rankings":
+        return full(rng.gumbel(tastes, size=(200, n_items)), rng)
+    if kind == "3,000 top-10 lists":
+        orders = [np.argsort(-rng.gumbel(tastes))[:10].tolist() for _ in range(3000)]
+        return SparseRankings.from_orders(orders, unranked="last")
+    n_rows, length = (3000, 8) if kind == "3,000 races of eight" else (40_000, 2)
+    fields = (rng.choice(n_items, length, replace=False) for _ in range(n_rows))
+    return SparseRankings.from_orders(
+        [field[np.argsort(-rng.gumbel(tastes[field]))].tolist() for field in fields]
+    )
+
+
+def deadline(_):
+    header("4,000 items", "Limit 2 s", "Limit 5 s")
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+
+        def write(ranks, seconds):
+            by = np.arange(len(ranks)) % 2
+            write_report(ranks, Path(folder, "page.html"), by=by, time_limit=seconds)
+
+        for kind in (
+            "200 full rankings",
+            "3,000 top-10 lists",
+            "3,000 races of eight",
+            "40,000 matches",
+        ):
+            write(many_items(kind, 400, rng), 2)  # This loads the compiled loops.
+            ranks = many_items(kind, 4000, rng)
+            row(kind, *(common.seconds(common.timed(write, ranks, limit)[0]) for limit in (2, 5)))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    common.run(__doc__, {"groups": groups, "odd_group": odd_group, "fit": fit, "page": page})
+    common.run(
+        __doc__,
+        {"groups": groups, "odd_group": odd_group, "fit": fit, "page": page, "deadline": deadline},
+    )

@@ -101,7 +101,8 @@ def test_borda_takes_more_items_than_a_pairwise_method(rng):
         consensus(ranks)
 
 
-@pytest.mark.parametrize("method", METHODS)
+# The rules that merge lists favour the top, so for them a ranking and its reverse do not cancel.
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("rrf", "rra")])
 @pytest.mark.parametrize("heavy, light", [(1e18, 1), (1e30, 0.1), (0.1, 1e-25)])
 def test_heavy_rows_that_cancel_leave_the_light_ones_to_decide(method, heavy, light):
     ranks = orders("ABCD", "CADB", "DCBA")

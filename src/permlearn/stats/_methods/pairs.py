@@ -1,6 +1,7 @@
 """Signed-rank tests of all the pairs at once, and the sets of methods that they do not separate."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy.stats import rankdata
@@ -32,30 +33,33 @@ def step_down(terms: Array, rng: np.random.Generator) -> Array:
     """
     observed = np.abs(terms.sum(axis=0))
     rising = np.argsort(observed, kind="stable")
-    terms = terms[:, rising]
+    by_pair = terms.T[rising]
+    bounds = observed[rising, None] - 1e-9
     reached = np.zeros(len(rising))
     n_flips = 0
     for signs in _flips(len(terms), len(rising), rng):
         checkpoint()
-        largest = np.maximum.accumulate(np.abs(signs @ terms), axis=1)
-        reached += np.count_nonzero(largest >= observed[rising] - 1e-9, axis=0)
-        n_flips += len(signs)
+        largest = np.abs(by_pair @ signs)
+        for before, own in pairwise(largest):  # NumPy's own accumulation is several times slower.
+            np.maximum(before, own, out=own)
+        reached += np.count_nonzero(largest >= bounds, axis=1)
+        n_flips += signs.shape[1]
     # No pair gets a smaller p-value than a clearer one has.
     pvalues = np.maximum.accumulate(reached[::-1] / n_flips)[::-1]
     return pvalues[np.argsort(rising)]
 
 
 def _flips(n_tasks: int, n_pairs: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Blocks of signs. The very first row flips nothing, so that no p-value is 0."""
+    """Blocks of signs, a column for each flip. The first flips nothing, so no p-value is 0."""
     is_exact = n_tasks - 1 <= np.log2(N_FLIPS)  # Flipping all the tasks changes no statistic.
-    numbers = np.arange(2 ** (n_tasks - 1) if is_exact else N_FLIPS)
-    for block in blocks(len(numbers), 2**19 / max(n_tasks, n_pairs) + 16):
-        own = numbers[block, None]
+    numbers = np.arange(2 ** (n_tasks - 1) if is_exact else N_FLIPS, dtype=np.int16)
+    for block in blocks(len(numbers), min(1024, 2**23 // max(n_tasks, n_pairs) + 1)):
+        own = numbers[block]
         if is_exact:
-            flipped = (own >> np.arange(n_tasks)) % 2 == 1
+            flipped = (own & 2 ** np.arange(n_tasks, dtype=np.int16)[:, None]) > 0
         else:
-            flipped = rng.integers(2, size=(len(own), n_tasks), dtype=bool) & (own > 0)
-        yield 1.0 - 2 * flipped
+            flipped = rng.integers(2, size=(n_tasks, len(own)), dtype=bool) & (own > 0)
+        yield 1.0 - 2.0 * flipped
 
 
 def find_cliques(alike: Array) -> list[list[int]]:
