@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from permlearn._persistence import load_model, save_model
     from permlearn.aggregation import consensus
     from permlearn.io import read_rankings, write_rankings
-    from permlearn.label_ranking import LabelRanker, OutcomeRanker
+    from permlearn.label_ranking import ItemRanker, LabelRanker, OutcomeRanker
     from permlearn.rankings import (
         SparseRankings,
         from_orders,
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "ItemRanker",
     "LabelRanker",
     "OutcomeRanker",
     "SparseRankings",
@@ -50,7 +51,7 @@ _EXPORTS = {
     "inspection": (),
     "io": ("read_rankings", "write_rankings"),
     "kernels": (),
-    "label_ranking": ("LabelRanker", "OutcomeRanker"),
+    "label_ranking": ("ItemRanker", "LabelRanker", "OutcomeRanker"),
     "metrics": (),
     "model_selection": (),
     "models": (),

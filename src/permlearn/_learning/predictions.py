@@ -36,6 +36,16 @@ class Prediction:
         """Each item's probability of being the best."""
         raise NotImplementedError
 
+    def ranks_among(self, offered: Array) -> Array:
+        """Each item's position among those that its row offers, or NaN if it is not on offer."""
+        return rank_offered(self.ranks(), offered)
+
+    def first_among(self, offered: Array) -> Array:
+        """Each item's probability of being the best of those that its row offers."""
+        log_worths = couple_pairs(_demote(self.margins_and_ties()[0], offered))
+        coupled = Utilities(log_worths).first_among(offered)
+        return np.where(offered.all(axis=1, keepdims=True), self.first(), coupled)
+
     def pairwise(self) -> Array:
         """At ``[row, i, j]``, the probability that item i is strictly ahead of item j."""
         margins, ties = self.margins_and_ties()
@@ -86,6 +96,9 @@ class Utilities(Prediction):
     def first(self) -> Array:
         return softmax(self.first_power * self.values, axis=1)
 
+    def first_among(self, offered: Array) -> Array:
+        return softmax(np.where(offered, self.first_power * self.values, -np.inf), axis=1)
+
     def margins_and_ties(self) -> tuple[Array, Array]:
         n_items = self.values.shape[1]
         log_shares = log_softmax(self.values, axis=1)
@@ -132,6 +145,14 @@ class PairMargins(Prediction):
 
     def first(self) -> Array:
         return Utilities(couple_pairs(self._calibrated()), self.first_power).first()
+
+    def ranks_among(self, offered: Array) -> Array:
+        """Solved anew, since the best order of a few items need not be part of that of all."""
+        return rank_offered(replace(self, signs=_demote(self.signs, offered)).ranks(), offered)
+
+    def first_among(self, offered: Array) -> Array:
+        log_worths = couple_pairs(_demote(self._calibrated(), offered))
+        return Utilities(log_worths, self.first_power).first_among(offered)
 
     def margins_and_ties(self) -> tuple[Array, Array]:
         margins = self._calibrated() * (1 - self.draw_rate)
@@ -247,3 +268,15 @@ def mask_unlinked(margins: Array, components: Array | None) -> Array:
         return margins
     i, j = np.triu_indices(len(components), 1)
     return margins * (components[i] == components[j])
+
+
+def rank_offered(ranks: Array, offered: Array) -> Array:
+    """The same order of the offered items, numbered from 1. The others are unranked."""
+    orders = np.argsort(np.where(offered, ranks, np.inf), axis=1)
+    return np.where(offered, order_to_ranks(orders), np.nan)
+
+
+def _demote(margins: Array, offered: Array) -> Array:
+    """Make each item that is not on offer lose to all that are, and to its like in column order."""
+    i, j = np.triu_indices(offered.shape[1], 1)
+    return np.where(offered[:, j], np.where(offered[:, i], margins, -1), 1)

@@ -21,12 +21,20 @@ _LEAST_OVERLAP = 0.4
 
 def sketch_rows(X: Any, table: Rankings | SparseTable) -> Array:
     """What a model keeps of its training rows. ``X`` is from `as_table`."""
-    return _digest_rows(X, table)[:_MOST_KEPT].copy()
+    return keep_sketch(_digest_rows(X, table))
+
+
+def keep_sketch(digests: Array) -> Array:
+    """From the sorted digests of all the rows."""
+    return digests[:_MOST_KEPT].copy()
 
 
 def were_trained_on(sketch: Array, X: Any, table: Rankings | SparseTable) -> bool:
     """Whether a good part of these rows are among those that were sketched."""
-    digests = _digest_rows(X, table)
+    return match_sketch(sketch, _digest_rows(X, table))
+
+
+def match_sketch(sketch: Array, digests: Array) -> bool:
     if len(sketch) == _MOST_KEPT:
         digests = digests[digests <= sketch[-1]]
     return len(digests) > 0 and np.isin(digests, sketch).mean() >= _LEAST_OVERLAP
@@ -34,12 +42,13 @@ def were_trained_on(sketch: Array, X: Any, table: Rankings | SparseTable) -> boo
 
 def _digest_rows(X: Any, table: Rankings | SparseTable) -> Array:
     """Sorted. All the sums wrap around, and so are exact in any order."""
-    inputs, distinct = pd.factorize(_digest_features(X))
+    inputs, distinct = pd.factorize(digest_features(X))
     np.add.at(distinct, inputs, _mix(_digest_rankings(table)))
     return np.sort(_mix(distinct).view(np.int64))
 
 
-def _digest_features(X: Any) -> Array:
+def digest_features(X: Any) -> Array:
+    """A 64-bit number for each row, which equal rows share."""
     keys = _mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
     if sparse.issparse(X):
         return _sum_runs(_bits(X.data) * keys[X.indices], X.indptr)

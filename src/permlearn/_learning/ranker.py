@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from permlearn._learning.features import as_table, column_names
+from permlearn._learning.offered import check_offered
 from permlearn._learning.predictions import Prediction
 from permlearn._learning.provenance import sketch_rows
 from permlearn._runtime.arrays import Array, Table
@@ -117,24 +118,27 @@ class RankingsOutput(BaseEstimator):
         self.training_sketch_ = sketch_rows(features, table)
         return self
 
-    def predict(self, X: Table) -> Any:
+    def predict(self, X: Table, *, among: Any = None) -> Any:
         """Predict a ranking for each row.
 
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (rows, features)
             The features. A frame's columns are matched to the fitted ones by name.
+        among : array-like or data frame of bool, of shape (rows, n) or (n,), optional
+            Which items each row has on offer. A frame's columns are matched to the items by name.
+            A list of names offers those items in every row.
 
         Returns
         -------
         ndarray of shape (rows, n)
-            Each item's position, from 1. The columns are ``item_names_``, and `set_output` makes
-            the result a frame that bears those names.
+            Each item's position, from 1, or NaN if it is not on offer. The columns are
+            ``item_names_``, and `set_output` makes the result a frame that bears those names.
         """
         check_is_fitted(self)
-        return self._name_items(self._predict(X), X)
+        return self._name_items(self._predict(X, among), X)
 
-    def predict_top(self, X: Table, k: int = 1) -> Array:
+    def predict_top(self, X: Table, k: int = 1, *, among: Any = None) -> Array:
         """Predict the first items of each row's ranking.
 
         Where the labels are many, no table of rows by labels is ever held.
@@ -145,6 +149,8 @@ class RankingsOutput(BaseEstimator):
             The features. A frame's columns are matched to the fitted ones by name.
         k : int
             How many items to give, at most n.
+        among : array-like or data frame of bool, optional
+            The items on offer, as in `predict`. Each row must offer at least k.
 
         Returns
         -------
@@ -158,10 +164,10 @@ class RankingsOutput(BaseEstimator):
             raise InputError(
                 option("k", text="k") + f" is {k:,}, but there are only {n_items:,} items."
             )
-        return self.item_names_[self._predict_top(X, int(k))]
+        return self.item_names_[self._predict_top(X, int(k), among)]
 
     @available_if(lambda self: self._answers("first"))
-    def predict_first(self, X: Table) -> Any:
+    def predict_first(self, X: Table, *, among: Any = None) -> Any:
         """Predict each item's probability of being the best.
 
         Items that tie for first place, such as the tags of a document, share it evenly. The item
@@ -173,6 +179,8 @@ class RankingsOutput(BaseEstimator):
         ----------
         X : array-like, data frame or sparse matrix of shape (rows, features)
             The features. A frame's columns are matched to the fitted ones by name.
+        among : array-like or data frame of bool, optional
+            The items on offer, as in `predict`. The others have no chance.
 
         Returns
         -------
@@ -180,7 +188,7 @@ class RankingsOutput(BaseEstimator):
             Rows that add up to 1, as a frame after `set_output`.
         """
         check_is_fitted(self)
-        return self._name_items(self._predict_first(X), X)
+        return self._name_items(self._predict_first(X, among), X)
 
     @available_if(lambda self: self._answers("pairs"))
     def predict_pairwise(self, X: Table) -> Array:
@@ -275,28 +283,50 @@ class RankingsOutput(BaseEstimator):
         """Whether the ranker has the method for this question, even before it is fitted."""
         return True
 
-    def _predict(self, X: Table) -> Array:
-        return self._collect(X, "ranks", lambda found: found.ranks(), np.int64)
+    def _predict(self, X: Table, among: Any = None) -> Array:
+        if among is None:
+            return self._collect(X, "ranks", lambda found: found.ranks(), np.int64)
+        return self._collect(X, "ranks", lambda found, own: found.ranks_among(own), among=among)
 
-    def _predict_first(self, X: Table) -> Array:
-        return self._collect(X, "first", lambda found: found.first())
+    def _predict_first(self, X: Table, among: Any = None) -> Array:
+        if among is None:
+            return self._collect(X, "first", lambda found: found.first())
+        return self._collect(X, "first", lambda found, own: found.first_among(own), among=among)
 
     def _predict_pairwise(self, X: Table) -> Array:
         return self._collect(X, "pairs", lambda found: found.pairwise(), n_axes=2)
 
-    def _predict_top(self, X: Table, k: int) -> Array:
+    def _predict_top(self, X: Table, k: int, among: Any = None) -> Array:
         """The columns of the first k items, in memory that does not grow with the items."""
         X = self._check_features(X)
         check_array_size((X.shape[0], k), "The result", "Predict fewer rows at a time.")
-        return self.item_order_[np.vstack([part.top(k) for part in self._predictions(X, "ranks")])]
+        if among is None:
+            tops = [found.top(k) for found in self._predictions(X, "ranks")]
+        else:
+            parts = self._with_offered(X, "ranks", among, least=k)
+            tops = [found.ranks_among(own).argsort(axis=1)[:, :k].copy() for found, own in parts]
+        return self.item_order_[np.vstack(tops)]
+
+    def _with_offered(
+        self, X: Any, question: Question, among: Any, least: int = 1
+    ) -> Iterator[tuple[Any, ...]]:
+        """Each block's prediction; with ``among``, followed by the items that its rows offer."""
+        if among is None:
+            yield from zip(self._predictions(X, question))
+            return
+        offered = check_offered(among, self.item_names_, X.shape[0], least)
+        for prediction in self._predictions(X, question):
+            yield prediction, offered[: len(prediction), self.item_order_]
+            offered = offered[len(prediction) :]
 
     def _collect(
         self,
         X: Table,
         question: Question,
-        answer: Callable[[Prediction], Array],
+        answer: Callable[..., Array],
         dtype: type = np.float64,
         n_axes: int = 1,
+        among: Any = None,
     ) -> Array:
         """Each block's answer, with one or two axes of items, put back in the order of y."""
         X = self._check_features(X)
@@ -310,8 +340,8 @@ class RankingsOutput(BaseEstimator):
         result: Array = np.empty(shape, dtype)
         columns: Any = np.ix_(*[self.item_order_] * n_axes)
         start = 0
-        for prediction in self._predictions(X, question):
-            block = answer(prediction)
+        for arguments in self._with_offered(X, question, among):
+            block = answer(*arguments)
             result[start : start + len(block), *columns] = block
             start += len(block)
         return result

@@ -107,14 +107,14 @@ class WordEncoder:
         return sparse.csr_array(sparse.hstack(parts, format="csr"))
 
     def _make_vectoriser(self, number: int) -> TfidfVectorizer:
-        analyzer = _split_words if number in self.split_ else _as_one_word
+        analyzer = split_words if number in self.split_ else _as_one_word
         return TfidfVectorizer(analyzer=analyzer, sublinear_tf=True)
 
     def _state_lengths(self) -> Lengths:
         return {"w": sum(map(len, self.vocabularies_.values()))}
 
 
-def _split_words(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 
 from permlearn._learning.predictions import (
     PLAIN_SLOPES,
@@ -109,18 +109,26 @@ def _fit_tie_slopes(utilities: Array, task: Task, rng: np.random.Generator) -> A
 def _fit_first_power(log_worths: Array, task: Task) -> float:
     """The power of the first inputs' worths that best predicts their first places.
 
-    Items that tie for first place share it, and a row with gaps does not show one.
+    Items that tie for first place share it, and a row with gaps shows the first of its own items.
     """
     summing = task.summing[: len(log_worths)]
     table = check_sparse(task.observed.table[summing.indices])
-    is_first = (table.levels == 1) & ~table.gapped[table.entry_rows]
-    if not is_first.any():
-        return 1.0
-    rows = table.entry_rows[is_first]
-    weights = summing.data[rows] / np.bincount(rows)[rows]
-    cells = task.input_of_row[summing.indices[rows]], table.indices[is_first]
+    inputs = task.input_of_row[summing.indices]
+    weights = summing.data * (table.n_levels > 1)
+    rows = table.entry_rows
+    entries = log_worths[inputs[rows], table.indices]
+    is_first = table.levels == 1
+    n_first = np.bincount(rows, is_first)[rows]
+    winners = (weights[rows] * is_first / n_first) @ entries
+    gapped = np.flatnonzero(table.gapped & (weights > 0))
+    complete = np.bincount(inputs, weights * ~table.gapped, len(log_worths))
 
     def loss(power: float) -> float:
-        return (power - 1) ** 2 / 2 - weights @ log_softmax(power * log_worths, axis=1)[cells]
+        totals = complete @ logsumexp(power * log_worths, axis=1)
+        if len(gapped):
+            starts = table.indptr[:-1][table.lengths > 0]
+            by_row = np.logaddexp.reduceat(power * entries, starts)
+            totals += weights[gapped] @ by_row[np.searchsorted(starts, table.indptr[gapped])]
+        return (power - 1) ** 2 / 2 + totals - power * winners
 
     return float(minimize_scalar(loss, bounds=(0.01, 8), options={"xatol": 1e-3}).x)

@@ -187,18 +187,18 @@ class ConformalRanker(RankingsOutput):
         """The names of the features, if they had any."""
         return self.ranker_.feature_names_in_
 
-    def _predict(self, X: Table) -> Array:
-        return np.asarray(self.ranker_.predict(X))
+    def _predict(self, X: Table, among: Any = None) -> Array:
+        return np.asarray(self.ranker_.predict(X, **_if_given(among)))
 
-    def _predict_top(self, X: Table, k: int) -> Array:
+    def _predict_top(self, X: Table, k: int, among: Any = None) -> Array:
         ranker, features = last_step(self.ranker_, X)
         if isinstance(ranker, RankingsOutput):
-            return ranker._predict_top(features, k)
-        return super()._predict_top(X, k)
+            return ranker._predict_top(features, k, among)
+        return np.argsort(self._predict(X, among), axis=1, kind="stable")[:, :k]
 
-    def _predict_first(self, X: Table) -> Array:
+    def _predict_first(self, X: Table, among: Any = None) -> Array:
         ranker, X = last_step(self.ranker_, X)
-        return np.asarray(ranker.predict_first(X))
+        return np.asarray(ranker.predict_first(X, **_if_given(among)))
 
     def _predict_pairwise(self, X: Table) -> Array:
         ranker, X = last_step(self.ranker_, X)
@@ -276,6 +276,11 @@ def _find_reach(scores: Array, weights: Array, n_units: float, coverage: float) 
         "Give more rows, or raise " + option("calibration_size", text="calibration_size") + ".",
     )
     return np.full(1, 1e9)
+
+
+def _if_given(among: Any) -> dict[str, Any]:
+    """Another library's ranker need not know the argument."""
+    return {} if among is None else {"among": among}
 
 
 def last_step(ranker: Any, X: Any = None) -> tuple[Any, Any]:

@@ -1,7 +1,7 @@
 """What a learner is: it states its cost, fits a `Task`, and predicts for new inputs."""
 
 from collections.abc import Callable
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
@@ -48,6 +48,10 @@ class Learner(Generic[Given, Asked]):
     def predictor(self) -> Callable[[Asked], Array]:
         """`predict`, after any set-up that many blocks of rows can share."""
         return self.predict
+
+
+def affordable(members: dict[str, Learner], task: Any) -> dict[str, Learner]:
+    return {name: member for name, member in members.items() if member.cost(task) <= 1}
 
 
 @saved_as("part.Constant")

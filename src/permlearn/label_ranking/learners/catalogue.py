@@ -7,7 +7,7 @@ from scipy import sparse
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import check_array_size
-from permlearn.label_ranking.learners.base import Constant, Learner
+from permlearn.label_ranking.learners.base import Constant, Learner, affordable
 from permlearn.label_ranking.learners.blend import Blend
 from permlearn.label_ranking.learners.boosting import Boosting
 from permlearn.label_ranking.learners.borda import Borda
@@ -84,7 +84,7 @@ def choose_regressor(name: str, task: Task) -> Learner:
     if not task.folds:
         return Constant()
     if name == "auto":
-        return Blend().of(_affordable(default_regressors(task), task))
+        return Blend().of(affordable(default_regressors(task), task))
     return REGRESSORS[name]()
 
 
@@ -149,11 +149,7 @@ def _choose_listwise(name: str, task: Task) -> dict[str, Learner]:
         return {"listwise linear": ListwiseLinear()}
     if name == "neural":
         return {"listwise neural": ListwiseNetwork()}
-    return _affordable(default_listwise(task), task)
-
-
-def _affordable(members: dict[str, Learner], task: Task) -> dict[str, Learner]:
-    return {name: member for name, member in members.items() if member.cost(task) <= 1}
+    return affordable(default_listwise(task), task)
 
 
 def _has_words(task: Task) -> bool:

@@ -1,0 +1,154 @@
+"""The logit: a utility that is linear in the features, and in those of their products that help."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+
+from permlearn._runtime.arrays import Array
+from permlearn._runtime.state import Lengths, require, saved_as
+from permlearn._runtime.threads import map_threads
+from permlearn.label_ranking.items.offers import Offers, principal_axes
+from permlearn.label_ranking.items.products import (
+    Product,
+    Ridge,
+    add_terms,
+    fit_ridges,
+    make_ridge,
+    tune_ridge,
+)
+from permlearn.label_ranking.items.task import SetTask
+from permlearn.label_ranking.learners.base import Learner
+
+#: The terms of a plain logit. The *context* is the features that the lines of a set share.
+PLAIN_TERMS = ("features", "items", "words", "items by context")
+CROSSED_TERMS = ("context by features", "items by features", "squares", "words by all")
+# Products are taken of so many leading principal components.
+_MOST_CROSSED = 32
+_MOST_CROSSED_WITH_WORDS = 8
+_MOST_COEFFICIENTS = 2**21
+# What medium effort affords: multiplications in one pass over a term, beyond a few for each line;
+# and lines in the folds that choose the priors.
+_MOST_WORK = 2e7
+_MOST_TUNING_LINES = 60_000
+# A term that gains less held-out log-likelihood than this may owe it to chance.
+_LEAST_GAIN = 1.5
+
+
+@saved_as("part.Logit")
+class Logit(Learner[SetTask, Offers]):
+    """The terms are tried in turn, each under a prior of its own, on what the earlier ones leave.
+
+    The features come before the items' own worths, so that they get the credit for all that they
+    explain, and a new item gets it too. Those that are kept are then fitted together.
+    """
+
+    output = "utilities"
+    _state = {
+        "centre_": "f8 e",
+        "axes_": "f8 e a",
+        "context_axes_": "f8 e b",
+        "terms_": list[str],
+        "coef_": "f4 p",
+    }
+
+    def __init__(self, crossed: bool = True) -> None:
+        self.crossed = crossed
+
+    def fit(self, task: SetTask, rng: np.random.Generator) -> Array:
+        logging.getLogger("permlearn.progress").info("Fitting the logit")
+        self._find_axes(task.offers)
+        makers = self._term_makers(task.offers)
+        names = PLAIN_TERMS + CROSSED_TERMS * (self.crossed and bool(task.folds))
+        ridges, starts = self._choose_terms(task, {name: makers[name] for name in names})
+        self.terms_ = list(ridges)
+        self.coef_ = np.zeros(0, np.float32)
+        #: Each fold's utilities of all the lines, from which the boosted trees start.
+        self._fold_utilities = [np.zeros(len(task.offers))] * len(task.folds)
+        if not ridges:
+            return task.held_out(self._fold_utilities)
+
+        chosen = list(ridges.values())
+        terms = [ridge.term for ridge in chosen]
+        # A fold starts from its own fit or from 0, as any other has seen its test sets.
+        zero = np.zeros(sum(term.size for term in terms))
+        jobs = zip(task.folds, starts + [zero] * len(task.folds), strict=False)
+        fits = map_threads(
+            lambda job: fit_ridges(task, job[0].train, chosen, job[1]), jobs, task.n_jobs
+        )
+        self._fold_utilities = [add_terms(terms, fit) for fit in fits]
+        start = np.mean(fits or [zero], axis=0)
+        self.coef_ = fit_ridges(task, task.weights, chosen, start).astype(np.float32)
+        return task.held_out(self._fold_utilities)
+
+    def predict(self, inputs: Offers) -> Array:
+        if not self.terms_:
+            return np.zeros(len(inputs))
+        makers = self._term_makers(inputs)
+        return add_terms([makers[name]() for name in self.terms_], self.coef_)
+
+    def _find_axes(self, offers: Offers) -> None:
+        """Turning the features to their principal axes changes no prior, but speeds up the fit."""
+        plain = offers.plain
+        varying = offers.varying[: offers.n_plain]
+        self.centre_ = plain.mean(axis=0, dtype=np.float64)
+        columns = np.eye(offers.n_plain)
+        self.axes_ = columns[:, varying] @ principal_axes(offers.centred(plain[:, varying]))
+        context = plain[offers.indptr[:-1]][:, ~varying] - self.centre_[~varying]
+        self.context_axes_ = columns[:, ~varying] @ principal_axes(context)
+
+    def _term_makers(self, offers: Offers) -> dict[str, Callable[[], Product]]:
+        dtype = offers.dense.dtype
+        plain = offers.plain - self.centre_.astype(dtype)
+        features = plain @ self.axes_.astype(dtype)
+        context = plain @ self.context_axes_[:, :_MOST_CROSSED].astype(dtype)
+        # What the lines of a set share changes no chance, and would only slow the fit.
+        contrasts = offers.centred(features)
+        leading = features[:, :_MOST_CROSSED]
+        few = slice(_MOST_CROSSED_WITH_WORDS)
+        return {
+            "features": lambda: Product.linear(contrasts),
+            "items": lambda: Product(offers.items, np.ones((len(offers), 1), dtype)),
+            "words": lambda: Product(offers.words, np.ones((len(offers), 1), dtype)),
+            "items by context": lambda: Product(offers.items, context),
+            "context by features": lambda: Product(context, contrasts[:, :_MOST_CROSSED]),
+            "items by features": lambda: Product(offers.items, leading),
+            "squares": lambda: Product(leading, leading),
+            "words by all": lambda: Product(
+                offers.words, np.hstack([features[:, few], context[:, few], offers.indicators])
+            ),
+        }
+
+    def _choose_terms(
+        self, task: SetTask, makers: dict[str, Callable[[], Product]]
+    ) -> tuple[dict[str, Ridge], list[Array]]:
+        """The terms that help, and the coefficients of them all in each of the first folds."""
+        n_lines = len(task.offers)
+        folds = task.folds[: max(1, int(_MOST_TUNING_LINES * task.effort / n_lines))]
+        offsets = [np.zeros(n_lines) for _ in folds]
+        fits = [np.zeros(0)] * len(folds)
+        loss = sum(task.lists.loss(offsets[0], fold.test)[0] for fold in folds)
+        ridges = {}
+        for name, make in makers.items():
+            term = make()
+            is_product = term.right.shape[1] > 1
+            most_work = _MOST_WORK * task.effort + 20 * n_lines
+            is_costly = term.size > _MOST_COEFFICIENTS or term.work > most_work
+            if term.size == 0 or (is_product and is_costly):
+                continue
+            if not folds:
+                ridges[name] = make_ridge(term, 0, task.weights[task.offers.sets] / 4)
+                continue
+            tuned = tune_ridge(task, folds, offsets, term, -2 if ridges else 0)
+            # The first term stays however little it gains, so that there is an order to give.
+            if ridges and tuned.loss > loss - _LEAST_GAIN:
+                continue
+            ridges[name] = tuned.ridge
+            loss = tuned.loss
+            for number, fit in enumerate(tuned.fits):
+                offsets[number] += term.utilities(fit)
+                fits[number] = np.append(fits[number], fit)
+        return ridges, fits
+
+    def _check_state(self, lengths: Lengths) -> None:
+        require(set(self.terms_) <= {*PLAIN_TERMS, *CROSSED_TERMS}, "terms_ is unknown")
