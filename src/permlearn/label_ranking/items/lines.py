@@ -48,7 +48,7 @@ class Lines:
 
     @classmethod
     def read(cls, frame: pd.DataFrame, keys: Keys, features: list[Hashable]) -> "Lines":
-        for role, names in zip(("id", "item", "person"), (keys.ids, [keys.item], [keys.person])):
+        for role, names in {"id": keys.ids, "item": [keys.item], "person": [keys.person]}.items():
             if absent := [name for name in names if name is not None and name not in frame]:
                 raise InputError(
                     f"The table has no {role} column {absent[0]!r}, but {listing(frame, 12)}.",

@@ -23,7 +23,7 @@ _TRAINING_TYPE = np.float32
 
 @dataclass(frozen=True, eq=False)
 class Offers:
-    """The lines of each set are adjacent. In training the best comes first, which no learner sees."""
+    """The lines of each set are adjacent. In training, the best comes first."""
 
     indptr: Array  #: where each set's lines begin
     dense: Array  #: numbers and indicators, and then the effects of rare categories

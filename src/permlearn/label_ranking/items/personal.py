@@ -16,9 +16,9 @@ from permlearn.label_ranking.items.task import SetTask
 from permlearn.label_ranking.learners.base import Learner
 from permlearn.rankings import SparseTable
 
-# What medium effort affords: principal components that tastes are about, and lines to fit their law.
+# What medium effort affords: components that tastes are about, and lines to fit their law to.
 _MOST_TASTES = 14
-_MOST_LAW_LINES = 30_000
+_MOST_LAW_LINES = 16_000
 _N_FITTING_DRAWS = 16
 _N_DRAWS = 64
 

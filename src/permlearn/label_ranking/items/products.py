@@ -99,7 +99,7 @@ def make_ridge(term: Product, level: int, by_line: Array) -> Ridge:
 def tune_ridge(
     task: SetTask, folds: list[Fold], offsets: list[Array], term: Product, first_level: int
 ) -> Tuned:
-    """Fit a term to what each fold's offsets leave, under the prior with the least held-out loss."""
+    """Fit a term to what each fold's offsets leave, under the prior that predicts best."""
     by_line = task.lists.differentiate(offsets[0], folds[0].train)[1]
     unit = make_ridge(term, 0, by_line)
     best = Tuned(unit, [np.zeros(term.size)] * len(folds), np.inf)

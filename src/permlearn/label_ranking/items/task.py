@@ -127,7 +127,7 @@ def entries_of(table: SparseTable, rows: Array) -> Array:
 def _make_folds(
     sampling: Sampling, n_lines: int, effort: float, rng: np.random.Generator
 ) -> list[Fold]:
-    """Five folds, or as many of them as the effort affords. Large data can spare less than a fifth."""
+    """Five folds, or as many of them as the effort affords. Large data hold out a tenth."""
     n_used = int(np.clip(_MOST_FOLD_LINES * effort**2 / n_lines, 1, 5))
     n_folds = 10 if n_lines > _MOST_FOLD_LINES * max(effort, 1) else 5
     folds = islice(deal_folds(sampling, n_folds, rng), n_used)

@@ -49,8 +49,8 @@ class SetTrees(Learner[SetTask, Offers]):
         if self.logit_ is not None:
             starts[:, cells] = self.logit_._fold_utilities
         # Larger data take longer steps, so that the number of rounds stays about the same.
-        rate = 0.08 * max(len(task.table) / 4000, 1) ** 0.25 / task.effort**0.6
-        growth = Growth(self.depth, min(rate, 0.4), int(300 * task.effort**0.7))
+        rate = 0.12 * max(len(task.table) / 4000, 1) ** 0.25 / task.effort**0.5
+        growth = Growth(self.depth, min(rate, 0.4), int(200 * task.effort**0.6))
         groves = boost(
             X,
             StrictLists.from_table(task.table, cells).differentiate,

@@ -20,8 +20,9 @@ from permlearn.exceptions import ApproximationWarning
 Objective = Callable[[Array, Array], tuple[Array, Array, Array]]
 
 # The folds grow this many trees between two looks at their held-out loss.
-_ROUNDS_A_TURN = 10
+_ROUNDS_A_TURN = 5
 _ROW_SHARE = 0.7
+_N_BINS = 64
 
 
 class Growth(NamedTuple):
@@ -101,7 +102,7 @@ def boost(
 
     n_threads = max(1, count_threads(n_jobs) // len(folds))
     matrix = xgboost.QuantileDMatrix(
-        X, np.zeros(starts[0].shape, np.float32), max_bin=128, nthread=n_threads
+        X, np.zeros(starts[0].shape, np.float32), max_bin=_N_BINS, nthread=n_threads
     )
     settings = {
         "max_depth": growth.depth,
@@ -109,7 +110,7 @@ def boost(
         "lambda": 10,
         "min_child_weight": 2,
         "colsample_bynode": 0.4,
-        "max_bin": 128,
+        "max_bin": _N_BINS,
         "base_score": 0,
         "nthread": n_threads,
         "seed_per_iteration": True,  # So that the thread which grows a tree is immaterial.
