@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from permlearn import (
+    ItemRanker,
     LabelRanker,
     OutcomeRanker,
     embeddings,
@@ -56,6 +57,18 @@ def _as_sparse(ranks):
     return sparse.csr_array(np.hstack([ranks.to_numpy() == 2, np.eye(24, 1998) / 4]))
 
 
+def _long_table(n_items):
+    """Sets of three lines, and the choices of persons who want a high or a low x."""
+    lines = np.arange(480)
+    table = pd.DataFrame({"id": lines // 3, "item": lines % n_items, "x": np.sin(lines**2.0)})
+    table["who"] = table["id"] % 4
+    table["query"] = "word" + (table["id"] % 5).astype(str)
+    table["title"] = [f"line {line} has word{line % 7}" for line in lines]
+    utilities = np.where((table["who"] > 1) | (n_items == 3), table["x"], -table["x"]) ** 3
+    utilities += np.cos(table["item"] * table["who"] * (n_items > 3)) + (table["x"] > 0.5)
+    return table, utilities.groupby(table["id"]).rank()
+
+
 def _ranker(*args):
     return LabelRanker(*args, effort="low", random_state=0)
 
@@ -78,6 +91,8 @@ EXAMPLES = {
     "ranker-sparse": _ranker(),
     "ranker-hamming": _ranker("hamming", "knn"),
     "ranker-lehmer": _ranker("lehmer", "linear"),
+    "items": ItemRanker("id", "item", random_state=0),
+    "items-personal": ItemRanker("id", "item", "who", random_state=0, effort="low"),
     "neighbors-luce": NeighborsLabelRanker(),
     "neighbors-mallows": NeighborsLabelRanker("mallows"),
     "labelwise": LabelwiseRanker(),
@@ -124,6 +139,8 @@ def _takes_features(model):
 
 def fit(name):
     (X, ranks), model = _data(), EXAMPLES[name]
+    if name.startswith("items"):
+        return model.fit(*_long_table(3 if name == "items" else 16))
     if name == "ranker-constant":
         return model.fit(X[["x"]] * 0, ranks)
     if name == "ranker-words-tied":
@@ -149,6 +166,8 @@ def fit(name):
 
 
 def answers(model):
+    if isinstance(model, ItemRanker):
+        return {"predict_first": model.predict_first(_long_table(5)[0][:12]).tolist()}
     if isinstance(model, models.Ratings):
         return {"summary": model.summary().to_numpy().tolist()}
     rows = _data()[0 if _takes_features(model) else 1][:6]

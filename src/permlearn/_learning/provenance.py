@@ -54,7 +54,7 @@ def digest_features(X: Any) -> Array:
         return _sum_runs(_bits(X.data) * keys[X.indices], X.indptr)
     digests = np.zeros(len(X), np.uint64)
     if isinstance(X, pd.DataFrame):
-        is_number = np.array([kind.kind in "biuf" for kind in X.dtypes])
+        is_number = np.array([kind.kind in "biuf" for kind in X.dtypes], bool)
         for number in np.flatnonzero(~is_number):
             digests += (
                 pd.util.hash_array(X.iloc[:, number].astype(str).to_numpy(object)) * keys[number]

@@ -41,6 +41,13 @@ def read_model_features(
     names = model.feature_names_in_.tolist()
     encoder = getattr(model, "ranker_", model).encoder_
     as_text = [names[number] for number in encoder.text_columns]
+    return read_columns(names, as_text, file, reading, json)
+
+
+def read_columns(
+    names: list[str], as_text: list[str], file: Path, reading: Reading, json: bool
+) -> tuple[Any, Any, Any]:
+    """The same three frames, for a model that takes these columns."""
     X, ids = permlearn.io.read_features(file, names, as_text, _table_options(reading))
     say(f"{file.name}: {len(X):,} rows with the model's {len(names)} features.", aside=json)
     return X[names], ids, X.drop(columns=names)
@@ -77,23 +84,30 @@ def _table_options(reading: Reading, *more: str) -> Any:
     return permlearn.io.Options(**{name: given[name] for name in names if name in given})
 
 
+def inherit_layout(reading: Reading, context: dict[str, Any], items: list[Any]) -> Reading:
+    """The options that found the training file's rankings, unless others are given."""
+    if reading.layout is not None or reading.ranking is not None:
+        return reading
+    before = context.get("reading", {})
+    inherited = {
+        name: before[name]
+        for name in _INHERITED
+        if name in before and getattr(reading, name) is None
+    }
+    if isinstance(inherited.get("ranking"), str):
+        inherited["ranking"] = [inherited["ranking"]]
+    elif inherited.get("layout") == "scores":
+        inherited["ranking"] = items
+    return replace(reading, **inherited)
+
+
 def read_model_rankings(
     model: Any, context: dict[str, Any], file: Path, reading: Reading, json: bool, *needed: str
 ) -> "RankingData":
     """Read as the training file was read, unless told otherwise, and align to the model's items."""
     items, before = model.item_names_.tolist(), context.get("reading", {})
     unranked = reading.unranked or before.get("unranked")
-    if reading.layout is None and reading.ranking is None:
-        inherited = {
-            name: before[name]
-            for name in _INHERITED
-            if name in before and getattr(reading, name) is None
-        }
-        if isinstance(inherited.get("ranking"), str):
-            inherited["ranking"] = [inherited["ranking"]]
-        elif inherited.get("layout") == "scores":
-            inherited["ranking"] = items
-        reading = replace(reading, **inherited)
+    reading = inherit_layout(reading, context, items)
     # Gaps are filled only after alignment, so that items absent from the file join the same tie.
     data = load(file, replace(reading, unranked=unranked and "unknown"), json, *needed)
     unranked = unranked or data.unranked

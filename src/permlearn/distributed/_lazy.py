@@ -15,6 +15,7 @@ from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.threads import run_alone
 from permlearn.exceptions import InputError
 from permlearn.kernels import RankingKernel
+from permlearn.label_ranking import ItemRanker
 from permlearn.models import Mixture
 from permlearn.rankings import RankingData, extract_values, match_names, settle_gaps
 
@@ -90,6 +91,8 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
     X : Dask frame, Dask array or RankingData
         The rows to predict for, with the columns that the estimator was fitted on. Of what
         `permlearn.read_rankings` returns, a ranker gets the features and any other the rankings.
+        For an `ItemRanker`, a frame is first shuffled so that each id is whole, and keeps its
+        index.
     method : str, default="predict"
         ``"predict"``, or another method that gives one answer a row, such as ``"predict_proba"``.
 
@@ -109,6 +112,8 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
     check_choice("method", method, [name for name in dir(estimator) if name.startswith(_METHODS)])
     if isinstance(X, RankingData):
         X = _as_partitions(X, estimator)
+    if isinstance(ranker := final_estimator(estimator), ItemRanker):
+        X = _gather_sets(X, ranker.id_column if ranker is not estimator else ranker.id_columns_)
     if isinstance(X, da.Array):
         X = X.rechunk({1: -1})
         rows, parts = X.chunks[0], X.to_delayed().ravel().tolist()
@@ -149,6 +154,13 @@ def _as_partitions(data: RankingData, estimator: Any) -> Any:
         settle_gaps(data)  # It asks, if what they mean is unknown.
         frame = data.ranks
     return dd.from_pandas(frame, chunksize=_PARTITION_ROWS, sort=False)
+
+
+def _gather_sets(X: Any, ids: Any) -> Any:
+    """The same lines, with all those of an id in one partition."""
+    if not isinstance(X, dd.DataFrame):
+        raise InputError("An ItemRanker needs a Dask frame.", "Convert X with its id as a column.")
+    return X.shuffle(ids, shuffle_method="tasks")
 
 
 def _answer(estimator: Any, method: str, rows: Any, empty: Array) -> Array:

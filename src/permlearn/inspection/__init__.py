@@ -8,5 +8,13 @@ from permlearn.inspection._effect import feature_effect
 from permlearn.inspection._explain import Explanation, explain
 from permlearn.inspection._importance import feature_importance
 from permlearn.inspection._pairs import pair_importance
+from permlearn.inspection._words import word_effects
 
-__all__ = ["Explanation", "explain", "feature_effect", "feature_importance", "pair_importance"]
+__all__ = [
+    "Explanation",
+    "explain",
+    "feature_effect",
+    "feature_importance",
+    "pair_importance",
+    "word_effects",
+]

@@ -9,6 +9,8 @@ import pandas as pd
 from permlearn._learning.features import is_categorical, is_time
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count
+from permlearn.inspection._items import positions_under
+from permlearn.inspection._lines import LineProbe, ranks_lines
 from permlearn.inspection._probe import Probe, as_frame, find_name, row_weights
 from permlearn.rankings import sample_rows
 
@@ -31,8 +33,9 @@ def feature_effect(
 
     Parameters
     ----------
-    ranker : label ranker or pipeline
-        The fitted model.
+    ranker : label ranker, ItemRanker or pipeline
+        The fitted model. For an `ItemRanker`, a feature of the items is set in one line at a time,
+        and the result has a single column unless the items are few and named.
     X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
         The rows to average over.
     feature : str or int
@@ -73,23 +76,33 @@ def feature_effect(
     summer    1.0  2.0
     winter    2.0  1.0
     """
+    most = check_count("max_rows", max_rows)
+    rng = make_generator(random_state)
+    if ranks_lines(ranker):
+        lines = LineProbe(ranker, X, sample_weight)
+        name = lines.features[find_name(feature, lines.features, "feature")]
+        grid = _make_grid(values, lines.frame[name], lines.weights)
+        return positions_under(lines, name, grid, *sample_rows(lines.weights, most, rng))
     probe = Probe(ranker, X)
     number = find_name(feature, probe.columns, "feature")
     weights = row_weights(X, sample_weight, probe.table.shape[0])
-    if np.ndim(values) == 0:
-        column = as_frame(getattr(probe.table, "iloc", probe.table)[:, [number]]).iloc[:, 0]
-        used = weights > 0
-        count = check_count("values", values, 2)
-        values = _choose_values(column[used].reset_index(drop=True), weights[used], count)
-    grid = pd.Series(values)
-    most = check_count("max_rows", max_rows)
-    drawn, shares = sample_rows(weights, most, make_generator(random_state))
+    column = as_frame(getattr(probe.table, "iloc", probe.table)[:, [number]]).iloc[:, 0]
+    grid = _make_grid(values, column, weights)
+    drawn, shares = sample_rows(weights, most, rng)
     rows = probe.rows(drawn)
     means = []
     for at in range(len(grid)):
         rows[probe.columns[number]] = grid.iloc[[at] * len(rows)].reset_index(drop=True)
         means.append(np.average(probe.positions(rows), axis=0, weights=shares))
     return pd.DataFrame(means, pd.Index(grid, name=probe.columns[number]), probe.items)
+
+
+def _make_grid(values: Any, column: pd.Series, weights: Array) -> pd.Series:
+    if np.ndim(values) == 0:
+        used = weights > 0
+        count = check_count("values", values, 2)
+        values = _choose_values(column[used].reset_index(drop=True), weights[used], count)
+    return pd.Series(values)
 
 
 def _choose_values(column: pd.Series, weights: Array, count: int) -> pd.Series:

@@ -1,7 +1,7 @@
 """Why one item is ahead of another in one row: Shapley values of the probability that it is."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,10 @@ from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count, listing
 from permlearn._runtime.threads import blocks
 from permlearn.exceptions import InputError
+from permlearn.inspection._items import Rivals
+from permlearn.inspection._lines import LineProbe, ranks_lines
 from permlearn.inspection._probe import Probe, as_frame, find_name, row_weights
+from permlearn.inspection._words import leave_words_out, list_words
 from permlearn.rankings import sample_rows
 
 # A walk has a row for each feature, so its cost is the square of their number.
@@ -36,6 +39,9 @@ class Explanation:
     parts : DataFrame
         A row for each feature, the largest part first: its ``value`` in this row, its ``part``,
         which is positive if it favours ``first``, and the standard ``error`` due to sampling.
+    words : DataFrame or None
+        For an `ItemRanker` that reads text, a row for each ``item``, ``feature`` and ``word`` of
+        the two lines: the ``effect`` of the word on its line's log-odds of being first.
     """
 
     first: Hashable
@@ -43,6 +49,7 @@ class Explanation:
     probability: float
     baseline: float
     parts: pd.DataFrame
+    words: pd.DataFrame | None = None
 
 
 def explain(
@@ -66,8 +73,10 @@ def explain(
 
     Parameters
     ----------
-    ranker : label ranker or pipeline
-        The fitted model.
+    ranker : label ranker, ItemRanker or pipeline
+        The fitted model. For an `ItemRanker`, ``row`` is the position of a line in X, which is by
+        default ``first``, and features are taken over from other sets. Lines without names go by
+        their positions.
     X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
         The typical rows that this one is compared with, of at most 2,000 features.
     row : int, mapping, series or table of one row
@@ -108,19 +117,59 @@ def explain(
     >>> why.parts["part"].abs().round(1).to_dict()
     {'season': 0.5, 'floor': 0.0}
     """
-    probe = Probe(ranker, X)
     rng = make_generator(random_state)
+    check_count("n_samples", n_samples, 2)
+    if ranks_lines(ranker):
+        return _explain_line(
+            LineProbe(ranker, X, sample_weight), row, [first, second], n_samples, rng
+        )
+    probe = Probe(ranker, X)
     if len(probe.columns) > MAX_EXPLAINED_FEATURES:
         raise InputError(
             f"explain takes at most {MAX_EXPLAINED_FEATURES:,} features, and X has "
             f"{len(probe.columns):,}. Explain a pipeline on the columns that they are made from."
         )
     weights = row_weights(X, sample_weight, probe.table.shape[0])
-    drawn, shares = sample_rows(weights, check_count("n_samples", n_samples, 2), rng)
+    drawn, shares = sample_rows(weights, n_samples, rng)
     rows = pd.concat([_take_row(probe, row), probe.rows(drawn)], ignore_index=True)
     pair = _choose_items(probe, rows.iloc[:1], first, second)
+    values = rows.iloc[:1].astype(object).to_numpy()[0]
+    return _share_out(probe, rows, shares, pair, probe.items[pair].tolist(), values, n_samples, rng)
 
-    n_rounds = -(-n_samples // len(drawn))
+
+def _explain_line(
+    probe: LineProbe, line: Any, names: list[Any], n_samples: int, rng: np.random.Generator
+) -> Explanation:
+    n_lines = len(probe.frame)
+    if not isinstance(line, int | np.integer) or not -n_lines <= line < n_lines:
+        raise InputError(f"X has no line {line!r}.", f"Give a position from 0 to {n_lines - 1}.")
+    others, shares = sample_rows(probe.weights[probe.lines.first_lines], n_samples, rng)
+    rivals = Rivals(probe, int(line) % n_lines, names, others, rng)
+    lenders = pd.DataFrame({name: range(len(others) + 1) for name in probe.columns})
+    found = _share_out(
+        rivals, lenders, shares, rivals.pair, rivals.names, rivals.values(), n_samples, rng
+    )
+    words = list_words(probe, rivals.lines)
+    if words.empty:
+        return found
+    words["effect"] = leave_words_out(probe, words)
+    words["item"] = words.pop("line").map(dict(zip(rivals.lines, rivals.names, strict=True)))
+    words = words.set_index(["item", "feature", "word"])
+    return replace(found, words=words.sort_values("effect", key=np.abs, ascending=False))
+
+
+def _share_out(
+    probe: Any,
+    rows: pd.DataFrame,
+    shares: Array,
+    pair: list[int],
+    names: list[Any],
+    values: Any,
+    n_samples: int,
+    rng: np.random.Generator,
+) -> Explanation:
+    """Walk to row 0 from the other rows, which have these shares, by the probe's ``chance``."""
+    n_rounds = -(-n_samples // len(shares))
     starts = np.tile(np.arange(1, len(rows)), n_rounds)
     shares = np.tile(shares, n_rounds) / (n_rounds * shares.sum())
     turns = rng.random((len(starts), rows.shape[1])).argsort(axis=1)
@@ -129,13 +178,13 @@ def explain(
     chances = probe.chance(rows, *pair)
     table = pd.DataFrame(
         {
-            "value": rows.iloc[:1].astype(object).to_numpy()[0],
+            "value": values,
             "part": parts,
             "error": np.sqrt(shares**2 @ (credits - parts) ** 2),
         },
-        probe.columns.set_names("feature"),
+        rows.columns.set_names("feature"),
     )
-    first, second = probe.items[pair].tolist()
+    first, second = names
     return Explanation(
         first=first,
         second=second,

@@ -16,6 +16,8 @@ from permlearn._learning.routing import make_fitter
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count, check_number
 from permlearn.exceptions import InputError
+from permlearn.inspection._items import Shuffler
+from permlearn.inspection._lines import ranks_lines
 from permlearn.inspection._probe import Probe
 from permlearn.rankings import (
     Observations,
@@ -51,8 +53,9 @@ def feature_importance(
 
     Parameters
     ----------
-    ranker : label ranker or pipeline
-        The fitted model.
+    ranker : label ranker, ItemRanker or pipeline
+        The fitted model. For an `ItemRanker`, the other arguments are as in its ``fit``, the item
+        and the person are shuffled too, and a sample of about 20,000 lines is scored.
     X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
         The features. Each column is shuffled whole, so a category or a date is one feature. What
         `permlearn.read_rankings` returns brings y, the weights and the groups with it.
@@ -98,9 +101,13 @@ def feature_importance(
     ['age']
     """
     refuse_data_as_target(y)
-    probe = Probe(ranker, X)
     rng = make_generator(random_state)
     level = (1 + check_number("confidence", confidence, 0, 1, strict=True)) / 2
+    check_count("n_repeats", n_repeats)
+    if ranks_lines(ranker):
+        shuffler = Shuffler(ranker, X, y, sample_weight, groups, rng)
+        return _tabulate(*_fall_by_column(shuffler, metric, n_repeats, rng), level)
+    probe = Probe(ranker, X)
     n_rows = probe.table.shape[0]
     data = X if isinstance(X, RankingData) else None
     y = probe.ranker._targets_in(data) if data and y is None else y
@@ -132,15 +139,33 @@ def feature_importance(
         probe.rows(used),
         None,
         scoring=scores,
-        n_repeats=check_count("n_repeats", n_repeats),
+        n_repeats=n_repeats,
         random_state=rng.integers(2**31),
     )
-    falls, *without = (found[at].importances_mean for at in range(len(parts)))
+    return _tabulate(probe.columns, [found[at].importances_mean for at in range(len(parts))], level)
+
+
+def _fall_by_column(
+    shuffler: Shuffler, metric: Any, n_repeats: int, rng: np.random.Generator
+) -> tuple[pd.Index, list[Array]]:
+    observed = shuffler.observed
+    parts = _leave_blocks_out(observed.weights, observed.held_out_groups, rng)
+    columns = shuffler.probe.columns
+    shuffled = [
+        [shuffler.score(name, parts, metric, rng) for _ in range(n_repeats)] for name in columns
+    ]
+    falls = shuffler.score(None, parts, metric, rng) - np.mean(shuffled, axis=1)
+    return pd.Index(columns), list(falls.T)
+
+
+def _tabulate(columns: pd.Index, by_part: list[Array], level: float) -> pd.DataFrame:
+    """From each feature's fall on all the rows, and then without each block of them."""
+    falls, *without = by_part
     freedom = len(without) - 1
     margin = stats.t.ppf(level, freedom) * np.sqrt(freedom * np.var(without, axis=0))
     table = pd.DataFrame(
         {"importance": falls, "lower": falls - margin, "upper": falls + margin},
-        probe.columns.set_names("feature"),
+        columns.set_names("feature"),
     )
     return table.sort_values("importance", ascending=False, kind="stable")
 

@@ -5,7 +5,7 @@ are aligned by item name. Only the items that both rankings rank take part. Eith
 `SparseRankings`, which stay sparse except in the three weighted correlations and `regret`.
 """
 
-from permlearn.metrics._choice import regret, top_k_hit_rate
+from permlearn.metrics._choice import first_place_loss, regret, top_k_hit_rate
 from permlearn.metrics._distances import (
     cayley_distance,
     count_exchanges,
@@ -16,7 +16,13 @@ from permlearn.metrics._distances import (
 )
 from permlearn.metrics._paired import mean_where_defined
 from permlearn.metrics._rowwise import hamming_distance, kendall_distance, kendall_tau, tau_x
-from permlearn.metrics._scorers import kendall_tau_scorer, make_ranking_scorer, tau_x_scorer
+from permlearn.metrics._scorers import (
+    kendall_tau_scorer,
+    log_loss_scorer,
+    make_ranking_scorer,
+    ndcg_scorer,
+    tau_x_scorer,
+)
 from permlearn.metrics._scores import kendall_tau_score, tau_x_score
 from permlearn.metrics._top import ndcg, precision_at_k
 from permlearn.metrics._weighted import kumar_vassilvitskii_tau, shieh_tau, vigna_tau
@@ -30,8 +36,10 @@ __all__ = [
     "kendall_tau_score",
     "kendall_tau_scorer",
     "kumar_vassilvitskii_tau",
+    "log_loss_scorer",
     "make_ranking_scorer",
     "ndcg",
+    "ndcg_scorer",
     "precision_at_k",
     "regret",
     "shieh_tau",

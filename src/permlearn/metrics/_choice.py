@@ -1,5 +1,6 @@
 """How good the first picks are."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from permlearn._runtime.limits import MAX_ITEMS
 from permlearn._runtime.options import check_count
 from permlearn.exceptions import InputError
 from permlearn.metrics._entrywise import Places
-from permlearn.metrics._paired import common_items, mean_where_defined, pair_up
+from permlearn.metrics._paired import common_items, mean_where_defined, pair_up, ratio
 from permlearn.rankings import (
     RankingData,
     check_rankings,
@@ -119,6 +120,20 @@ def regret(
     levels = common_items(check_rankings(pair.x), check_rankings(pair.y))[1].levels
     values = np.where(levels > 0, values if higher_is_better else -values, np.nan)
     return mean_where_defined(_shortfall(values, levels, check_count("k", k)), sample_weight)
+
+
+def first_place_loss(rows: Array, levels: Array, chances: Array, weights: Array) -> float:
+    """The mean log loss of first place, from each entry's row, level and chance.
+
+    The choice is among a row's entries. Those that tie for first place share it, and a row that
+    ties them all is skipped.
+    """
+    add_up = partial(np.bincount, rows, minlength=len(weights))
+    chances = np.maximum(chances, 1e-15)
+    is_first = levels == 1
+    surprises = np.log(add_up(chances)[rows] / chances)
+    losses = ratio(add_up(surprises * is_first), add_up(is_first) * (add_up(~is_first) > 0))
+    return mean_where_defined(losses, weights)
 
 
 def _shortfall(values: Array, levels: Array, k: int) -> Array:

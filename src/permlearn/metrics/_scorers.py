@@ -7,11 +7,15 @@ from typing import Any, Self
 import numpy as np
 
 from permlearn._runtime.arrays import Table
+from permlearn.metrics._choice import first_place_loss
 from permlearn.metrics._paired import mean_where_defined
 from permlearn.metrics._scores import kendall_tau_score, tau_x_score
+from permlearn.metrics._top import ndcg
 from permlearn.rankings import (
     SparseRankings,
+    check_rankings,
     check_sparse,
+    check_weights,
     is_sparse,
     label_columns,
     match_names,
@@ -26,7 +30,8 @@ def make_ranking_scorer(
     """Turn a metric into a ``scoring=`` argument for scikit-learn.
 
     Unlike scikit-learn's ``make_scorer``, it puts named true rankings in the order of the
-    items that the ranker was fitted on, so the metric gets two tables that line up.
+    items that the ranker was fitted on, so the metric gets two tables that line up. For a
+    `permlearn.ItemRanker`, it gets a ranking for each id.
 
     Parameters
     ----------
@@ -64,7 +69,12 @@ class _RankingScorer:
     def __call__(
         self, estimator: Any, X: Table, y_true: Table, sample_weight: Any = None, **metadata: Any
     ) -> float:
-        tables, options = _line_up(estimator, X, y_true), self._options | metadata
+        options = self._options | metadata
+        if _ranks_lines(estimator):
+            ranker, X = _last_step(estimator, X)
+            *tables, _, sample_weight = ranker._judge(X, y_true, sample_weight)
+        else:
+            tables = list(_line_up(estimator, X, y_true))
         parameters = inspect.signature(self._metric).parameters.values()
         if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
             score = self._metric(*tables, sample_weight=sample_weight, **options)
@@ -94,13 +104,45 @@ class _RankingScorer:
         return True
 
 
+class _LogLossScorer(_RankingScorer):
+    def __call__(
+        self, estimator: Any, X: Table, y_true: Table, sample_weight: Any = None, **metadata: Any
+    ) -> float:
+        ranker, X = _last_step(estimator, X)
+        if _ranks_lines(ranker):
+            true, _, chances, sample_weight = ranker._judge(X, y_true, sample_weight)
+            table = check_sparse(true)
+            return -first_place_loss(table.entry_rows, table.levels, chances, sample_weight)
+        levels = check_rankings(y_true, directed=True).align_fitted(ranker.item_names_).levels
+        cells = np.nonzero(levels)
+        # A row with gaps shows the first of its own items. One without any is skipped.
+        chances = np.asarray(ranker.predict_first(X, among=(levels > 0) | ~levels.any(1)[:, None]))
+        weights = check_weights(sample_weight, len(levels))
+        return -first_place_loss(cells[0], levels[cells], chances[cells], weights)
+
+    def __repr__(self) -> str:
+        return "log_loss_scorer"
+
+
+def _last_step(estimator: Any, X: Table = None) -> tuple[Any, Table]:
+    """The ranker within any fitted pipelines and searches, and X as it arrives there."""
+    while hasattr(estimator, "steps") or hasattr(estimator, "best_estimator_"):
+        if hasattr(estimator, "steps") and X is not None and len(estimator) > 1:
+            X = estimator[:-1].transform(X)
+        estimator = estimator[-1] if hasattr(estimator, "steps") else estimator.best_estimator_
+    return estimator, X
+
+
+def _ranks_lines(estimator: Any) -> bool:
+    """Whether it is an item ranker, which alone knows how its lines make up rankings."""
+    return hasattr(_last_step(estimator)[0], "_judge")
+
+
 def _line_up(estimator: Any, X: Table, y_true: Table) -> tuple[Table, Table]:
     """The true and the predicted table; for a frame, with the same columns and index."""
-    predicted = estimator.predict(X)
     y_true = to_pandas(y_true)
-    while hasattr(estimator, "steps") or hasattr(estimator, "best_estimator_"):
-        estimator = estimator[-1] if hasattr(estimator, "steps") else estimator.best_estimator_
-    predicted = label_columns(predicted, getattr(estimator, "item_names_", None))
+    names = getattr(_last_step(estimator)[0], "item_names_", None)
+    predicted = label_columns(estimator.predict(X), names)
     if hasattr(predicted, "columns") and is_sparse(y_true):
         names = list(predicted.columns)
         return SparseRankings(check_sparse(y_true).align(names, len(names))), predicted
@@ -115,3 +157,7 @@ def _line_up(estimator: Any, X: Table, y_true: Table) -> tuple[Table, Table]:
 kendall_tau_scorer = make_ranking_scorer(kendall_tau_score)
 #: `tau_x_score` as a ``scoring=`` argument.
 tau_x_scorer = make_ranking_scorer(tau_x_score)
+#: `ndcg` as a ``scoring=`` argument.
+ndcg_scorer = make_ranking_scorer(ndcg)
+#: Minus the mean log loss of ``predict_first`` on the truly first item, as a ``scoring=`` argument.
+log_loss_scorer = _LogLossScorer(first_place_loss, False, {})

@@ -1,6 +1,6 @@
 """Score a model, and the best constant answer, on the same held-out rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
@@ -21,10 +21,11 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import warn
 from permlearn.aggregation import consensus
 from permlearn.exceptions import DataWarning, InputError
-from permlearn.label_ranking import OutcomeRanker, find_outcome_ranker
+from permlearn.label_ranking import ItemRanker, OutcomeRanker, find_outcome_ranker, observe_sets
 from permlearn.metrics import kendall_tau_score
 from permlearn.model_selection._entries import predict_entries, score_entries
 from permlearn.model_selection._folds import split_weights
+from permlearn.model_selection._items import log_losses, predict_sets, split_sets
 from permlearn.models import PlackettLuceRegression, take_item_features
 from permlearn.rankings import (
     RankingData,
@@ -75,6 +76,8 @@ class CrossValidationResult:
         order of their mean outcomes, which puts the single best item first.
     fold_baselines : array of shape (n_folds,)
         The baseline's score in each fold.
+    log_loss, baseline_log_loss : float or None
+        For an `ItemRanker`, the mean log loss of first place. Its baseline is a plain logit.
     """
 
     score: float
@@ -83,6 +86,8 @@ class CrossValidationResult:
     fold_baselines: Array
     _true: Any = field(repr=False)
     _held_out: list[HeldOut] = field(repr=False)
+    log_loss: float | None = None
+    baseline_log_loss: float | None = None
 
     def rescore(self, metric: Callable[..., float], y: Table = None) -> "CrossValidationResult":
         """Score the same held-out predictions by another metric, without fitting again.
@@ -105,7 +110,8 @@ class CrossValidationResult:
         true = self._true if y is None else np.asarray(y)
         if true.shape != self._true.shape:
             raise InputError(f"y has shape {true.shape}; give one of shape {self._true.shape}.")
-        return _score(metric, true, self._held_out)
+        scores = _score(metric, true, self._held_out)
+        return replace(scores, log_loss=self.log_loss, baseline_log_loss=self.baseline_log_loss)
 
 
 def cross_validate(
@@ -134,6 +140,8 @@ def cross_validate(
     estimator : estimator
         A label ranker, classifier or regressor, or a pipeline or a search that ends in one. It is
         cloned for each fold. If there are weights, its ``fit`` must take ``sample_weight``.
+        For an `ItemRanker`, the rows are the lines of a long table, and an id is never split.
+        Persons are held out whole, unless ``groups=False`` asks how well known ones are predicted.
     X : array or frame of shape (n_rows, n_features), or RankingData
         What the estimator predicts from: features, or ranks. What `permlearn.read_rankings` returns
         brings its weights, groups and time. Without y its rankings are predicted from its features,
@@ -187,6 +195,13 @@ def cross_validate(
     True
     """
     refuse_data_as_target(y)
+    if isinstance(ranker := final_estimator(estimator), ItemRanker):
+        ranker = clone(ranker).set_params(weight_kind=weight_kind or ranker.weight_kind)
+        sets = observe_sets(ranker, X, y, sample_weight, groups, time)
+        folds = split_sets(cv, sets, make_generator(random_state))
+        parts = _run(partial(predict_sets, estimator, sets), folds, n_jobs, progress)
+        scores = _score(metric or kendall_tau_score, sets.observed.table, [p[:4] for p in parts])
+        return replace(scores, **log_losses(sets, parts))
     data = X if isinstance(X, RankingData) else None
     weight_kind = weight_kind or getattr(final_estimator(estimator), "weight_kind", None)
     if data and item_features is None and isinstance(estimator, PlackettLuceRegression):
@@ -232,13 +247,22 @@ def cross_validate(
     related = observed.held_out_groups
     times = None if observed.time is None else number_times(observed.time)
     predict = partial(_predict_fold, estimator, baseline, X, y, related, times, item_features)
+    return _score(metric or default, true, _run(predict, folds, n_jobs, progress))
+
+
+def _run(
+    predict: Callable[..., Any],
+    folds: Iterable[tuple[Array, Array]],
+    n_jobs: int | None,
+    progress: Callable[[], object] | None,
+) -> list[Any]:
     calls = (delayed(predict)(*fold) for fold in folds)
     parts = []
     for part in Parallel(n_jobs, return_as="generator")(calls):
         parts.append(part)
         if progress:
             progress()
-    return _score(metric or default, true, parts)
+    return parts
 
 
 def _split_data(estimator: Any, data: RankingData, y: Any, unused: list[str]) -> tuple[Table, Any]:

@@ -32,6 +32,7 @@ _MOST_ITEMS_LEARNED = 100
 
 @command(
     "evaluate vowel.csv",
+    "evaluate choices.csv --group person",
     "evaluate survey.csv --target age_group --kernel all",
     "evaluate yields.csv --layout scores --outcomes --group substrate",
 )
@@ -44,6 +45,7 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Cross-validate predicting the rankings, or with --target a column; or forecast matches."""
+    from permlearn.cli._items import evaluate_items, ranks_items
     from permlearn.cli._tasks import make_task
 
     data = load(file, reading, json, learner.target)
@@ -58,7 +60,9 @@ def evaluate(
         random_state=learner.seed,
     )
     with connected(scheduler):
-        if learner.target is None:
+        if ranks_items(data, learner):
+            evaluate_items(data, learner, folds, json)
+        elif learner.target is None:
             _evaluate_ranker(validate, task, learner, data, folds, json)
         else:
             _evaluate_kernels(validate, task, learner, folds, json)

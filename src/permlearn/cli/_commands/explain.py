@@ -1,6 +1,8 @@
 """``permlearn explain``."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +12,9 @@ import permlearn
 from permlearn._runtime.messages import with_context
 from permlearn._runtime.options import check_choice
 from permlearn.cli._app import command
-from permlearn.cli._files import check_output, column_name
+from permlearn.cli._files import check_output, column_name, load
 from permlearn.cli._inputs import (
+    inherit_layout,
     inherit_meaning,
     read_model_features,
     read_model_rankings,
@@ -22,6 +25,7 @@ from permlearn.cli._output import print_json, print_table, progress, say
 from permlearn.exceptions import InputError
 
 _MOST_LINES = 20
+_NEEDS_RANKINGS = "Importance needs the true rankings, which --feature and --row do not. "
 
 
 @command(
@@ -44,7 +48,8 @@ def explain(
     """Say what a saved model relies on, what a feature does, or why a row is ranked so."""
     from permlearn import inspection
     from permlearn._persistence import load_with_context
-    from permlearn.label_ranking import RankingsOutput
+    from permlearn.cli._items import read_lines
+    from permlearn.label_ranking import ItemRanker, RankingsOutput
 
     if feature is not None and row is not None:
         raise InputError("--feature and --row ask different questions.", "Give one of them.")
@@ -52,7 +57,8 @@ def explain(
         raise InputError("--first and --second need --row.")
     draw = plot and _plotter(plot, file, source)
     model, context = load_with_context(source)
-    is_ranker, is_about_features = isinstance(model, RankingsOutput), (feature, row) != (None, None)
+    is_ranker = isinstance(model, RankingsOutput | ItemRanker)
+    is_about_features = (feature, row) != (None, None)
     if not hasattr(model, "predict") or (is_about_features and not is_ranker):
         raise InputError(
             f"{source.name} holds a {type(model).__name__}, which predicts no rankings from "
@@ -60,7 +66,11 @@ def explain(
             "Fit a model without --target.",
         )
     reading = inherit_meaning(reading, context, file)
-    X = read_model_features(model, file, reading, json)[0] if is_ranker else []
+    X: Any = []
+    if isinstance(model, ItemRanker):
+        X = read_lines(model, file, reading, json)
+    elif is_ranker:
+        X = read_model_features(model, file, reading, json)[0]
     weights = read_model_weights(model, file, reading) if is_about_features else None
     if row is not None and row > len(X):
         raise InputError(f"--row is {row}, but {file.name} has {len(X):,} data rows.")
@@ -68,15 +78,17 @@ def explain(
     show: Callable[[Any, bool], None]
     with progress("Explaining"):
         if row is not None:
-            result = inspection.explain(
-                model, X, row - 1, first, second, sample_weight=weights, random_state=seed
-            )
+            result = _explain_row(model, X, row, [first, second], weights, seed)
             figure, show = "explanation", _show_parts
         elif feature is not None:
             result = inspection.feature_effect(
                 model, X, feature, sample_weight=weights, random_state=seed
             )
             figure, show = "feature_effect", _show_effect
+        elif isinstance(model, ItemRanker):
+            result = _item_importance(model, context, file, reading, seed, json)
+            words = inspection.word_effects(model, X, random_state=seed)
+            figure, show = "feature_importance", partial(_show_importance, words=words)
         elif is_ranker:
             result = _importance(model, context, file, reading, seed, json)
             figure, show = "feature_importance", _show_importance
@@ -89,6 +101,33 @@ def explain(
     show(result, json)
 
 
+def _explain_row(model: Any, X: Any, row: int, names: list[Any], weights: Any, seed: int) -> Any:
+    """Lines without names go by their data rows, which the command line counts from 1."""
+    is_numbered = getattr(model, "item_column_", "") is None
+    if is_numbered:
+        if not all(name is None or name.isdecimal() for name in names):
+            raise InputError("The items have no names.", "Give --first and --second as data rows.")
+        names = [name and int(name) - 1 for name in names]
+    result = permlearn.inspection.explain(
+        model, X, row - 1, *names, sample_weight=weights, random_state=seed
+    )
+    if not is_numbered:
+        return result
+    rename = {line: f"row {line + 1}" for line in (result.first, result.second)}
+    words = None if result.words is None else result.words.rename(rename, level="item")
+    return replace(result, first=rename[result.first], second=rename[result.second], words=words)
+
+
+def _item_importance(
+    model: Any, context: dict[str, Any], file: Path, reading: Reading, seed: int, json: bool
+) -> Any:
+    try:
+        data = load(file, inherit_layout(reading, context, []), json)
+    except ValueError as error:
+        raise with_context(_NEEDS_RANKINGS, error) from None
+    return permlearn.inspection.feature_importance(model, data, random_state=seed)
+
+
 def _importance(
     model: Any, context: dict[str, Any], file: Path, reading: Reading, seed: int, json: bool
 ) -> Any:
@@ -96,8 +135,7 @@ def _importance(
     try:
         data = read_model_rankings(model, context, file, reading, json, *names)
     except ValueError as error:
-        cause = "Importance needs the true rankings, which --feature and --row do not. "
-        raise with_context(cause, error) from None
+        raise with_context(_NEEDS_RANKINGS, error) from None
     features = data.features.rename(columns={column_name(data, name): name for name in names})
     return permlearn.inspection.feature_importance(
         model, data._with(features=features), random_state=seed
@@ -124,14 +162,27 @@ def _plotter(path: Path, *inputs: Path) -> Any:
     return draw
 
 
-def _show_importance(table: Any, json: bool) -> None:
+def _show_importance(table: Any, json: bool, words: Any = None) -> None:
     if json:
-        return print_json(table.to_dict())
+        return print_json(table.to_dict() | _word_facts(words))
     rows = [
         (name, f"{loss:.3g}", f"{lower:.3g} to {upper:.3g}", "yes" if lower > 0 else "not shown")
         for name, loss, lower, upper in table.itertuples()
     ]
     _print_head(["Feature", "Loss when shuffled", "95% interval", "Helps"], rows)
+    _show_words(words)
+
+
+def _word_facts(words: Any) -> dict[str, Any]:
+    return {} if words is None or words.empty else {"words": words.reset_index().to_dict("records")}
+
+
+def _show_words(words: Any) -> None:
+    if words is None or words.empty:
+        return
+    say("A word's effect is what it adds to its line's log-odds of being first.")
+    table = words.assign(effect=words["effect"].map("{:+.3f}".format)).reset_index()
+    _print_head([name.capitalize() for name in table], table.to_numpy().tolist())
 
 
 def _show_pairs(table: Any, json: bool) -> None:
@@ -155,7 +206,8 @@ def _show_effect(table: Any, json: bool) -> None:
 def _show_parts(result: Any, json: bool) -> None:
     if json:
         parts = {f"{name}s": cells for name, cells in result.parts.to_dict().items()}
-        return print_json(vars(result) | parts)
+        facts = {name: value for name, value in vars(result).items() if name != "words"}
+        return print_json(facts | parts | _word_facts(result.words))
     say(
         f"{result.first} is ahead of {result.second} with probability {result.probability:.3f} in "
         f"this row, and {result.baseline:.3f} in the file's rows. The parts make up the difference."
@@ -165,6 +217,7 @@ def _show_parts(result: Any, json: bool) -> None:
         for name, value, part, error in result.parts.fillna("missing").itertuples()
     ]
     _print_head(["Feature", "Value", "Part", "Standard error"], rows)
+    _show_words(result.words)
 
 
 def _print_head(header: list[str], rows: list[Any]) -> None:

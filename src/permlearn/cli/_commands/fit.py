@@ -1,6 +1,6 @@
 """``permlearn fit``."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -32,6 +32,7 @@ def fit(
 ) -> None:
     """Fit a model and save it."""
     from permlearn._persistence import save_with_context
+    from permlearn.cli._items import make_item_ranker, ranks_items
     from permlearn.cli._tasks import make_estimator, make_task
 
     check_output(output, file)
@@ -39,7 +40,10 @@ def fit(
         raise InputError("--intervals is for predicting rankings, and does not go with --target.")
     data = load(file, reading, json, learner.target)
     task = make_task(data, learner)
-    model = make_estimator(task, learner)
+    if ranks_items(data, learner, intervals):
+        model: Any = make_item_ranker(data, learner)
+    else:
+        model = make_estimator(task, learner)
     if intervals:
         model = permlearn.label_ranking.ConformalRanker(model, coverage, learner.seed)
     with progress("Fitting"):

@@ -1,6 +1,7 @@
 """``permlearn predict``."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -41,7 +42,7 @@ def predict(
 
     from permlearn import io
     from permlearn._persistence import load_with_context
-    from permlearn.label_ranking import ConformalRanker, RankingsOutput
+    from permlearn.label_ranking import ConformalRanker, ItemRanker, RankingsOutput
     from permlearn.rankings import settle_gaps
 
     check_output(output, file, source)
@@ -56,6 +57,9 @@ def predict(
             f"{source.name} holds a {type(model).__name__}, which predicts nothing.",
             "Use it from Python.",
         )
+    if isinstance(model, ItemRanker):
+        result = _rank_lines(model, file, reading, top, scheduler, json)
+        return _write(result, output, suffix, json)
     is_ranker = isinstance(model, RankingsOutput)
     if top and not is_ranker:
         raise InputError(f"--top is for predicted rankings, and {source.name} predicts a column.")
@@ -76,10 +80,28 @@ def predict(
     with connected(scheduler), progress("Predicting"):
         result = _apply(answer, X, scheduler)
     ids = ids.rename(columns=lambda name: f"input {name}" if name in result else name)
-    io.write_content(io.format_table(pd.concat([ids, result], axis=1), suffix), output)
-    report_written(
-        output, f"{len(result):,} predictions", json, n_rows=len(result), columns=[*ids, *result]
-    )
+    _write(pd.concat([ids, result], axis=1), output, suffix, json)
+
+
+def _write(result: Any, output: Path, suffix: str, json: bool) -> None:
+    from permlearn import io
+
+    io.write_content(io.format_table(result, suffix), output)
+    what = f"{len(result):,} predictions"
+    report_written(output, what, json, n_rows=len(result), columns=list(result))
+
+
+def _rank_lines(
+    model: Any, file: Path, reading: Reading, top: int | None, scheduler: str | None, json: bool
+) -> Any:
+    """A line for each of the file's, or with ``top`` for the first few of each id."""
+    from permlearn.cli._items import rank_lines, read_lines, split_lines
+
+    X = read_lines(model, file, reading, json)
+    with connected(scheduler), progress("Predicting"):
+        parts = None if scheduler is None else split_lines(model, X)
+        result = _apply(partial(rank_lines, model), X, scheduler, parts)
+    return result if top is None else result[result.iloc[:, -2] <= top]
 
 
 def _rank_rows(model: Any, X: Any, top: int | None, intervals: bool) -> Any:
@@ -124,8 +146,9 @@ def _predict_column(model: Any, X: Any, name: str) -> Any:
     return pd.concat(parts, axis=1)
 
 
-def _apply(answer: Any, X: Any, scheduler: str | None) -> Any:
-    """``answer(X)``, from the cluster if there is one."""
+def _apply(answer: Any, X: Any, scheduler: str | None, parts: Any = None) -> Any:
+    """``answer(X)``, from the cluster if there is one. ``parts`` are the rows of each task."""
+    import numpy as np
     import pandas as pd
 
     if scheduler is None:
@@ -134,6 +157,7 @@ def _apply(answer: Any, X: Any, scheduler: str | None) -> Any:
 
     from permlearn._runtime.threads import blocks, run_alone
 
+    parts = parts or [np.arange(rows.start, rows.stop) for rows in blocks(len(X), 20_000)]
     shared = dask.delayed(answer, traverse=False)
-    parts = [dask.delayed(run_alone)(shared, X.iloc[rows]) for rows in blocks(len(X), 20_000)]
-    return pd.concat(dask.compute(*parts), ignore_index=True)
+    tasks = [dask.delayed(run_alone)(shared, X.iloc[rows]) for rows in parts]
+    return pd.concat(dask.compute(*tasks)).set_axis(np.concatenate(parts)).sort_index()

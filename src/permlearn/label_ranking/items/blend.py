@@ -1,6 +1,7 @@
 """Which learners take part in an item ranker, and how their utilities are weighed."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from permlearn.label_ranking.learners.strict_lists import StrictLists
 from permlearn.rankings import SparseTable
 
 #: The values of ``regressor``.
-REGRESSORS = ("auto", "linear", "boosting")
+ITEM_REGRESSORS = ("auto", "linear", "boosting")
 # The precision of the prior on the weights. The members are alike, so the data alone say little.
 _PULL = 10.0
 # Personal parts that gain less held-out log-likelihood than this may owe it to chance.
@@ -29,6 +30,13 @@ _LEAST_PERSONAL_GAIN = 2.0
 @saved_as("part.SetBlend")
 class SetBlend(Blend):
     """Weighed by the held-out rankings, and scaled so that the chances of first place are right."""
+
+    def _fit_members(self, task: Any, rng: np.random.Generator) -> list[Array]:
+        held_out = []
+        for number, (name, member) in enumerate(self.members_.items(), start=1):
+            task.report(f"{name}, learner {number} of {len(self.members_)}")
+            held_out.append(member.fit(task, rng.spawn(1)[0]))
+        return held_out
 
     def _weigh(
         self, held_out: list[Array], task: SetTask, prior: Array, rng: np.random.Generator
@@ -57,7 +65,7 @@ class PersonalBlend(SetBlend):
 
     _state = {"persons_": "O k"}
 
-    def fit(self, task: SetTask, rng: np.random.Generator) -> Array:
+    def fit(self, task: Any, rng: np.random.Generator) -> Array:
         persons = task.offers.persons
         self.persons_ = pd.unique(persons[persons != ""])
         return super().fit(task, rng)

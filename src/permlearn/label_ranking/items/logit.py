@@ -1,6 +1,5 @@
 """The logit: a utility that is linear in the features, and in those of their products that help."""
 
-import logging
 from collections.abc import Callable
 
 import numpy as np
@@ -20,9 +19,18 @@ from permlearn.label_ranking.items.products import (
 from permlearn.label_ranking.items.task import SetTask
 from permlearn.label_ranking.learners.base import Learner
 
-#: The terms of a plain logit. The *context* is the features that the lines of a set share.
-PLAIN_TERMS = ("features", "items", "words", "items by context")
-CROSSED_TERMS = ("context by features", "items by features", "squares", "words by all")
+#: The terms, in the order in which they are tried. The *context* is what the lines of a set share.
+TERMS = (
+    "features",
+    "words",
+    "context by features",
+    "squares",
+    "words by all",
+    "items",
+    "items by context",
+    "items by features",
+)
+PLAIN_TERMS = ("features", "words", "items", "items by context")
 # Products are taken of so many leading principal components.
 _MOST_CROSSED = 32
 _MOST_CROSSED_WITH_WORDS = 8
@@ -56,10 +64,9 @@ class Logit(Learner[SetTask, Offers]):
         self.crossed = crossed
 
     def fit(self, task: SetTask, rng: np.random.Generator) -> Array:
-        logging.getLogger("permlearn.progress").info("Fitting the logit")
         self._find_axes(task.offers)
         makers = self._term_makers(task.offers)
-        names = PLAIN_TERMS + CROSSED_TERMS * (self.crossed and bool(task.folds))
+        names = TERMS if self.crossed and task.folds else PLAIN_TERMS
         ridges, starts = self._choose_terms(task, {name: makers[name] for name in names})
         self.terms_ = list(ridges)
         self.coef_ = np.zeros(0, np.float32)
@@ -151,4 +158,4 @@ class Logit(Learner[SetTask, Offers]):
         return ridges, fits
 
     def _check_state(self, lengths: Lengths) -> None:
-        require(set(self.terms_) <= {*PLAIN_TERMS, *CROSSED_TERMS}, "terms_ is unknown")
+        require(set(self.terms_) <= set(TERMS), "terms_ is unknown")

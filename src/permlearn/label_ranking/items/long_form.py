@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from permlearn._choice import list_ranked
+from permlearn._learning.words import is_text
 from permlearn._runtime.arrays import Array
 from permlearn.label_ranking.items.lines import Keys
 from permlearn.rankings import RankingData, check_sparse, settle_gaps
@@ -20,10 +21,15 @@ class LongForm(NamedTuple):
     rows: Array  #: the row of the data that each line comes from
     positions: Array  #: each line's dense rank, or NaN if it has none
 
-    def keys_like(self, fitted: Keys) -> Keys:
-        """These keys, as far as a fitted ranker uses them."""
-        item = None if fitted.item is None else self.keys.item or fitted.item
-        return Keys(self.keys.ids, item, fitted.person)
+    def as_fitted(self, fitted: Keys) -> pd.DataFrame:
+        """The table, with its ids and items in the columns that a fitted ranker looks in."""
+        table = self.table.copy(deep=False)
+        if self.keys.ids != fitted.ids:
+            for name in fitted.ids:
+                table[name] = self.rows
+        if fitted.item is not None and self.keys.item is not None:
+            table[fitted.item] = self.table[self.keys.item]
+        return table
 
 
 def to_long_form(data: RankingData, person: Any, unused: Any = ()) -> LongForm:
@@ -48,6 +54,8 @@ def to_long_form(data: RankingData, person: Any, unused: Any = ()) -> LongForm:
         item = _free_name(data.roles.get("item", ["item"])[0], table)
         table[item] = own.index.get_level_values(1).to_numpy()
     features = [name for name in (*shared, *own) if name not in ids]
+    if item is not None and is_text(table[item]):
+        features.append(item)
     return LongForm(table, Keys(list(ids), item, person), features, rows, positions)
 
 

@@ -1,7 +1,5 @@
 """Learners that improve on a stranger's utilities for a person whose earlier choices are known."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
@@ -49,7 +47,6 @@ class PersonalTastes(Learner[SetTask, Offers]):
     _state = {"axes_": "f8 e d", "shared_": "f8 d", "tastes_": Tastes}
 
     def fit(self, task: SetTask, rng: np.random.Generator) -> Array:
-        logging.getLogger("permlearn.progress").info("Fitting personal tastes")
         offers = task.offers
         self._find_axes(task)
         z = self._project(offers)

@@ -1,7 +1,11 @@
 """Rank the lines of a long table by their features."""
 
+import logging
+import sys
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
+from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +19,7 @@ from permlearn._runtime.state import ABSENT, Lengths, require, saved_as
 from permlearn._runtime.threads import map_threads, serial_blas
 from permlearn.exceptions import InputError
 from permlearn.label_ranking.items.blend import (
-    REGRESSORS,
+    ITEM_REGRESSORS,
     PersonalBlend,
     SetBlend,
     fit_personal,
@@ -31,6 +35,7 @@ from permlearn.metrics import kendall_tau_score
 from permlearn.rankings import RankingData
 
 _BLOCK_LINES = 16_384
+_QUIET_SECONDS = 10
 
 
 @saved_as("ItemRanker")
@@ -52,7 +57,8 @@ class ItemRanker(BaseEstimator):
         The column that the lines of a set share, or several that together name it. For an array,
         give the column's number.
     item_column : str, optional
-        The column that names the items. An item that recurs then gets a worth of its own.
+        The column that names the items. An item that recurs then gets a worth of its own. Names
+        that are phrases, such as titles, are also read as words.
     person_column : str, optional
         The column that says who chose. A known person's earlier choices then shape their
         predictions. A stranger, or a line without a person, gets those of the population.
@@ -72,6 +78,8 @@ class ItemRanker(BaseEstimator):
     weight_kind : {"count", "survey"}, optional
         Whether a weight counts voters, or is the sampling weight of one. By default whole weights
         are counts, and any others are survey weights.
+    verbose : bool
+        Print each step of the fit. Otherwise those of a long fit go to the ``permlearn`` logger.
 
     Attributes
     ----------
@@ -128,6 +136,7 @@ class ItemRanker(BaseEstimator):
         unranked: str | None = None,
         n_jobs: int | None = None,
         weight_kind: str | None = None,
+        verbose: bool = False,
     ) -> None:
         self.id_column = id_column
         self.item_column = item_column
@@ -139,6 +148,7 @@ class ItemRanker(BaseEstimator):
         self.unranked = unranked
         self.n_jobs = n_jobs
         self.weight_kind = weight_kind
+        self.verbose = verbose
 
     @property
     def item_names_(self) -> Array:
@@ -187,9 +197,10 @@ class ItemRanker(BaseEstimator):
         self
             The fitted ranker.
         """
-        check_choice("regressor", self.regressor, REGRESSORS)
+        check_choice("regressor", self.regressor, ITEM_REGRESSORS)
         effort = EFFORTS[check_choice("effort", self.effort, EFFORTS)]
         rng = make_generator(self.random_state)
+        report = partial(_report, perf_counter(), self.verbose)
         sets = observe_sets(self, X, y, sample_weight, groups, time)
         self.id_columns_, self.item_column_, self.person_column_ = sets.keys
         self.features_ = list(sets.lines.features)
@@ -197,6 +208,7 @@ class ItemRanker(BaseEstimator):
         self.encoder_ = OfferEncoder()
         with serial_blas():
             task = SetTask.merge(sets, self.encoder_, effort, self.n_jobs, rng)
+            task = replace(task, report=report)
             self.population_, held_out = fit_population(self.regressor, task, rng)
             self.personal_ = fit_personal(self.population_, held_out, task, rng)
         self.training_sketch_ = sets.sketch()
@@ -287,15 +299,20 @@ class ItemRanker(BaseEstimator):
         person = None if self.personal_ is None else self.person_column_
         return Keys(self.id_columns_, self.item_column_, person)
 
+    @property
+    def _text_columns(self) -> list[Any]:
+        """The columns that a file must give as text."""
+        numbers = self.encoder_.inputs_.text_columns if self.encoder_.inputs_ else []
+        return [*self._keys.names, *(self.features_[number] for number in numbers)]
+
     def _read(self, X: Table) -> Lines:
         check_is_fitted(self)
-        if isinstance(X, RankingData):
-            form = to_long_form(X, self._keys.person)
-            return Lines.read(form.table, form.keys_like(self._keys), self.features_)
         return Lines.read(self._as_fitted(X), self._keys, self.features_)
 
     def _as_fitted(self, X: Table) -> pd.DataFrame:
         """A table without names has the fitted columns, in their order."""
+        if isinstance(X, RankingData):
+            return to_long_form(X, None).as_fitted(self._keys)
         frame = as_long_frame(X)
         if hasattr(X, "columns"):
             return frame
@@ -346,3 +363,12 @@ class ItemRanker(BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
         return tags
+
+
+def _report(start: float, verbose: bool, step: str) -> None:
+    seconds = perf_counter() - start
+    message = f"After {seconds:.0f} s: {step}."
+    if verbose:
+        print(message, file=sys.stderr)
+    elif seconds > _QUIET_SECONDS:
+        logging.getLogger("permlearn").info(message)

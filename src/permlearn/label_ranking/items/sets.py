@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from permlearn._learning.provenance import keep_sketch
 from permlearn._learning.ranker import refuse_data_as_target
+from permlearn._learning.routing import final_estimator, make_fitter
+from permlearn._learning.words import is_text
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import listing, warn
 from permlearn.exceptions import DataWarning, InputError
+from permlearn.label_ranking._conformal import last_step
 from permlearn.label_ranking.items.lines import Keys, Lines, as_long_frame
 from permlearn.label_ranking.items.long_form import to_long_form
 from permlearn.label_ranking.items.targets import read_targets
@@ -21,6 +25,7 @@ from permlearn.rankings import (
     SparseRankings,
     SparseTable,
     named_columns,
+    number_times,
     observe,
 )
 
@@ -32,7 +37,6 @@ class Sets:
     frame: pd.DataFrame  #: the keys and the features
     keys: Keys
     lines: Lines
-    values: Array  #: of the lines; the least is the best
     observed: Observations
     order: Array  #: the line of each of the observations' entries
 
@@ -49,6 +53,25 @@ class Sets:
 
     def sketch(self) -> Array:
         return keep_sketch(self.signatures())
+
+    def fit_copy(self, estimator: Any, weights: Array) -> Any:
+        """Fit a copy of a ranker, or of what holds one, to the sets under these weights."""
+        copy = clone(estimator)
+        ranker = final_estimator(copy)
+        ranker.set_params(id_column=self.keys.ids, item_column=self.keys.item, unranked="unknown")
+        observed = self.observed
+        levels = np.full(len(self.lines), np.nan)
+        levels[self.order] = (
+            -observed.table.levels if ranker.higher_is_better else observed.table.levels
+        )
+        by_set = {
+            "sample_weight": weights if (weights[weights > 0] != 1).any() else None,
+            "groups": observed.held_out_groups,
+            "time": None if observed.time is None else number_times(observed.time),
+        }
+        by_line = [None if own is None else own[self.lines.sets] for own in by_set.values()]
+        seen = np.flatnonzero(weights[self.lines.sets])
+        return make_fitter(copy, *by_line)(self.frame, levels[seen], seen)
 
     def compare(self, utilities: Array) -> tuple[SparseRankings, SparseRankings, Array]:
         """The true rankings, the predicted ones, and each true entry's chance to be first."""
@@ -78,15 +101,13 @@ def observe_sets(
             raise InputError("A RankingData brings its own targets.", "Leave y out.")
         unused = named_columns(data, groups, sample_weight)
         form = to_long_form(data, ranker.person_column, unused)
-        frame = form.table
-        keys = form.keys if fitted is None else form.keys_like(fitted[0])
-        features = form.features if fitted is None else fitted[1]
+        keys, features = fitted or (form.keys, form.features)
+        frame = form.as_fitted(keys)
         lines = Lines.read(frame, keys, features)
-        values = form.positions
         meaning = observe(
             data, sample_weight, weight_kind=ranker.weight_kind, groups=groups, time=time
         )[form.rows[lines.first_lines]]
-        table, order = lines.rank(values)
+        table, order = lines.rank(form.positions)
         observed = replace(meaning, table=table, rows=np.arange(len(table)), sides=None)
     else:
         frame = as_long_frame(X) if fitted is None else ranker._as_fitted(X)
@@ -106,7 +127,7 @@ def observe_sets(
     if lines.persons is not None and groups is not False:
         observed = observed.related_by(_number_persons(lines))
     used = [name for name in frame if name in features or name in keys.names]
-    return Sets(frame[used], keys, lines, values, observed, order)
+    return Sets(frame[used], keys, lines, observed, order)
 
 
 def _find_targets(ranker: Any, frame: pd.DataFrame, y: Any) -> Any:
@@ -127,6 +148,8 @@ def _find_columns(ranker: Any, frame: pd.DataFrame, y: Any) -> tuple[Keys, list[
     ids = list(ids) if isinstance(ids, list | tuple) else [ids]
     keys = Keys(ids, ranker.item_column, ranker.person_column)
     features = [name for name in frame if name not in keys.names]
+    if keys.item in frame and is_text(frame[keys.item]):
+        features.append(keys.item)
     targets = pd.Series(np.asarray(y).ravel())
     for name in list(features):
         column = frame[name].reset_index(drop=True)
@@ -146,3 +169,11 @@ def _number_persons(lines: Lines) -> Array:
     is_nobody = persons == ""
     numbers[is_nobody] = numbers.max() + 1 + np.arange(is_nobody.sum())
     return numbers
+
+
+def predict_utility(model: Any, frame: pd.DataFrame) -> Array:
+    """From an item ranker, or from a pipeline or a search that ends in one."""
+    ranker, features = last_step(getattr(model, "best_estimator_", model), frame)
+    if hasattr(ranker, "best_estimator_"):
+        return predict_utility(ranker, features)
+    return ranker.predict_utility(features)

@@ -1,5 +1,6 @@
 """What the item ranker's learners are given: distinct sets in random order, dealt into folds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -39,6 +40,7 @@ class SetTask:
     folds: list[Fold]  #: they need not cover all the sets, and there may be none
     effort: float
     n_jobs: int | None
+    report: Callable[[str], None] = lambda step: None  #: is told of each step as it begins
 
     @classmethod
     def merge(

@@ -1,12 +1,11 @@
 """Boosted trees that give each line a utility."""
 
-import logging
 from typing import Self
 
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.state import Lengths, require, saved_as, within
+from permlearn._runtime.state import require, saved_as, within
 from permlearn.label_ranking.items.logit import Logit
 from permlearn.label_ranking.items.offers import Offers
 from permlearn.label_ranking.items.task import SetTask
@@ -42,7 +41,6 @@ class SetTrees(Learner[SetTask, Offers]):
         return min(len(task.table) / _TRUSTED_SETS, 1.0)
 
     def fit(self, task: SetTask, rng: np.random.Generator) -> Array:
-        logging.getLogger("permlearn.progress").info("Growing trees")
         self.varying_ = np.flatnonzero(task.offers.varying)
         X, n_outputs, cells = self._lay_out(task.offers)
         starts = np.zeros((len(task.folds), len(X) * n_outputs))
@@ -75,9 +73,6 @@ class SetTrees(Learner[SetTask, Offers]):
     def _lay_out(self, offers: Offers) -> tuple[Array, int, Array]:
         """The trees' features, their outputs a row, and each line's output; -1 if it has none."""
         raise NotImplementedError
-
-    def _check_state(self, lengths: Lengths) -> None:
-        require(lengths["v"] <= lengths.get("D", 0), "varying_ has the wrong shape")
 
 
 @saved_as("part.LineTrees")
