@@ -108,7 +108,7 @@ def _cells(facts: dict[str, Any], *names: str) -> list[str]:
 
 def read_lines(model: ItemRanker, file: Path, reading: Reading, json: bool) -> pd.DataFrame:
     """The model's keys and features, followed by the file's other ids."""
-    names = list(dict.fromkeys([*model._keys.names, *model.features_]))
+    names: list[Any] = list(dict.fromkeys([*model._keys.names, *model.features_]))
     X, ids, _ = read_columns(names, model._text_columns, file, reading, json)
     return pd.concat([X, ids], axis=1)
 

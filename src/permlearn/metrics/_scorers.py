@@ -116,7 +116,8 @@ class _LogLossScorer(_RankingScorer):
         levels = check_rankings(y_true, directed=True).align_fitted(ranker.item_names_).levels
         cells = np.nonzero(levels)
         # A row with gaps shows the first of its own items. One without any is skipped.
-        chances = np.asarray(ranker.predict_first(X, among=(levels > 0) | ~levels.any(1)[:, None]))
+        shown = (levels > 0) | ~np.any(levels, axis=1, keepdims=True)
+        chances = np.asarray(ranker.predict_first(X, among=shown))
         weights = check_weights(sample_weight, len(levels))
         return -first_place_loss(cells[0], levels[cells], chances[cells], weights)
 

@@ -51,7 +51,7 @@ def predict_sets(estimator: Any, sets: Sets, train: Array, test: Array) -> tuple
     return held, test[held], *positions, *chances
 
 
-def log_losses(sets: Sets, parts: list[tuple[Array, ...]]) -> dict[str, float]:
+def log_losses(sets: Sets, parts: list[tuple[Array, ...]]) -> dict[str, Any]:
     """Over the folds that `predict_sets` gave."""
     held, weights, _, _, *chances = map(np.concatenate, zip(*parts, strict=True))
     table = sets.observed.table[held]

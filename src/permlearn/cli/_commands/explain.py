@@ -108,7 +108,7 @@ def _explain_row(model: Any, X: Any, row: int, names: list[Any], weights: Any, s
         if not all(name is None or name.isdecimal() for name in names):
             raise InputError("The items have no names.", "Give --first and --second as data rows.")
         names = [name and int(name) - 1 for name in names]
-    result = permlearn.inspection.explain(
+    result: Any = permlearn.inspection.explain(
         model, X, row - 1, *names, sample_weight=weights, random_state=seed
     )
     if not is_numbered:

@@ -63,7 +63,7 @@ class SetBlend(Blend):
 class PersonalBlend(SetBlend):
     """A blend for the persons that it knows, which leaves a stranger's utilities as they are."""
 
-    _state = {"persons_": "O k"}
+    _state: dict[str, Any] = {"persons_": "O k"}
 
     def fit(self, task: Any, rng: np.random.Generator) -> Array:
         persons = task.offers.persons

@@ -66,7 +66,7 @@ class Offers:
         """Which dense columns differ within some set, and so describe its items."""
         starts = self.indptr[:-1]
         highest = np.maximum.reduceat(self.dense, starts)
-        return (highest > np.minimum.reduceat(self.dense, starts)).any(axis=0)
+        return np.count_nonzero(highest > np.minimum.reduceat(self.dense, starts), axis=0) > 0
 
     def set_means(self, values: Array) -> Array:
         return np.add.reduceat(values, self.indptr[:-1]) / self.sizes[:, None].astype(values.dtype)
@@ -117,7 +117,7 @@ class OfferEncoder:
         return self._assemble(lines, order, table.indptr, inputs, _TRAINING_TYPE)
 
     def transform(self, lines: Lines, order: Array, indptr: Array) -> Offers:
-        inputs = self.inputs_ and self.inputs_.transform(self._features(lines, order))
+        inputs = self.inputs_.transform(self._features(lines, order)) if self.inputs_ else None
         return self._assemble(lines, order, indptr, inputs, np.float64)
 
     def check(self, lines: Lines) -> None:
@@ -134,7 +134,7 @@ class OfferEncoder:
         dense: Array = np.zeros((len(order), 0), dtype)
         words = sparse.csr_array(dense)
         n_plain = 0
-        if inputs is not None and inputs.dense is not None:
+        if self.inputs_ and self.inputs_.dense_ and inputs is not None:
             dense = inputs.dense if inputs.cross_fitted is None else inputs.cross_fitted
             n_plain = dense.shape[1] - self.inputs_.dense_.effects_.shape[1]
         if inputs is not None and sparse.issparse(inputs.wide):

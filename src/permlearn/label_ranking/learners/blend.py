@@ -28,7 +28,7 @@ class Blend(Learner):
     two utilities is the log-odds of their pair.
     """
 
-    _state = {"weights_": dict[str, float], "members_": dict[str, Learner]}
+    _state: dict[str, Any] = {"weights_": dict[str, float], "members_": dict[str, Learner]}
 
     def of(self, members: dict[str, Learner]) -> Self:
         self.members_ = members

@@ -17,6 +17,7 @@ from permlearn._choice import (
     RowEffects,
     Utility,
 )
+from permlearn._learning.offered import check_offered
 from permlearn._runtime.arrays import Array, Seed, Table, fresh_generator
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
@@ -287,7 +288,7 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
         """
         return self._log_worths(X, item_features)[0]
 
-    def predict(self, X: Table = None, item_features: Any = None) -> Array:
+    def predict(self, X: Table = None, item_features: Any = None, *, among: Any = None) -> Array:
         """Predict the likeliest ranking for each row.
 
         Parameters
@@ -296,6 +297,8 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
             The rankers, as in `predict_log_worth`.
         item_features : array-like, optional
             The items, as in `predict_log_worth`.
+        among : array-like or data frame of bool, optional
+            Which items each row has on offer, as in `permlearn.LabelRanker.predict`.
 
         Returns
         -------
@@ -303,10 +306,12 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
             Each item's position, from 1.
         """
         if _item_features_in(X, item_features) is None:
-            return super().predict(X)
-        return rank_worths(self.predict_log_worth(X, item_features))
+            return super().predict(X, among=among)
+        return rank_worths(self._log_worths(X, item_features, among)[0])
 
-    def predict_top(self, X: Table = None, k: int = 1, item_features: Any = None) -> Array:
+    def predict_top(
+        self, X: Table = None, k: int = 1, item_features: Any = None, *, among: Any = None
+    ) -> Array:
         """Predict the first items of each row's ranking.
 
         Parameters
@@ -317,6 +322,8 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
             How many items to give.
         item_features : array-like, optional
             The items, as in `predict_log_worth`.
+        among : array-like or data frame of bool, optional
+            Which items each row has on offer, as in `permlearn.LabelRanker.predict`.
 
         Returns
         -------
@@ -324,8 +331,8 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
             The names of the items, best first.
         """
         if _item_features_in(X, item_features) is None:
-            return super().predict_top(X, k)
-        log_worths, names = self._log_worths(X, item_features)
+            return super().predict_top(X, k, among=among)
+        log_worths, names = self._log_worths(X, item_features, among)
         fewest = np.isfinite(log_worths).sum(axis=1).min()
         if check_count("k", k) > fewest:
             raise InputError(
@@ -333,7 +340,9 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
             )
         return names[as_prediction(log_worths).top(k)]
 
-    def predict_first(self, X: Table = None, item_features: Any = None) -> Any:
+    def predict_first(
+        self, X: Table = None, item_features: Any = None, *, among: Any = None
+    ) -> Any:
         """Predict each item's probability of being chosen.
 
         Parameters
@@ -342,6 +351,8 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
             The rankers, as in `predict_log_worth`.
         item_features : array-like, optional
             The items, as in `predict_log_worth`.
+        among : array-like or data frame of bool, optional
+            Which items each row has on offer, as in `permlearn.LabelRanker.predict`.
 
         Returns
         -------
@@ -349,8 +360,8 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
             Rows that add up to 1.
         """
         if _item_features_in(X, item_features) is None:
-            return super().predict_first(X)
-        return as_prediction(self.predict_log_worth(X, item_features)).first()
+            return super().predict_first(X, among=among)
+        return as_prediction(self._log_worths(X, item_features, among)[0]).first()
 
     def predict_pairwise(self, X: Table = None, item_features: Any = None) -> Array:
         """Predict the probability that each item is ahead of each other item.
@@ -477,7 +488,7 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
             )
         return self.item_values_
 
-    def _log_worths(self, X: Table, item_features: Any) -> tuple[Array, Array]:
+    def _log_worths(self, X: Table, item_features: Any, among: Any = None) -> tuple[Array, Array]:
         """A row for each ranker, and the names of its columns."""
         given = _item_features_in(X, item_features)
         if given is None:
@@ -495,7 +506,10 @@ class PlackettLuceRegression(DefersErrors, CovariateModel):
         check_array_size((n_rows, len(names)), "A table of log-worths", "Give fewer rows.")
         rows, items = np.divmod(np.arange(n_rows * len(names)), len(names))
         shared = features.by_entry(self.item_terms_, rows, items, may_lack=True) @ self.item_coef_
-        return np.where(known >= 0, own[:, known], 0) + shared.reshape(n_rows, -1), names
+        log_worths = np.where(known >= 0, own[:, known], 0) + shared.reshape(n_rows, -1)
+        if among is not None:
+            log_worths[~check_offered(among, names, len(log_worths), 1)] = np.nan
+        return log_worths, names
 
     def _parameters(self) -> Array:
         intercepts = self.intercept_ if self.fit_intercept else np.zeros(0)
