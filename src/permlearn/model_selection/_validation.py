@@ -76,8 +76,10 @@ class CrossValidationResult:
         order of their mean outcomes, which puts the single best item first.
     fold_baselines : array of shape (n_folds,)
         The baseline's score in each fold.
-    log_loss, baseline_log_loss : float or None
-        For an `ItemRanker`, the mean log loss of first place. Its baseline is a plain logit.
+    log_loss : float or None
+        For an `ItemRanker`, the mean log loss of first place.
+    baseline_log_loss : float or None
+        The same for its baseline, which is a plain logit.
     """
 
     score: float
