@@ -223,4 +223,4 @@ def _positive_part(excess: Array) -> Array:
     if excess.ndim < 2:
         return np.maximum(excess, 0)
     spectrum, vectors = np.linalg.eigh(excess)
-    return (vectors * spectrum.clip(0)) @ vectors.T
+    return (vectors * spectrum.clip(0)[..., None, :]) @ vectors.mT

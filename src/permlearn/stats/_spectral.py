@@ -119,7 +119,7 @@ def spectral_analysis(
     check_item_count(
         table.n_items, MAX_SPECTRAL_ITEMS, "spectral_analysis", "Keep the leading items."
     )
-    table.refuse_gaps("spectral_analysis")
+    table.refuse_gaps("spectral_analysis", "If they were not judged, use multiresolution.")
     observed.require_whole_counts()
     n = table.n_items
     total = float(weights.sum())
