@@ -114,6 +114,8 @@ EXAMPLES = {
     "weighted-regressor": rank_inputs.WeightedKendallRegressor("spectral"),
     "suquan-classifier": rank_inputs.SuquanClassifier(alpha=0.1),
     "suquan-regressor": rank_inputs.SuquanRegressor(monotone=True),
+    "signature-classifier": rank_inputs.PairSignatureClassifier(input="scores"),
+    "curve-classifier": rank_inputs.WeightedKendallClassifier(order=3, class_weight={"p": 2}),
     "mallows": models.Mallows(),
     "mallows-cayley": models.Mallows("cayley"),
     "bayesian-mallows": models.BayesianMallows(random_state=0, n_draws=400),

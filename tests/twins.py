@@ -3,6 +3,7 @@
 from itertools import combinations, permutations, product
 
 import numpy as np
+import pandas as pd
 
 KINDS = ["full", "ties", "gaps", "both"]
 
@@ -68,3 +69,20 @@ def ranking_task(rng, n_rows=300, n_items=4, noise=0.1):
     X = rng.normal(size=(n_rows, 3))
     utilities = X @ rng.normal(size=(3, n_items)) + rng.normal(0, noise, (n_rows, n_items))
     return X, (-utilities).argsort(axis=1).argsort(axis=1) + 1
+
+
+def profiles(rng, n_rows, n_genes, shift=1.0, share=0.5):
+    """Expression values, of which every fourth of the first 24 rises or falls in class 1."""
+    y = (rng.random(n_rows) < share).astype(int)
+    values = rng.normal(size=(n_rows, n_genes)) + rng.normal(size=n_genes)
+    markers = np.arange(0, min(n_genes, 24), 4)
+    values[:, markers] += np.outer(y - 0.5, 2 * shift * (-1) ** np.arange(len(markers)))
+    return pd.DataFrame(values).add_prefix("g"), y
+
+
+def top_matters(rng, n_rows, n_items, depth=12):
+    """Scores whose class shows only in the order of the few items that are always highest."""
+    y = rng.integers(2, size=n_rows)
+    values = rng.normal(size=(n_rows, n_items))
+    values[:, :depth] += 6 + np.outer(y - 0.5, (-1) ** np.arange(depth))
+    return values, y

@@ -162,6 +162,25 @@ def test_higher_order(rng, kind, order):
     assert_allclose(HigherOrderKendallKernel(order)(ranks), gram)
 
 
+@pytest.mark.parametrize("kind", ["full", "ties"])
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+@pytest.mark.parametrize("weights", [Multiplicative(U), Multiplicative([1, -1] * 3), TopK(4)])
+def test_higher_order_with_weights(rng, kind, order, weights):
+    ranks = random_ranks(rng, 8, 6, kind)
+    chains, u = np.array(list(permutations(range(6), order))), weights._vector(6)
+
+    def feature(full):
+        return (np.diff(full[chains], axis=1) > 0).all(axis=1) * u[full[chains] - 1].prod(axis=1)
+
+    kernel = HigherOrderKendallKernel(order, weights=weights)
+    assert_allclose(kernel(ranks), gram_of(feature, ranks), atol=1e-10)
+
+
+def test_higher_order_refuses_weights_that_are_no_product():
+    with pytest.raises(ValueError, match="must be Multiplicative"):
+        HigherOrderKendallKernel(weights=Additive())([[1, 2, 3]])
+
+
 def test_higher_order_outgrows_int64():
     value = HigherOrderKendallKernel(12)([np.arange(1000)])[0, 0]
     assert value == pytest.approx(math.comb(1000, 12), rel=1e-12)

@@ -75,8 +75,10 @@ ESTIMATORS = [
     *(
         getattr(rank_inputs, name)(alpha=0.1)
         for name in rank_inputs.__all__
-        if "Ranking" not in name
+        if name.startswith(("Suquan", "Weighted"))
     ),
+    rank_inputs.PairSignatureClassifier(1),
+    rank_inputs.RankingClassifier(input="scores"),
     *(getattr(embeddings, name)() for name in embeddings.__all__),
 ]
 

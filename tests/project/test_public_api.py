@@ -106,6 +106,7 @@ DECLARED = {
     r"models\.PlackettLuce\w*\(ties=\)": '`ties="unrecorded"`',
     r"models\.PlackettLuce(Regression|Tree)\.\w+\(ranks=\)": "`ranks=` is now `y=`",
     r"stats\.compare_groups\(groups=\)": "`compare_groups(ranks, by=",
+    r"rank_inputs\.WeightedKendall\w+\(method=\)": "`method` now defaults to",
     r"io\.read_rankings\(unranked=\)": '`unranked="unknown"`',
 }
 

@@ -76,13 +76,20 @@ def merge_equal(
         rows = np.column_stack([rows, groups.astype(rows.dtype)])
     first, merged = group_rows(rows[used])
     # Sorting before the shuffle is what makes the order of the input immaterial.
-    order = np.lexsort(rows[used[first]].T)[rng.permutation(len(first))]
+    order = _sort_distinct(rows[used[first]])[rng.permutation(len(first))]
     if groups is not None:
         present, group = np.unique(groups[used[first[order]]], return_inverse=True)
         order = order[np.argsort(rng.permutation(len(present))[group], kind="stable")]
     place = np.argsort(order)
     summing = sparse.csr_array((weights[used], (place[merged], used)), (len(first), len(rows)))
     return used[first[order]], summing
+
+
+def _sort_distinct(rows: Array) -> Array:
+    """The order by the last column, then the one before, and so on. A few usually settle it."""
+    last = rows[:, -32:]
+    is_settled = rows.shape[1] > 32 and len(group_rows(last)[0]) == len(rows)
+    return np.lexsort((last if is_settled else rows).T)
 
 
 def random_projection(n_columns: int) -> Array:

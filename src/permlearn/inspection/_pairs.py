@@ -10,14 +10,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.limits import check_array_size, check_item_count
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count
 from permlearn.exceptions import InputError
-from permlearn.kernels import KendallKernel, MallowsKernel
-from permlearn.rank_inputs import RankingClassifier, RankingRegressor
+from permlearn.inspection._pair_slopes import (
+    Leaders,
+    has_pair_slopes,
+    offer_pair_slopes,
+    pairs_with,
+)
+from permlearn.rank_inputs import PairSignatureClassifier, Supervised
 from permlearn.rankings import (
     Rankings,
     check_rankings,
-    check_weights,
     label_columns,
     observe,
     sample_rows,
@@ -26,12 +31,14 @@ from permlearn.rankings import (
 # Asking a model about every pair costs n² predictions for each row.
 _MOST_ITEMS_SWAPPED = 100
 _FEWEST_ITEMS_DIFFERENTIATED = 41
+_MOST_ITEMS_LISTED = 5_000
 
 
 def pair_importance(
     model: Any,
     X: Table,
     *,
+    top: int | None = None,
     sample_weight: Any = None,
     max_rows: int = 100,
     random_state: Seed = None,
@@ -42,9 +49,10 @@ def pair_importance(
     no other pair. The change in the output is the pair's effect in that row. It means the same for
     every kernel and solver, and under the Kendall kernel it is twice the pair's linear coefficient.
 
-    Any model may have up to 100 items. `RankingClassifier` and `RankingRegressor` with the Kendall
-    or the Mallows kernel may have thousands, because past 40 their effects come from the derivative
-    in each pair's sign. That is exact for Kendall on full rankings, and otherwise of first order.
+    Any model may have up to 100 items. Those with the Kendall, Mallows, top-k or multiplicative
+    kernel, or a learned curve for pairs, may have tens of thousands, because past 40 their effects
+    come from the derivative in each pair's sign. That is exact for Kendall on full rankings, and
+    otherwise of first order. A signature may have any number, and only its own pairs are listed.
 
     Parameters
     ----------
@@ -53,7 +61,10 @@ def pair_importance(
         with a ranking kernel. Its output is ``decision_function``, or else ``predict_proba``, or
         else ``predict``.
     X : array-like or DataFrame of shape (rows, n)
-        The rankings at which to measure, usually those that the model was fitted on.
+        The rankings at which to measure, usually those that the model was fitted on. A model of
+        scores takes scores.
+    top : int, optional
+        Keep only so many of the leading pairs, so that memory does not grow with all of them.
     sample_weight : array-like of shape (rows,), optional
         How many times each row counts.
     max_rows : int
@@ -71,10 +82,12 @@ def pair_importance(
 
     See Also
     --------
+    feature_importance : Answers by item, which says more where thousands of pairs share the work.
     permlearn.plot.pair_importance : Draws the leading pairs.
 
     Examples
     --------
+    >>> from permlearn.rank_inputs import RankingRegressor
     >>> ranks = np.random.default_rng(0).random((200, 6)).argsort(axis=1) + 1
     >>> model = RankingRegressor().fit(ranks, 3.0 * (ranks[:, 1] < ranks[:, 4]))
     >>> pair_importance(model, ranks).head(1).round(1)
@@ -82,43 +95,48 @@ def pair_importance(
     0      1       4         3.0     3.0
     """
     check_is_fitted(model)
-    observed = observe(
-        X, sample_weight, weight_kind="count", check=partial(check_rankings, directed=True)
-    ).used()
-    table = observed.table
-    sample_weight = observed.weights
     names = getattr(model, "item_names_", getattr(model, "feature_names_in_", None))
-    if names is not None:
-        table = table.align_fitted(names)
+    if isinstance(model, Supervised):
+        model, observed = model._observe(X, sample_weight, groups=False)
+        names = model.item_names_
+        table = observed.table
+    else:
+        check = partial(check_rankings, directed=True)
+        observed = observe(X, sample_weight, weight_kind="count", check=check).used()
+        table = observed.table if names is None else observed.table.align_fitted(names)
     if table.n_items < 2:
         raise InputError("X has one item, and so no pairs.", "Give one column for each item.")
-    check_array_size((table.n_pairs, 8), "A table of pairs", "Fit the model on fewer items.")
-    rows, weights = sample_rows(
-        check_weights(sample_weight, len(table)),
-        check_count("max_rows", max_rows),
-        make_generator(random_state),
-    )
+    if top is None and not isinstance(model, PairSignatureClassifier):
+        advice = "Ask for the leading ones with " + option("top") + "."
+        check_item_count(table.n_items, _MOST_ITEMS_LISTED, "A table of all pairs", advice)
+        check_array_size((table.n_pairs, 24), "A table of pairs", advice)
+    leaders = Leaders(table.n_pairs if top is None else check_count("top", top))
+    rng = make_generator(random_state)
+    rows, weights = sample_rows(observed.weights, check_count("max_rows", max_rows), rng)
+    shares = weights / weights.sum()
+
+    expansion = model._expansion() if isinstance(model, Supervised) else None
     is_long = table.n_items >= _FEWEST_ITEMS_DIFFERENTIATED
-    if is_long and _has_pair_signs(model):
-        effects = _derivatives(model, table[rows])
+    if isinstance(model, PairSignatureClassifier):
+        leaders.offer(model.pair_items_, model._pair_effects()[None], np.ones(1))
+    elif is_long and expansion and has_pair_slopes(expansion):
+        scale = getattr(model, "target_scale_", 1.0)
+        offer_pair_slopes(leaders, expansion, scale, table[rows], shares)
     else:
-        way_out = "Use RankingClassifier or RankingRegressor, with the Kendall or Mallows kernel."
+        way_out = "Use feature_importance, or RankingClassifier or RankingRegressor."
         what = "For this model, pair_importance"
         check_item_count(table.n_items, _MOST_ITEMS_SWAPPED, what, way_out)
-        effects = _swaps(model, table[rows], names)
-    moments = [np.average([e, e**2], 1, weights if len(e) > 1 else None) for e in effects]
-    means, squares = np.concatenate(moments, axis=1)
-    return _tabulate(model, table.item_names if names is None else names, means, squares)
+        for item, effects in enumerate(_swaps(model, table[rows], names)):
+            leaders.offer(pairs_with(item, np.arange(item + 1, table.n_items)), effects, shares)
+    return _tabulate(model, table.item_names if names is None else names, *leaders.best())
 
 
-def _tabulate(model: Any, names: Array, means: Array, squares: Array) -> pd.DataFrame:
+def _tabulate(model: Any, names: Array, pairs: Array, means: Array, squares: Array) -> pd.DataFrame:
     classes = getattr(model, "classes_", ())
     outputs = classes if len(classes) == means.shape[1] else range(means.shape[1])
     columns = ["effect"] if len(outputs) == 1 else [f"effect_{output}" for output in outputs]
-    i, j = np.triu_indices(len(names), 1)
-    pairs = {"first": names[i], "second": names[j], "importance": squares.mean(axis=1) ** 0.5}
-    frame = pd.DataFrame(pairs | dict(zip(columns, means.T, strict=True)))
-    return frame.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+    table = {"first": names[pairs[:, 0]], "second": names[pairs[:, 1]], "importance": squares**0.5}
+    return pd.DataFrame(table | dict(zip(columns, means.T, strict=True)))
 
 
 def _swaps(model: Any, table: Rankings, names: Array | None) -> Iterator[Array]:
@@ -128,8 +146,11 @@ def _swaps(model: Any, table: Rankings, names: Array | None) -> Iterator[Array]:
     n_rows, n_items = ranks.shape
 
     def outputs(values: Array) -> Array:
-        moved = check_rankings(values.reshape(-1, n_items)).to_ranks()
-        answers = getattr(model, method)(moved if names is None else label_columns(moved, names))
+        moved = check_rankings(values.reshape(-1, n_items))
+        if isinstance(model, Supervised):
+            answers = model._answer(moved) * getattr(model, "target_scale_", 1.0)
+        else:
+            answers = getattr(model, method)(label_columns(moved.to_ranks(), names))
         return np.reshape(answers, (*values.shape[:2], -1)).astype(np.float64)
 
     for item in range(n_items - 1):
@@ -145,32 +166,3 @@ def _swaps(model: Any, table: Rankings, names: Array | None) -> Iterator[Array]:
         ahead[:, :, item] = place + 0.1
         behind[:, :, item] = place + 0.3
         yield outputs(ahead) - outputs(behind)
-
-
-def _has_pair_signs(model: Any) -> bool:
-    is_machine = isinstance(model, RankingClassifier | RankingRegressor)
-    return is_machine and isinstance(model.kernel_, KendallKernel | MallowsKernel)
-
-
-def _derivatives(model: Any, table: Rankings) -> Iterator[Array]:
-    """The same from the coefficients, as twice the derivative in each pair's sign.
-
-    The Kendall kernel's effects are the same in every row, so it gives one row for all.
-    """
-    coef = model.coef_ * getattr(model, "target_scale_", 1.0)
-    n_items = table.n_items
-    if model.solver_ == "features":
-        yield 2 * coef[None] / table.n_pairs**0.5
-        return
-    support = Rankings.from_levels(model.support_)
-    if isinstance(model.kernel_, MallowsKernel):
-        slopes = model.kernel_.gamma * model.kernel_(table, support)
-    else:
-        slopes = np.full((1, len(support)), 2 / table.n_pairs)
-    levels = support.levels
-    lead = support.centred()
-    for item in range(n_items - 1):
-        own, others = levels[:, [item]], levels[:, item + 1 :]
-        expected = lead[:, [item]] - lead[:, item + 1 :]
-        signs = np.where((own > 0) & (others > 0), np.sign(others - own), expected)
-        yield np.stack([slopes * column @ signs for column in coef.T], axis=2)

@@ -1,6 +1,7 @@
 """The order-d Kendall kernel: common subsequences of length d."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,13 +13,15 @@ from permlearn._runtime.state import saved_as
 from permlearn.exceptions import InputError
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._cells import list_cells
+from permlearn.kernels._chains import sum_chains, without_zero_tail
 from permlearn.kernels._tiles import Plan, loop_plan
 from permlearn.rankings import (
+    Multiplicative,
+    PositionWeights,
     Rankings,
     Spans,
+    TopK,
     add_at,
-    clear_table,
-    sum_and_add,
     sum_before,
     table_shape,
 )
@@ -38,10 +41,14 @@ class HigherOrderKendallKernel(RankingKernel):
         The size of the subsets. 2 counts the concordant pairs.
     normalize : bool
         Divide by ``sqrt(k(x, x) k(y, y))``.
+    weights : Multiplicative or TopK, optional
+        A weight u for each position. A subset then counts as ``Π u[σ(i)] · u[σ'(i)]`` over its
+        items, at the same cost.
 
     See Also
     --------
     KendallKernel : The kernel on pairs of items.
+    permlearn.rank_inputs.WeightedKendallClassifier : Learns the weights from the data.
 
     References
     ----------
@@ -56,11 +63,24 @@ class HigherOrderKendallKernel(RankingKernel):
 
     _takes_gaps = False
 
-    def __init__(self, order: int = 3, normalize: bool = False) -> None:
+    def __init__(
+        self, order: int = 3, normalize: bool = False, weights: PositionWeights | None = None
+    ) -> None:
         self.order = order
         self.normalize = normalize
+        self.weights = weights
+
+    @property
+    def _directed(self) -> bool:  # type: ignore[override]
+        return self.weights is not None
 
     def _refuse(self, table: Rankings) -> None:
+        if not isinstance(self.weights, Multiplicative | TopK | None):
+            raise InputError(
+                option("weights", text="weights")
+                + f" must be Multiplicative(u), TopK(k) or None, not {self.weights!r}.",
+                "WeightedKendallKernel takes the others, for pairs.",
+            )
         super()._refuse(table)
         order, n = check_count("order", self.order), table.n_items
         if order > n:
@@ -72,48 +92,93 @@ class HigherOrderKendallKernel(RankingKernel):
             )
 
     def _plan(self, x: Rankings, y: Rankings) -> Plan:
-        compare = _compare_tied if x.tied.any() or y.tied.any() else _compare_full
         order = int(self.order)
-        return loop_plan(lambda t: t.spans, lambda a, b: compare(a, b, order), x.n_items * order)
+        u = np.ones(x.n_items) if self.weights is None else self.weights._vector(x.n_items)
+        if x.tied.any() or y.tied.any():
+            return loop_plan(
+                lambda table: (table.spans, _run_factors(table.spans, u, order)),
+                lambda a, b: _compare_tied(a[0], a[1], b[0], b[1], order),
+                x.n_items * order,
+            )
+        u = without_zero_tail(u)
+        plan = loop_plan(lambda t: t.spans, lambda a, b: sum_chains(a, b, u, order), len(u) * order)
+        return replace(plan, row_bytes=16 * x.n_items)
+
+
+def position_factors(kernel: RankingKernel, n_items: int) -> tuple[Array, int] | None:
+    """The weights u and the order, if the kernel is a plain sum over weighted chains of items."""
+    weights = getattr(kernel, "weights", None)
+    if kernel._normalized:
+        return None
+    if isinstance(weights, Multiplicative | TopK):
+        return weights._vector(n_items), int(getattr(kernel, "order", 2))
+    if isinstance(kernel, HigherOrderKendallKernel):
+        return np.ones(n_items), int(kernel.order)
+    return None
 
 
 @jit
-def _compare_full(x: Spans, y: Spans, order: int) -> Array:
-    n_items = x.order.shape[1]
-    base, length = table_shape(n_items)
-    table, ending = np.zeros(length), np.empty(n_items)
-    tile = np.empty((len(x.order), len(y.order)))
-    for i in range(len(x.order)):
-        for j in range(len(y.order)):
-            ending[:] = 1.0  # The common subsequences of the current length that end at each item.
-            for _ in range(order - 1):
-                clear_table(table, base)
-                for position in range(n_items):
-                    slot = y.start[j, np.uint32(x.order[i, position])]
-                    longer = sum_and_add(table, base, slot, ending[position])
-                    ending[position] = longer
-            tile[i, j] = ending.sum()
-    return tile
+def _run_factors(spans: Spans, u: Array, order: int) -> Array:
+    """At the r-th position of each tie, the factor that a chain's r-th item from that tie brings.
+
+    Over all tie-breaks, r given items of the tie come in a given order with the mean weight
+    ``m[r] / r!``, where ``m[r]`` is the mean product of u over r of the tie's positions.
+    """
+    factors = np.zeros(spans.order.shape)
+    means = np.empty(order + 1)
+    for row in range(len(factors)):
+        first = 0
+        while first < len(u):
+            size = spans.size[row, spans.order[row, first]]
+            longest = min(size, order)
+            means[:] = 0
+            means[0] = 1
+            for seen in range(1, size + 1):
+                for run in range(min(seen, order), 0, -1):
+                    means[run] += run / seen * (u[first + seen - 1] * means[run - 1] - means[run])
+            for run in range(longest, 0, -1):
+                if means[run] != 0:
+                    if means[run - 1] == 0:  # Weights of both signs cancelled: keep a trace.
+                        means[run - 1] = 1e-40 * means[run]
+                    factors[row, first + run - 1] = means[run] / means[run - 1] / run
+            first += size
+    return factors
 
 
 @jit
-def _compare_tied(x: Spans, y: Spans, order: int) -> Array:
+def _compare_tied(x: Spans, x_factors: Array, y: Spans, y_factors: Array, order: int) -> Array:
     item_at, count_at = np.empty(x.order.shape[1], np.int32), np.empty(x.order.shape[1], np.int32)
     tile = np.empty((len(x.order), len(y.order)))
     for i in range(len(x.order)):
         for j in range(len(y.order)):
             list_cells(x, i, y, j, item_at, count_at)
-            tile[i, j] = _sum_chains(x.start[i], y.start[j], y.size[j], item_at, count_at, order)
+            tile[i, j] = _sum_tied_chains(
+                x.start[i],
+                x_factors[i],
+                y.start[j],
+                y_factors[j],
+                y.size[j],
+                item_at,
+                count_at,
+                order,
+            )
     return tile
 
 
 @jit
-def _sum_chains(
-    x_start: Array, y_start: Array, y_size: Array, item_at: Array, count_at: Array, order: int
+def _sum_tied_chains(
+    x_start: Array,
+    x_factors: Array,
+    y_start: Array,
+    y_factors: Array,
+    y_size: Array,
+    item_at: Array,
+    count_at: Array,
+    order: int,
 ) -> float:
-    """Sum, over sequences of ``order`` items, the chance that both tie-breaks follow them.
+    """Sum, over sequences of ``order`` items, their weight if both tie-breaks follow them.
 
-    The r-th item in a row from one tie has chance 1/r of coming after the others. So chains are
+    The r-th item in a row from one tie has a factor of its own; without weights, 1/r. So chains are
     kept by their length and by their last run within a tie: ``in_x`` for x's current tie, and
     ``in_y`` for each of y's (at its start plus the run). ``tables`` has those that x has passed.
     """
@@ -144,7 +209,8 @@ def _sum_chains(
                 x_run, y_run = max(-run, 0), max(run, 0)
                 chains = entering[int(run >= 0), size, abs(run)]
                 for taken in range(1, min(count, order - size) + 1):
-                    chains *= (count - taken + 1) / ((x_run + taken) * (y_run + taken))
+                    chains *= (count - taken + 1) * x_factors[x_start[item] + x_run + taken - 1]
+                    chains *= y_factors[slot + y_run + taken - 1]
                     in_x[size + taken, x_run + taken] += chains
                     in_y[slot + y_run + taken, size + taken] += chains
                     ended[position, size + taken] += chains

@@ -9,6 +9,7 @@ from permlearn.embeddings import item_pair_features
 from permlearn.exceptions import InputError
 from permlearn.kernels import _weighted_loops as loops
 from permlearn.kernels._base import RankingKernel
+from permlearn.kernels._chains import without_zero_tail
 from permlearn.kernels._position_kernel import PositionKernel
 from permlearn.kernels._tiles import Plan, feature_plan, loop_plan
 from permlearn.rankings import (
@@ -99,15 +100,15 @@ class WeightedKendallKernel(RankingKernel):
 
 def _weighted_plan(u: Array, kind: int, has_ties: bool) -> Plan:
     n_items = len(u)
+    depth = len(without_zero_tail(u)) if kind == loops.MULTIPLICATIVE else n_items
     if has_ties:
         return loop_plan(
             lambda table: _describe_ties(table.spans, u, kind),
-            lambda a, b: loops.any_tied(a[0], a[1], a[2], b[0], b[1], b[2], kind),
+            lambda a, b: loops.any_tied(a[0], a[1], a[2], b[0], b[1], b[2], kind, depth),
             n_items,
         )
     compare = (loops.multiplicative_full, loops.additive_full, loops.average_full)[kind]
-    if kind == loops.MULTIPLICATIVE:
-        u = u[: 1 + max(np.flatnonzero(u), default=0)]
+    u = u[:depth]
     plan = loop_plan(lambda table: table.spans, lambda a, b: compare(a, b, u), len(u))
     return Plan(plan.prepare, plan.compare, plan.block_rows, 16 * n_items)
 

@@ -115,12 +115,20 @@ def _add_partners(
 
 @jit
 def any_tied(
-    x: Spans, x_mean: Array, x_within: Array, y: Spans, y_mean: Array, y_within: Array, kind: int
+    x: Spans,
+    x_mean: Array,
+    x_within: Array,
+    y: Spans,
+    y_mean: Array,
+    y_within: Array,
+    kind: int,
+    depth: int,
 ) -> Array:
     """Any of the three kinds on rankings with ties.
 
     A cell meets four sorts of earlier items: ahead in both rankings, level in x alone, level in y
-    alone, and its own. Over the first it needs the sums of 1, ``a b``, ``a`` and ``b``.
+    alone, and its own. Over the first it needs the sums of 1, ``a b``, ``a`` and ``b``. Ties
+    of x that begin past ``depth`` add nothing.
     """
     n_items = x.order.shape[1]
     base, length = table_shape(n_items)
@@ -137,7 +145,7 @@ def any_tied(
             in_y[:] = 0
             position = passed = 0
             total = b_in_x = 0.0
-            while position < n_items:
+            while position < n_items and x.start[i, item_at[position]] < depth:
                 item, count = item_at[position], count_at[position]
                 first, slot = x.start[i, item], y.start[j, item]
                 while passed < first:

@@ -18,6 +18,7 @@ from permlearn.plot._leaderboard import leaderboard, rating_history  # noqa: E40
 from permlearn.plot._methods import critical_difference, method_pairs  # noqa: E402
 from permlearn.plot._pairs import pair_importance  # noqa: E402
 from permlearn.plot._shares import pairwise_heatmap, position_distribution  # noqa: E402
+from permlearn.plot._signature import signature  # noqa: E402
 from permlearn.plot._spectral import spectral_effects  # noqa: E402
 from permlearn.plot._subgroups import subgroups  # noqa: E402
 
@@ -37,6 +38,7 @@ __all__ = [
     "position_distribution",
     "position_weights",
     "rating_history",
+    "signature",
     "spectral_effects",
     "subgroups",
 ]

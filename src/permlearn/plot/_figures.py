@@ -163,7 +163,7 @@ def position_weights(model: Any, *, ax: Axes | None = None) -> Axes:
     ax = get_axes(ax)
     if values.ndim == 1:
         ax.plot(np.arange(1, len(values) + 1), values, color=INK)
-        ax.set_ylabel("Learned quantile")
+        ax.set_ylabel("Weight" if hasattr(model, "position_weights_") else "Learned quantile")
         position_axis(ax)
         return ax
     upper = np.where(np.tri(len(values), dtype=bool), np.nan, values)

@@ -1,53 +1,46 @@
 """Self-tuning kernel machines."""
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from sklearn.base import clone
 
-from permlearn._learning.ridge import PENALTIES, RidgePath, local_search, whitening
+from permlearn._learning.ridge import local_search
 from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array, Seed
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_count
-from permlearn._runtime.state import Lengths, saved_as
+from permlearn._runtime.state import ABSENT, Lengths, saved_as
 from permlearn.exceptions import InputError
 from permlearn.kernels import KendallKernel, MallowsKernel, RankingKernel, typical_distance
-from permlearn.rank_inputs._supervised import (
-    MOST_CHECKED,
-    Classifier,
-    Regressor,
-    Supervised,
-)
-from permlearn.rankings import Rankings, check_levels
-
-
-class _Fit(NamedTuple):
-    error: float
-    kernel: RankingKernel
-    solver: str
-    support: Rankings
-    coef: Array
-    intercept: Array
-    held_out: Array
+from permlearn.rank_inputs._curve import choose_top
+from permlearn.rank_inputs._kernel_ridge import MOST_TUNED, Expansion, exact_path, fit_kernel
+from permlearn.rank_inputs._supervised import Classifier, Regressor, Supervised
+from permlearn.rankings import Rankings
 
 
 class _KernelMachine(Supervised):
-    _state = {"kernel_": RankingKernel, "solver_": str, "support_": "i4 m N", "coef_": "f8 e o"}
+    _state = {
+        "kernel_": RankingKernel,
+        "solver_": str,
+        "support_": "i4 m N",
+        "coef_": "f8 e o",
+        "for_gaps_": (Expansion, ABSENT),
+    }
 
     def __init__(
         self,
         kernel: RankingKernel | None = None,
         *,
+        input: str = "ranks",
         max_support: int = 2000,
         random_state: Seed = None,
         weight_kind: str | None = None,
     ) -> None:
         self.kernel = kernel
         self.max_support = max_support
+        self.input = input
         self.random_state = random_state
         self.weight_kind = weight_kind
 
@@ -69,95 +62,65 @@ class _KernelMachine(Supervised):
         size = min(check_count("max_support", self.max_support), len(data))
         way_out = "Lower " + option("max_support", text="max_support") + "."
         check_array_size((6, size, size), "The working matrices", way_out)
-        kernels = [KendallKernel(), MallowsKernel()] if self.kernel is None else [self.kernel]
-        fits = (self._fit_kernel(_tune(clone(kernel), data), data) for kernel in kernels)
-        best = min(fits, key=lambda fit: fit.error)
-        self.kernel_ = best.kernel
-        self.solver_ = best.solver
-        self.support_ = best.support.levels
-        slope, shift = self._calibrate(best.held_out, data[: len(best.held_out)])
-        self.coef_ = slope * best.coef
-        self.intercept_ = slope * best.intercept + shift
-
-    def _fit_kernel(self, kernel: RankingKernel, data: Rows) -> _Fit:
-        table = data.X
-        mean = np.average(data.targets, axis=0, weights=data.weights)
-        support = table[: self.max_support]
-        centred = data.targets - mean
-        if len(table) <= self.max_support:
-            gram = kernel._gram(table, None)
-            solver = "exact"
-            back = np.array(1 / _spread(gram))
-            path = RidgePath.from_gram(gram * back, centred, data.weights, data.groups)
+        self.__dict__.pop("for_gaps_", None)
+        sample = data.sample(MOST_TUNED)
+        if self.kernel is not None:
+            kernel = clone(self.kernel)
+            gram = None
+            if isinstance(kernel, MallowsKernel) and not kernel.hyperparameter_gamma.fixed:
+                gram = _tune_gamma(kernel, KendallKernel()._gram(sample.X, None), sample)
+            best = fit_kernel(kernel, data, self.max_support, gram)
         else:
-            checked = np.arange(min(len(table), MOST_CHECKED))
-            if kernel._n_features(table.n_items) <= self.max_support:
-                solver = "features"
-                support = table[:0]
-                back = np.array(_spread(kernel._gram(table[:256], None)) ** -0.5)
-            else:
-                landmarks = data[::-1].sample(-(-self.max_support // 2))
-                solver = "nystroem"
-                support = landmarks.X
-                gram = kernel._gram(support, None)
-                back = whitening(gram) / _spread(gram) ** 0.5
-            path = RidgePath.from_features(
-                lambda rows: np.dot(_describe(kernel, support, table[rows]), back),
-                centred,
-                data.weights,
-                checked,
-                groups=data.groups,
-            )
-        errors = path.errors()
-        coef, intercept = path.coefficients(penalty := PENALTIES[errors.argmin()])
-        answer = np.dot(back, coef), intercept + mean, path.held_out(penalty) + mean
-        return _Fit(errors.min(), kernel, solver, support, *answer)
+            kendall = KendallKernel()._gram(sample.X, None)
+            mallows = MallowsKernel()
+            grams = [(KendallKernel(), kendall), (mallows, _tune_gamma(mallows, kendall, sample))]
+            fits = (fit_kernel(kernel, data, self.max_support, gram) for kernel, gram in grams)
+            best = min(fits, key=lambda fit: fit.error)
+            top = None if data.X.gapped.any() else choose_top(sample, kendall)
+            if top and (weighted := fit_kernel(top, data, self.max_support)).error < best.error:
+                self.for_gaps_ = best.calibrated(self, data)
+                best = weighted
+        expansion = best.calibrated(self, data)
+        self.solver_ = best.solver
+        self.kernel_ = expansion.kernel_
+        self.support_ = expansion.support_
+        self.coef_ = expansion.coef_
+        self.intercept_ = expansion.intercept_
 
-    def _calibrate(self, held_out: Array, data: Rows) -> tuple[float, Array]:
-        """A slope and shifts that turn the ridge's predictions into outputs."""
-        return 1.0, np.zeros(1)
+    def _expansion(self) -> Expansion:
+        return Expansion().keep(self.kernel_, self.support_, self.coef_, self.intercept_)
 
     def _outputs(self, table: Rankings) -> Array:
-        support = Rankings.from_levels(self.support_)
-        return _describe(self.kernel_, support, table) @ self.coef_ + self.intercept_
+        if not hasattr(self, "for_gaps_"):
+            return self._expansion().outputs(table)
+        outputs = np.empty((len(table), len(self.intercept_)))
+        for rows, part in [(~table.gapped, self._expansion()), (table.gapped, self.for_gaps_)]:
+            if rows.any():
+                outputs[rows] = part.outputs(table[rows])
+        return outputs
 
     def _cost_of_row(self) -> int:
         return len(self.coef_)
 
     def _check_state(self, lengths: Lengths) -> None:
-        if len(self.support_):
-            self.kernel_._refuse(check_levels(self.support_))
+        self._expansion()._check_state(lengths)
 
 
-def _describe(kernel: RankingKernel, support: Rankings, table: Rankings) -> Array:
-    """Kernel values against the support rows; without any, the kernel's explicit features."""
-    return kernel._gram(table, support) if len(support) else kernel._features(table)
-
-
-def _spread(gram: Array) -> float:
-    """The variance of the rows in the kernel's feature space."""
-    return max(gram.diagonal().mean() - gram.mean(), 1e-9 * gram.diagonal().mean()) or 1.0
-
-
-def _tune(kernel: RankingKernel, data: Rows) -> RankingKernel:
-    """Choose a Mallows kernel's gamma, on at most a thousand rows."""
-    if not isinstance(kernel, MallowsKernel) or kernel.hyperparameter_gamma.fixed:
-        return kernel
-    sample = data.sample(1000)
-    centred = sample.targets - np.average(sample.targets, axis=0, weights=sample.weights)
-    unit = 1 / typical_distance(sample.X, sample.weights)
-    decayed = MallowsKernel(unit)._gram(sample.X, None)
+def _tune_gamma(kernel: MallowsKernel, kendall: Array, data: Rows) -> Array:
+    """Set the kernel's gamma, and return its Gram matrix, which follows from Kendall's."""
+    unit = 1 / typical_distance(data.X, data.weights)
+    squares = kendall.diagonal()
+    distances = (squares[:, None] + squares - 2 * kendall).clip(0) * data.X.n_pairs / 4
 
     def gamma(level: int) -> float:
         return float(np.clip(unit * 2.0**level, *kernel.gamma_bounds))
 
     @cache
     def error(level: int) -> float:
-        gram = decayed ** (gamma(level) / unit)
-        path = RidgePath.from_gram(gram / _spread(gram), centred, sample.weights, sample.groups)
-        return path.errors().min()
+        return exact_path(np.exp(-gamma(level) * distances), data).errors().min()
 
-    return kernel.set_params(gamma=gamma(local_search(error, 0, -3, 5)))
+    kernel.set_params(gamma=gamma(local_search(error, 0, -3, 5)))
+    return np.exp(-kernel.gamma * distances)
 
 
 @saved_as("RankingClassifier")
@@ -171,7 +134,15 @@ class RankingClassifier(Classifier, _KernelMachine):
     Parameters
     ----------
     kernel : a kernel from `permlearn.kernels`, optional
-        By default, the better of `KendallKernel` and `MallowsKernel` is used.
+        By default, the better of `KendallKernel` and `MallowsKernel` is used, unless a kernel that
+        sees only the first k places does clearly better on held-out rows.
+    input : {"ranks", "scores"}
+        With ``"scores"``, X holds measured values, and each row is ranked with its highest first.
+        The model then keeps its training rows' ranks and targets, so that it can take data with
+        other columns: extra ones are ignored, and it refits itself if some are missing.
+    class_weight : "balanced" or dict, optional
+        A factor for the weight of each class. With ``"balanced"`` all classes weigh the same, and
+        the probabilities are those for equally common classes.
     max_support : int
         With more distinct rankings than this, the fit is linear in the rows: exact on explicit
         features if there are no more than this, and otherwise a Nyström approximation from half
@@ -195,6 +166,9 @@ class RankingClassifier(Classifier, _KernelMachine):
     coef_ : ndarray of shape (support rows or features, outputs)
         The weight of each support row or, if there are none, of each of the kernel's features.
         For weights that mean the same under every solver, use `inspection.pair_importance`.
+    for_gaps_ : object
+        Only if the default chose the top k, which needs every item ranked: the unweighted fit,
+        which answers for rows with gaps.
     seen_ : object or None
         Where repeats of a ranking show more than the model has learned, the predictions for the
         rankings seen in `fit`, each moved towards the mean of its own rows.
@@ -218,21 +192,24 @@ class RankingClassifier(Classifier, _KernelMachine):
     ['a', 'c']
     """
 
-    def _calibrate(self, held_out: Array, data: Rows) -> tuple[float, Array]:
-        centre = held_out.mean(axis=0)
-        spread = float(held_out.std()) + 1e-3
-        scores = (held_out - centre) / spread
-        strength = 0.1 / len(held_out)
-
-        def objective(point: Array) -> tuple[float, Array]:
-            loss, slopes = self._loss(point[0] * scores + point[1:], data)
-            gradient = np.append((slopes * scores).sum(), slopes.sum(axis=0))
-            return loss + strength * float(point @ point) / 2, gradient + strength * point
-
-        # A slope of at least the linear model's own keeps few rows from flattening a real signal.
-        bounds = [(spread, None)] + [(None, None)] * len(centre)
-        point = minimize(objective, np.ones(len(bounds)), jac=True, bounds=bounds).x
-        return float(point[0] / spread), point[1:] - point[0] * centre / spread
+    def __init__(
+        self,
+        kernel: RankingKernel | None = None,
+        *,
+        input: str = "ranks",
+        class_weight: str | dict | None = None,
+        max_support: int = 2000,
+        random_state: Seed = None,
+        weight_kind: str | None = None,
+    ) -> None:
+        super().__init__(
+            kernel,
+            input=input,
+            max_support=max_support,
+            random_state=random_state,
+            weight_kind=weight_kind,
+        )
+        self.class_weight = class_weight
 
 
 @saved_as("RankingRegressor")
@@ -245,7 +222,12 @@ class RankingRegressor(Regressor, _KernelMachine):
     Parameters
     ----------
     kernel : a kernel from `permlearn.kernels`, optional
-        By default, the better of `KendallKernel` and `MallowsKernel` is used.
+        By default, the better of `KendallKernel` and `MallowsKernel` is used, unless a kernel that
+        sees only the first k places does clearly better on held-out rows.
+    input : {"ranks", "scores"}
+        With ``"scores"``, X holds measured values, and each row is ranked with its highest first.
+        The model then keeps its training rows' ranks and targets, so that it can take data with
+        other columns: extra ones are ignored, and it refits itself if some are missing.
     max_support : int
         With more distinct rankings than this, the fit is linear in the rows: exact on explicit
         features if there are no more than this, and otherwise a Nyström approximation from half
@@ -267,6 +249,9 @@ class RankingRegressor(Regressor, _KernelMachine):
     coef_ : ndarray of shape (support rows or features, outputs)
         The weight of each support row or, if there are none, of each of the kernel's features.
         For weights that mean the same under every solver, use `inspection.pair_importance`.
+    for_gaps_ : object
+        Only if the default chose the top k, which needs every item ranked: the unweighted fit,
+        which answers for rows with gaps.
     seen_ : object or None
         Where repeats of a ranking show more than the model has learned, the predictions for the
         rankings seen in `fit`, each moved towards the mean of its own rows.

@@ -1,26 +1,46 @@
 """The two tasks, apart from any model: reading the target, the loss, and the answers."""
 
+from collections.abc import Hashable, Iterable, Mapping
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from permlearn._learning.estimator import RankingsInput
+from permlearn._learning.provenance import sketch_rows, were_trained_on
 from permlearn._learning.repeats import SeenInputs, shrink_repeats
 from permlearn._learning.rows import Rows, for_tuning, merge_equal
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
-from permlearn._runtime.state import Lengths, require
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import check_choice, check_number, listing
+from permlearn._runtime.state import ABSENT, Lengths, require
 from permlearn._runtime.threads import blocks, map_threads, serial_blas
 from permlearn.exceptions import InputError
+from permlearn.rank_inputs._platforms import (
+    LEAST_OVERLAP,
+    TrainingRows,
+    doubt_positions,
+    note_matches,
+    rank_known_scores,
+    rank_scores,
+    take_items,
+    too_few_matches,
+)
 from permlearn.rankings import (
+    Observations,
     RankingData,
     Rankings,
+    check_rankings,
     choose_column,
     find_missing,
+    label_columns,
     observe,
     settle_gaps,
 )
@@ -36,10 +56,16 @@ _LEAST_EVIDENCE = 16
 class Supervised(RankingsInput):
     """Combine a subclass that has a model (`_learn`, `_outputs`) with one that has a task."""
 
+    input: str
     random_state: Seed
     weight_kind: str | None
 
-    _state = {"intercept_": "f8 o", "seen_": (SeenInputs, None)}
+    _state = {
+        "intercept_": "f8 o",
+        "seen_": (SeenInputs, None),
+        "training_": (TrainingRows, ABSENT),
+        "training_sketch_": ("i8 k", ABSENT),
+    }
     __metadata_request__fit = {"groups": True}
 
     def fit(
@@ -50,8 +76,9 @@ class Supervised(RankingsInput):
         Parameters
         ----------
         X : array-like or DataFrame of shape (rows, n), or RankingData
-            Rankings, with one column for each item and 1 for the best. What
-            `permlearn.read_rankings` returns brings its weights, groups and time with it.
+            Rankings, with one column for each item and 1 for the best, or measured values under
+            ``input="scores"``. What `permlearn.read_rankings` returns brings its weights, groups
+            and time with it.
         y : array-like of shape (rows,), or str
             The class or the number to predict for each row, or the name of a column of the data.
         sample_weight : array-like of shape (rows,), optional
@@ -69,7 +96,7 @@ class Supervised(RankingsInput):
         """
         source = X if isinstance(X, RankingData) else None
         y = y if source is None else choose_column(source, y, None)
-        table = self._learn_items(settle_gaps(X), directed=self._is_directed())
+        table = self._learn_table(X)
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -91,19 +118,92 @@ class Supervised(RankingsInput):
         targets = self._encode(y, weights)
         if table.n_items < 2:
             raise InputError("X has 1 feature(s), and a ranking needs at least two items.")
-        rng = make_generator(self.random_state)
-        first, summing = merge_equal(table.levels, weights, rng, groups)
-        totals = summing.sum(axis=1)
-        means = summing @ targets / totals[:, None]
-        own_groups = None if groups is None else groups[first]
-        data = Rows(table[first], means, totals / totals.mean(), own_groups)
-        with serial_blas():
-            self._learn(data)
-        self.seen_: SeenInputs | None = None
-        has_repeats = len(first) < summing.nnz or weights.max() > 1
+        factors = self._class_factors(targets, weights)
+        data, summing = self._merge(Rows(table, targets, weights, groups), factors)
+        self._fit_merged(data)
+        self.training_sketch_ = sketch_rows(*_for_sketch(table))
+        has_repeats = len(data) < summing.nnz or weights.max() > 1
         if has_repeats and groups is None and self._tunes_itself():
             self._learn_repeats(data, summing, weights, targets)
         return self
+
+    def restrict(self, items: Iterable[Hashable]) -> Self:
+        """Refit a model of scores on those of its items that another platform measures.
+
+        Predicting does this by itself where items are missing. Call it to see or save that model.
+
+        Parameters
+        ----------
+        items : iterable of item names
+            The items that are measured. Any that the model does not know are ignored.
+
+        Returns
+        -------
+        estimator
+            A new model, fitted to the same training rows. This one is unchanged.
+        """
+        check_is_fitted(self)
+        if not hasattr(self, "training_"):
+            raise InputError(
+                "Only a model of scores keeps its training rows.",
+                "Fit it with " + option("input", "scores") + ".",
+            )
+        is_measured = pd.Index(self.item_names_, tupleize_cols=False).isin(list(items))
+        return self._refit(self._check_overlap(is_measured))
+
+    def _learn_table(self, X: Table) -> Rankings:
+        if check_choice("input", self.input, ("ranks", "scores")) == "ranks":
+            return self._learn_items(settle_gaps(X), directed=self._is_directed())
+        if isinstance(X, RankingData) and X.scores is not None and X.higher_is_better is not True:
+            raise InputError(
+                option("input", "scores") + " puts the highest value first, and these data do not.",
+                "Use " + option("input", "ranks") + ".",
+            )
+        table, kind = rank_scores(X)
+        self._learn_items(table, directed=False)
+        if kind:
+            self.input_kind_ = kind
+        return table
+
+    def _as_input(self, ranks: Table) -> Table:
+        """Rankings as the plain table that this model takes."""
+        table = check_rankings(ranks)
+        values = -table.to_ranks() if self.input == "scores" else table.to_ranks()
+        return label_columns(values, table.item_names)
+
+    def _merge(self, rows: Rows, factors: Array | float = 1.0) -> tuple[Rows, sparse.csr_array]:
+        """The distinct rankings, with their weights times ``factors``; and who sums into which."""
+        rng = make_generator(self.random_state)
+        first, summing = merge_equal(rows.X.levels, rows.weights, rng, rows.groups)
+        factors = np.broadcast_to(factors, len(rows))
+        totals = summing @ factors
+        means = summing @ (factors[:, None] * rows.targets) / totals[:, None]
+        groups = None if rows.groups is None else rows.groups[first]
+        return Rows(rows.X[first], means, totals / totals.mean(), groups), summing
+
+    def _fit_merged(self, data: Rows) -> None:
+        with serial_blas():
+            self._learn(data)
+        self.seen_: SeenInputs | None = None
+        self.__dict__.pop("training_", None)
+        if self.input == "scores":
+            self.training_ = TrainingRows().keep(data)
+
+    def _refit(self, columns: Array) -> Self:
+        model = copy(self)
+        model.item_names_ = self.item_names_[columns]
+        model.n_features_in_ = len(columns)
+        if hasattr(self, "feature_names_in_"):
+            model.feature_names_in_ = self.feature_names_in_[columns]
+        data = self._merge(self.training_.on(columns))[0]
+        model._fit_merged(data)
+        model.training_sketch_ = sketch_rows(*_for_sketch(data.X))
+        return model
+
+    def _was_trained_on(self, table: Rankings) -> bool:
+        """Whether many of these rows, in the model's columns, are among its training rows."""
+        sketch = getattr(self, "training_sketch_", None)
+        return sketch is not None and were_trained_on(sketch, *_for_sketch(table))
 
     def _learn_repeats(
         self, data: Rows, summing: sparse.csr_array, weights: Array, targets: Array
@@ -113,9 +213,10 @@ class Supervised(RankingsInput):
         The model was tuned on whole rankings held out, so it has smoothed away what no other
         ranking shares. Its fit has seen each voter, so the amount errs on the side of the model.
         """
+        tilt = self._class_tilt(targets, weights)  # Voters count as they are, whatever their class.
 
         def predict(rows: slice | Array) -> Array:
-            return self._to_means(self._predict_outputs(data.X[rows]))
+            return self._to_means(self._predict_outputs(data.X[rows]) - tilt)
 
         fitted = predict(slice(MOST_CHECKED))
         if (repeats := shrink_repeats(summing, weights, targets, fitted, predict)) is None:
@@ -125,12 +226,27 @@ class Supervised(RankingsInput):
         noise = np.average((repeats.held_out - repeats.targets) ** 2, weights=repeats.weights)
         evidence = gain * repeats.weights[:, 0].sum()
         if gain * fitted.shape[1] > _LEAST_GAIN and evidence > _LEAST_EVIDENCE * (gain + noise):
-            outputs = self._to_outputs(repeats.means)
+            outputs = self._to_outputs(repeats.means) + tilt
             self.seen_ = SeenInputs().keep(data.X.levels[repeats.inputs], outputs)
 
-    def _check_rows(self, X: Table) -> Rankings:
+    def _match_rows(self, X: Table) -> tuple[Self, Rankings]:
+        """The model that suits these rows, and their rankings of its items."""
         check_is_fitted(self)
-        table = self._match_items(X, directed=self._is_directed())
+        if hasattr(self, "training_"):
+            return self._match_platform(X)
+        return self, self._match_items(X, directed=self._is_directed())
+
+    def _observe(self, X: Table, sample_weight: Any, groups: Any) -> tuple[Self, Observations]:
+        """The same, for the rows that have weight, with what is known of how they were drawn."""
+        model, table = self._match_rows(X)
+        data = X if isinstance(X, RankingData) else None
+        kind = self.weight_kind or ("survey" if data and data.weight_kind is None else None)
+        observed = observe(table, sample_weight, weight_kind=kind, groups=groups, data=data).used()
+        self._refuse(observed.table)
+        return model, observed
+
+    def _check_rows(self, X: Table) -> tuple[Self, Rankings]:
+        model, table = self._match_rows(X)
         if (is_empty := table.n_ranked == 0).any():
             raise InputError(
                 f"Row {is_empty.argmax()} ranks none of the model's items, so there is nothing "
@@ -138,7 +254,32 @@ class Supervised(RankingsInput):
                 "Leave it out, or check that its items are named as in training.",
             )
         self._refuse(table)
-        return table
+        return model, table
+
+    def _match_platform(self, X: Table) -> tuple[Self, Rankings]:
+        """An item is missing if it has no column, or no value in any row."""
+        table, kind, n_others = rank_known_scores(X, self.item_names_)
+        table = self._match_items(table, directed=False)
+        looks_ranked = kind == "positions" and not isinstance(X, RankingData)
+        if looks_ranked and getattr(self, "input_kind_", None) == "scores":
+            doubt_positions(table, self.training_)
+        is_measured = table.levels.any(axis=0)
+        if is_measured[self._needed_items()].all():
+            if n_others:
+                note_matches(is_measured, n_others, is_refitted=False)
+            return self, table
+        columns = self._check_overlap(is_measured)
+        note_matches(is_measured, n_others, is_refitted=True)
+        return self.training_.remember(columns, self._refit), take_items(table, columns)
+
+    def _needed_items(self) -> Array:
+        """The items without which the model must be refitted."""
+        return self.training_.levels_.any(axis=0)
+
+    def _check_overlap(self, is_measured: Array) -> Array:
+        if is_measured.sum() < max(2, LEAST_OVERLAP * len(is_measured)):
+            raise too_few_matches(is_measured, self.item_names_)
+        return np.flatnonzero(is_measured)
 
     def _rows_to_score(self, X: Table, y: Any, sample_weight: Any) -> tuple[Table, Any, Any]:
         """Of a `RankingData`, the rows that rank something, with their weights."""
@@ -149,7 +290,10 @@ class Supervised(RankingsInput):
         return observed.table, targets, observed.weights
 
     def _evaluate(self, X: Table) -> Array:
-        table = self._check_rows(X)
+        model, table = self._check_rows(X)
+        return model._answer(table)
+
+    def _answer(self, table: Rankings) -> Array:
         outputs = self._predict_outputs(table)
         return self.seen_.overwrite(table.levels, outputs) if self.seen_ else outputs
 
@@ -158,8 +302,28 @@ class Supervised(RankingsInput):
         with serial_blas():
             return np.concatenate(map_threads(lambda rows: self._outputs(table[rows]), parts))
 
+    def _expansion(self) -> Any:
+        """The model as a sum of kernel values, if it is one."""
+        return None
+
+    def _item_terms(self, table: Rankings) -> Array | None:
+        """What each item adds to the outputs, (rows, items, outputs), if they are such a sum."""
+        return None
+
     def _tunes_itself(self) -> bool:
         return True
+
+    def _class_factors(self, targets: Array, weights: Array) -> Array | float:
+        """What each row's weight is multiplied by."""
+        return 1.0
+
+    def _class_tilt(self, targets: Array, weights: Array) -> Array | float:
+        """What those factors add to the outputs."""
+        return 0.0
+
+    def _calibrate(self, held_out: Array, data: Rows) -> tuple[float, Array]:
+        """A slope and shifts that turn predictions of the targets into outputs."""
+        return 1.0, np.zeros(1)
 
     def _to_means(self, outputs: Array) -> Array:
         """The expected targets."""
@@ -192,12 +356,24 @@ class Supervised(RankingsInput):
         raise NotImplementedError
 
     def _check_state(self, lengths: Lengths) -> None:
-        outputs = self._evaluate(np.arange(1, lengths["N"] + 1)[None])
+        has_rows = hasattr(self, "training_")
+        require(has_rows == (self.input == "scores"), "input does not match its fit")
+        if has_rows:
+            require(self.training_.targets_.shape[1] == lengths["o"], "its targets do not match")
+        outputs = self._evaluate(check_rankings(np.arange(1, lengths["N"] + 1)[None]))
         require(outputs.shape == (1, lengths["o"]), "its outputs do not match")
+
+
+def _for_sketch(table: Rankings) -> tuple[Array, Rankings]:
+    """The first items' levels, which tell rows apart as well as all do, and in no time."""
+    levels = table.levels[:, :256]
+    return levels, Rankings.from_levels(levels)
 
 
 class Classifier(ClassifierMixin, Supervised):
     """Outputs are log-odds: one column for two classes, and otherwise one a class."""
+
+    class_weight: str | dict | None
 
     _state = {"classes_": "any c"}
 
@@ -207,7 +383,7 @@ class Classifier(ClassifierMixin, Supervised):
         Parameters
         ----------
         X : array-like or DataFrame of shape (rows, n)
-            Rankings of the items seen in `fit`. A frame's columns are matched by name.
+            Rows of the kind seen in `fit`. A frame's columns are matched by name.
 
         Returns
         -------
@@ -223,7 +399,7 @@ class Classifier(ClassifierMixin, Supervised):
         Parameters
         ----------
         X : array-like or DataFrame of shape (rows, n)
-            Rankings of the items seen in `fit`. A frame's columns are matched by name.
+            Rows of the kind seen in `fit`. A frame's columns are matched by name.
 
         Returns
         -------
@@ -239,7 +415,7 @@ class Classifier(ClassifierMixin, Supervised):
         Parameters
         ----------
         X : array-like or DataFrame of shape (rows, n)
-            Rankings of the items seen in `fit`. A frame's columns are matched by name.
+            Rows of the kind seen in `fit`. A frame's columns are matched by name.
 
         Returns
         -------
@@ -275,6 +451,51 @@ class Classifier(ClassifierMixin, Supervised):
             raise InputError(f"y holds one class, {self.classes_[0]}.", "Give rows of two or more.")
         return (y[:, None] == self.classes_[int(len(self.classes_) == 2) :]).astype(np.float64)
 
+    def _weigh_classes(self, targets: Array, weights: Array) -> Array:
+        """The factor of each class."""
+        given = self.class_weight
+        classes = self.classes_.tolist()
+        if given is None:
+            return np.ones(len(classes))
+        if isinstance(given, Mapping):
+            if unknown := [label for label in given if label not in classes]:
+                fault = f" names {listing(unknown)}, but the classes are {listing(classes)}."
+                raise InputError(option("class_weight", text="class_weight") + fault)
+            factors = [given.get(label, 1) for label in classes]
+            return np.array([check_number("class_weight", one, strict=True) for one in factors])
+        check_choice("class_weight", given, ("balanced",))
+        totals = weights @ each_class(targets)
+        return totals.mean() / totals
+
+    def _class_factors(self, targets: Array, weights: Array) -> Array:
+        factors = self._weigh_classes(targets, weights)
+        return np.where(weights > 0, each_class(targets) @ factors, 1)
+
+    def _class_tilt(self, targets: Array, weights: Array) -> Array:
+        logs = np.log(self._weigh_classes(targets, weights))
+        return np.diff(logs) if len(logs) == 2 else logs - logs.mean()
+
+    def _calibrate(
+        self, held_out: Array, data: Rows, least_slope: float = 1.0, n_copies: int = 1
+    ) -> tuple[float, Array]:
+        """Platt's scaling, where each row is held out so many times.
+
+        A slope of at least a linear model's own keeps few rows from flattening a real signal.
+        """
+        centre = held_out.mean(axis=0)
+        spread = float(held_out.std()) + 1e-3
+        scores = (held_out - centre) / spread
+        strength = 0.1 * n_copies / len(held_out)
+
+        def objective(point: Array) -> tuple[float, Array]:
+            loss, slopes = self._loss(point[0] * scores + point[1:], data)
+            gradient = np.append((slopes * scores).sum(), slopes.sum(axis=0))
+            return loss + strength * float(point @ point) / 2, gradient + strength * point
+
+        bounds = [(least_slope * spread, None)] + [(None, None)] * len(centre)
+        point = minimize(objective, np.ones(len(bounds)), jac=True, bounds=bounds).x
+        return float(point[0] / spread), point[1:] - point[0] * centre / spread
+
     def _to_means(self, outputs: Array) -> Array:
         return expit(outputs) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
 
@@ -304,6 +525,11 @@ class Classifier(ClassifierMixin, Supervised):
         return {"o": len(self.classes_) if len(self.classes_) > 2 else 1}
 
 
+def each_class(targets: Array) -> Array:
+    """A classifier's targets with a column for every class, even where there are two."""
+    return np.hstack([1 - targets, targets]) if targets.shape[1] == 1 else targets
+
+
 class Regressor(RegressorMixin, Supervised):
     """Outputs are the target, standardised."""
 
@@ -315,7 +541,7 @@ class Regressor(RegressorMixin, Supervised):
         Parameters
         ----------
         X : array-like or DataFrame of shape (rows, n)
-            Rankings of the items seen in `fit`. A frame's columns are matched by name.
+            Rows of the kind seen in `fit`. A frame's columns are matched by name.
 
         Returns
         -------

@@ -28,6 +28,7 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         self,
         monotone: bool = False,
         *,
+        input: str = "ranks",
         alpha: float | None = None,
         max_iter: int = 200,
         tol: float = 1e-4,
@@ -38,6 +39,7 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         self.alpha = alpha
         self.max_iter = max_iter
         self.tol = tol
+        self.input = input
         self.random_state = random_state
         self.weight_kind = weight_kind
 
@@ -54,7 +56,8 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         ndarray of shape (rows, n)
             Each item's quantile. Tied items get the mean of the quantiles that they cover.
         """
-        return self._item_features(self._check_rows(X), self.quantiles_)
+        model, table = self._check_rows(X)
+        return self._item_features(table, model.quantiles_)
 
     def _learn(self, data: Rows) -> None:
         factors = self._fit_factors(data)
@@ -64,6 +67,10 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
     def _outputs(self, table: Rankings) -> Array:
         weights = np.atleast_2d(self.item_weights_).T
         return self._item_features(table, self.quantiles_) @ weights + self.intercept_
+
+    def _item_terms(self, table: Rankings) -> Array:
+        weights = np.atleast_2d(self.item_weights_).T
+        return self._item_features(table, self.quantiles_)[:, :, None] * weights
 
     def _cost_of_row(self) -> int:
         return self.n_features_in_
@@ -167,6 +174,13 @@ class SuquanClassifier(Classifier, _Suquan):
     monotone : bool
         Keep the quantiles falling from the best position to the worst. Otherwise they are free at
         one position for every ten distinct rows, and at least twelve, and interpolated between.
+    input : {"ranks", "scores"}
+        With ``"scores"``, X holds measured values, and each row is ranked with its highest first.
+        The model then keeps its training rows' ranks and targets, so that it can take data with
+        other columns: extra ones are ignored, and it refits itself if some are missing.
+    class_weight : "balanced" or dict, optional
+        A factor for the weight of each class. With ``"balanced"`` all classes weigh the same, and
+        the probabilities are those for equally common classes.
     alpha : float, optional
         The penalty on half the squared norm of the item weights. By default cross-validation
         chooses it, and also stops the alternation early where further rounds overfit.
@@ -217,6 +231,29 @@ class SuquanClassifier(Classifier, _Suquan):
     2
     """
 
+    def __init__(
+        self,
+        monotone: bool = False,
+        *,
+        input: str = "ranks",
+        class_weight: str | dict | None = None,
+        alpha: float | None = None,
+        max_iter: int = 200,
+        tol: float = 1e-4,
+        random_state: Seed = None,
+        weight_kind: str | None = None,
+    ) -> None:
+        super().__init__(
+            monotone,
+            input=input,
+            alpha=alpha,
+            max_iter=max_iter,
+            tol=tol,
+            random_state=random_state,
+            weight_kind=weight_kind,
+        )
+        self.class_weight = class_weight
+
 
 @saved_as("SuquanRegressor")
 class SuquanRegressor(Regressor, _Suquan):
@@ -231,6 +268,10 @@ class SuquanRegressor(Regressor, _Suquan):
     monotone : bool
         Keep the quantiles falling from the best position to the worst. Otherwise they are free at
         one position for every ten distinct rows, and at least twelve, and interpolated between.
+    input : {"ranks", "scores"}
+        With ``"scores"``, X holds measured values, and each row is ranked with its highest first.
+        The model then keeps its training rows' ranks and targets, so that it can take data with
+        other columns: extra ones are ignored, and it refits itself if some are missing.
     alpha : float, optional
         The penalty on half the squared norm of the item weights. By default cross-validation
         chooses it, and also stops the alternation early where further rounds overfit.

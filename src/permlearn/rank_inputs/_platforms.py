@@ -1,0 +1,129 @@
+"""Scores from another platform, which measures more items than the model knows, or fewer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from permlearn._learning.rows import Rows
+from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.options import listing, warn
+from permlearn._runtime.state import ABSENT, Lengths, require, saved_as
+from permlearn.exceptions import DataWarning, InputError
+from permlearn.rankings import (
+    RankingData,
+    Rankings,
+    check_levels,
+    check_rankings,
+    find_input_kind,
+    is_sparse,
+    reverse,
+    settle_gaps,
+)
+
+#: The least share of its items on which a model is refitted.
+LEAST_OVERLAP = 0.1
+
+
+@saved_as("part.TrainingRows")
+class TrainingRows:
+    """The distinct training rankings, kept so that a model can be refitted on some of its items."""
+
+    _state = {
+        "levels_": "i4 r N",
+        "targets_": "f8 r t",
+        "weights_": "f8 r",
+        "groups_": ("i8 r", ABSENT),
+    }
+    #: The last refit and its columns. It is never saved.
+    _last: tuple[bytes, Any] = (b"", None)
+
+    def keep(self, data: Rows) -> "TrainingRows":
+        self.levels_ = data.X.levels
+        self.targets_ = data.targets
+        self.weights_ = data.weights
+        if data.groups is not None:
+            self.groups_ = data.groups.astype(np.int64)
+        return self
+
+    def on(self, columns: Array) -> Rows:
+        """The rows as they would be if only these items had been measured."""
+        table = take_items(Rankings.from_levels(self.levels_), columns)
+        rows = Rows(table, self.targets_, self.weights_, getattr(self, "groups_", None))
+        return rows[np.flatnonzero(table.n_ranked)]
+
+    def remember(self, columns: Array, refit: Callable[[Array], Any]) -> Any:
+        """``refit(columns)``, which is not done twice in a row."""
+        key, model = self._last
+        if key != columns.tobytes():
+            model = refit(columns)
+            self._last = columns.tobytes(), model
+        return model
+
+    def _check_state(self, lengths: Lengths) -> None:
+        check_levels(self.levels_)
+        require((self.weights_ > 0).all(), "a training row has no weight")
+
+
+def rank_scores(X: Table) -> tuple[Rankings, str | None]:
+    """Each row ranked with its highest value first, and what kind of values they look like."""
+    if isinstance(X, RankingData | Rankings) or is_sparse(X):  # These are rankings already.
+        scores = getattr(X, "scores", None)
+        kind = None if scores is None else find_input_kind(scores.to_numpy(np.float64))
+        return check_rankings(settle_gaps(X)), kind
+    kinds = []
+    table = check_rankings(X, on_scores=lambda v: kinds.append(find_input_kind(v)), what="scores")
+    return reverse(table), kinds[0]
+
+
+def rank_known_scores(X: Table, item_names: Array) -> tuple[Rankings, str | None, int]:
+    """`rank_scores` with a column for each of the items, and the number of other columns."""
+    n_others = 0
+    if isinstance(X, pd.DataFrame) and item_names.dtype == object:  # They need not be numbers.
+        is_known = X.columns.isin(item_names)
+        if not is_known.any():
+            raise too_few_matches(np.zeros(len(item_names), bool), item_names)
+        n_others = int((~is_known).sum())
+        X = X.loc[:, is_known]
+    table, kind = rank_scores(X)
+    if table.names is None or item_names.dtype != object:
+        return table, kind, n_others
+    found = pd.Index(table.names, tupleize_cols=False).get_indexer(item_names)
+    n_others += table.n_items - int((found >= 0).sum())
+    return take_items(table, found), kind, n_others
+
+
+def take_items(table: Rankings, columns: Array) -> Rankings:
+    """The rankings among some of the items. A column of -1 is an item that no row ranks."""
+    levels = table.levels[:, columns]
+    return check_rankings(np.where((levels > 0) & (columns >= 0), levels, np.float32("nan")))
+
+
+def too_few_matches(is_measured: Array, item_names: Array) -> InputError:
+    return InputError(
+        f"Only {is_measured.sum():,} of the model's {len(item_names):,} items matched, and it "
+        f"needs a tenth of them and at least two. Missing are "
+        f"{listing(item_names[~is_measured].tolist(), 4)}.",
+        "Name the columns as in training, with the same kind of identifier.",
+    )
+
+
+def note_matches(is_measured: Array, n_others: int, is_refitted: bool) -> None:
+    note = f"{is_measured.sum():,} of the model's {len(is_measured):,} items matched"
+    if is_refitted:
+        note += ", so it was refitted on those"
+    if n_others:
+        note += f"; {n_others:,} other column(s) were ignored"
+    warn(note + ".", DataWarning)
+
+
+def doubt_positions(table: Rankings, training: TrainingRows) -> None:
+    """For values that look like positions, given to a model that was fitted on scores."""
+    fault = "The model was fitted on scores, but these values look like positions"
+    advice = "Give the measured values, which the model ranks itself."
+    usual = Rankings.from_levels(training.levels_[:200]).centred().mean(axis=0)
+    given = table[:200].centred().mean(axis=0)
+    if usual @ given < -0.5 * np.linalg.norm(usual) * np.linalg.norm(given):
+        raise InputError(f"{fault}, and each row would be read backwards.", advice)
+    warn(f"{fault}. The highest is being put first.", DataWarning, advice)
