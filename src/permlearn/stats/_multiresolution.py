@@ -207,7 +207,7 @@ def multiresolution(
     """
     level = 1 - check_number("confidence", confidence, 0, 1, strict=True)
     observed = observe(ranks, sample_weight, weight_kind=weight_kind, groups=groups).used()
-    _refuse_lists(ranks, observed)
+    _refuse_lists(ranks, observed.table)
     observed = observed.merged()
     table = _list_entries(observed.table)
     if table.lengths.max() < 2:
@@ -229,15 +229,16 @@ def multiresolution(
     return Multiresolution(sets, summary, largest, levels, observed.weights, items)
 
 
-def _refuse_lists(ranks: Table, observed: Observations) -> None:
-    table = observed.table
+def _refuse_lists(ranks: Table, table: Any) -> None:
+    """A list that leaves out only one item is a complete ranking."""
     if isinstance(table, SparseTable):
         has_lists = (table.tied_last & (table.lengths < table.n_items - 1)).any()
     else:
         entries = getattr(ranks, "_table", None)  # Sparse lists may have been made dense.
-        is_marked = isinstance(entries, SparseTable) and entries.tied_last.any()
-        is_marked = is_marked or (isinstance(ranks, RankingData) and ranks.unranked == "last")
-        has_lists = is_marked and ((table.levels == table.n_levels[:, None]).sum(axis=1) > 1).any()
+        is_listed = isinstance(entries, SparseTable) and bool(entries.tied_last.any())
+        is_marked = isinstance(ranks, RankingData) and ranks.unranked == "last"
+        n_last = (table.levels == table.n_levels[:, None]).sum(axis=1)
+        has_lists = (is_listed or is_marked) and n_last.max() > 1
     if has_lists:
         raise InputError(
             "These are top-k lists, so which items a row lists depends on preference, and the "
