@@ -1,5 +1,7 @@
 """Supervised quantile normalisation (Le Morvan and Vert 2017)."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline
@@ -9,12 +11,12 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array, Seed, Table
-from permlearn._runtime.compile import jit
+from permlearn._runtime.compile import jit, jit_reassociated
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import checkpoint
-from permlearn.rank_inputs._bilinear import Bilinear, Objective, quasi_newton
+from permlearn.rank_inputs._bilinear import Bilinear, Objective
 from permlearn.rank_inputs._supervised import Classifier, Regressor
-from permlearn.rankings import Rankings
+from permlearn.rankings import Rankings, Spans
 
 # A free quantile for each of more positions than there are rows would fit any noise.
 _FEWEST_KNOTS = 12
@@ -80,55 +82,78 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         return quantiles / quantiles.std()
 
     def _item_features(self, table: Rankings, U: Array) -> Array:
-        return _carry(U.copy(), table.spans.order, table.spans.size, True)
+        return _to_items(U.copy(), table.spans.start, table.spans.size)
 
-    def _position_features(self, table: Rankings, B: Array) -> Array:
-        return _carry(B.copy(), table.spans.order, table.spans.size, False)
+    def _position_basis(self, data: Rows) -> sparse.csc_array:
+        n_knots = max(_FEWEST_KNOTS, len(data) // _ROWS_A_KNOT)
+        return _interpolation(data.X.n_items, data.X.n_items if self.monotone else n_knots)
 
-    def _minimise_positions(
-        self, objective: Objective, start: Array, n_steps: int, n_rows: int
-    ) -> Array:
+    def _position_features(self, table: Rankings, B: Array, basis: sparse.csc_array) -> Array:
+        firsts = basis.indices[basis.indptr[:-1]].astype(np.int64)
+        columns = firsts, basis.indptr.astype(np.int64), basis.data
+        return _to_knots(B.copy(), table.spans, table.tied, *columns)
+
+    def _minimise_positions(self, objective: Objective, start: Array, n_steps: int) -> Array:
         if self.monotone:
             return _descend_monotone(objective, start, n_steps)
-        basis = _interpolation(len(start), max(_FEWEST_KNOTS, n_rows // _ROWS_A_KNOT))
-
-        def at_knots(change: Array) -> tuple[float, Array]:
-            value, gradient = objective(start + basis @ change)
-            return value, gradient @ basis
-
-        return start + basis @ quasi_newton(at_knots, np.zeros(basis.shape[1]), n_steps)
+        return super()._minimise_positions(objective, start, n_steps)
 
 
 def _normal_quantiles(n_items: int) -> Array:
     return ndtri((np.arange(n_items) + 0.5) / n_items)
 
 
-def _interpolation(n_items: int, n_knots: int) -> sparse.csr_array:
+@lru_cache(4)
+def _interpolation(n_items: int, n_knots: int) -> sparse.csc_array:
     """Linear interpolation between positions that are densest at the ends, in unit columns."""
     if n_knots >= n_items:
-        return sparse.eye_array(n_items, format="csr")
+        return sparse.eye_array(n_items, format="csc")
     places = _normal_quantiles(n_items)
     knots = np.unique(places[np.searchsorted(places, np.linspace(places[0], places[-1], n_knots))])
     basis = BSpline.design_matrix(places, np.pad(knots, 1, "edge"), 1)
-    return basis @ sparse.diags_array(basis.power(2).sum(axis=0) ** -0.5)
+    return (basis @ sparse.diags_array(basis.power(2).sum(axis=0) ** -0.5)).tocsc()
 
 
 @jit
-def _carry(values: Array, order: Array, size: Array, to_items: bool) -> Array:
-    """Carry one value a position to the items of each row, or the reverse, averaging over ties."""
-    features = np.empty(order.shape)
-    for row in range(len(order)):
+def _to_items(values: Array, start: Array, size: Array) -> Array:
+    """Give each item of each row the value of its position, or the mean over its tie."""
+    sums = np.zeros(len(values) + 1)
+    for position in range(len(values)):
+        sums[position + 1] = sums[position] + values[position]
+    features = np.empty(start.shape)
+    for row in range(len(start)):
+        for item in range(len(values)):
+            first, many = np.uint32(start[row, item]), np.uint32(size[row, item])
+            if many == 1:
+                features[row, item] = values[first]
+            else:
+                features[row, item] = (sums[first + many] - sums[first]) / many
+    return features
+
+
+@jit_reassociated
+def _to_knots(
+    values: Array, spans: Spans, is_tied: Array, firsts: Array, bounds: Array, heights: Array
+) -> Array:
+    """The reverse, times a basis. Each column is a run of heights from its first position."""
+    placed = np.empty(len(values))
+    features = np.empty((len(is_tied), len(firsts)))
+    for row in range(len(is_tied)):
+        order = spans.order[row]
+        for position in range(len(values)):
+            placed[position] = values[np.uint32(order[position])]
         first = 0
-        while first < order.shape[1]:
-            stop = first + size[row, order[row, first]]
-            total = 0.0
-            for position in range(first, stop):
-                total += values[position if to_items else order[row, position]]
-            for position in range(first, stop):
-                features[row, order[row, position] if to_items else position] = total / (
-                    stop - first
-                )
+        while is_tied[row] and first < len(values):
+            stop = first + spans.size[row, order[first]]
+            if stop > first + 1:
+                placed[first:stop] = placed[first:stop].mean()
             first = stop
+        for knot in range(len(firsts)):
+            begin, at = np.uint64(bounds[knot]), np.uint64(firsts[knot])
+            total = 0.0
+            for step in range(np.uint64(bounds[knot + 1] - bounds[knot])):
+                total += heights[begin + step] * placed[at + step]
+            features[row, knot] = total
     return features
 
 

@@ -1,6 +1,9 @@
 """The weighted Kendall model, with the position weights learned (Jiao and Vert 2018)."""
 
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from permlearn._learning.rows import Rows
@@ -136,7 +139,10 @@ class _WeightedKendall(Bilinear):
     def _item_features(self, table: Rankings, U: Array) -> Array:
         return item_pair_features(table, pair_matrices(U, table.n_items, mirror=0))
 
-    def _position_features(self, table: Rankings, B: Array) -> Array:
+    def _position_basis(self, data: Rows) -> sparse.csc_array:
+        return sparse.eye_array(data.X.n_pairs, format="csc")
+
+    def _position_features(self, table: Rankings, B: Array, basis: Any = None) -> Array:
         return position_pair_features(table, B.reshape(table.n_items, -1).copy())
 
     def _start(self, data: Rows) -> Array:
