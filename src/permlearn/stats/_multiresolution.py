@@ -232,7 +232,7 @@ def multiresolution(
 def _refuse_lists(ranks: Table, table: Any) -> None:
     """A list that leaves out only one item is a complete ranking."""
     if isinstance(table, SparseTable):
-        has_lists = (table.tied_last & (table.lengths < table.n_items - 1)).any()
+        has_lists = bool((table.tied_last & (table.lengths < table.n_items - 1)).any())
     else:
         entries = getattr(ranks, "_table", None)  # Sparse lists may have been made dense.
         is_listed = isinstance(entries, SparseTable) and bool(entries.tied_last.any())
