@@ -96,7 +96,8 @@ class Choices:
             lengths = table.lengths
             self._depth = int(lengths[table.tied_last & (lengths < n_items)].max(initial=-1)) + 1
         way_out = "Keep its leading items, and tie the others last."
-        check_item_count(lengths.max(), MAX_PAIRWISE_ITEMS, "A row of a choice model", way_out)
+        longest = int(lengths.max())
+        check_item_count(longest, MAX_PAIRWISE_ITEMS, "A row of a choice model", way_out)
 
         n_cells = float(lengths @ lengths)
         is_small = n_items <= np.clip(np.cbrt(100 * n_cells), 400, MAX_PAIRWISE_ITEMS)

@@ -37,7 +37,7 @@ def were_trained_on(sketch: Array, X: Any, table: Rankings | SparseTable) -> boo
 def match_sketch(sketch: Array, digests: Array) -> bool:
     if len(sketch) == _MOST_KEPT:
         digests = digests[digests <= sketch[-1]]
-    return len(digests) > 0 and np.isin(digests, sketch).mean() >= _LEAST_OVERLAP
+    return len(digests) > 0 and bool(np.isin(digests, sketch).mean() >= _LEAST_OVERLAP)
 
 
 def _digest_rows(X: Any, table: Rankings | SparseTable) -> Array:

@@ -30,7 +30,7 @@ def deal_folds(
         return
     is_counts = sampling.counts_voters and not (weights % 1).any()
     counts = (weights if is_counts else weights > 0).astype(np.int64)
-    n_folds = min(n_folds, counts.sum())
+    n_folds = min(n_folds, int(counts.sum()))
     order = rng.permutation(np.flatnonzero(counts))  # Rows without weight change no fold.
     if classes is not None:
         order = order[np.argsort(classes[order], kind="stable")]
@@ -52,7 +52,8 @@ def forward_folds(sampling: Sampling, times: Array, n_folds: int) -> Iterator[tu
     used = sampling.weights > 0
     periods = np.zeros(len(times), np.int64)
     periods[used] = number_periods(np.unique(times[used], return_inverse=True)[1], 2 * n_folds)
-    for period in range(max(periods.max() + 1 - n_folds, 1), periods.max() + 1):
+    n_periods = int(periods.max()) + 1
+    for period in range(max(n_periods - n_folds, 1), n_periods):
         train = weights * (periods < period)
         test = weights * (periods == period)
         for column in () if sampling.groups is None else sampling.groups.T:

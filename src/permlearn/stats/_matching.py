@@ -75,7 +75,8 @@ def _one_row_each(sample: Populations, rng: np.random.Generator) -> Populations:
         if (total := counts[rows].sum()) > (most := max(MOST_VOTERS, len(rows))):
             counts[rows] = rng.multivariate_hypergeometric(counts[rows], most)
             sample = sample.noting(f"A group of {total:,} voters was sampled down to {most:,}.")
-    check_array_size((counts.sum(), sample.table.n_items), "A table of voters", "Use fewer items.")
+    shape = int(counts.sum()), sample.table.n_items
+    check_array_size(shape, "A table of voters", "Use fewer items.")
     rows = np.repeat(np.arange(len(counts)), counts)
     return replace(sample[rows], weights=np.ones(len(rows)))
 

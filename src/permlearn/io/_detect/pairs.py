@@ -320,4 +320,5 @@ def _is_clear(column: Column, sides: list[Column], marks: list[str]) -> bool:
         return True
     picked = item_keys(column.sample)
     is_named = np.any([picked == item_keys(side.sample) for side in sides], axis=0)
-    return DRAW in numbers or numbers == {1, 2} or marks == ["0", "1"] or is_named.mean() > 0.6
+    names_a_side = bool(is_named.mean() > 0.6)
+    return DRAW in numbers or numbers == {1, 2} or marks == ["0", "1"] or names_a_side

@@ -48,7 +48,7 @@ def rank_evidence(values: Array) -> Evidence:
     # With many items and a short scale, ratings use every step, and so pass for dense ranks.
     like_ratings = rows["sporting"].mean() < NEARLY_ALL and rows["distinct"].mean() <= 0.62
     is_ranks = rows["valid"].mean() >= NEARLY_ALL and not (like_ratings and np.nanmax(values) <= 10)
-    return Evidence(rows["perfect"].mean(), rows["strict"].mean(), is_ranks)
+    return Evidence(rows["perfect"].mean(), rows["strict"].mean(), bool(is_ranks))
 
 
 def find_blocks(values: Array) -> list[tuple[slice, slice | None]]:

@@ -82,7 +82,7 @@ def find_candidates(
     degrees = rows.gradient.shape[1]
     if is_ordered:
         trim = max(least.weight / total.weight, least.units / total.units)
-        reach = 2 * n_scans * np.log(1 / trim - 1)
+        reach = 2 * n_scans * float(np.log(1 / trim - 1))
         log_pvalue = _log_crossing(statistics.max(), degrees, reach)
     else:
         shares = levels.variance.clip(1e-300) / total.variance
