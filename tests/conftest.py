@@ -1,8 +1,26 @@
 import os
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+
+def pytest_addoption(parser):
+    text = "run the first and the last case of each test, and no slow test"
+    parser.addoption("--short", action="store_true", help=text)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("short", False):
+        return
+    cases = defaultdict(list)
+    for item in items:
+        if not item.get_closest_marker("slow"):
+            cases[item.nodeid.partition("[")[0]].append(item)
+    kept = {item for same in cases.values() for item in (same[0], same[-1])}
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 @pytest.fixture
