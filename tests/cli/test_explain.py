@@ -66,7 +66,9 @@ def test_a_model_of_rankings_is_explained_by_its_pairs(rng):
     top = json.loads(run("explain g.model gains.csv --json").stdout)["pairs"][0]
     assert (top["first"], top["second"], round(top["effect"], 1)) == ("b", "d", 2.5)
     assert "importance" in run("explain g.model gains.csv --plot p.png").stdout
-    assert "without --target" in run("explain g.model gains.csv --row 1", 2).stderr
+    assert "without --target" in run("explain g.model gains.csv --feature a", 2).stderr
+    why = json.loads(run("explain g.model gains.csv --row 1 --json --plot r.png").stdout)
+    assert why["probability"] == pytest.approx(2.5 * (ranks["b"] < ranks["d"])[0], abs=0.05)
 
 
 def test_a_date_column_is_read_for_the_model_as_it_was_in_training():

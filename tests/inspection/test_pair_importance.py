@@ -86,3 +86,21 @@ def test_the_figure_names_each_pair_in_the_order_that_raises_the_output():
     ax = plot.pair_importance(table, 2, ax=Figure().add_subplot())
     assert [label.get_text() for label in ax.get_yticklabels()] == ["b ahead of a", "a ahead of c"]
     assert [bar.get_width() for bar in ax.patches] == [3, 2]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        kernels.KendallKernel(),
+        kernels.MallowsKernel(),
+        kernels.WeightedKendallKernel(kernels.TopK(20)),
+    ],
+    ids=repr,
+)
+def test_the_leading_pairs_are_those_of_the_whole_table(rng, kernel, n_classes):
+    ranks = random_ranks(rng, 60, 90)
+    model = RankingClassifier(kernel).fit(ranks, ranks[:, 7] * n_classes // 91)
+    pd.testing.assert_frame_equal(
+        pair_importance(model, ranks, top=25), pair_importance(model, ranks)[:25]
+    )

@@ -10,7 +10,7 @@ from twins import all_ranks, profiles
 
 from permlearn import from_scores, load_model, read_rankings, save_model
 from permlearn import rank_inputs as learners
-from permlearn.exceptions import DataWarning, InputError
+from permlearn.exceptions import ApproximationWarning, DataWarning, InputError
 
 MODELS = [
     learners.RankingClassifier(input="scores", class_weight="balanced"),
@@ -106,3 +106,18 @@ def test_class_weights_tilt_repeats_and_are_not_taken_for_them(rng):
     assert_allclose(model.predict_proba(all_ranks(3))[:, 1], 4 * truth / (1 + 3 * truth), atol=0.05)
     noise = from_scores(pd.DataFrame(rng.random((100, 12))))
     assert model.fit(noise, rng.random(100) < 0.3).seen_ is None
+
+
+def test_two_platforms_in_one_table_each_get_their_own_refit(rng):
+    X, y = profiles(rng, 100, 40)
+    model = learners.RankingClassifier(input="scores").fit(X[:60], y[:60])
+    shared = X.columns[::4]
+    with pytest.warns(DataWarning, match=r"10 of the model's 40 items matched in 20 row"):
+        mixed = model.predict_proba(pd.concat([X[60:80], X[80:][shared]]))
+    assert_allclose(mixed[:20], model.predict_proba(X[60:80]))
+    assert_allclose(mixed[20:], model.restrict(shared).predict_proba(X[80:][shared]))
+    with pytest.raises(InputError, match="Only 3 of the model's 40 items matched in row 20"):
+        model.predict(pd.concat([X[60:80], X.iloc[80:, :3]]))
+    with pytest.warns((DataWarning, ApproximationWarning)) as notes:
+        model.predict(X[60:].mask(rng.random((40, 40)) < 0.5))
+    assert "30 rows" in str(notes.pop(ApproximationWarning).message)

@@ -105,15 +105,32 @@ def read_model_rankings(
     model: Any, context: dict[str, Any], file: Path, reading: Reading, json: bool, *needed: str
 ) -> "RankingData":
     """Read as the training file was read, unless told otherwise, and align to the model's items."""
-    items, before = model.item_names_.tolist(), context.get("reading", {})
-    unranked = reading.unranked or before.get("unranked")
+    items = model.item_names_.tolist()
+    if model.item_names_.dtype != object:
+        return read_items(items, context, file, reading, json, *needed, by_position=True)
+    if getattr(model, "input", None) != "scores":
+        return read_items(items, context, file, reading, json, *needed)
+    return read_platform(items, context, file, reading, json, *needed)
+
+
+def read_items(
+    items: list[Any],
+    context: dict[str, Any],
+    file: Path,
+    reading: Reading,
+    json: bool,
+    *needed: str,
+    by_position: bool = False,
+) -> "RankingData":
+    """Rankings of these items and no others."""
+    unranked = reading.unranked or context.get("reading", {}).get("unranked")
     reading = inherit_layout(reading, context, items)
     # Gaps are filled only after alignment, so that items absent from the file join the same tie.
     data = load(file, replace(reading, unranked=unranked and "unknown"), json, *needed)
     unranked = unranked or data.unranked
     if unranked == "last":
         say("Unranked items are then tied last.", aside=json)
-    if model.item_names_.dtype != object:
+    if by_position:
         items = list(data.ranks)
     ranks = _align(data.ranks, items)
     scores = None if data.scores is None else _align(data.scores, items)
@@ -121,13 +138,48 @@ def read_model_rankings(
     return data._with(ranks, scores=scores, unranked=unranked)
 
 
-def _align(table: Any, items: list[Any]) -> Any:
+def read_platform(
+    items: list[Any],
+    context: dict[str, Any],
+    file: Path,
+    reading: Reading,
+    json: bool,
+    *needed: str,
+) -> "RankingData":
+    """Scores of these items, in a file that may have only some of them, and others too."""
+    picked = reading.ranking
+    if not reading.transpose:
+        reading = inherit_layout(reading, context, items)
+    reading = replace(reading, layout=reading.layout or "scores", ranking=picked)
+    is_narrowed = reading.layout == "scores" and not (reading.transpose or picked)
+    if is_narrowed:
+        names = [str(item) for item in items]
+        found = permlearn.io.find_columns(file, names, _table_options(reading))
+        reading = replace(reading, ranking=found)
+    data = load(file, reading, json, *needed)
+    n_others = len(data.features.columns.difference([*needed, context.get("target")], sort=False))
+    if is_narrowed and (n_others or len(found) < len(items)):
+        note = f"Note: {len(found):,} of the model's {len(items):,} items matched a column"
+        if n_others:
+            note += f"; {n_others:,} other column(s) are not used"
+        say(note + ".", aside=True)
+    scores = None if data.scores is None else _rename(data.scores, items)
+    return data._with(_rename(data.ranks, items), scores=scores)
+
+
+def _rename(table: Any, items: list[Any]) -> Any:
+    """The columns, spelled as the model spells its items."""
     fold = permlearn.io.fold
-    known = {fold(str(item)): item for item in items}
-    table = table.rename(
-        columns=lambda name: name if name in items else known.get(fold(name), name)
+    known = set(items)
+    absent = {fold(str(item)): item for item in known.difference(table.columns)}
+    return table.rename(
+        columns=lambda name: name if name in known else absent.get(fold(name), name)
     )
-    if extra := [name for name in table if name not in items]:
+
+
+def _align(table: Any, items: list[Any]) -> Any:
+    table = _rename(table, items)
+    if extra := table.columns.difference(items, sort=False).tolist():
         raise InputError(
             f"The model does not know the items {listing(extra)}. It knows {listing(items)}."
         )

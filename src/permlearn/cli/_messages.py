@@ -20,6 +20,7 @@ _RENAMED = {
     "cv": "folds",
     "groups": "group",
     "margins": "margin",
+    "n_pairs": "pairs",
     "random_state": "seed",
     "sample_weight": "weights",
 }

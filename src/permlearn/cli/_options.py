@@ -127,6 +127,15 @@ class Learner:
             "order-D, spearman, diffusion, learned, spectral or suquan; evaluate also takes all."
         ),
     ] = "auto"
+    signature: Annotated[
+        bool, Option("--signature", help="With --target: classify by a few pairs of items.")
+    ] = False
+    pairs: Annotated[
+        int | None, Option(help="A signature of so many pairs; by default it chooses.", min=1)
+    ] = None
+    class_weight: Annotated[
+        str | None, Option(help="With --target: 'balanced' makes all classes weigh the same.")
+    ] = None
     task: Annotated[str, Option(help="With --target: auto, classify or regress.")] = "auto"
     seed: Seed = 0
 

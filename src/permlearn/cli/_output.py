@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -108,3 +109,13 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[], None
     ) as bar:
         task = bar.add_task(label, total=total)
         yield lambda: bar.advance(task)
+
+
+def range_heading(result: Any) -> str:
+    return f"Range over {len(result.fold_scores)} folds"
+
+
+def score_cells(score: float, folds: Iterable[float]) -> tuple[str, str]:
+    """A cross-validated score, and its range over the folds."""
+    known = [value for value in folds if not math.isnan(value)]
+    return f"{score:.3f}", f"{min(known):.3f} to {max(known):.3f}" if known else ""

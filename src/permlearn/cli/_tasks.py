@@ -16,6 +16,7 @@ from permlearn.rankings import find_missing
 
 # A target with more distinct whole numbers than this is a quantity.
 _MOST_CLASSES = 10
+_OF_CLASSIFIERS = ("signature", "pairs", "class_weight")
 
 
 class Task(NamedTuple):
@@ -27,25 +28,27 @@ class Task(NamedTuple):
     def n_items(self) -> int:
         return self.data._rankings.shape[1]
 
+    @property
+    def has_scores(self) -> bool:
+        """Whether the model can take raw values, in which an absent item was not measured."""
+        data = self.data
+        is_scored = data.scores is not None and data.higher_is_better is True
+        return is_scored and data.unranked != "last"
+
 
 def make_task(data: RankingData, learner: Learner) -> Task:
     of_rankers = ("embedding", "regressor", "effort", "outcomes")
-    unused = ("kernel", "task") if learner.target is None else of_rankers
-    if given := [name for name in unused if getattr(learner, name) != getattr(Learner, name)]:
-        relation = "needs" if learner.target is None else "does not go with"
-        raise InputError(f"--{given[0]} {relation} --target.")
+    if learner.target is None:
+        _refuse_flags(learner, ("kernel", "task", *_OF_CLASSIFIERS), "needs --target.")
+    else:
+        _refuse_flags(learner, of_rankers, "does not go with --target.")
+    if is_signature(learner):
+        _refuse_flags(learner, ("kernel",), "does not go with a signature.")
     if learner.outcomes and learner.embedding != Learner.embedding:
         raise InputError("--embedding does not go with --outcomes.")
     if learner.target is None:
         return Task(data, None, "kendall_tau")
-    y = data._column(column_name(data, learner.target))
-    data._refuse_faults(y.name)
-    if (missing := find_missing(y.to_numpy())).any():
-        raise InputError(
-            f"{y.name!r} has no value in {missing.sum():,} row(s), first in data row "
-            f"{missing.argmax() + 1}.",
-            "Fill them in or remove those rows.",
-        )
+    y = read_target(data, learner.target)
     is_number = y.dtype.kind in "iuf"
     if check_choice("task", learner.task, ("auto", "classify", "regress")) == "auto":
         classify = not is_number or (y.dtype.kind == "i" and y.nunique() <= _MOST_CLASSES)
@@ -53,7 +56,33 @@ def make_task(data: RankingData, learner: Learner) -> Task:
         classify = learner.task == "classify"
     if classify and y.dtype.kind == "f":
         y = y.astype(str)
+    if not classify:
+        fault = f"is for classes, and {y.name!r} holds quantities."
+        _refuse_flags(learner, _OF_CLASSIFIERS, fault, "If they are classes, give --task classify.")
     return Task(data, y, "accuracy" if classify else "r2")
+
+
+def _refuse_flags(learner: Learner, names: tuple[str, ...], fault: str, advice: str = "") -> None:
+    if given := [name for name in names if getattr(learner, name) != getattr(Learner, name)]:
+        raise InputError(f"--{given[0].replace('_', '-')} {fault}", advice)
+
+
+def is_signature(learner: Learner) -> bool:
+    return learner.signature or learner.pairs is not None
+
+
+def read_target(data: RankingData, name: str, classes: Any = None) -> Any:
+    """The column, with its values spelled like those classes if they are text."""
+    y = data._column(column_name(data, name))
+    data._refuse_faults(y.name)
+    if (missing := find_missing(y.to_numpy())).any():
+        raise InputError(
+            f"{y.name!r} has no value in {missing.sum():,} row(s), first in data row "
+            f"{missing.argmax() + 1}.",
+            "Fill them in or remove those rows.",
+        )
+    is_text = classes is not None and np.asarray(classes).dtype.kind in "OU"
+    return y.astype(str) if is_text else y
 
 
 def make_estimator(task: Task, learner: Learner, kernel: str | None = None) -> Any:
@@ -70,14 +99,22 @@ def make_estimator(task: Task, learner: Learner, kernel: str | None = None) -> A
         )
     name = kernel or learner.kernel
     kind = "Classifier" if task.metric == "accuracy" else "Regressor"
-    family, options = "Ranking", {}
+    options: dict[str, Any] = {"random_state": learner.seed}
+    if task.has_scores:
+        options["input"] = "scores"
+    if task.metric == "accuracy":
+        options["class_weight"] = learner.class_weight
+    if is_signature(learner) or (name == "signature" and task.metric == "accuracy"):
+        return permlearn.rank_inputs.PairSignatureClassifier(learner.pairs or "auto", **options)
     if name in ("learned", "spectral"):
-        family, options = "WeightedKendall", {"method": name.replace("learned", "alternating")}
+        family = "WeightedKendall"
+        options["method"] = name.replace("learned", "auto")
     elif name == "suquan":
         family = "Suquan"
     else:
-        options = {"kernel": _make_kernel(name, task.n_items)}
-    return getattr(permlearn.rank_inputs, family + kind)(random_state=learner.seed, **options)
+        family = "Ranking"
+        options["kernel"] = _make_kernel(name, task.n_items)
+    return getattr(permlearn.rank_inputs, family + kind)(**options)
 
 
 def _make_kernel(name: str, n_items: int) -> Any:

@@ -153,6 +153,8 @@ def _as_partitions(data: RankingData, estimator: Any) -> Any:
     else:
         settle_gaps(data)  # It asks, if what they mean is unknown.
         frame = data.ranks
+        if getattr(final_estimator(estimator), "input", None) == "scores":
+            frame = -frame  # Such a model puts the highest value first.
     return dd.from_pandas(frame, chunksize=_PARTITION_ROWS, sort=False)
 
 

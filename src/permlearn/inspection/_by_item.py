@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn.base import clone, is_classifier
-from sklearn.utils.validation import column_or_1d
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from permlearn._learning.routing import final_estimator
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import listing
 from permlearn.exceptions import InputError
@@ -32,10 +34,17 @@ _MOST_ROWS = 500
 _N_FOLDS = 5
 
 
-def model_of_rankings(model: Any) -> Supervised | None:
-    """One of `permlearn.rank_inputs`, by itself or as the choice of a search."""
-    model = getattr(model, "best_estimator_", model)
-    return model if isinstance(model, Supervised) else None
+def takes_rankings(model: Any) -> bool:
+    """Whether it is one of `permlearn.rank_inputs`, by itself or within pipelines and searches."""
+    return isinstance(final_estimator(model), Supervised)
+
+
+def _unwrap(model: Any, X: Table) -> tuple[Any, Table]:
+    """The fitted model of rankings, and the table that reaches it."""
+    check_is_fitted(model)
+    if isinstance(model, Pipeline):
+        return _unwrap(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    return (model, X) if isinstance(model, Supervised) else _unwrap(model.best_estimator_, X)
 
 
 def explain_by_item(
@@ -48,10 +57,15 @@ def explain_by_item(
     rng: np.random.Generator,
 ) -> dict[str, Any]:
     """The fields of an `Explanation`."""
+    if not isinstance(row, int | np.integer):
+        row = _unwrap(model, _as_table(row))[1]
+    model, X = _unwrap(model, X)
     model, observed = model._observe(X, sample_weight, groups=False)
-    table, values = _take_row(model, X, observed, row)
+    model, table, others = model._narrow(_take_row(model, X, observed, row), observed.table)
+    positions = table.spans.start[0] + (table.spans.size[0] + 1) / 2
+    values = np.where(table.levels[0] > 0, positions, np.nan)
     drawn, weights = sample_rows(observed.weights, n_samples, rng)
-    typical = observed.table[drawn]
+    typical = others[drawn]
     parts, errors = item_parts(model, table, typical, weights / weights.sum(), n_samples, rng)
     outputs = model._answer(table)[0]
     if is_classifier(model):
@@ -86,10 +100,13 @@ def explain_by_item(
     }
 
 
-def _take_row(
-    model: Supervised, X: Table, observed: Observations, row: Any
-) -> tuple[Rankings, Array]:
-    """The row's ranking, and each item's position in it."""
+def _as_table(row: Any) -> Table:
+    if isinstance(row, Mapping | pd.Series):
+        return pd.DataFrame([row])
+    return extract_values(row, "row")[0][None] if np.ndim(row) == 1 else row
+
+
+def _take_row(model: Supervised, X: Table, observed: Observations, row: Any) -> Rankings:
     if isinstance(row, int | np.integer):
         n_rows = len(X.weights if isinstance(X, RankingData) else X)
         if not -n_rows <= row < n_rows:
@@ -98,15 +115,10 @@ def _take_row(
             raise InputError(f"Row {row} has no weight, or ranks nothing.", "Choose another.")
         table = observed.table[found]
     else:
-        if isinstance(row, Mapping | pd.Series):
-            row = pd.DataFrame([row])
-        elif np.ndim(row) == 1:
-            row = extract_values(row, "row")[0][None]
         own, table = model._check_rows(row)
         if len(table) != 1 or own is not model:
             raise InputError("row must be one row, with the items of X.")
-    positions = table.spans.start[0] + (table.spans.size[0] + 1) / 2
-    return table, np.where(table.levels[0] > 0, positions, np.nan)
+    return table
 
 
 def _choose_classes(model: Any, outputs: Array, names: tuple[Hashable | None, ...]) -> list[int]:
@@ -127,7 +139,7 @@ def _find_class(name: Hashable, labels: list[Any]) -> int:
 
 
 def importance_by_item(
-    model: Supervised,
+    model: Any,
     X: Table,
     y: Any,
     sample_weight: Any,
@@ -137,6 +149,7 @@ def importance_by_item(
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     """The covariance of each item's part with the target, in standard deviations of the target."""
+    model, X = _unwrap(model, X)
     model, observed = model._observe(X, sample_weight, groups)
     judges: Any = [(model, observed.weights)]
     if y is None:
@@ -163,9 +176,8 @@ def importance_by_item(
         if not len(rows := np.flatnonzero(portions)):
             continue
         table = sample.table[rows]
-        parts = item_parts(judge, table, table, weights[rows] / weights[rows].sum(), n_walks, rng)[
-            0
-        ]
+        own_shares = weights[rows] / weights[rows].sum()
+        parts, _ = item_parts(judge, table, table, own_shares, n_walks, rng)
         parts *= getattr(judge, "target_scale_", 1.0)
         products[rows] += portions[rows, None] * np.einsum("rio,ro->ri", parts, targets[rows])
     importance = shares @ products

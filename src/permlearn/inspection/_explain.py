@@ -12,6 +12,7 @@ from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count, listing
 from permlearn._runtime.threads import blocks
 from permlearn.exceptions import InputError
+from permlearn.inspection._by_item import explain_by_item, takes_rankings
 from permlearn.inspection._items import Rivals
 from permlearn.inspection._lines import LineProbe, ranks_lines
 from permlearn.inspection._probe import Probe, as_frame, find_name, row_weights
@@ -29,16 +30,18 @@ class Explanation:
     Attributes
     ----------
     first : item name
-        The item whose lead is explained.
+        The item whose lead is explained. For a model of rankings it is a class, or None.
     second : item name
         The item that it is compared with.
     probability : float
-        The ranker's probability that ``first`` is ahead of ``second`` in this row.
+        The ranker's probability that ``first`` is ahead of ``second`` in this row. For a model of
+        rankings, that of the first class against the second, or the predicted number.
     baseline : float
         The mean of that probability over the rows that this one is compared with.
     parts : DataFrame
         A row for each feature, the largest part first: its ``value`` in this row, its ``part``,
         which is positive if it favours ``first``, and the standard ``error`` due to sampling.
+        For a model of rankings the rows are items, and the value is the item's position.
     words : DataFrame or None
         For an `ItemRanker` that reads text, a row for each ``item``, ``feature`` and ``word`` of
         the two lines: the ``effect`` of the word on its line's log-odds of being first.
@@ -71,18 +74,24 @@ def explain(
     feature is credited with the change that it makes. So the parts add up exactly, although each
     is an estimate.
 
+    A model from `permlearn.rank_inputs` is explained by item, for any number of items. Each of its
+    terms is shared equally among the items in it, and the parts say why one class is likelier than
+    another, or why the predicted number differs from the usual one. The baseline is then the
+    probability at the mean log-odds.
+
     Parameters
     ----------
-    ranker : label ranker, ItemRanker or pipeline
+    ranker : label ranker, ItemRanker, model of rankings or pipeline
         The fitted model. For an `ItemRanker`, ``row`` is the position of a line in X, which is by
         default ``first``, and features are taken over from other sets. Lines without names go by
         their positions.
     X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
-        The typical rows that this one is compared with, of at most 2,000 features.
+        The typical rows that this one is compared with, of at most 2,000 features, or the
+        rankings or scores that a model of rankings takes.
     row : int, mapping, series or table of one row
         The row to explain: its position in X, counted from 0, or its features.
     first, second : item names, optional
-        The items to compare. Each is by default the best other item in the row's prediction.
+        The items or classes to compare. Each is by default the best other one for this row.
     sample_weight : array-like of shape (rows,), optional
         The weight of each row of X.
     n_samples : int
@@ -119,6 +128,9 @@ def explain(
     """
     rng = make_generator(random_state)
     check_count("n_samples", n_samples, 2)
+    if takes_rankings(ranker):
+        found = explain_by_item(ranker, X, row, (first, second), sample_weight, n_samples, rng)
+        return Explanation(**found)
     if ranks_lines(ranker):
         return _explain_line(
             LineProbe(ranker, X, sample_weight), row, [first, second], n_samples, rng

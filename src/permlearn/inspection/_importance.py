@@ -16,6 +16,7 @@ from permlearn._learning.routing import make_fitter
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.options import check_count, check_number
 from permlearn.exceptions import InputError
+from permlearn.inspection._by_item import importance_by_item, takes_rankings
 from permlearn.inspection._items import Shuffler
 from permlearn.inspection._lines import ranks_lines
 from permlearn.inspection._probe import Probe
@@ -51,16 +52,23 @@ def feature_importance(
     many of the rows are among those, copies of the ranker are fitted on five folds of the given
     rows, and each row is judged by the copy that did not see it.
 
+    A model from `permlearn.rank_inputs` is answered by item, and nothing is shuffled, since one
+    item of thousands would change no score. An item's importance is the covariance of its part in
+    `explain` with the standardised target, over up to 500 rows, so the importances add up to the
+    covariance of the model's output with it. Without y the model's own predictions stand in, which
+    shows what it relies on and not what helps.
+
     Parameters
     ----------
-    ranker : label ranker, ItemRanker or pipeline
+    ranker : label ranker, ItemRanker, model of rankings or pipeline
         The fitted model. For an `ItemRanker`, the other arguments are as in its ``fit``, the item
         and the person are shuffled too, and a sample of about 20,000 lines is scored.
     X : array-like, data frame or sparse matrix of shape (rows, features), or RankingData
         The features. Each column is shuffled whole, so a category or a date is one feature. What
         `permlearn.read_rankings` returns brings y, the weights and the groups with it.
     y : array-like or data frame of shape (rows, n)
-        The true ranks or, for an `OutcomeRanker`, the measured outcomes.
+        The true ranks or, for an `OutcomeRanker`, the measured outcomes. For a model of rankings,
+        the class or number of each row, or the name of its column in the data.
     sample_weight : array-like of shape (rows,), optional
         The weight of each row in the score. Values are shuffled among all rows that have any.
     groups : array-like of shape (rows,), optional
@@ -104,6 +112,11 @@ def feature_importance(
     rng = make_generator(random_state)
     level = (1 + check_number("confidence", confidence, 0, 1, strict=True)) / 2
     check_count("n_repeats", n_repeats)
+    if takes_rankings(ranker):
+        if metric is not None:
+            raise InputError("A model of rankings is not judged by a metric.", "Leave it out.")
+        n_walks = max(n_repeats, 2)
+        return importance_by_item(ranker, X, y, sample_weight, groups, n_walks, 1 - level, rng)
     if ranks_lines(ranker):
         shuffler = Shuffler(ranker, X, y, sample_weight, groups, rng)
         return _tabulate(*_fall_by_column(shuffler, metric, n_repeats, rng), level)

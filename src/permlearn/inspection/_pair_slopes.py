@@ -100,9 +100,8 @@ def _offer_sums(leaders: Leaders, support: Rankings, slopes: Array, shares: Arra
         others = np.arange(item + 1, support.n_items)
         if leaders.threshold and leads is None:
             bounds = (_sum_signs(support.levels, item, leading) ** 2).sum(axis=0) + slack
-            others = others[
-                bounds * 1.001 >= leaders.threshold
-            ]  # The sums are in single precision.
+            # The margin allows for sums in single precision.
+            others = others[bounds * 1.001 >= leaders.threshold]
         signs = _signs(support, leads, item, others)
         squares = ((roots @ signs) ** 2).sum(axis=0)
         leaders.offer_moments(pairs_with(item, others), (mean_slopes @ signs).T, squares)

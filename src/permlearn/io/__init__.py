@@ -1,6 +1,6 @@
 """Reading and writing files of rankings."""
 
-from permlearn.io._columns import read_features, read_row_weights
+from permlearn.io._columns import find_columns, read_features, read_row_weights
 from permlearn.io._detect.benchmark import names_seeds, names_tasks
 from permlearn.io._detect.bookkeeping import names_bookkeeping
 from permlearn.io._detect.ranks import rank_evidence

@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
+from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
 from permlearn.io._detect.roles import find_ids
 from permlearn.io._detect.weights import find_weight_kind, find_weights, is_weight
 from permlearn.io._layouts.features import read_columns, read_ids, read_weights
 from permlearn.io._open import use_table
 from permlearn.io._options import Options
-from permlearn.io._table.columns import Table, without
+from permlearn.io._table.cells import fold
+from permlearn.io._table.columns import Table, name_list, without
 
 
 def read_features(
@@ -47,5 +51,25 @@ def read_row_weights(path: str | os.PathLike[str], taken: Sequence[str], options
         weights = read_weights(table, column, options)
         find_weight_kind(column, weights, options)  # This asks if the column may be a feature.
         return weights
+
+    return use_table(path, options, extract)
+
+
+def find_columns(path: str | os.PathLike[str], names: Sequence[str], options: Options) -> list[str]:
+    """The file's columns that have one of these names, however they are capitalised."""
+    wanted = set(map(fold, names))
+
+    def extract(table: Table) -> list[str]:
+        if not (found := [column.name for column in table.columns if fold(column.name) in wanted]):
+            raise InputError(
+                f"None of the model's {len(names):,} items matched a column. It has "
+                f"{listing(names, 4)}, and the file has {name_list(table.columns, 4)}.",
+                "Name the columns as in training. If each item is a row, give "
+                + option("transpose", True)
+                + ".",
+            )
+        known = set(names)
+        exact = {fold(name) for name in found if name in known}
+        return list(dict.fromkeys(n for n in found if n in known or fold(n) not in exact))
 
     return use_table(path, options, extract)

@@ -23,10 +23,12 @@ from permlearn.aggregation import consensus
 from permlearn.exceptions import DataWarning, InputError
 from permlearn.label_ranking import ItemRanker, OutcomeRanker, find_outcome_ranker, observe_sets
 from permlearn.metrics import kendall_tau_score
+from permlearn.model_selection._classes import predict_classes, score_classes
 from permlearn.model_selection._entries import predict_entries, score_entries
 from permlearn.model_selection._folds import split_weights
 from permlearn.model_selection._items import log_losses, predict_sets, split_sets
 from permlearn.models import PlackettLuceRegression, take_item_features
+from permlearn.rank_inputs import Supervised
 from permlearn.rankings import (
     RankingData,
     SparseTable,
@@ -54,7 +56,7 @@ def _order_by_consensus(y: Table, weights: Array) -> Array:
 
 
 #: For each kind of target, the default metric and the constant answer that suits it.
-_TARGETS: dict[str, tuple[Callable[..., float], Baseline]] = {
+TARGETS: dict[str, tuple[Callable[..., float], Baseline]] = {
     "rankings": (kendall_tau_score, _order_by_consensus),
     "classes": (accuracy_score, lambda y, w: pd.Series(w).groupby(y).sum().idxmax()),
     "numbers": (r2_score, lambda y, w: np.average(y, weights=w)),
@@ -80,6 +82,11 @@ class CrossValidationResult:
         For an `ItemRanker`, the mean log loss of first place.
     baseline_log_loss : float or None
         The same for its baseline, which is a plain logit.
+    auc : float or None
+        For a classifier with scores, the area under the ROC curve of each class against the rest,
+        averaged over the classes. Rows are compared within their folds. Chance gives 0.5.
+    balanced_accuracy : float or None
+        For a classifier, the mean over the classes of the share of their rows that it gets right.
     """
 
     score: float
@@ -90,6 +97,8 @@ class CrossValidationResult:
     _held_out: list[HeldOut] = field(repr=False)
     log_loss: float | None = None
     baseline_log_loss: float | None = None
+    auc: float | None = None
+    balanced_accuracy: float | None = None
 
     def rescore(self, metric: Callable[..., float], y: Table = None) -> "CrossValidationResult":
         """Score the same held-out predictions by another metric, without fitting again.
@@ -112,8 +121,9 @@ class CrossValidationResult:
         true = self._true if y is None else np.asarray(y)
         if true.shape != self._true.shape:
             raise InputError(f"y has shape {true.shape}; give one of shape {self._true.shape}.")
-        scores = _score(metric, true, self._held_out)
-        return replace(scores, log_loss=self.log_loss, baseline_log_loss=self.baseline_log_loss)
+        kept = ("log_loss", "baseline_log_loss", "auc", "balanced_accuracy")
+        scores = score_folds(metric, true, self._held_out)
+        return replace(scores, **{name: getattr(self, name) for name in kept})
 
 
 def cross_validate(
@@ -202,7 +212,9 @@ def cross_validate(
         sets = observe_sets(ranker, X, y, sample_weight, groups, time)
         folds = split_sets(cv, sets, make_generator(random_state))
         parts = _run(partial(predict_sets, estimator, sets), folds, n_jobs, progress)
-        scores = _score(metric or kendall_tau_score, sets.observed.table, [p[:4] for p in parts])
+        scores = score_folds(
+            metric or kendall_tau_score, sets.observed.table, [p[:4] for p in parts]
+        )
         return replace(scores, **log_losses(sets, parts))
     data = X if isinstance(X, RankingData) else None
     weight_kind = weight_kind or getattr(final_estimator(estimator), "weight_kind", None)
@@ -221,7 +233,7 @@ def cross_validate(
     if (n_axes := len(true.shape)) not in (1, 2):
         raise InputError("y must hold one value or one ranking for each row of X.")
     kind = "classes" if is_classifier(estimator) else "rankings" if n_axes == 2 else "numbers"
-    default, baseline = _TARGETS[kind]
+    default, baseline = TARGETS[kind]
     if chooser := find_outcome_ranker(estimator):
         default = chooser._measure
         baseline = partial(_order_by_outcome, chooser.higher_is_better)
@@ -249,7 +261,13 @@ def cross_validate(
     related = observed.held_out_groups
     times = None if observed.time is None else number_times(observed.time)
     predict = partial(_predict_fold, estimator, baseline, X, y, related, times, item_features)
-    return _score(metric or default, true, _run(predict, folds, n_jobs, progress))
+    parts = _run(predict, folds, n_jobs, progress)
+    scores = score_folds(metric or default, true, [part[:4] for part in parts])
+    return replace(scores, **score_classes(true, parts)) if _has_classes(estimator, y) else scores
+
+
+def _has_classes(estimator: Any, y: Table) -> bool:
+    return is_classifier(estimator) and not is_sparse(y) and np.ndim(y) == 1
 
 
 def _run(
@@ -273,7 +291,9 @@ def _split_data(estimator: Any, data: RankingData, y: Any, unused: list[str]) ->
         data._refuse_faults(y)
         y = data._column(y)
     if np.ndim(y) == 1:
-        return settle_gaps(data), y
+        last = final_estimator(estimator)
+        takes_scores = isinstance(last, Supervised) and last.input == "scores"
+        return last._as_input(settle_gaps(data)) if takes_scores else settle_gaps(data), y
     if y is None and (chooser := find_outcome_ranker(estimator)):
         y = chooser._targets_in(data)
     elif y is None:
@@ -289,7 +309,9 @@ def _order_by_outcome(higher_is_better: bool, y: Array, weights: Array) -> Array
     return OutcomeRanker(higher_is_better).fit(blind, y, weights).predict(blind[:1])[0]
 
 
-def _score(metric: Callable[..., float], true: Any, parts: list[HeldOut]) -> CrossValidationResult:
+def score_folds(
+    metric: Callable[..., float], true: Any, parts: list[HeldOut]
+) -> CrossValidationResult:
     def measure(rows: Array, answer: Array, weights: Array) -> float:
         if isinstance(true, SparseTable):
             return score_entries(metric, true[rows], answer, weights)
@@ -317,7 +339,9 @@ def _predict_fold(
     item_features: Any,
     train: Array,
     test: Array,
-) -> HeldOut:
+) -> tuple[Any, ...]:
+    """A `HeldOut`, followed for a classifier by its scores for each class."""
+    scores = None
     seen, held = np.flatnonzero(train), np.flatnonzero(test)
     fit = make_fitter(estimator, train if (train[seen] != 1).any() else None, groups, times)
 
@@ -329,6 +353,8 @@ def _predict_fold(
         model = fit(X, _take(y, seen), seen, **of_items(seen))
         if is_sparse(y):
             predicted = predict_entries(model, _take(X, held), check_sparse(y[held]))
+        elif _has_classes(estimator, y):
+            predicted, scores = predict_classes(model, _take(X, held))
         else:
             predicted = np.asarray(model.predict(_take(X, held), **of_items(held)))
             if X is None:  # Then there may be one answer for all the rows.
@@ -341,7 +367,7 @@ def _predict_fold(
         constant = np.asarray(baseline(y[seen], train[seen]))
         return held, test[held], predicted, constant[check_sparse(y[held]).indices]
     constant = baseline(np.asarray(y)[seen], train[seen])
-    return held, test[held], predicted, np.array([constant] * len(held))
+    return held, test[held], predicted, np.array([constant] * len(held)), scores
 
 
 def _take(table: Table, rows: Array) -> Table:

@@ -34,7 +34,10 @@ def feature_importance(table: pd.DataFrame, *, top: int = 20, ax: Axes | None = 
     if not {"importance", "lower", "upper"} <= set(getattr(table, "columns", ())):
         raise InputError("table must be what inspection.feature_importance() returns.")
     shown, ax = table.head(check_count("top", top)), get_axes(ax)
-    _bars(ax, shown.index, shown["importance"], "Loss in score when the feature is shuffled")
+    label = "Loss in score when the feature is shuffled"
+    if table.index.name == "item":
+        label = "Covariance of the item's part with the target"
+    _bars(ax, shown.index, shown["importance"], label)
     ax.hlines(range(len(shown)), shown["lower"], shown["upper"], color="black", linewidth=1)
     return ax
 
@@ -104,19 +107,28 @@ def explanation(result: Explanation, *, top: int = 10, ax: Axes | None = None) -
     if not isinstance(result, Explanation):
         raise InputError("result must be what inspection.explain() returns.")
     shown, rest = result.parts.head(check_count("top", top)), result.parts["part"].iloc[top:]
-    names = [f"{name} = {_in_words(value)}" for name, value in shown["value"].items()]
+    is_by_item = result.parts.index.name == "item"
+    if is_by_item:
+        names = [f"{name} {_place_in_words(place)}" for name, place in shown["value"].items()]
+    else:
+        names = [f"{name} = {_in_words(value)}" for name, value in shown["value"].items()]
     parts = shown["part"].tolist()
     if len(rest):
         names, parts = [*names, f"{len(rest):,} more"], [*parts, rest.sum()]
     ax, starts = get_axes(ax), result.baseline + np.cumsum(parts) - parts
     label = f"Probability that {shorten(result.first)} is ahead of {shorten(result.second)}"
+    if result.first is None:
+        label = "Predicted value"
+    elif is_by_item:
+        label = f"Probability of {shorten(result.first)} against {shorten(result.second)}"
     _bars(ax, names, parts, label, starts)
     marks = [
         ax.axvline(result.baseline, color="grey", linestyle=":", label="Typical rows"),
         ax.axvline(result.probability, color="black", linewidth=1, label="This row"),
     ]
     ax.legend(handles=marks, frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
-    ax.update_datalim([(0, 0), (1, 0)])
+    if result.first is not None:
+        ax.update_datalim([(0, 0), (1, 0)])
     ax.autoscale_view(scaley=False)
     return ax
 
@@ -132,3 +144,7 @@ def _bars(ax: Axes, names: Any, lengths: Any, label: str, starts: Any = 0) -> No
 
 def _in_words(value: Any) -> str:
     return "missing" if pd.isna(value) else f"{value:.4g}" if type(value) is float else str(value)
+
+
+def _place_in_words(place: float) -> str:
+    return "unranked" if np.isnan(place) else f"in place {place:,g}"

@@ -10,7 +10,7 @@ from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.options import listing, warn
 from permlearn._runtime.state import ABSENT, Lengths, require, saved_as
-from permlearn.exceptions import DataWarning, InputError
+from permlearn.exceptions import ApproximationWarning, DataWarning, InputError
 from permlearn.rankings import (
     RankingData,
     Rankings,
@@ -24,6 +24,9 @@ from permlearn.rankings import (
 
 #: The least share of its items on which a model is refitted.
 LEAST_OVERLAP = 0.1
+# A row with less than this share of the usual items gets a refit, for so many sets of items.
+_LEAST_COVERAGE = 0.9
+_MOST_PLATFORMS = 10
 
 
 @saved_as("part.TrainingRows")
@@ -60,6 +63,27 @@ class TrainingRows:
             model = refit(columns)
             self._last = columns.tobytes(), model
         return model
+
+    def find_platforms(self, table: Rankings, lacks_items: Array) -> list[Array]:
+        """Of the rows that lack items, the much shorter ones, in sets that measure the same."""
+        shortest = np.count_nonzero(self.levels_, axis=1).min()
+        n_measured = table.levels.any(axis=0).sum()
+        is_assay = n_measured < max(3, LEAST_OVERLAP * table.n_items)
+        # A model that was trained on short rows has learned to answer for them.
+        if is_assay or shortest < _LEAST_COVERAGE * self.levels_.any(axis=0).sum():
+            return []
+        short = np.flatnonzero(lacks_items & (table.n_ranked < _LEAST_COVERAGE * n_measured))
+        patterns = [row.tobytes() for row in np.packbits(table.levels[short] > 0, axis=1)]
+        which = pd.factorize(np.array(patterns, object))[0]
+        commonest = np.argsort(-np.bincount(which), kind="stable")[:_MOST_PLATFORMS]
+        if len(rest := short[~np.isin(which, commonest)]):
+            warn(
+                f"{len(rest):,} rows (first: {rest[0]}) each lack other items, and are predicted "
+                "without a refit, so their answers are too cautious.",
+                ApproximationWarning,
+                "Keep only the items that all the rows measure.",
+            )
+        return [short[which == pattern] for pattern in commonest]
 
     def _check_state(self, lengths: Lengths) -> None:
         check_levels(self.levels_)
@@ -100,17 +124,31 @@ def take_items(table: Rankings, columns: Array) -> Rankings:
     return check_rankings(np.where((levels > 0) & (columns >= 0), levels, np.float32("nan")))
 
 
-def too_few_matches(is_measured: Array, item_names: Array) -> InputError:
+def refuse_empty_rows(table: Rankings) -> None:
+    if (is_empty := table.n_ranked == 0).any():
+        raise InputError(
+            f"Row {is_empty.argmax()} ranks none of the model's items, so there is nothing "
+            "to predict from.",
+            "Leave it out, or check that its items are named as in training.",
+        )
+
+
+def too_few_matches(is_measured: Array, missing: Array, row: int | None = None) -> InputError:
+    place = "" if row is None else f" in row {row}"
     return InputError(
-        f"Only {is_measured.sum():,} of the model's {len(item_names):,} items matched, and it "
-        f"needs a tenth of them and at least two. Missing are "
-        f"{listing(item_names[~is_measured].tolist(), 4)}.",
+        f"Only {is_measured.sum():,} of the model's {len(is_measured):,} items matched{place}, "
+        "and it needs a tenth of them and at least two. Missing are "
+        f"{listing(missing.tolist(), 4)}.",
         "Name the columns as in training, with the same kind of identifier.",
     )
 
 
-def note_matches(is_measured: Array, n_others: int, is_refitted: bool) -> None:
+def note_matches(
+    is_measured: Array, n_others: int, is_refitted: bool, rows: Array | None = None
+) -> None:
     note = f"{is_measured.sum():,} of the model's {len(is_measured):,} items matched"
+    if rows is not None:
+        note += f" in {len(rows):,} row(s) (first: {rows[0]})"
     if is_refitted:
         note += ", so it was refitted on those"
     if n_others:

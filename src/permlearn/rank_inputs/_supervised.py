@@ -30,6 +30,7 @@ from permlearn.rank_inputs._platforms import (
     note_matches,
     rank_known_scores,
     rank_scores,
+    refuse_empty_rows,
     take_items,
     too_few_matches,
 )
@@ -241,18 +242,14 @@ class Supervised(RankingsInput):
         model, table = self._match_rows(X)
         data = X if isinstance(X, RankingData) else None
         kind = self.weight_kind or ("survey" if data and data.weight_kind is None else None)
-        observed = observe(table, sample_weight, weight_kind=kind, groups=groups, data=data).used()
+        options = {"weight_kind": kind, "groups": groups, "data": data}
+        observed = observe(table, sample_weight, **options, check=check_rankings).used()
         self._refuse(observed.table)
         return model, observed
 
     def _check_rows(self, X: Table) -> tuple[Self, Rankings]:
         model, table = self._match_rows(X)
-        if (is_empty := table.n_ranked == 0).any():
-            raise InputError(
-                f"Row {is_empty.argmax()} ranks none of the model's items, so there is nothing "
-                "to predict from.",
-                "Leave it out, or check that its items are named as in training.",
-            )
+        refuse_empty_rows(table)
         self._refuse(table)
         return model, table
 
@@ -276,9 +273,10 @@ class Supervised(RankingsInput):
         """The items without which the model must be refitted."""
         return self.training_.levels_.any(axis=0)
 
-    def _check_overlap(self, is_measured: Array) -> Array:
+    def _check_overlap(self, is_measured: Array, row: int | None = None) -> Array:
         if is_measured.sum() < max(2, LEAST_OVERLAP * len(is_measured)):
-            raise too_few_matches(is_measured, self.item_names_)
+            needed = np.arange(len(is_measured))[self._needed_items()].ravel()
+            raise too_few_matches(is_measured, self.item_names_[needed[~is_measured[needed]]], row)
         return np.flatnonzero(is_measured)
 
     def _rows_to_score(self, X: Table, y: Any, sample_weight: Any) -> tuple[Table, Any, Any]:
@@ -290,8 +288,41 @@ class Supervised(RankingsInput):
         return observed.table, targets, observed.weights
 
     def _evaluate(self, X: Table) -> Array:
-        model, table = self._check_rows(X)
-        return model._answer(table)
+        model, table = self._match_rows(X)
+        refuse_empty_rows(table)
+        outputs = np.empty((len(table), len(self.intercept_)))
+        is_left = np.ones(len(table), bool)
+        for rows in model._find_platforms(table):
+            is_measured = table.levels[rows[0]] > 0
+            columns = model._check_overlap(is_measured, rows[0])
+            note_matches(is_measured, 0, is_refitted=True, rows=rows)
+            outputs[rows] = model._refit(columns)._answer(take_items(table[rows], columns))
+            is_left[rows] = False
+        if is_left.all():
+            self._refuse(table)
+            return model._answer(table)
+        if is_left.any():
+            self._refuse(table[is_left])
+            outputs[is_left] = model._answer(table[is_left])
+        return outputs
+
+    def _find_platforms(self, table: Rankings) -> list[Array]:
+        """The sets of rows that need a refit of their own, as when two studies share a table."""
+        if not hasattr(self, "training_") or not table.gapped.any():
+            return []
+        lacks_items = ~(table.levels[:, self._needed_items()] > 0).reshape(len(table), -1).all(
+            axis=1
+        )
+        return self.training_.find_platforms(table, lacks_items)
+
+    def _narrow(self, row: Rankings, others: Rankings) -> tuple[Self, Rankings, Rankings]:
+        """The model that answers for one row among others, and them all on its items."""
+        if not any(
+            rows[0] == 0 for rows in self._find_platforms(Rankings.concatenate([row, others]))
+        ):
+            return self, row, others
+        columns = self._check_overlap(row.levels[0] > 0)
+        return self._refit(columns), take_items(row, columns), take_items(others, columns)
 
     def _answer(self, table: Rankings) -> Array:
         outputs = self._predict_outputs(table)

@@ -1,18 +1,17 @@
 """``permlearn evaluate``."""
 
 import math
-from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import permlearn
-from permlearn._runtime.messages import fault_of
 from permlearn.cli._app import command
 from permlearn.cli._files import load
 from permlearn.cli._options import File, Json, Learner, Reading, Scheduler
-from permlearn.cli._output import print_json, print_table, progress, say
+from permlearn.cli._output import print_json, print_table, progress, range_heading, say, score_cells
 from permlearn.cli._ratings import evaluate_ratings, is_for_ratings
 from permlearn.cli._scheduler import connected
 from permlearn.exceptions import InputError
@@ -21,37 +20,45 @@ if TYPE_CHECKING:
     from permlearn.cli._tasks import Task
     from permlearn.io import RankingData
 
-#: Each metric's heading, and what its baseline always answers.
-_WORDS = {
-    "accuracy": ("Accuracy", "the commonest class"),
-    "r2": ("R²", "the mean"),
-}
-# --kernel all leaves out the models with n² weights past this many items.
-_MOST_ITEMS_LEARNED = 100
+_FOLDS = 5
 
 
 @command(
     "evaluate vowel.csv",
     "evaluate choices.csv --group person",
     "evaluate survey.csv --target age_group --kernel all",
+    "evaluate study.csv --layout scores --target label --signature --test other-study.csv",
     "evaluate yields.csv --layout scores --outcomes --group substrate",
 )
 def evaluate(
     file: File,
     learner: Learner,
     reading: Reading,
-    folds: Annotated[int, Option(help="The number of folds.", min=2)] = 5,
+    folds: Annotated[int, Option(help="The number of folds.", min=2)] = _FOLDS,
+    test: Annotated[
+        Path | None,
+        Option(help="With --target: train on all of FILE, and score on this file.", metavar="FILE"),
+    ] = None,
     scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Cross-validate predicting the rankings, or with --target a column; or forecast matches."""
     from permlearn.cli._items import evaluate_items, ranks_items
+    from permlearn.cli._targets import evaluate_target, read_test_study
     from permlearn.cli._tasks import make_task
 
+    if test and learner.target is None:
+        raise InputError("--test needs --target.")
+    if test and (scheduler or folds != _FOLDS):
+        raise InputError("--test fits once, so it takes neither --folds nor --scheduler.")
     data = load(file, reading, json, learner.target)
     if is_for_ratings(data, learner):
         return evaluate_ratings(data, learner.seed, json)
     task = make_task(data, learner)
+    if test:
+        return evaluate_target(
+            read_test_study(task, test, reading, json), task, learner, None, json
+        )
     validate = partial(
         permlearn.model_selection.cross_validate,
         X=data,
@@ -65,7 +72,7 @@ def evaluate(
         elif learner.target is None:
             _evaluate_ranker(validate, task, learner, data, folds, json)
         else:
-            _evaluate_kernels(validate, task, learner, folds, json)
+            evaluate_target(validate, task, learner, folds, json)
 
 
 def _evaluate_ranker(
@@ -88,10 +95,10 @@ def _evaluate_ranker(
     constant = "the order of mean outcomes" if learner.outcomes else "the consensus"
     baseline = f"baseline: always {constant}"
     rows = [
-        (name, *_cells(tau.score, tau.fold_scores), f"{hits.score:.1%}"),
-        (baseline, *_cells(tau.baseline, tau.fold_baselines), f"{hits.baseline:.1%}"),
+        (name, *score_cells(tau.score, tau.fold_scores), f"{hits.score:.1%}"),
+        (baseline, *score_cells(tau.baseline, tau.fold_baselines), f"{hits.baseline:.1%}"),
     ]
-    print_table(["Model", "Kendall tau", _range_heading(tau), "First pick is best"], rows)
+    print_table(["Model", "Kendall tau", range_heading(tau), "First pick is best"], rows)
     if picks:
         _show_picks(name, picks, learner, bool(data.higher_is_better))
 
@@ -136,47 +143,3 @@ def _show_picks(name: str, picks: dict[str, float], learner: Learner, upwards: b
         say("The model does no better than always picking the single best item.")
     if not learner.outcomes:
         say("It learned from the ranks alone. With --outcomes, it aims at the least regret.")
-
-
-def _evaluate_kernels(
-    validate: Any, task: "Task", learner: Learner, folds: int, json: bool
-) -> None:
-    from permlearn.cli._tasks import all_kernels, make_estimator
-
-    n_items = task.n_items
-    names = all_kernels(n_items) if learner.kernel == "all" else [learner.kernel]
-    results, errors = {}, {}
-    with progress("Cross-validating", len(names) * folds) as advance:
-        for name in names:
-            try:
-                is_slow = name in ("learned", "spectral") and n_items > _MOST_ITEMS_LEARNED
-                if is_slow and len(names) > 1:
-                    raise InputError(f"Slow on so many items; ask for it with --kernel {name}.")
-                estimator = make_estimator(task, learner, name)
-                results[name] = validate(estimator, progress=advance)
-            except ValueError as error:
-                errors[name] = error
-    if not results:
-        raise errors[names[0]]
-    skipped = {name: str(fault_of(error)).removesuffix(".") for name, error in errors.items()}
-    winner, best = max(results.items(), key=lambda entry: entry[1].score)
-    if json:
-        facts = {task.metric: best.score, "baseline": best.baseline, "model": winner}
-        compared = {"kernels": {name: r.score for name, r in results.items()}, "skipped": skipped}
-        print_json(facts | {"folds": best.fold_scores} | (compared if len(names) > 1 else {}))
-        return
-    title, constant = _WORDS[task.metric]
-    rows = [(name, *_cells(r.score, r.fold_scores)) for name, r in results.items()]
-    rows.append((f"baseline: always {constant}", *_cells(best.baseline, best.fold_baselines)))
-    print_table(["Kernel", title, _range_heading(best)], rows)
-    for name, reason in skipped.items():
-        say(f"Skipped {name}: {reason}")
-
-
-def _range_heading(result: Any) -> str:
-    return f"Range over {len(result.fold_scores)} folds"
-
-
-def _cells(score: float, folds: Iterable[float]) -> tuple[str, str]:
-    known = [value for value in folds if not math.isnan(value)]
-    return f"{score:.3f}", f"{min(known):.3f} to {max(known):.3f}" if known else ""

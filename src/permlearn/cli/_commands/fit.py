@@ -18,7 +18,11 @@ from permlearn.cli._output import progress
 from permlearn.exceptions import InputError
 
 
-@command("fit train.csv -o ranker.model --intervals", "fit survey.csv --target vote -o vote.model")
+@command(
+    "fit train.csv -o ranker.model --intervals",
+    "fit survey.csv --target vote -o vote.model",
+    "fit study.csv --layout scores --target label --signature -o signature.model",
+)
 def fit(
     file: File,
     output: Output,
@@ -33,6 +37,7 @@ def fit(
     """Fit a model and save it."""
     from permlearn._persistence import save_with_context
     from permlearn.cli._items import make_item_ranker, ranks_items
+    from permlearn.cli._targets import show_rules
     from permlearn.cli._tasks import make_estimator, make_task
 
     check_output(output, file)
@@ -53,10 +58,9 @@ def fit(
     context = {"target": target, "reading": options, "ids": list(data.ids)}
     save_with_context(model, output, context | {"file": fingerprint(file)})
     kind = type(model).__name__
-    report_written(
-        output,
-        f"{'an' if kind[0] in 'AEIOU' else 'a'} {kind}",
-        json,
-        model=kind,
-        items=model.item_names_.tolist(),
-    )
+    facts = {"model": kind, "items": model.item_names_.tolist()}
+    if (rules := getattr(model, "pairs_", None)) is not None:
+        facts["pairs"] = rules.to_dict("records")
+        if not json:
+            show_rules(rules)
+    report_written(output, f"{'an' if kind[0] in 'AEIOU' else 'a'} {kind}", json, **facts)

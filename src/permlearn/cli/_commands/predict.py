@@ -70,6 +70,8 @@ def predict(
     else:
         data = read_model_rankings(model, context, file, reading, json)
         X, ids, others = settle_gaps(data), data.ids, data.features
+        if getattr(model, "input", None) == "scores":
+            X = model._as_input(X)
     # A few rows are too few to recognise an id by, so those of the training file count too.
     known = {io.fold(name) for name in context.get("ids", ())}
     ids = ids.join(others[[name for name in others if io.fold(name) in known]])
