@@ -90,3 +90,9 @@ def test_a_signature_carries_over_to_another_study(data_dir):
     model = PairSignatureClassifier(9, "scores").fit(train.drop(columns="label"), train["label"])
     assert roc_auc_score(test.pop("label"), model.decision_function(test)) > 0.88
     assert {"g2625", "g9", "g771"} <= set(model.pairs_["first"])  # GATA3, NAT1 and CA12.
+
+
+def test_a_small_platform_gets_as_many_pairs_as_it_can_hold(rng):
+    X, y = profiles(rng, 60, 30)
+    model = PairSignatureClassifier(9, "scores").fit(X, y)
+    assert (model.restrict(X.columns[:7]).n_pairs_, model.n_pairs) == (3, 9)

@@ -47,7 +47,7 @@ def _area(label: Any, folds: list[tuple[Array, Array, pd.DataFrame]]) -> float |
     Rows of different folds are scored by different models, and comparing them biases the area
     downwards. So that is done only if no fold has both kinds of row.
     """
-    columns = [
+    columns: list[Any] = [
         (true == label, weights, scores.get(label, np.zeros(len(true))))
         for true, weights, scores in folds
     ]

@@ -105,7 +105,12 @@ def external_validate(
 def _weigh_rows(X: Table, table: Any) -> Observations:
     """The rows that count. They are never split, so the kind of their weights is immaterial."""
     data = X if isinstance(X, RankingData) else None
-    options = {"weight_kind": "survey", "groups": False, "time": False, "data": data}
+    options: dict[str, Any] = {
+        "weight_kind": "survey",
+        "groups": False,
+        "time": False,
+        "data": data,
+    }
     return observe(table, **options, check=check_rankings).used()
 
 

@@ -1,6 +1,8 @@
 """A classifier made of a few rules of the form "this item is ahead of that one"."""
 
 from collections.abc import Iterator
+from copy import copy
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -216,6 +218,12 @@ class PairSignatureClassifier(Classifier):
 
     def _needed_items(self) -> Array:
         return self.pair_items_
+
+    def _refit(self, columns: Array) -> Self:
+        """Few items may not make up the pairs that were asked for."""
+        if isinstance(self.n_pairs, str) or self.n_pairs <= len(columns) // 2:
+            return super()._refit(columns)
+        return copy(self).set_params(n_pairs=len(columns) // 2)._refit(columns)
 
     def _tunes_itself(self) -> bool:
         return False  # The rules alone decide, also for a ranking that was seen in training.

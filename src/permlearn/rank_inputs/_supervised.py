@@ -310,10 +310,8 @@ class Supervised(RankingsInput):
         """The sets of rows that need a refit of their own, as when two studies share a table."""
         if not hasattr(self, "training_") or not table.gapped.any():
             return []
-        lacks_items = ~(table.levels[:, self._needed_items()] > 0).reshape(len(table), -1).all(
-            axis=1
-        )
-        return self.training_.find_platforms(table, lacks_items)
+        needed = table.levels[:, self._needed_items()].reshape(len(table), -1)
+        return self.training_.find_platforms(table, needed.min(axis=1) == 0)
 
     def _narrow(self, row: Rankings, others: Rankings) -> tuple[Self, Rankings, Rankings]:
         """The model that answers for one row among others, and them all on its items."""
