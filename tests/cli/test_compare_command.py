@@ -36,6 +36,8 @@ def test_every_form_of_file_gives_what_python_does(scores):
     named.assign(samples=range(900, 912)).iloc[:, [3, 0, 1, 2]].to_csv("sized.csv")
     long = named.reset_index().melt("dataset", var_name="model", value_name="score")
     pd.concat([long.assign(run=1), long.assign(run=2)]).to_csv("long.csv", index=False)
+    long.to_csv("one_run.csv", index=False)
+    long.rename(columns={"model": "who"}).to_csv("unnamed.csv", index=False)
     expected = compare_methods(scores)
     for file in (
         "wide.csv",
@@ -43,10 +45,73 @@ def test_every_form_of_file_gives_what_python_does(scores):
         "errors.csv --lower-is-better",
         "sized.csv",
         "long.csv",
+        "one_run.csv",
+        "unnamed.csv",
     ):
         found = json.loads(run(f"compare {file} --json"))
         assert found["pairs"] == expected.pairs.to_dict("records"), file
         assert found["mean_ranks"] == pytest.approx(expected.mean_ranks.to_dict())
+
+
+@pytest.fixture
+def mixed(scores):
+    """The same results, with the first five tasks as errors."""
+    named = scores.rename(index="set {}".format)
+    named.iloc[:5] = 1 - named.iloc[:5]
+    return named
+
+
+def assert_compares_like(scores, arguments):
+    found = json.loads(run(f"compare {arguments} --json"))
+    expected = compare_methods(scores, differences="ranks")
+    assert found["pairs"] == expected.pairs.to_dict("records")
+
+
+@pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarning")
+@pytest.mark.parametrize("is_long", [False, True])
+@pytest.mark.parametrize(
+    ("header", "lower", "higher"),
+    [
+        ("higher_is_better", False, True),
+        ("greater_is_better", 0, 1),
+        ("Lower is better?", "yes", "no"),
+        ("direction", "min", "max"),
+        ("goal", "Minimize", "Maximize"),
+        ("better", "↓", "↑"),
+    ],
+)
+def test_a_column_gives_each_task_its_direction(scores, mixed, is_long, header, lower, higher):
+    frame = mixed.assign(**{header: [lower] * 5 + [higher] * 7})
+    if is_long:
+        frame = frame.melt(header, var_name="model", value_name="score", ignore_index=False)
+    frame.to_csv("mixed.csv")
+    assert_compares_like(scores, "mixed.csv")
+    assert compare_methods(frame).pairs.equals(compare_methods(scores, differences="ranks").pairs)
+
+
+def test_tasks_to_minimize_can_be_named(scores, mixed):
+    mixed.to_csv("mixed.csv")
+    mixed.melt(var_name="model", value_name="score", ignore_index=False).to_csv("long.csv")
+    flags = " ".join(f"--minimize '{name}'" for name in mixed.index[:5])
+    for file in ("mixed.csv", "long.csv"):
+        assert_compares_like(scores, f"{file} {flags}")
+        assert "'set 1'. Choose from 'set 0'" in run(f"compare {file} --minimize 'set 1'", status=2)
+
+
+def test_a_doubtful_direction_is_not_guessed(mixed):
+    mixed.rename(index={"set 3": "WER"}).to_csv("named.csv")
+    assert "If so, give --minimize WER" in run("compare named.csv", status=2)
+    marked = mixed.assign(goal=["min"] * 5 + ["max"] * 6 + ["mx"])
+    marked.to_csv("typo.csv")
+    assert "Line 13, column 'goal': 'mx'" in run("compare typo.csv", status=2)
+    long = mixed.melt(var_name="model", value_name="accuracy", ignore_index=False)
+    long.assign(goal=["min"] + ["max"] * 35).to_csv("long.csv")
+    assert "two directions for one 'dataset'" in run("compare long.csv", status=2)
+
+
+def test_a_plain_table_is_read_without_a_note(scores):
+    scores.rename(index="set {}".format).to_csv("named.csv")
+    assert CliRunner().invoke(app, "compare named.csv").stderr == ""
 
 
 def test_a_table_of_ranks_is_not_read_upside_down(scores):

@@ -211,3 +211,27 @@ def test_the_time_series_classifiers(data_dir):
     result = compare_methods(scores.dropna())
     assert len(result.separated) >= 525 and result.mean_ranks.index[0] == "HC2"
     assert (compare_methods(scores).mean_ranks - result.mean_ranks).abs().max() < 0.5
+
+
+@pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarning")
+def test_repeats_are_no_further_tasks_whatever_the_columns_are_called(rng):
+    names = pd.Index([f"set {number}" for number in range(9)], name="dataset")
+    scores = pd.DataFrame(rng.normal([5, 6, 6.5], size=(9, 3)), names, ["a", "b", "c"])
+    wide = scores.reset_index()
+    long = wide.melt("dataset", var_name="model", value_name="score")
+
+    def repeated(frame, column):
+        return pd.concat([frame.assign(**{column: run}) for run in range(3)], ignore_index=True)
+
+    games = wide.rename(columns={"dataset": "game"})
+    expected = compare_methods(scores)
+    for form in (
+        repeated(wide, "trial"),
+        repeated(long, "split"),
+        repeated(games, "seed"),
+        pd.concat([games] * 3, ignore_index=True),
+        repeated(long, "seed").groupby(["dataset", "model"])["score"].mean(),
+        pytest.importorskip("pyarrow").Table.from_pandas(long),
+    ):
+        found = compare_methods(form)
+        assert found.n_tasks == 9 and found.pairs.equals(expected.pairs)

@@ -99,7 +99,9 @@ class Reading:
     ] = None
     minimize: Annotated[
         list[str] | None,
-        _reading(help="A measure in which lower is better; repeat for more.", metavar="NAME"),
+        _reading(
+            help="A task or measure in which lower is better; repeat for more.", metavar="NAME"
+        ),
     ] = None
     spellings: Annotated[
         list[str] | None,

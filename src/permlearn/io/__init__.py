@@ -3,6 +3,7 @@
 from permlearn.io._columns import find_columns, read_features, read_row_weights
 from permlearn.io._detect.benchmark import names_seeds, names_tasks
 from permlearn.io._detect.bookkeeping import names_bookkeeping
+from permlearn.io._detect.directions import asks_direction
 from permlearn.io._detect.ranks import rank_evidence
 from permlearn.io._detect.weights import WEIGHT_NAMES
 from permlearn.io._fixtures import read_fixtures

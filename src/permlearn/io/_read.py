@@ -122,8 +122,8 @@ def read_rankings(
         In a long table, the columns that describe each line's item. By default, all that vary
         within a ranking and restate neither the item nor the result.
     minimize : str or list of str, optional
-        The measures in which lower is better: columns of a transposed table, or values of a
-        column named ``metric``.
+        The measures or tasks in which lower is better: columns of a transposed table, or values of
+        a column such as ``metric`` or ``task``.
     spellings : dict, optional
         For each text that stands for another, such as ``{"Leeds Utd": "Leeds United"}``, that
         other. Whole cells are replaced.

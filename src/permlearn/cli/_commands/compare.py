@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from permlearn.stats import MethodComparison
 
 _MOST_PAIRS = 45
+_RANKS = ("mean_rank", "lower", "upper")
 _FACTS = ("n_tasks", "statistic", "pvalue", "concordance", "confidence", "differences", "cliques")
 
 
@@ -90,14 +91,15 @@ def _summarise(file: Path, data: "RankingData", result: "MethodComparison") -> s
 
 
 def _for_readers(table: Any) -> Any:
-    rounded = table.round(dict.fromkeys(["mean_rank", "lower", "upper"], 2))
+    rounded = table.round(dict.fromkeys(_RANKS, 2))
     return rounded.rename(
         columns=lambda name: "p-value" if name == "pvalue" else name.replace("_", " ").capitalize()
     )
 
 
 def _print_result(result: "MethodComparison") -> None:
-    methods = _for_readers(result.table.reset_index())
+    ranks = {name: result.table[name].map("{:.2f}".format) for name in _RANKS}
+    methods = _for_readers(result.table.assign(**ranks).reset_index())
     print_table(list(methods), methods.itertuples(index=False))
     pairs = _for_readers(result.pairs.assign(pvalue=result.pairs["pvalue"].map(_write_pvalue)))
     print_table(list(pairs), pairs.itertuples(index=False), _MOST_PAIRS)

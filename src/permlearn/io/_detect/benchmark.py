@@ -1,25 +1,32 @@
 """``layout="benchmark"``: a table that is known to hold methods' results, wide or long."""
 
+import re
 from dataclasses import replace
 
 from permlearn._runtime.messages import option
+from permlearn._runtime.options import listing
 from permlearn.io._advice import Offer, ask, joined
 from permlearn.io._detect import words
 from permlearn.io._detect.choose import numeric_blocks
-from permlearn.io._detect.directions import are_durations, find_metrics
+from permlearn.io._detect.directions import are_durations, find_metrics, states_directions
 from permlearn.io._detect.doubts import without_counts
 from permlearn.io._detect.long.offers import ask_long
 from permlearn.io._detect.long.settle import LongSearch
+from permlearn.io._detect.plausible import row_labels
 from permlearn.io._detect.ranks import rank_evidence
 from permlearn.io._detect.transposed import find_marked_benchmark
 from permlearn.io._options import Options
 from permlearn.io._table.cells import plain_words
 from permlearn.io._table.columns import Column, Table, name_list, position_matrix, without
 
+# Elsewhere, a trial or a split may be an occasion of its own.
+_names_repeats = re.compile(r"(trial|iteration|iter|split)( (id|no|number))?").fullmatch
+
 
 def names_seeds(name: object) -> bool:
     """Whether a header says that its column tells the repeats of a task apart."""
-    return bool(words.names_replicates(plain_words(str(name))))
+    plain = plain_words(str(name))
+    return bool(words.names_replicates(plain) or _names_repeats(plain))
 
 
 def names_tasks(name: object) -> bool:
@@ -40,12 +47,24 @@ def settle_benchmark(table: Table, options: Options) -> Options:
         if find_marked_benchmark(table, options):
             return options
         if is_likely and not _is_plainly_wide(table):
+            offers = _keep_offers_of_methods(offers)
             if len(offers) > 1:
                 raise ask_long(offers)
             named = joined(", ", [option(*given) for given in offers[0].options.items()])
             table.note("The table was read as long, as with " + named + ".")
             return _relate_tasks(table, replace(options, layout="long", **offers[0].options))
     return _relate_tasks(table, _settle_wide(table, replace(options, layout="scores")))
+
+
+def _keep_offers_of_methods(offers: list[Offer]) -> list[Offer]:
+    """A benchmark ranks methods within tasks, and never the other way round."""
+    kept = [offer for offer in offers if not names_tasks(offer.options.get("item_column", ""))]
+    named = [
+        offer
+        for offer in kept
+        if words.names_items(plain_words(offer.options.get("item_column", "")))
+    ]
+    return named or kept or offers
 
 
 def _is_plainly_wide(table: Table) -> bool:
@@ -70,6 +89,7 @@ def _labels_rows(column: Column) -> bool:
         names_seeds(column.name)
         or names_tasks(column.name)
         or bool(words.names_ids(column.words))
+        or states_directions(column)
         or not column.name
     )
 
@@ -89,8 +109,15 @@ def _settle_wide(table: Table, options: Options) -> Options:
             )
     else:
         return options
-    if options.higher_is_better is not None or options.minimize:
+    others = without(table.columns, *columns)
+    names = row_labels(replace(table, columns=others)) if others else None
+    if names and options.id_column is None:
+        options = replace(options, id_column=[names.name])
+    is_stated = options.higher_is_better is not None or options.minimize
+    if is_stated or any(map(states_directions, others)):
         return options
+    if names and not find_metrics(others):
+        _ask_about_errors(names)
     if len(columns) > 2 and rank_evidence(position_matrix(columns)).is_ranks:
         offers = [
             Offer("If 1 is best", {"higher_is_better": False}),
@@ -106,13 +133,37 @@ def _settle_wide(table: Table, options: Options) -> Options:
     return options
 
 
+def _ask_about_errors(tasks: Column) -> None:
+    """A task's name may hold its measure, as "speech (WER)" does."""
+    if lower := [name for name in tasks.texts if words.sure_direction(name) is False]:
+        offers = [Offer("If so", {"minimize": lower}), Offer("If not", {"higher_is_better": True})]
+        raise ask(f"Lower may be better in {listing(lower)}.", offers)
+
+
 def _relate_tasks(table: Table, options: Options) -> Options:
     """The rankings of one data set are related, whether they are seeds or measures."""
     if options.groups is not None or options.layout == "long":  # There, the ids show it.
         return options
     metrics = find_metrics(table.columns)
     tasks = [c for c in without(table.columns, metrics) if names_tasks(c.name)]
-    finest = max(tasks, key=lambda column: column.n_labels, default=None)
-    if finest is None:
-        return options
+    if not tasks:
+        return _relate_by_name(table, options)
+    finest = max(tasks, key=lambda column: column.n_labels)
     return replace(options, groups=finest.name if 1 < finest.n_labels < len(table) else False)
+
+
+def _relate_by_name(table: Table, options: Options) -> Options:
+    """Where no header says "task", rows of one name must still not count as separate evidence."""
+    methods = table.select(options.ranking, "ranking") if options.ranking else []
+    others = without(table.columns, *methods, find_metrics(table.columns))
+    names = [
+        c for c in others if not (c.holds_numbers or names_seeds(c.name) or states_directions(c))
+    ]
+    finest = max(names, key=lambda column: column.n_labels, default=None)
+    if finest is None or not 1 < finest.n_labels < len(table):
+        return options
+    table.note(
+        f"Rows with the same {finest.name!r} count as one task.",
+        "If each row is a task of its own, give " + option("groups", False) + ".",
+    )
+    return replace(options, groups=finest.name)

@@ -1,19 +1,81 @@
 """Which way is better, where the rankings are by different measures."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
 from permlearn.exceptions import InputError
 from permlearn.io._advice import Offer, ask
+from permlearn.io._detect import words
 from permlearn.io._detect.words import likely_direction, marked_direction
 from permlearn.io._options import Options
-from permlearn.io._table.cells import fold, to_seconds
-from permlearn.io._table.columns import Column
+from permlearn.io._table.cells import fold, plain_words, to_seconds
+from permlearn.io._table.columns import Column, Table
 
 #: Whether higher is better: in all the rankings, or in each.
 Direction = bool | tuple[bool, ...]
+
+_YES_OR_NO = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_WAY = re.compile(r"(?P<higher>max(imi[sz]e|imum)?|higher)|min(imi[sz]e|imum)?|lower")
+
+
+def find_row_directions(
+    table: Table, columns: Sequence[Column], options: Options
+) -> Direction | None:
+    """The direction of each row, if one of these columns states it or names the row's measure."""
+    marks = next(filter(states_directions, columns), None)
+    if marks and isinstance(options.higher_is_better, bool | None):
+        options.refuse(f"{marks.name!r} says which way is better", "minimize")
+        directions = [_read_direction(marks, text) for text in marks.texts]
+        is_unclear = np.array([direction is None for direction in directions])
+        table.refuse(marks, is_unclear, "does not say which way is better.", "Correct it.")
+        table.note(f"{marks.name!r} says which way is better in each ranking.")
+        return _as_one([bool(direction) for direction in directions])
+    measures = find_metrics(columns) or _find_minimized_column(columns, options)
+    return settle_directions(measures.texts.tolist(), options) if measures else None
+
+
+def states_directions(column: Column) -> bool:
+    """Whether a column says which way is better, as ``higher_is_better`` or ``goal`` may."""
+    if asks_direction(column.name):
+        return True
+    if not words.names_direction(column.words):
+        return False
+    return any(_read_direction(column, text) is not None for text in column.examples)
+
+
+def asks_direction(name: object) -> bool:
+    """Whether a header asks if higher, or lower, is better."""
+    plain = plain_words(str(name))
+    return bool(words.asks_if_higher(plain) or words.asks_if_lower(plain))
+
+
+def _read_direction(column: Column, text: str) -> bool | None:
+    if asks_direction(column.name):
+        answer = _YES_OR_NO.get(fold(text).removesuffix(".0"))
+        return None if answer is None else answer == bool(words.asks_if_higher(column.words))
+    if way := _WAY.fullmatch(fold(text)):
+        return bool(way["higher"])
+    return marked_direction(text)
+
+
+def _find_minimized_column(columns: Sequence[Column], options: Options) -> Column | None:
+    """The column that holds the names in ``minimize``, or else the one that ought to."""
+    given = {fold(name) for name in _list_minimized(options)}
+    if not given:
+        return None
+    holding = [c for c in columns if not given.isdisjoint(map(fold, c.coded[1]))]
+    tasks = [c for c in columns if words.names_occasions(c.words)]
+    # A task's number may be a seed's too.
+    return next(iter([c for c in holding if c in tasks] or holding or tasks), None)
+
+
+def _list_minimized(options: Options) -> Sequence[str]:
+    return [options.minimize] if isinstance(options.minimize, str) else options.minimize or ()
 
 
 def find_metrics(columns: Sequence[Column]) -> Column | None:
@@ -69,14 +131,18 @@ def one_direction(options: Options) -> bool | None:
     """The direction that was given, for a table whose rankings are all by one measure."""
     if options.minimize or not isinstance(options.higher_is_better, bool | None):
         raise InputError(
-            "A direction for each measure needs a transposed table, or a column named 'metric'.",
-            "Here, give just " + option("higher_is_better", True) + " or False.",
+            "A direction for each measure needs a transposed table, or a column that names them.",
+            "Here, give just "
+            + option("higher_is_better", True)
+            + " or "
+            + option("higher_is_better", False)
+            + ".",
         )
     return options.higher_is_better
 
 
 def _find_minimized(measures: Sequence[str], options: Options) -> set[str]:
-    given = [options.minimize] if isinstance(options.minimize, str) else options.minimize or ()
+    given = _list_minimized(options)
     spellings = {fold(name): name for name in measures}
     if unknown := [name for name in given if fold(name) not in spellings]:
         known = listing(spellings.values(), 20)

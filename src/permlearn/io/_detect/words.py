@@ -38,6 +38,12 @@ names_choices = re.compile(
 ).fullmatch
 #: A value that could be a position or a score.
 names_results = re.compile(r"result|value|outcome").fullmatch
+#: A column that says of each task which way is better: in words, or by yes and no.
+names_direction = re.compile(
+    r"((metric|optimi[sz]ation) )?(direction|goal|objective|sense|mode)|better"
+).fullmatch
+asks_if_higher = re.compile(r"(higher|greater|larger|bigger) (is )?better|maximi[sz]e").fullmatch
+asks_if_lower = re.compile(r"(lower|less|smaller) (is )?better|minimi[sz]e").fullmatch
 names_status = re.compile(r"(.* |run)?status").fullmatch
 names_summary = re.compile(
     r"(grand )?totals?|sum|(average|avg|mean|median|overall)( rank| score)?"

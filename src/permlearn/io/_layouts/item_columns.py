@@ -10,9 +10,8 @@ from permlearn.exceptions import InputError
 from permlearn.io._advice import advice
 from permlearn.io._detect.directions import (
     Direction,
-    find_metrics,
+    find_row_directions,
     one_direction,
-    settle_directions,
 )
 from permlearn.io._detect.plausible import refuse_summary_rows, row_labels
 from permlearn.io._detect.reading import Reading
@@ -74,8 +73,9 @@ def from_item_columns(table: Table, chosen: Reading, options: Options) -> Parsed
 
 def _find_direction(table: Table, chosen: Reading, options: Options) -> Direction:
     """One for the table; or, where each row is by another measure, one for each row."""
-    if metrics := find_metrics(without(table.columns, *chosen.columns)):
-        return settle_directions(metrics.texts.tolist(), options)
+    by_row = find_row_directions(table, without(table.columns, *chosen.columns), options)
+    if by_row is not None:
+        return by_row
     stated = one_direction(options)
     return chosen.higher_is_better is not False if stated is None else stated
 

@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
+from permlearn.exceptions import InputError
 from permlearn.io._advice import Offer, advice, ask
 from permlearn.io._detect import words
 from permlearn.io._detect.directions import (
     Direction,
     find_metrics,
+    find_row_directions,
     one_direction,
     propose_directions,
-    settle_directions,
+    states_directions,
 )
 from permlearn.io._detect.long.results import read_status
 from permlearn.io._detect.reading import Reading
@@ -37,7 +40,7 @@ def from_long(table: Table, chosen: Reading, options: Options) -> Parsed:
         table.refuse(column, _is_blank(column), "is empty.", "Fill it in.")
     table, chosen = _unify_ids(table, chosen)
     rows = number_lines(chosen.ids)
-    is_measured = not (words.names_positions(value.words) or is_choice(value))
+    is_measured = _is_measured(value)
     if is_measured and chosen.item and are_replicated([*chosen.ids, chosen.item]):
         rows = _number_replicates(table, chosen.ids, chosen.item)
     first = first_lines(rows)
@@ -46,6 +49,8 @@ def from_long(table: Table, chosen: Reading, options: Options) -> Parsed:
     others = [column for column in table.columns if column.heading not in used]
     varying = [c for c in without(others, *chosen.ids) if not is_constant_within(c.labels, rows)]
     rankings = replace(table, columns=without(others, *varying)).take(first)
+    if is_measured:
+        _refuse_varying_directions(varying, chosen)
 
     values, failed = _read_values(table, chosen)
     direction = _find_direction(rankings, chosen, options, rows, values)
@@ -64,6 +69,18 @@ def from_long(table: Table, chosen: Reading, options: Options) -> Parsed:
         higher_is_better=direction if is_measured else None,
         entries=Entries(replace(table, columns=varying), rows, items),
     )
+
+
+def _is_measured(value: Column) -> bool:
+    return not (words.names_positions(value.words) or is_choice(value))
+
+
+def _refuse_varying_directions(varying: list[Column], chosen: Reading) -> None:
+    if marks := next(filter(states_directions, varying), None):
+        raise InputError(
+            f"{marks.name!r} gives two directions for one {name_list(chosen.ids)}.",
+            "Correct it, or add the column that names the measure to " + option("id_column") + ".",
+        )
 
 
 def _unify_ids(table: Table, chosen: Reading) -> tuple[Table, Reading]:
@@ -143,8 +160,11 @@ def _find_direction(
     [value] = chosen.columns
     is_stated = options.higher_is_better is not None or options.minimize
     metrics = find_metrics(rankings.columns) if chosen.higher_is_better is None else None
-    if metrics and is_stated:
-        return settle_directions(metrics.texts.tolist(), options)
+    is_by_row = options.minimize or any(map(states_directions, rankings.columns))
+    if (metrics and is_stated) or (is_by_row and _is_measured(value)):
+        by_row = find_row_directions(rankings, rankings.columns, options)
+        if by_row is not None:
+            return by_row
     if is_stated:
         return bool(one_direction(options))
     is_misnamed = words.names_positions(value.words) and _are_scores(rows, values)

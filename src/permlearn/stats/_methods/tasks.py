@@ -10,8 +10,8 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_choice, listing, warn
 from permlearn.exceptions import DataWarning, InputError
-from permlearn.io import names_seeds, names_tasks, read_rankings
-from permlearn.rankings import RankingData, SparseRankings
+from permlearn.io import asks_direction, names_seeds, names_tasks, read_rankings
+from permlearn.rankings import RankingData, SparseRankings, to_pandas
 
 
 class Results(NamedTuple):
@@ -117,8 +117,9 @@ def _read_results(scores: Any, higher_is_better: Any) -> Results:
 
 
 def _as_frame(scores: Any) -> pd.DataFrame:
-    if hasattr(scores, "to_dict") and not isinstance(scores, pd.DataFrame | pd.Series):
-        scores = {name: scores[name].to_list() for name in scores.columns}  # As from polars.
+    scores = to_pandas(scores)
+    if isinstance(scores, pd.Series) and scores.index.nlevels > 1:  # As ``groupby`` returns it.
+        scores = scores.to_frame(scores.name or "score")
     if not isinstance(scores, Mapping) and np.ndim(scores) != 2:
         raise InputError(
             "The scores must be a table.", "Give a row for each task and a column for each method."
@@ -129,8 +130,12 @@ def _as_frame(scores: Any) -> pd.DataFrame:
 def _needs_reading(frame: pd.DataFrame) -> bool:
     """Whether a frame holds more than scores: names, words for failures, or marked directions."""
     is_numeric = all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
-    has_labels = any(names_seeds(name) or names_tasks(name) for name in frame)
-    return not is_numeric or has_labels or any("↓" in str(task) for task in frame.index)
+    has_labels = any(
+        names_seeds(name) or names_tasks(name) or asks_direction(name) for name in frame
+    )
+    is_long = frame.shape[1] == 1 and frame.index.nlevels > 1
+    is_marked = any("↓" in str(task) for task in frame.index)
+    return not is_numeric or has_labels or is_long or is_marked
 
 
 def _from_data(data: RankingData, higher_is_better: Any) -> Results:

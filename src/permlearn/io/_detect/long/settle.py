@@ -5,6 +5,7 @@ from permlearn.exceptions import InputError
 from permlearn.io._advice import Offer, advice
 from permlearn.io._detect import words
 from permlearn.io._detect.candidates import find_candidates
+from permlearn.io._detect.directions import states_directions
 from permlearn.io._detect.long.keys import DENSE, Key, KeySearch, names_occasion
 from permlearn.io._detect.long.offers import ask_long, offer_long
 from permlearn.io._detect.long.replicates import with_replicates
@@ -54,7 +55,8 @@ class LongSearch:
             raise InputError(_ROLES + " must name different columns.")
         reserved = [*options.features, options.weights, options.status_column]
         free = [c for c in table.columns if not (c.is_nested or c.heading.is_bookkeeping)]
-        self._free = [column for column in without(free, *given) if column.name not in reserved]
+        free = [column for column in without(free, *given) if column.name not in reserved]
+        self._free = [column for column in free if not states_directions(column)]
         items = [self._item] if self._item else self._free
         if self._value:
             self._value = as_flag(self._value, items)
