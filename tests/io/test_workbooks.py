@@ -24,6 +24,7 @@ def test_sheets(read):
     assert len(read(workbook(One=rows, Two=[*rows, [1, 2]]), sheet="Two").ranks) == 2
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning")
 def test_cells_whose_value_is_not_stored(read):
     def saved(edit):
         book, stream = openpyxl.Workbook(), io.BytesIO()

@@ -55,11 +55,14 @@ def read_workbook(content: bytes, options: Options) -> dict[str, Sheet]:
         if options.sheet not in (None, *book.sheet_names):
             missing = option("sheet", options.sheet)
             raise InputError("There is no " + missing + ".", f"Choose from {listing(names)}.")
+        # Calamine knows no merged cells in ods. `_hidden_cells` finds those.
+        is_ods = archive is not None and "content.xml" in archive.namelist()
         sheets = {}
         for name in names if options.sheet is None else [options.sheet]:
-            if (own := book.get_sheet_by_name(name)).height:
+            own = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            if own.height:
                 # Past its first cell, one of a merged range is enough to name it by.
-                ends = [last for _, last in own.merged_cell_ranges or ()]
+                ends = [] if is_ods else [last for _, last in own.merged_cell_ranges]
                 grid = own.to_python(skip_empty_area=False)
                 sheets[name] = Sheet(grid, [(row, column, _MERGED) for row, column in ends])
         for name, (row, column, what) in _hidden_cells(archive) if archive else ():
