@@ -122,6 +122,7 @@ EXAMPLES = {
     "plackett-luce": models.PlackettLuce(),
     "mixture": models.Mixture(models.Mallows("hamming"), random_state=0),
     "luce-regression": models.PlackettLuceRegression(alpha=1),
+    "luce-tastes": models.PlackettLuceRegression(1, person_column="kind"),
     "ratings": models.Ratings(),
     "luce-tree": models.PlackettLuceTree(),
     "density": models.RankingDensity(),

@@ -5,9 +5,11 @@ the likelihood of a table under it, `fit_choices` maximises that under a `Prior`
 says how sure the result is.
 """
 
-from permlearn._choice.choices import Choices, Likelihood, log_odds, to_array
+from permlearn._choice.blocks import to_array
+from permlearn._choice.choices import Choices, Likelihood, log_odds
+from permlearn._choice.described import DescribedChoices
 from permlearn._choice.draw_odds import fit_draw_odds, score_games
-from permlearn._choice.entries import find_draws, list_ranked, to_entries
+from permlearn._choice.entries import Entries, entries_of, find_draws, list_ranked, to_entries
 from permlearn._choice.evidence import Census, Pairs, find_obstacle, link_by_wins, warn_never_meet
 from permlearn._choice.inference import (
     Errors,
@@ -18,7 +20,7 @@ from permlearn._choice.inference import (
 )
 from permlearn._choice.likelihood import EntryLikelihood
 from permlearn._choice.local import fit_local_worths
-from permlearn._choice.panel import Panel
+from permlearn._choice.panel import Panel, normal_draws
 from permlearn._choice.prior import WEAK_PRIOR, Prior
 from permlearn._choice.solver import ChoiceFit, fit_choices, maximise
 from permlearn._choice.tastes import FIRST_SPREAD, MixedLogit, Tastes

@@ -17,11 +17,15 @@ import numpy as np
 from scipy import sparse
 
 from permlearn._choice.davidson import DavidsonLikelihood
-from permlearn._choice.entries import Entries, find_draws
+from permlearn._choice.entries import Entries, count_long_ties, find_draws
 from permlearn._choice.likelihood import EntryLikelihood
 from permlearn._choice.terms import Utility
 from permlearn._choice.unlisted import ListLikelihood, Tails
 from permlearn._runtime.arrays import Array
+
+
+def to_array(matrix: Any) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 class Block:
@@ -126,13 +130,22 @@ class UtilityLikelihood:
         return np.hstack(parts)
 
     def information(self) -> Array:
-        """The first term, which is the large one, has its own way. The others go by products."""
+        """The first term, if it is a large one, has its own way. The others go by products."""
         first = self._utility.terms[0]
         size = len(self.gradient)
-        own = first.information(self._entries, self._inner.edges())
-        matrix = np.empty((size, size))
-        matrix[: first.size, : first.size] = own.toarray() if sparse.issparse(own) else own
-        for column in range(first.size, size):
+        matrix = np.zeros((size, size))
+        is_large = first.n_item_sets or first.size * len(self._entries.rows) > self._n_entries
+        n_own = first.size if is_large else 0
+        if n_own:
+            n_tied = count_long_ties(self._entries.table)
+            if isinstance(self._inner, EntryLikelihood) and n_tied.any():
+                edges = self._inner.edges(n_tied)
+                tied = first.tie_information(self._entries, *self._inner.tie_edges(n_tied))
+                matrix[:n_own, :n_own] = to_array(tied)
+            else:
+                edges = self._inner.edges()
+            matrix[:n_own, :n_own] += to_array(first.information(self._entries, edges))
+        for column in range(n_own, size):
             matrix[column] = matrix[:, column] = self.product(np.eye(1, size, column)[0])
         return matrix
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from permlearn._choice.blocks import Block
+from permlearn._choice.blocks import Block, to_array
 from permlearn._choice.counted_pairs import CountedPairs
-from permlearn._choice.entries import Entries, list_ranked, to_entries
-from permlearn._choice.terms import ItemWorths, Utility
+from permlearn._choice.entries import Entries, count_long_ties, list_ranked, to_entries
+from permlearn._choice.terms import ItemWorths, RowEffects, Utility
 from permlearn._choice.unlisted import Tails
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS, check_array_size, check_item_count
@@ -39,10 +39,6 @@ class Information:
 
     def toarray(self) -> Array:
         return to_array(sum_threads(lambda part: part.information(), self._parts))
-
-
-def to_array(matrix: Any) -> Array:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +99,8 @@ class Choices:
         is_small = n_items <= np.clip(np.cbrt(100 * n_cells), 400, MAX_PAIRWISE_ITEMS)
         #: Whether to build the information matrix, rather than only multiply by it.
         self.is_direct = is_small or not isinstance(utility.terms[0], ItemWorths)
+        if isinstance(utility.terms[0], RowEffects):
+            self.is_direct = n_cells <= 20 * lengths.sum() and utility.size <= 1000
 
         self._blocks: list[tuple[slice, Any]]
         if in_pairs and is_plain and n_items**2 <= min(16 * n_cells, MAX_PAIRWISE_ITEMS**2):
@@ -112,7 +110,7 @@ class Choices:
             return
         if in_pairs:
             check_array_size((int(n_cells) // 2,), "A list of pairs", "Use shorter rows.", 100)
-        parts = _cut_into_blocks(lengths, utility, n_items)
+        parts = _cut_into_blocks(table, lengths, utility)
         blocks = map_threads(
             lambda rows: Block(Entries.from_rows(table, rows), utility, ties, in_pairs), parts
         )
@@ -161,15 +159,19 @@ class Choices:
         return Tails(point, self.n_items, self._depth)
 
 
-def _cut_into_blocks(lengths: Array, utility: Utility, n_items: int) -> list[slice]:
+def _cut_into_blocks(
+    table: Rankings | SparseTable, lengths: Array, utility: Utility
+) -> list[slice]:
     """Runs of rows that fit the processor's cache, but outweigh the sums that they return."""
+    n_items = table.n_items
     if utility.is_items_only:
         work = lengths + 1 + (lengths**2 // 64) * (n_items <= MAX_PAIRWISE_ITEMS)
         most = max(_BLOCK_WORK, 4 * n_items)
     else:
         n_sets = utility.terms[0].n_item_sets
         n_others = utility.size - n_sets * n_items
-        work = lengths**2 // 2 + n_sets**2 // 2 + lengths * (1 + n_sets + n_others) + 1
+        n_edges = (lengths - count_long_ties(to_entries(table))) ** 2 // 2
+        work = n_edges // 4 + n_sets**2 // 2 + lengths * (1 + n_sets + n_others) + 1
         most = max(2 * _BLOCK_WORK, min(utility.size, MAX_PAIRWISE_ITEMS) ** 2)
     totals = np.cumsum(work)
     n_blocks = int(np.ceil(totals[-1] / most))

@@ -8,6 +8,8 @@ import numpy as np
 from permlearn._runtime.arrays import Array
 from permlearn.rankings import Rankings, SparseTable
 
+_SHORT_TIE = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Entries:
@@ -28,6 +30,10 @@ class Entries:
     @cached_property
     def entry_rows(self) -> Array:
         return self.table.entry_rows
+
+    def take(self, rows: Array) -> "Entries":
+        numbers = self.numbers[entries_of(self.table, rows)]
+        return Entries(self.table[rows], self.rows[rows], numbers, self.shares[rows])
 
     def split_draws(self) -> "Entries":
         """Make each draw half a win for each side."""
@@ -58,6 +64,13 @@ class Entries:
         )
         shares = (self.shares * pair_shares(table))[origins]
         return Entries(broken, self.rows[origins], self.numbers[sides.ravel()], shares)
+
+
+def entries_of(table: SparseTable, rows: Array) -> Array:
+    """The numbers that the entries of ``table[rows]`` have in the table."""
+    lengths = table.lengths[rows]
+    shifts = table.indptr[rows] - (lengths.cumsum() - lengths)
+    return np.repeat(shifts, lengths) + np.arange(lengths.sum())
 
 
 def pair_shares(table: SparseTable) -> Array:
@@ -91,6 +104,15 @@ def list_ranked(table: Rankings | SparseTable) -> SparseTable:
     if isinstance(table, SparseTable) and table.tied_last.any():
         table = Rankings.from_sparse(table)
     return to_entries(table)
+
+
+def count_long_ties(table: SparseTable) -> Array:
+    """How many entries of each row tie last, or 0 where they are few enough to take in pairs."""
+    if table.lengths.max() <= _SHORT_TIE:
+        return np.zeros(len(table), np.int64)
+    rows = table.entry_rows
+    counts = np.bincount(rows[table.levels == table.n_levels[rows]], minlength=len(table))
+    return counts * (counts > _SHORT_TIE)
 
 
 def find_draws(table: Rankings | SparseTable) -> Array:

@@ -14,7 +14,8 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.special import chdtrc
 
-from permlearn._choice.choices import Choices, Information, to_array
+from permlearn._choice.blocks import to_array
+from permlearn._choice.choices import Choices, Information
 from permlearn._choice.prior import Prior
 from permlearn._choice.solver import ChoiceFit, solve
 from permlearn._runtime.arrays import Array

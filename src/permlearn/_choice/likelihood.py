@@ -93,14 +93,25 @@ class EntryLikelihood:
         cells = self._by_entry, graph.columns.astype(np.int32), graph.indptr.astype(np.int32)
         return sparse.csr_array(cells, (len(graph.weights), self.size), copy=True)
 
-    def edges(self) -> Edges:
-        """The graph whose Laplacian is the information matrix. A row of k entries has k² / 2."""
+    def edges(self, n_tied: Array | int = 0) -> Edges:
+        """The graph whose Laplacian is the information matrix. A row of k entries has k² / 2.
+
+        The edges of each row's last ``n_tied`` entries, which tie, are left to `tie_edges`.
+        """
         graph = self._graph
-        lengths = np.diff(graph.indptr)
+        lengths = np.diff(graph.indptr) - n_tied
         most = int(lengths @ (lengths - 1)) // 2
         edges = Edges(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most))
-        count = _list_edges(graph, *edges)
+        count = _list_edges(graph, graph.indptr[:-1] + lengths, *edges)
         return Edges(*(part[:count] for part in edges))
+
+    def tie_edges(self, n_tied: Array) -> tuple[Array, Array]:
+        """Those edges as two factors: that of a and b weighs ``u[a] * v[b] + u[b] * v[a]``."""
+        graph = self._graph
+        lengths = np.diff(graph.indptr)
+        is_tied = np.arange(len(graph.factor)) >= np.repeat(graph.indptr[1:] - n_tied, lengths)
+        u = np.repeat(graph.weights, lengths) * graph.factor * (1 - is_tied / 2)
+        return u, graph.worth[graph.columns] * is_tied
 
     def sparse_information(self) -> sparse.csr_array:
         """The information matrix, in which a row of k entries fills k² cells."""
@@ -259,12 +270,12 @@ def _sum_neighbours(graph: _Graph, vector: Array) -> Array:
 
 
 @jit
-def _list_edges(graph: _Graph, first: Array, second: Array, edges: Array) -> int:
+def _list_edges(graph: _Graph, ends: Array, first: Array, second: Array, edges: Array) -> int:
     """Fill in each edge's two columns and its weight, and count the edges."""
     indptr, columns, worth, weights, factor, joined, tie_ends, tie_edges = graph
     count = 0
     for row in range(len(weights)):
-        end = after = indptr[row + 1]
+        end = after = ends[row]
         for at in range(end - 1, indptr[row] - 1, -1):
             if not joined[at]:
                 after = at + 1

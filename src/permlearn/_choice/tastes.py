@@ -25,12 +25,15 @@ class Tastes:
     means: Array
     roots: Array  #: square roots of the covariances
 
-    _state = {"persons": "O k", "means": "f8 m d", "roots": "f4 m d d"}
+    _state = {"persons": "O k", "means": "f8 m R", "roots": "f4 m R R"}
 
     @classmethod
     def from_posteriors(cls, persons: Array, found: Simulated, factor: Array) -> "Tastes":
-        means = np.vstack([found.traits @ factor.T, np.zeros(len(factor))])
-        return cls(persons, means, np.vstack([factor @ found.roots, [factor]], dtype=np.float32))
+        """Any posteriors beyond those of these persons are left out."""
+        named = slice(len(persons))
+        means = np.vstack([found.traits[named] @ factor.T, np.zeros(len(factor))])
+        roots = np.vstack([factor @ found.roots[named], [factor]], dtype=np.float32)
+        return cls(persons, means, roots)
 
     def find(self, labels: Array) -> Array:
         """Each label's number, which is -1 for a stranger."""

@@ -60,6 +60,14 @@ class Term:
         contrasts = jacobian[edges.first] - jacobian[edges.second]
         return contrasts.T @ (sparse.diags_array(edges.weights) @ contrasts)
 
+    def tie_information(self, entries: Entries, u: Array, v: Array) -> Any:
+        """The same for the edges of `EntryLikelihood.tie_edges`, which need not be listed."""
+        rows = entries.entry_rows
+        degrees = u * np.bincount(rows, v)[rows] + v * np.bincount(rows, u)[rows]
+        jacobian = self.jacobian(entries)
+        crossed = self.row_gradients(entries, u).T @ self.row_gradients(entries, v)
+        return jacobian.T @ (sparse.diags_array(degrees) @ jacobian) - crossed - crossed.T
+
 
 @dataclass(frozen=True, eq=False)
 class ItemWorths(Term):
@@ -133,9 +141,14 @@ class RowEffects(Term):
         products = self.values[entries.rows, :, None] * self._by_item(entries, by_entry)[:, None]
         return products.reshape(len(entries.rows), self.size)
 
-    def information(self, entries: Entries, edges: Edges) -> Array:
+    def diagonal(self, entries: Entries, by_entry: Array) -> Array:
+        return (self.values[entries.rows].T ** 2 @ self._by_item(entries, by_entry)).ravel()
+
+    def information(self, entries: Entries, edges: Edges) -> Any:
         """For each product of two features, the Laplacian of the edges that it weighs."""
         n_items = self.n_items
+        if 4 * len(edges.weights) < n_items**2:
+            return super().information(entries, edges)
         n_features = self.n_item_sets
         i, j = np.triu_indices(n_items, 1)
         pair_numbers = np.zeros((n_items, n_items), np.int64)

@@ -73,7 +73,9 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "part.FeatureEncoder": _encoder_1,
     },
     2: {
-        "PlackettLuceRegression": _ranker_1(),
+        "PlackettLuceRegression": _ranker_1(
+            crossings_=np.zeros((0, 2), np.int64), crossed_coef_=np.zeros(0), taste_law_=None
+        ),
         "PlackettLuceTree": _tree_2,
         **_old_rankers.STEPS,
     },

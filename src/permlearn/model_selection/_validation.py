@@ -298,8 +298,11 @@ def _split_data(estimator: Any, data: RankingData, y: Any, unused: list[str]) ->
         y = chooser._targets_in(data)
     elif y is None:
         y = settle_gaps(data) if data.scores is None else data.ranks
-    if isinstance(estimator, PlackettLuceRegression) and not data._predictors(*unused).shape[1]:
-        return None, y
+    if isinstance(estimator, PlackettLuceRegression):
+        features = data.features.drop(columns=unused, errors="ignore")
+        if estimator.person_column is not None:
+            features[estimator.person_column] = data._column(estimator.person_column)
+        return estimator._features_in(data._with(features=features)), y
     return data._require_predictors(*unused), y
 
 

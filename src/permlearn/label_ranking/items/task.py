@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from permlearn._choice import entries_of
 from permlearn._learning.rows import merge_equal
 from permlearn._runtime.arrays import Array
 from permlearn.exceptions import InputError
@@ -117,13 +118,6 @@ class SetTask:
         is_held &= np.any([fold.test > 0 for fold in self.folds], axis=0)
         folds = [Fold(self.weights * ~is_held, self.weights * is_held)] if is_held.any() else []
         return replace(self, offers=replace(self.offers, utilities=utilities), folds=folds)
-
-
-def entries_of(table: SparseTable, rows: Array) -> Array:
-    """The numbers that the entries of ``table[rows]`` have in the table."""
-    lengths = table.lengths[rows]
-    shifts = table.indptr[rows] - (lengths.cumsum() - lengths)
-    return np.repeat(shifts, lengths) + np.arange(lengths.sum())
 
 
 def _make_folds(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from permlearn._choice import find_draws, list_ranked
+from permlearn._choice import find_draws, list_ranked, to_entries
 from permlearn._learning.features import as_table
 from permlearn._learning.predictions import Utilities
 from permlearn._learning.provenance import sketch_rows
@@ -39,19 +40,29 @@ class CovariateModel(RankingsOutput):
     _state: dict[str, Any] = {"n_features_in_": int, "feature_names_in_": ("O F", ABSENT)}
 
     def _observe(
-        self, X: Table, y: Table, sample_weight: Any, groups: Any, time: Any
+        self,
+        X: Table,
+        y: Table,
+        sample_weight: Any,
+        groups: Any,
+        time: Any,
+        keep_lists: bool = False,
     ) -> tuple[pd.DataFrame | None, Observations]:
-        """The features of all rows; and the rankings that say something, with all their entries."""
+        """The features of all rows; and the rankings that say something, with all their entries.
+
+        With ``keep_lists`` and no features, a top-k list keeps only the entries that it lists.
+        """
         check_choice("ties", self.ties, ("half", "unrecorded"))
         data = X if isinstance(X, RankingData) else None
-        frame = _features_in(X)
+        frame = self._features_in(X)
         self._learn_columns(pd.DataFrame() if frame is None else frame)
         if data is None and y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         options = {"weight_kind": self.weight_kind, "groups": groups, "time": time, "data": data}
-        observed = observe(data if y is None else y, sample_weight, **options, check=check_entries)
+        check = partial(check_entries, keep_lists=keep_lists and frame is None)
+        observed = observe(data if y is None else y, sample_weight, **options, check=check)
         table = observed.table
         if frame is not None and len(frame) != len(table):
             raise InputError(
@@ -67,10 +78,16 @@ class CovariateModel(RankingsOutput):
             self.training_sketch_ = sketch_rows(frame, table)
         return frame, observed.used().allow_for_drift()
 
+    def _features_in(self, X: Table) -> pd.DataFrame | None:
+        if isinstance(X, RankingData):
+            X = X._predictors()
+            return X if X.shape[1] else None
+        return None if X is None else as_frame(X)
+
     def _check_features(self, X: Table) -> pd.DataFrame:
         """Without features, there is one row of no columns."""
         check_is_fitted(self)
-        frame = _features_in(X)
+        frame = self._features_in(X)
         if frame is not None:
             return super()._check_features(frame)
         if self.n_features_in_:
@@ -98,18 +115,11 @@ class CovariateModel(RankingsOutput):
         return tags
 
 
-def check_entries(ranks: Table) -> SparseTable:
+def check_entries(ranks: Table, keep_lists: bool = False) -> SparseTable:
     """The rankings as entries, in which items that tie last are listed too."""
     ranks = settle_gaps(ranks)
     table = check_sparse(ranks) if is_sparse(ranks) else check_rankings(ranks, directed=True)
-    return replace(list_ranked(table), swapped=None)
-
-
-def _features_in(X: Table) -> pd.DataFrame | None:
-    if isinstance(X, RankingData):
-        X = X._predictors()
-        return X if X.shape[1] else None
-    return None if X is None else as_frame(X)
+    return replace(to_entries(table) if keep_lists else list_ranked(table), swapped=None)
 
 
 def as_frame(X: Table) -> pd.DataFrame:

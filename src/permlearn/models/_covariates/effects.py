@@ -4,13 +4,13 @@
 an item feature. The others come first, with all the items of one term together.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from permlearn._choice import Inference
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
@@ -47,14 +47,23 @@ def tabulate_effects(
     return table.set_index(["term", "item"])[columns]
 
 
-def feature_pvalues(labels: pd.DataFrame, inference: Inference) -> Array:
+def feature_pvalues(labels: pd.DataFrame, n_items: int, test: Callable[[Array], float]) -> Array:
     """For each effect, the p-value that its feature has no effect at all."""
     pvalues = np.empty(len(labels))
-    n_items = inference.choices.n_items
     for (_, is_shared), rows in labels.groupby(["feature", "is_shared"]).indices.items():
         # A term's effects add up to 0 over the items, so its first follows from the others.
-        pvalues[rows] = inference.score_test(rows if is_shared else rows[rows % n_items > 0])
+        pvalues[rows] = test(rows if is_shared else rows[rows % n_items > 0])
     return pvalues
+
+
+def wald_test(point: Array, covariance: Array, n_units: float, tested: Array) -> float:
+    """The p-value that these parameters are all 0, or NaN if the units are too few."""
+    size = len(tested)
+    if n_units <= size:
+        return np.nan
+    inverse = np.linalg.pinv(covariance[np.ix_(tested, tested)], hermitian=True)
+    statistic = point[tested] @ inverse @ point[tested] * (n_units - size) / (n_units - 1)
+    return float(stats.f.sf(statistic / size, size, n_units - size))
 
 
 def describe_effects(labels: pd.DataFrame, n_items: int) -> str:

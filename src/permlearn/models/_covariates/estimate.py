@@ -5,13 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy import linalg
 
-from permlearn._choice import WEAK_PRIOR, ChoiceFit, Choices, Prior, fit_choices, maximise, to_array
+from permlearn._choice import WEAK_PRIOR, ChoiceFit, Choices, Prior, fit_choices, to_array
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import warn
 from permlearn._runtime.threads import serial_blas
 from permlearn.exceptions import ApproximationWarning
+from permlearn.rankings import SparseTable
 
 # A finite maximum is reached in far fewer Newton steps.
 _DIVERGED = 30
@@ -19,35 +21,33 @@ _MOST_STEPS = 200
 
 
 def estimate(
-    choices: Choices, weights: Array, prior: Prior, describe: Callable[[Array], str]
-) -> ChoiceFit:
+    pose: Callable[[SparseTable], Choices],
+    table: SparseTable,
+    weights: Array,
+    prior: Prior,
+    describe: Callable[[Array], str],
+) -> tuple[Choices, ChoiceFit]:
     """Fit standardised terms. ``describe`` names some of the parameters."""
+    choices = pose(table)
     if prior.precision.any():
         fit = fit_choices(choices, weights, prior, max_iter=_MOST_STEPS)
     else:
-        fit = _fit_without_prior(choices, weights, prior, describe)
+        is_loose = _undetermined(pose(_as_first_choices(table)), weights, prior)
+        fit = _fit_without_prior(choices, weights, prior, is_loose, describe)
     if not fit.converged:
         warn(f"The regression did not converge in {_MOST_STEPS} steps.", ApproximationWarning)
-    return fit
+    return choices, fit
 
 
 def _fit_without_prior(
-    choices: Choices, weights: Array, flat: Prior, describe: Callable[[Array], str]
+    choices: Choices, weights: Array, flat: Prior, is_loose: Array, describe: Callable[[Array], str]
 ) -> ChoiceFit:
     """The maximum likelihood, or with a warning the fit under a weak prior if there is none."""
     start = np.zeros(choices.n_parameters)
-    with serial_blas():
-        at_start = choices.evaluate(weights, start)
-        is_loose = _undetermined(flat.add_to(to_array(at_start.information)))
     free = None
     if not is_loose.any():
         with suppress(np.linalg.LinAlgError):
-            free = maximise(
-                lambda point: choices.evaluate(weights, point) if point.any() else at_start,
-                start,
-                flat,
-                _DIVERGED,
-            )
+            free = fit_choices(choices, weights, flat, start, _DIVERGED)
     if free is not None and free.converged:
         return free
 
@@ -69,8 +69,26 @@ def _fit_without_prior(
     return fit
 
 
-def _undetermined(information: Array) -> Array:
-    """The parameters that take a large part in a direction along which the likelihood is flat."""
-    spectrum, vectors = np.linalg.eigh(information)
-    shares = (vectors[:, spectrum <= 1e-11 * spectrum[-1]] ** 2).sum(axis=1)
-    return shares > 0.01 * shares.max() if shares.any() else shares > 0
+def _as_first_choices(table: SparseTable) -> SparseTable:
+    """Rows that determine the same parameters, and whose information is quick to build."""
+    levels = np.full_like(table.levels, 2)
+    levels[table.indptr[:-1]] = 1
+    return replace(table, levels=levels)
+
+
+def _undetermined(choices: Choices, weights: Array, flat: Prior) -> Array:
+    """The parameters that take a large part in a direction along which the likelihood is flat.
+
+    Two steps of inverse iteration leave only such directions in a few random vectors.
+    """
+    with serial_blas():
+        sums = choices.evaluate(weights, np.zeros(choices.n_parameters))
+        matrix = flat.add_to(to_array(sums.information))
+        floor = 1e-11 * matrix.diagonal().max() or 1.0
+        matrix.flat[:: len(matrix) + 1] += floor
+        factor = linalg.cho_factor(matrix.T, overwrite_a=True)
+        probes = np.random.default_rng(0).normal(size=(len(matrix), 32))
+        for _ in range(2):
+            probes = floor * linalg.cho_solve(factor, probes)
+    shares = (probes**2).mean(axis=1)
+    return (shares > 0.01 * shares.max()) & (shares.sum() > 0.05)

@@ -1,6 +1,7 @@
 """Features as the terms of a regression, each of which keeps a name and its own units."""
 
-from typing import Self
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from permlearn._learning.features import category_labels, is_categorical, to_numbers
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import check_array_size
+from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn.exceptions import DataWarning, InputError
@@ -59,6 +61,15 @@ class Terms:
             if number in self.incomplete_:
                 names.append((name, f"{name}[missing]"))
         return names
+
+    def select(self, column: str, argument: str, table: str) -> list[int]:
+        """The numbers of a column's terms. The other arguments are names for a message."""
+        if column not in self.columns_:
+            raise InputError(
+                option(argument, text=argument) + f" names {column!r}, which {table} lacks.",
+                f"Its features are {listing(self.columns_) or 'none'}.",
+            )
+        return [number for number, (name, _) in enumerate(self.names()) if name == column]
 
     def transform(self, frame: pd.DataFrame) -> Array:
         shape = (len(frame), len(self.names()))
@@ -116,17 +127,20 @@ def finite_numbers(name: object, column: pd.Series) -> Array:
     return values
 
 
-def standardise(terms: Array, weights: Array, has_intercept: bool) -> tuple[Array, Array]:
-    """Scaled terms after any column of ones, and the map from their effects to the raw ones."""
-    shares = weights / weights.sum()
-    means = shares @ terms * bool(has_intercept)
-    terms -= means
-    scales = np.sqrt(np.einsum("i,ij,ij->j", shares, terms, terms))
-    scales[scales <= 1e-14 * np.abs(means)] = np.inf  # A constant, but for rounding.
-    terms /= scales
-    scales[np.isinf(scales)] = 1
-    if not has_intercept:
-        return np.ascontiguousarray(terms), np.diag(1 / scales)
-    back = np.diag(np.append(1, 1 / scales))
-    back[0, 1:] = -means / scales
-    return np.ascontiguousarray(np.column_stack([np.ones(len(terms)), terms])), back
+def find_crossings(crossed: Any, row_terms: Terms, item_terms: Terms) -> Array:
+    """For each product that the option asks for, the numbers of its two terms."""
+    if isinstance(crossed, str) and crossed == "all":
+        crossed = list(product(row_terms.columns_, item_terms.columns_))
+    pairs = crossed or []
+    if isinstance(pairs, str) or any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
+        raise InputError(
+            option("crossed", text="crossed") + f" is {crossed!r}.",
+            'Give "all", or a list of pairs such as [("income", "price")].',
+        )
+    found: list[tuple[int, int]] = []
+    for of_row, of_item in pairs:
+        found += product(
+            row_terms.select(of_row, "crossed", "X"),
+            item_terms.select(of_item, "crossed", "item_features"),
+        )
+    return np.array(list(dict.fromkeys(found)), np.int64).reshape(-1, 2)
