@@ -9,7 +9,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from common import header, row, seconds, timed
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 
 from permlearn import ItemRanker, SparseRankings
 from permlearn.metrics import kendall_tau_score, log_loss_scorer
@@ -107,27 +107,34 @@ def _rank_with_lightgbm(train, grades, test):
     return search_lightgbm(kind, train[features], grades, is_held, **groups).predict(test[features])
 
 
-def new_items(_):
-    header("Targets", "Sets", "Items", "Tested on", "`ItemRanker`", "`LGBMRanker`")
+def _taus_on_new_items(seed, kind, n_sets, n_items):
+    """Ours and LightGBM's, on whole sets and on their unseen items alone."""
+    table, grades = simulate_shop(np.random.default_rng(seed), n_sets + 3000, n_items, 8)
+    is_new = (table["item"] % 5 == 0).to_numpy()
+    is_test = (table["id"] >= n_sets).to_numpy()
+    train = table[~is_test & ~is_new]
+    y = grades[~is_test & ~is_new]
+    if kind == "Choices":
+        y = (y == pd.Series(y).groupby(train["id"].to_numpy()).transform("max")).to_numpy() * 1
+    ours = ItemRanker(item_column="item", random_state=0).fit(train, y).predict_utility(table)
+    theirs = _rank_with_lightgbm(train, y, table)
+    taus = []
+    for at in (is_test, is_test & is_new):
+        true, *found = (
+            SparseRankings.from_long(table["id"][at], table["item"][at], values[at], True)
+            for values in (grades, ours, theirs)
+        )
+        taus += [kendall_tau_score(true, predicted) for predicted in found]
+    return taus
+
+
+def new_items(_, n_shops=5):
+    names = "`ItemRanker`", "`LGBMRanker`", "Unseen: `ItemRanker`", "Unseen: `LGBMRanker`"
+    header("Targets", "Sets", "Items", *names)
     cases = [("Full rankings", 300, 100), ("Full rankings", 3000, 100), ("Choices", 3000, 1000)]
-    for kind, n_sets, n_items in cases:
-        table, grades = simulate_shop(np.random.default_rng(0), n_sets + 4000, n_items, 8)
-        is_new = table["item"] % 5 == 0
-        is_train = ((table["id"] < n_sets) & ~is_new).to_numpy()
-        train = table[is_train]
-        y = grades[is_train]
-        if kind == "Choices":
-            y = (y == pd.Series(y).groupby(train["id"].to_numpy()).transform("max")).to_numpy() * 1
-        ours = ItemRanker(item_column="item", random_state=0).fit(train, y).predict_utility(table)
-        theirs = _rank_with_lightgbm(train, y, table)
-        for label, part in {"Seen items": ~is_new, "Unseen items": is_new}.items():
-            at = (part & (table["id"] >= n_sets)).to_numpy()
-            true, *found = (
-                SparseRankings.from_long(table["id"][at], table["item"][at], values[at], True)
-                for values in (grades, ours, theirs)
-            )
-            taus = (f"{kendall_tau_score(true, predicted):.3f}" for predicted in found)
-            row(kind, f"{n_sets:,}", f"{n_items:,}", label, *taus)
+    for case in cases:
+        taus = np.mean([_taus_on_new_items(seed, *case) for seed in range(n_shops)], axis=0)
+        row(case[0], f"{case[1]:,}", f"{case[2]:,}", *(f"{tau:.3f}" for tau in taus))
 
 
 def few_choices(_, n_runs=20):
@@ -184,11 +191,35 @@ def mixed_logit(data):
     z = table[names].to_numpy().reshape(-1, 4, len(names))
     ours = common.best_time(lambda: model.fit(X, ranks, item_features=z), repeats=2)
     tastes = model.taste_summary()
-    header("", "Log-likelihood", "Mean taste for price", "Its spread", "Time")
+
+    def check(means, spreads):
+        """The log-likelihood of a fit, by the plainest simulation."""
+        rng = np.random.default_rng(0)
+        total = 0
+        for rows in X.groupby("person").indices.values():
+            drawn = log_softmax(z[rows] @ rng.normal(means, np.abs(spreads), (20_000, 6)).T, axis=1)
+            total += logsumexp(drawn[ranks[rows] == 1].sum(axis=0), b=1 / 20_000)
+        return f"{total:,.1f}"
+
+    header(
+        "", "Log-likelihood", "By 20,000 plain draws", "Mean taste for price", "Its spread", "Time"
+    )
     price = (f"{value:.3f}" for value in tastes.iloc[0][["mean", "spread"]])
-    row("permlearn", f"{model.log_likelihood_:,.1f}", *price, seconds(ours))
+    row(
+        "permlearn",
+        f"{model.log_likelihood_:,.1f}",
+        check(tastes["mean"], tastes["spread"]),
+        *price,
+        seconds(ours),
+    )
     price = f"{peer.coeff_[0]:.3f}", f"{abs(peer.coeff_[len(names)]):.3f}"
-    row("xlogit, 600 draws", f"{peer.loglikelihood:,.1f}", *price, seconds(theirs))
+    row(
+        "xlogit, 600 draws",
+        f"{peer.loglikelihood:,.1f}",
+        check(*np.split(peer.coeff_, 2)),
+        *price,
+        seconds(theirs),
+    )
 
 
 if __name__ == "__main__":

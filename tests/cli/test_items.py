@@ -75,7 +75,8 @@ def test_lines_without_names_are_explained_by_their_words(tmp_path, rng):
 
     X.assign(clicked=chosen)[:1200].to_csv(tmp_path / "train.csv", index=False)
     X.assign(clicked=chosen)[1200:].to_csv(tmp_path / "test.csv", index=False)
-    run("fit", tmp_path / "train.csv", "-o", tmp_path / "m", *QUICK)
+    layout = "--id-column", "id", "--value-column", "clicked", "--higher-is-better"
+    run("fit", tmp_path / "train.csv", "-o", tmp_path / "m", *layout, *QUICK)
     explain = "explain", tmp_path / "m", tmp_path / "test.csv"
     assert "spam" in [word["word"] for word in json.loads(run(*explain, "--json").stdout)["words"]]
     assert "row 2 is ahead of row 4" in run(*explain, "--row", 2, "--second", 4).stdout

@@ -316,3 +316,17 @@ def test_targets_that_would_be_misread(rng):
     assert "chosen" not in quick().fit(leaky, leaky["chosen"]).features_
     with pytest.warns(DataWarning, match="'chosen' equals y"):
         assert "chosen" not in quick().fit(leaky, leaky["chosen"].to_numpy()).features_
+
+
+def test_known_items_keep_a_worth_that_their_features_do_not_explain(rng):
+    X = visits(rng, 1200)[0]
+    appeal = rng.normal(0, 1.5, 60)[X["item"].str[1:].astype(int)]
+    X = X[["id", "item", "price"]]
+    drawn = pd.Series(rng.gumbel(appeal - 0.15 * X["price"]))
+    chosen = drawn == drawn.groupby(X["id"]).transform("max")
+    is_old = X["id"] < 900
+    ranker = quick(item_column="item").fit(X[is_old], chosen[is_old])
+    renamed = X.assign(item="new " + X["item"])
+    known, new = (log_loss(ranker, table[~is_old], chosen[~is_old]) for table in (X, renamed))
+    blind = quick().fit(X[is_old].drop(columns="item"), chosen[is_old])
+    assert known + 0.25 < new < log_loss(blind, X[~is_old], chosen[~is_old]) + 0.03

@@ -67,7 +67,7 @@ def word_effects(
     by_word = found.groupby(["feature", "word"], sort=False)
     counts = by_word.size().sort_values(ascending=False, kind="stable")
     counts = counts.groupby(level="feature").head(most)
-    tried = by_word.head(_LINES_A_WORD).join(counts.rename("lines"), ["feature", "word"], "inner")
+    tried = by_word.head(_LINES_A_WORD).merge(counts.reset_index(name="lines"))
     effects = tried.assign(effect=leave_words_out(probe, tried)).groupby(["feature", "word"])
     table = effects.agg(effect=("effect", "mean"), lines=("lines", "first"))
     return table.sort_values("effect", key=np.abs, ascending=False, kind="stable")

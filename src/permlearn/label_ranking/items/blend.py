@@ -9,9 +9,9 @@ from scipy.optimize import minimize_scalar
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import saved_as
-from permlearn.label_ranking.items.logit import Logit
-from permlearn.label_ranking.items.offers import Offers
-from permlearn.label_ranking.items.personal import Habits, PersonalTastes, Stranger
+from permlearn.label_ranking.items.logit import FEATURE_TERMS, ITEM_TERMS, PLAIN_TERMS, Logit
+from permlearn.label_ranking.items.offers import FEW_ITEMS, Offers
+from permlearn.label_ranking.items.personal import Habits, PersonalTastes, Unchanged
 from permlearn.label_ranking.items.task import SetTask
 from permlearn.label_ranking.items.trees import LineTrees, WholeSetTrees
 from permlearn.label_ranking.learners.base import Learner, affordable
@@ -79,7 +79,8 @@ def fit_population(
     regressor: str, task: SetTask, rng: np.random.Generator
 ) -> tuple[SetBlend, Array]:
     """The learner of a stranger's utilities, and its held-out utilities."""
-    logit = Logit(crossed=regressor == "auto")
+    terms = FEATURE_TERMS if leaves_out_items(regressor, task) else FEATURE_TERMS + ITEM_TERMS
+    logit = Logit(terms if regressor == "auto" else PLAIN_TERMS)
     members: dict[str, Learner] = {"logit": logit}
     if regressor == "boosting" and LineTrees().cost(task) <= 1:
         members = {"trees": LineTrees().after(None)}
@@ -92,25 +93,33 @@ def fit_population(
     return blend, blend.fit(task, rng)
 
 
-def fit_personal(
-    population: SetBlend, held_out: Array, task: SetTask, rng: np.random.Generator
-) -> PersonalBlend | None:
+def leaves_out_items(regressor: str, task: SetTask) -> bool:
+    """Whether the items' own worths wait until the features have explained all that they can.
+
+    Worths would otherwise take the credit for what only trees can find, and new items lack them.
+    """
+    offers = task.offers
+    is_described = offers.varying.any() or offers.words.nnz > 0
+    is_many = offers.items.shape[1] > FEW_ITEMS
+    return regressor == "auto" and is_described and is_many and bool(task.folds)
+
+
+def fit_item_worths(task: SetTask, rng: np.random.Generator) -> tuple[SetBlend, Array]:
+    """The learner of what known items have beyond their features, and its held-out utilities."""
+    blend = SetBlend().of({"features": Unchanged(), "items' own worths": Logit(ITEM_TERMS)})
+    return blend, blend.fit(task, rng)
+
+
+def fit_personal(task: SetTask, rng: np.random.Generator) -> PersonalBlend | None:
     """The learner of known persons' utilities, if it predicts their held-out choices better."""
-    if task.offers.persons is None or not task.folds:
-        return None
-    tested = np.concatenate(task.held_lines)
-    utilities = np.zeros(len(task.offers))
-    if len(np.unique(tested)) < len(utilities):
-        utilities = population.predictor()(task.offers)
-    utilities[tested] = held_out
-    task = task.within_persons(utilities, rng)
+    task = task.within_persons(rng)
     if not task.folds:
         return None
-    members = {"stranger": Stranger(), "tastes": PersonalTastes(), "habits": Habits()}
+    members = {"stranger": Unchanged(), "tastes": PersonalTastes(), "habits": Habits()}
     blend = PersonalBlend().of(affordable(members, task))
     table, weights = task.checked
     lists = StrictLists.from_table(table)
-    as_strangers = task.held_out([utilities])
+    as_strangers = task.held_out([task.offers.utilities])
     personal = blend.fit(task, rng)
     # Each is judged at its best scale, or a change of scale alone would pass for a gain.
     losses = [

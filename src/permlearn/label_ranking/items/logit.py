@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.state import Lengths, require, saved_as
+from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn._runtime.threads import map_threads
 from permlearn.label_ranking.items.offers import Offers, principal_axes
 from permlearn.label_ranking.items.products import (
@@ -20,17 +20,18 @@ from permlearn.label_ranking.items.task import SetTask
 from permlearn.label_ranking.learners.base import Learner
 
 #: The terms, in the order in which they are tried. The *context* is what the lines of a set share.
-TERMS = (
+FEATURE_TERMS = (
     "features",
+    "common words",
     "words",
     "context by features",
     "squares",
     "words by all",
-    "items",
-    "items by context",
-    "items by features",
 )
+ITEM_TERMS = ("items", "items by context", "items by features")
 PLAIN_TERMS = ("features", "words", "items", "items by context")
+# A word in this many lines may have a large effect, where the many rare ones have small effects.
+_COMMON_LINES = 50
 # Products are taken of so many leading principal components.
 _MOST_CROSSED = 32
 _MOST_CROSSED_WITH_WORDS = 8
@@ -48,7 +49,8 @@ class Logit(Learner[SetTask, Offers]):
     """The terms are tried in turn, each under a prior of its own, on what the earlier ones leave.
 
     The features come before the items' own worths, so that they get the credit for all that they
-    explain, and a new item gets it too. Those that are kept are then fitted together.
+    explain, and a new item gets it too. Those that are kept are then fitted together. They add to
+    any utilities that the offers already have.
     """
 
     output = "utilities"
@@ -56,22 +58,26 @@ class Logit(Learner[SetTask, Offers]):
         "centre_": "f8 e",
         "axes_": "f8 e a",
         "context_axes_": "f8 e b",
+        "common_words_": "i8 w",
         "terms_": list[str],
         "coef_": "f4 p",
     }
 
-    def __init__(self, crossed: bool = True) -> None:
-        self.crossed = crossed
+    def __init__(self, terms: tuple[str, ...] = PLAIN_TERMS) -> None:
+        self.terms = terms
 
     def fit(self, task: SetTask, rng: np.random.Generator) -> Array:
+        given = _given_utilities(task.offers)
         self._find_axes(task.offers)
+        counts = np.bincount(task.offers.words.indices)
+        self.common_words_ = np.flatnonzero(counts >= _COMMON_LINES)
         makers = self._term_makers(task.offers)
-        names = TERMS if self.crossed and task.folds else PLAIN_TERMS
+        names = [name for name in self.terms if task.folds or name in PLAIN_TERMS]
         ridges, starts = self._choose_terms(task, {name: makers[name] for name in names})
         self.terms_ = list(ridges)
         self.coef_ = np.zeros(0, np.float32)
         #: Each fold's utilities of all the lines, from which the boosted trees start.
-        self._fold_utilities = [np.zeros(len(task.offers))] * len(task.folds)
+        self._fold_utilities = [given] * len(task.folds)
         if not ridges:
             return task.held_out(self._fold_utilities)
 
@@ -81,18 +87,20 @@ class Logit(Learner[SetTask, Offers]):
         zero = np.zeros(sum(term.size for term in terms))
         jobs = zip(task.folds, starts + [zero] * len(task.folds), strict=False)
         fits = map_threads(
-            lambda job: fit_ridges(task, job[0].train, chosen, job[1]), jobs, task.n_jobs
+            lambda job: fit_ridges(task, job[0].train, chosen, job[1], given), jobs, task.n_jobs
         )
-        self._fold_utilities = [add_terms(terms, fit) for fit in fits]
+        self._fold_utilities = [given + add_terms(terms, fit) for fit in fits]
         start = np.mean(fits or [zero], axis=0)
-        self.coef_ = fit_ridges(task, task.weights, chosen, start).astype(np.float32)
+        self.coef_ = fit_ridges(task, task.weights, chosen, start, given).astype(np.float32)
         return task.held_out(self._fold_utilities)
 
     def predict(self, inputs: Offers) -> Array:
+        given = _given_utilities(inputs)
         if not self.terms_:
-            return np.zeros(len(inputs))
+            return given
+        require(within(self.common_words_, inputs.words.shape[1]), "common_words_ is out of range")
         makers = self._term_makers(inputs)
-        return add_terms([makers[name]() for name in self.terms_], self.coef_)
+        return given + add_terms([makers[name]() for name in self.terms_], self.coef_)
 
     def _find_axes(self, offers: Offers) -> None:
         """Turning the features to their principal axes changes no prior, but speeds up the fit."""
@@ -117,6 +125,7 @@ class Logit(Learner[SetTask, Offers]):
             "features": lambda: Product.linear(contrasts),
             "items": lambda: Product(offers.items, np.ones((len(offers), 1), dtype)),
             "words": lambda: Product(offers.words, np.ones((len(offers), 1), dtype)),
+            "common words": lambda: Product.linear(offers.words[:, self.common_words_].sign()),
             "items by context": lambda: Product(offers.items, context),
             "context by features": lambda: Product(context, contrasts[:, :_MOST_CROSSED]),
             "items by features": lambda: Product(offers.items, leading),
@@ -132,7 +141,7 @@ class Logit(Learner[SetTask, Offers]):
         """The terms that help, and the coefficients of them all in each of the first folds."""
         n_lines = len(task.offers)
         folds = task.folds[: max(1, int(_MOST_TUNING_LINES * task.effort / n_lines))]
-        offsets = [np.zeros(n_lines) for _ in folds]
+        offsets = [_given_utilities(task.offers).copy() for _ in folds]
         fits = [np.zeros(0)] * len(folds)
         loss = sum(task.lists.loss(offsets[0], fold.test)[0] for fold in folds)
         ridges = {}
@@ -146,9 +155,10 @@ class Logit(Learner[SetTask, Offers]):
             if not folds:
                 ridges[name] = make_ridge(term, 0, task.weights[task.offers.sets] / 4)
                 continue
-            tuned = tune_ridge(task, folds, offsets, term, -2 if ridges else 0)
             # The first term stays however little it gains, so that there is an order to give.
-            if ridges and tuned.loss > loss - _LEAST_GAIN:
+            is_first = not ridges and task.offers.utilities is None
+            tuned = tune_ridge(task, folds, offsets, term, 0 if is_first else -2)
+            if not is_first and tuned.loss > loss - _LEAST_GAIN:
                 continue
             ridges[name] = tuned.ridge
             loss = tuned.loss
@@ -158,4 +168,8 @@ class Logit(Learner[SetTask, Offers]):
         return ridges, fits
 
     def _check_state(self, lengths: Lengths) -> None:
-        require(set(self.terms_) <= set(TERMS), "terms_ is unknown")
+        require(set(self.terms_) <= {*FEATURE_TERMS, *ITEM_TERMS}, "terms_ is unknown")
+
+
+def _given_utilities(offers: Offers) -> Array:
+    return np.zeros(len(offers)) if offers.utilities is None else offers.utilities

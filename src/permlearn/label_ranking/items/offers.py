@@ -31,7 +31,7 @@ class Offers:
     words: sparse.csr_array  #: words and rare categories
     items: sparse.csr_array  #: an indicator for each item that was seen in training
     persons: Any = None  #: each set's person, as text
-    utilities: Any = None  #: each line's utility for a stranger, once that is known
+    utilities: Any = None  #: each line's utility, as far as the earlier stages of a ranker tell
 
     def __len__(self) -> int:
         return len(self.dense)

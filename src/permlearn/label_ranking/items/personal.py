@@ -21,9 +21,9 @@ _N_FITTING_DRAWS = 16
 _N_DRAWS = 64
 
 
-@saved_as("part.Stranger")
-class Stranger(Learner[SetTask, Offers]):
-    """The utilities that everybody gets."""
+@saved_as("part.Unchanged")
+class Unchanged(Learner[SetTask, Offers]):
+    """The utilities of the stage before, unchanged."""
 
     output = "utilities"
 

@@ -22,8 +22,10 @@ from permlearn.label_ranking.items.blend import (
     ITEM_REGRESSORS,
     PersonalBlend,
     SetBlend,
+    fit_item_worths,
     fit_personal,
     fit_population,
+    leaves_out_items,
 )
 from permlearn.label_ranking.items.lines import Keys, Lines, as_long_frame
 from permlearn.label_ranking.items.long_form import to_long_form
@@ -117,6 +119,7 @@ class ItemRanker(BaseEstimator):
         "feature_names_in_": ("O f", ABSENT),
         "encoder_": OfferEncoder,
         "population_": SetBlend,
+        "worths_": (SetBlend, None),
         "personal_": (PersonalBlend, None),
         "training_sketch_": "i8 z",
     }
@@ -209,10 +212,21 @@ class ItemRanker(BaseEstimator):
         with serial_blas():
             task = SetTask.merge(sets, self.encoder_, effort, self.n_jobs, rng)
             task = replace(task, report=report)
-            self.population_, held_out = fit_population(self.regressor, task, rng)
-            self.personal_ = fit_personal(self.population_, held_out, task, rng)
+            self._fit_stages(task, rng)
         self.training_sketch_ = sets.sketch()
         return self
+
+    def _fit_stages(self, task: SetTask, rng: np.random.Generator) -> None:
+        """Each stage starts from the utilities of the one before."""
+        last, held_out = fit_population(self.regressor, task, rng)
+        self.population_ = last
+        self.worths_ = self.personal_ = None
+        if leaves_out_items(self.regressor, task):
+            task = task.after(last, held_out)
+            last, held_out = fit_item_worths(task, rng)
+            self.worths_ = last
+        if task.offers.persons is not None and task.folds:
+            self.personal_ = fit_personal(task.after(last, held_out), rng)
 
     def predict(self, X: Table) -> Array:
         """Predict each line's position among the lines of its id.
@@ -335,16 +349,18 @@ class ItemRanker(BaseEstimator):
         order = np.lexsort((lines.digests, lines.sets))
         indptr = np.append(0, np.bincount(lines.sets).cumsum())
         cuts = np.flatnonzero(np.diff(indptr[:-1] // _BLOCK_LINES, prepend=-1))
-        for_strangers = self.population_.predictor()
+        stages = [blend.predictor() for blend in (self.population_, self.worths_) if blend]
+        if self.personal_ is not None:
+            stages.append(self.personal_.personalise)
         utilities = np.empty(len(lines))
 
         def predict(ends: tuple[int, int]) -> None:
             own = indptr[ends[0] : ends[1] + 1]
             at = order[own[0] : own[-1]]
             offers = self.encoder_.transform(lines, at, own - own[0])
-            utilities[at] = for_strangers(offers)
-            if self.personal_ is not None:
-                utilities[at] = self.personal_.personalise(replace(offers, utilities=utilities[at]))
+            for stage in stages:
+                offers = replace(offers, utilities=stage(offers))
+            utilities[at] = offers.utilities
 
         with serial_blas():
             map_threads(predict, pairwise([*cuts, len(indptr) - 1]), self.n_jobs)

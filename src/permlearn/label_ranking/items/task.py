@@ -15,6 +15,7 @@ from permlearn._runtime.arrays import Array
 from permlearn.exceptions import InputError
 from permlearn.label_ranking.items.offers import OfferEncoder, Offers
 from permlearn.label_ranking.items.sets import Sets
+from permlearn.label_ranking.learners.base import Learner
 from permlearn.label_ranking.learners.strict_lists import StrictLists
 from permlearn.rankings import Sampling, SparseTable, deal_folds
 
@@ -105,7 +106,16 @@ class SetTask:
         parts = [own[held] for own, held in zip(utilities, self.held_lines, strict=True)]
         return np.concatenate([np.zeros(0), *parts])
 
-    def within_persons(self, utilities: Array, rng: np.random.Generator) -> "SetTask":
+    def after(self, learner: Learner, held_out: Array) -> "SetTask":
+        """The task of improving on a learner, with its held-out utilities wherever it has them."""
+        tested = np.concatenate(self.held_lines)
+        utilities = np.zeros(len(self.offers))
+        if len(np.unique(tested)) < len(utilities):
+            utilities = learner.predictor()(self.offers)
+        utilities[tested] = held_out
+        return replace(self, offers=replace(self.offers, utilities=utilities))
+
+    def within_persons(self, rng: np.random.Generator) -> "SetTask":
         """The task of improving on a stranger's utilities, which holds out part of each person.
 
         Only persons whose utilities come from a model that did not see them are tested.
@@ -117,7 +127,7 @@ class SetTask:
         is_held &= (np.bincount(persons)[persons] > 1) & (self.offers.persons != "")
         is_held &= np.any([fold.test > 0 for fold in self.folds], axis=0)
         folds = [Fold(self.weights * ~is_held, self.weights * is_held)] if is_held.any() else []
-        return replace(self, offers=replace(self.offers, utilities=utilities), folds=folds)
+        return replace(self, folds=folds)
 
 
 def _make_folds(
