@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from shop import searches, visits
+from shop import linear_choices, searches, visits
 from typer.testing import CliRunner
 
 from permlearn import load_model
@@ -70,7 +70,7 @@ def test_explain_answers_its_three_questions(folder):
     assert "against" in run(*explain, folder / "new.csv", "--row", 3).stdout
 
 
-def test_lines_without_names_are_explained_by_their_words(tmp_path, rng):
+def test_titles_are_explained_by_their_words(tmp_path, rng):
     X, chosen = searches(rng, 400)
 
     X.assign(clicked=chosen)[:1200].to_csv(tmp_path / "train.csv", index=False)
@@ -79,7 +79,14 @@ def test_lines_without_names_are_explained_by_their_words(tmp_path, rng):
     run("fit", tmp_path / "train.csv", "-o", tmp_path / "m", *layout, *QUICK)
     explain = "explain", tmp_path / "m", tmp_path / "test.csv"
     assert "spam" in [word["word"] for word in json.loads(run(*explain, "--json").stdout)["words"]]
-    assert "row 2 is ahead of row 4" in run(*explain, "--row", 2, "--second", 4).stdout
+
+
+def test_lines_without_names_go_by_their_rows(tmp_path, rng):
+    X, chosen, _ = linear_choices(rng, 100)
+    X.assign(chosen=chosen).to_csv(tmp_path / "lines.csv", index=False)
+    run("fit", tmp_path / "lines.csv", "-o", tmp_path / "m", *QUICK)
+    explained = run("explain", tmp_path / "m", tmp_path / "lines.csv", "--row", 2, "--second", 4)
+    assert "row 2 is ahead of row 4" in explained.stdout
 
 
 def test_a_label_rankers_option_says_what_it_leaves_unused(folder):
