@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import clone, config_context
+from sklearn import clone, config_context, get_config
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -13,6 +13,12 @@ from twins import ranking_task
 
 from permlearn import LabelRanker, load_model, save_model
 from permlearn.label_ranking import ConformalRanker, LabelwiseRanker, NeighborsLabelRanker
+
+
+def explicit_routing():
+    """From scikit-learn 1.10 on, its own steps otherwise ask for the weights unbidden."""
+    unbidden = {name: False for name in get_config() if name == "enable_metadata_auto_requests"}
+    return config_context(enable_metadata_routing=True, **unbidden)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
@@ -28,10 +34,12 @@ def test_a_pipeline_regressor_gets_its_weights_under_routing(rng, n_jobs):
     repeated = chances(
         StandardScaler(), Ridge(50), X.repeat(weights, 0), ranks.repeat(weights, 0), None
     )
-    with config_context(enable_metadata_routing=True):
+    with explicit_routing():
         assert_allclose(chances(StandardScaler(), Ridge(50)), plain)
         steps = (step.set_fit_request(sample_weight=True) for step in (StandardScaler(), Ridge(50)))
         assert_allclose(chances(*steps), repeated)
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+        assert_allclose(chances(scaler, Ridge(50)), repeated)
 
 
 def test_a_pipeline_inside_the_conformal_ranker(rng):
@@ -39,8 +47,11 @@ def test_a_pipeline_inside_the_conformal_ranker(rng):
     model = ConformalRanker(make_pipeline(StandardScaler(), LabelRanker(regressor="knn")), 0.8, 0)
     plain = model.fit(X, ranks, weights).predict_pairwise(X)
     assert_array_equal(plain, model.ranker_[1].predict_pairwise(model.ranker_[0].transform(X)))
-    with config_context(enable_metadata_routing=True):
+    with explicit_routing():
         assert_array_equal(model.fit(X, ranks, weights).predict_pairwise(X), plain)
+    with config_context(enable_metadata_routing=True):
+        model.ranker[0].set_fit_request(sample_weight=True)
+        assert_allclose(model.fit(X, ranks, weights).predict_pairwise(X), plain, atol=1e-6)
     assert not hasattr(ConformalRanker(LabelwiseRanker()), "predict_pairwise")
 
 

@@ -51,6 +51,8 @@ def make_fitter(
         X = X if X is None or len(rows) == np.shape(X)[0] else _safe_indexing(X, rows)
         with config_context(enable_metadata_routing=is_routed):
             model = clone(template)
+            if is_routed and wrappers:
+                _make_requests(model, options)
             if has_search and options:
                 _route_through_searches(model, options)
             return model.fit(
@@ -81,13 +83,18 @@ def _unwrap(estimator: Any) -> Iterator[Any]:
         yield from _unwrap(estimator[-1] if _is_chain(estimator) else estimator.estimator)
 
 
-def _route_through_searches(model: Any, options: dict[str, Array]) -> None:
-    """Make the requests that the user has left unset."""
-    *wrappers, last = _unwrap(model)
+def _make_requests(model: Any, options: dict[str, Array]) -> None:
+    """Where a step has not said what it wants, the last one gets all and the others nothing."""
+    last = final_estimator(model)
     for part in (model, *model.get_params().values()):
         for name in options if hasattr(part, "set_fit_request") else ():
             if getattr(get_routing_for_object(part), "fit", None) and _is_unset(part, name):
                 part.set_fit_request(**{name: part is last})
+
+
+def _route_through_searches(model: Any, options: dict[str, Array]) -> None:
+    """Have each search hold out whole groups, and weigh its scores."""
+    *wrappers, last = _unwrap(model)
     is_scored_by_weight = "sample_weight" in signature(last.score).parameters
     if "sample_weight" in options and is_scored_by_weight:
         last.set_score_request(sample_weight=True)
