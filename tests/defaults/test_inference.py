@@ -74,6 +74,7 @@ def test_short_lists_of_many_items_are_not_expanded(rng, monkeypatch):
     assert np.mean((board["lower"] < worths) & (worths < board["upper"])) > 0.88
 
 
+@pytest.mark.slow
 def test_a_useless_feature_of_long_rankings_is_seldom_significant(rng):
     def pvalue(effect):
         x = rng.normal(size=(100, 1))
@@ -99,6 +100,7 @@ def test_a_clear_dispersion_has_a_narrow_interval(rng):
 
 @pytest.mark.filterwarnings("ignore:Some ratings")
 @pytest.mark.parametrize("n_games", [5, 10])
+@pytest.mark.slow
 def test_a_newcomer_s_interval_holds(rng, n_games):
     held = []
     for _ in range(150):
@@ -125,6 +127,7 @@ def test_a_mixture_s_errors_allow_for_unknown_members(rng):
     assert np.mean(held) > 0.9
 
 
+@pytest.mark.slow
 def test_one_population_with_weights_or_repeats_is_one_cluster(rng):
     ranks = from_scores(rng.gumbel(size=(40, 5)))
     people = np.arange(40).repeat(30)
@@ -145,6 +148,7 @@ def test_positions_from_few_voters_or_few_groups_are_wide():
     assert position_intervals([[1, 2, 3]] * 300).upper.tolist() == [1, 2, 3]
 
 
+@pytest.mark.slow
 def test_tests_of_related_rows_keep_their_level_and_have_power(rng):
     people = np.arange(200) // 5
     is_a = people < 20

@@ -209,8 +209,9 @@ def test_lists_weigh_the_members_by_their_likelihood(gain, monkeypatch):
     members = {"top": Columns(slice(100)), "bulk": Columns(slice(100, None))}
     monkeypatch.setattr(catalogue, "_choose_listwise", lambda name, task: members)
 
-    def by_pairs(utilities, lists, prior):
-        pairs = blend.PairSample.draw(lists.targets, lists.weights, np.random.default_rng(0))
+    def by_pairs(utilities, loss, prior):
+        table, weights = loss.keywords["table"], loss.keywords["weights"]
+        pairs = blend.PairSample.draw(table, weights, np.random.default_rng(0))
         return blend.fit_slopes(pairs, utilities, prior)
 
     def make_data(rng):
@@ -221,8 +222,7 @@ def test_lists_weigh_the_members_by_their_likelihood(gain, monkeypatch):
         return ranked(np.hstack([top, leads]), 6 * scores + rng.gumbel(size=scores.shape), k=3)
 
     assert (
-        gain(make_data, (blend, "_weigh_whole_lists", by_pairs), first_place_likelihood, "linear")
-        > 0.01
+        gain(make_data, (blend, "weigh_by_loss", by_pairs), first_place_likelihood, "linear") > 0.01
     )
 
 

@@ -129,6 +129,7 @@ def test_wrappers_and_explanations_treat_y_as_outcomes(rng, wrap):
     assert explain(model, X, [0, 2, 0], 1, 2).parts.loc[1, "part"] == pytest.approx(0.5, abs=0.15)
 
 
+@pytest.mark.slow
 def test_outcomes_of_pure_noise_are_given_no_explanation(rng):
     X, y = rng.normal(size=(500, 3)), rng.lognormal(size=(500, 4))
     model = quick().fit(X[:300], y[:300])

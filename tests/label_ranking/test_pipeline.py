@@ -29,6 +29,7 @@ def quick(regressor="auto"):
 
 
 @pytest.mark.parametrize("columns", [["x"], ["x", "shop"], ["shop"]], ids=" and ".join)
+@pytest.mark.slow
 def test_a_41st_item_leaves_the_other_40_as_they_were(rng, columns):
     x, shops = rng.normal(size=1200), rng.integers(300, size=1200)
     X = pd.DataFrame({"x": x, "shop": shops.astype(str)})[columns]

@@ -98,6 +98,7 @@ def test_one_comparison_a_row(regressor):
     assert ranker.score(X, y) == pytest.approx(kendall_tau_score(y, ranker.predict(X)))
 
 
+@pytest.mark.slow
 def test_sparse_features_and_many_labels_stay_sparse():
     rng, n_rows, n_items = np.random.default_rng(0), 1500, 8000
     topics = rng.integers(20, size=n_rows)

@@ -149,6 +149,7 @@ def test_the_published_potato_posterior(data_dir, name, mean, deviation):
     assert model.ess_ > 1000
 
 
+@pytest.mark.slow
 def test_the_published_beach_posterior(data_dir):
     pairs = pd.read_csv(data_dir / "models/beach_preferences.csv")
     ranks = SparseRankings.from_pairs(pairs["top_item"], pairs["bottom_item"])

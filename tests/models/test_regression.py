@@ -84,6 +84,7 @@ def test_forms_batches_and_repeats_change_nothing(rng, monkeypatch):
 
 
 @pytest.mark.parametrize("case", ["plain", "survey", "groups"])
+@pytest.mark.slow
 def test_intervals_cover_and_a_useless_feature_is_seldom_significant(rng, case):
     covered, pvalues = [], []
     for _ in range(100):

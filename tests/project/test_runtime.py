@@ -56,6 +56,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_compiled_code_is_reused_until_any_file_changes(run):
     assert [run(1), run(1), run(2)] == [(1, 0), (1, 1), (2, 0)]
 

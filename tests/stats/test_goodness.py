@@ -27,6 +27,7 @@ def test_simulated_rows_get_the_gaps_and_ties_of_the_real_ones(rng):
         assert_array_equal(row, twin)
 
 
+@pytest.mark.slow
 def test_fitting_to_the_same_rows_does_not_flatter_the_model(rng, monkeypatch):
     monkeypatch.setattr("permlearn.stats._goodness._BLOCK_CELLS", 2**10)  # The tables go unread.
     pvalues = []

@@ -197,6 +197,7 @@ def test_bad_input_is_named(scores, options, message):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_equal_methods_are_seldom_separated_beside_better_ones(rng):
     n_false = 0
     for _ in range(400):
