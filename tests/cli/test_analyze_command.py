@@ -36,7 +36,7 @@ def survey(tmp_path, monkeypatch, rng):
 def test_the_tables_are_printed_and_written_a_sheet_each():
     shown = run("analyze survey.csv -o out.xlsx")
     assert "The rankings differ by side" in shown and "side[right]" in shown and "< 0.001" in shown
-    sheets = pd.read_excel("out.xlsx", sheet_name=None, engine="calamine")
+    sheets = pd.read_excel("out.xlsx", sheet_name=None, engine="openpyxl")
     assert {"differences", "effects", "subgroups", "first_choices"} < set(sheets)
     assert sheets["differences"]["group"][0] == "=left"
 

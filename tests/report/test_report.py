@@ -65,7 +65,7 @@ def test_an_item_that_was_left_off_is_not_ranked(write):
     ballots = SparseRankings.from_orders([["a"], ["b", "a"], ["a", "b", "c"]], unranked="last")
     page = write(ballots, sample_weight=[50, 30, 20])
     assert "Not ranked" in page and re.search(r"3 c 3 0% ±4 [\d.]+ 80%", words(page))
-    assert "a 70% 30% 0% b 30% 20% 0% c 0% 0% 20%" in words(page)
+    assert "a 70% ±10 30% ±10 0% ±4 b 30% ±10 20% ±9 0% ±4 c 0% ±4 0% ±4 20% ±9" in words(page)
 
 
 def test_matches_get_a_leaderboard(write):

@@ -10,6 +10,7 @@ from permlearn import SparseRankings, report
 from permlearn._runtime.labels import short_labels
 from permlearn.exceptions import InputError
 from permlearn.rankings import observe
+from permlearn.report._answers import order_answers
 from permlearn.report._clusters import _without_small_clusters
 from permlearn.report._columns import read_box
 from permlearn.report._labels import Labels
@@ -138,3 +139,19 @@ def test_many_items_are_ordered_without_a_search(survey, rng, monkeypatch, unran
     analysis = report.analyze(SparseRankings.from_orders(orders, unranked=unranked), time_limit=1)
     assert analysis._method == rule and analysis.consensus.scores is not None
     assert unranked == "last" or np.corrcoef(analysis.items.index, range(60))[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        "Very dissatisfied|Somewhat dissatisfied|Neutral|Somewhat satisfied|Very satisfied|N/A",
+        "Not at all important|Slightly important|Moderately important|Extremely important",
+        "Never|Rarely|Sometimes|Often|Always",
+        "Poor|Fair|Good|Excellent|Don't know",
+        "Under 18|18-24|25-34|65+|Prefer not to say",
+        "Bus|Good Friday|Train|Other (please specify)",
+    ],
+)
+def test_answers_come_in_a_questionnaire_s_order(rng, answers):
+    expected = answers.split("|")
+    assert order_answers(rng.permutation(expected).tolist()) == expected

@@ -11,7 +11,7 @@ import pytest
 import survey_export
 from survey_export import ITEMS, QUESTION
 
-from permlearn import read_rankings, report
+from permlearn import SparseRankings, read_rankings, report
 
 # What sticks out of the window, out of its own box, or out of its table cell.
 FIND_CLIPPED = """() => {
@@ -24,6 +24,19 @@ FIND_CLIPPED = """() => {
             clipped.push(element.outerHTML.slice(0, 80));
     }
     return clipped;
+}"""
+# The words that a narrow column has broken over two lines.
+FIND_BROKEN_WORDS = """() => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    const range = document.createRange();
+    const broken = [];
+    while (texts.nextNode())
+        for (const word of texts.currentNode.data.matchAll(/[A-Za-z]+/g)) {
+            range.setStart(texts.currentNode, word.index);
+            range.setEnd(texts.currentNode, word.index + word[0].length);
+            if (range.getClientRects().length > 1) broken.push(word[0]);
+        }
+    return broken;
 }"""
 FIND_CLIPPED_LABELS = """() => {
     const frame = document.querySelector("svg").getBoundingClientRect();
@@ -100,6 +113,39 @@ def test_every_share_is_observed_and_the_same_everywhere(answers, written, text)
     assert set(analysis.clusters.loc[2, "puts_higher"]) == set(ITEMS[6:])
 
 
+def test_every_share_in_a_table_has_its_margin(answers, text):
+    body = text.partition("The overall ranking")[2].partition("What moves each item?")[0]
+    body = re.sub(r"\d+%, against \d+% overall", "", body)  # Those have passed a test.
+    assert len(re.findall(r"\d% ±", body)) == body.count("%") > 150
+
+    asked = answers[0].dropna(subset="weight")
+    weights = asked["weight"].to_numpy(float)
+    first, second = re.findall(r"\d\. (.*?) (?:–|\d+%)", text.partition("Ahead of item")[2])[:2]
+    wins = asked[f"Q5_{ITEMS.index(first) + 1}"] < asked[f"Q5_{ITEMS.index(second) + 1}"]
+    share = np.average(wins, weights=weights)
+    error = np.linalg.norm(weights * (wins.to_numpy(float) - share)) / weights.sum()
+    margin = re.search(rf"1\. {first} – {share:.0%} ±(\d+)", text)[1]
+    assert int(margin) == pytest.approx(196 * error, abs=1)
+
+
+def test_each_question_is_worded_in_full_and_its_answers_follow_their_scale(text):
+    methods = text.partition(" Methods ")[2]
+    assert methods.count("how satisfied have you been with …? billing Q7") == 1
+    assert methods.count(survey_export.AGREES) == 1
+    assert len(re.findall(r" \(\d+\); ".join(survey_export.SCALE), methods)) == 15
+
+
+def test_subgroups_are_set_side_by_side(answers, written, text):
+    asked = answers[0].dropna(subset="weight")
+    rule = written[0].subgroups.index[0][0]
+    age = int(re.fullmatch(r"\(.* is at most (\d+)\) and \(“Games console” is selected\)", rule)[1])
+    first = asked[(asked["Q2"] <= age) & asked["Q4_1"].notna()]
+    table = text.partition("Mean position in subgroup")[2].partition("come first")[0]
+    for number, item in enumerate(ITEMS, 1):
+        assert f"{item} {np.average(first[f'Q5_{number}'], weights=first['weight']):.1f} " in table
+    assert table.index("Download speed") < table.index("Contract length")  # Only that one moves.
+
+
 def test_a_client_can_read_the_summary(written, text):
     findings = written[0].findings
     summary = " ".join(findings)
@@ -115,8 +161,22 @@ def test_nothing_is_clipped_on_a_screen(browser, written, width):
     page = browser.new_page(viewport={"width": width, "height": 800})
     page.goto(written[1].as_uri())
     assert page.evaluate(FIND_CLIPPED) == []
+    assert page.evaluate(FIND_BROKEN_WORDS) == []
     page.add_style_tag(content="td { white-space: nowrap } table { min-width: 1200px }")
     assert page.evaluate(FIND_CLIPPED)  # The check can fail.
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("length", [2, 3])
+def test_the_widest_tables_fit_a_phone(browser, rng, tmp_path, length):
+    """Matches have a leaderboard, and top lists a column for the items that they leave out."""
+    fruits = ["Watermelon", "Strawberry", "Grapefruit", "Pineapple", "Blackberry", "Nectarine"]
+    orders = [rng.permutation(fruits)[:length].tolist() for _ in range(40)]
+    lists = SparseRankings.from_orders(orders, unranked="last" if length > 2 else "unknown")
+    report.write_report(lists, tmp_path / "page.html", time_limit=None)
+    page = browser.new_page(viewport={"width": 390, "height": 800})
+    page.goto((tmp_path / "page.html").as_uri())
+    assert page.evaluate(FIND_CLIPPED) == page.evaluate(FIND_BROKEN_WORDS) == []
 
 
 def test_no_label_of_a_figure_is_clipped(browser, written):

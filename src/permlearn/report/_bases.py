@@ -41,7 +41,7 @@ def describe_bases(
     bases["Effective sample size"] = f"{whole.effective_size:,.0f}" + (
         "."
         if observed.counts_voters
-        else ". So many independent, unweighted rows would say as much."
+        else ". The answers are as precise as that many independent, unweighted ones."
     )
     return bases
 

@@ -11,7 +11,8 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import Message, option
 from permlearn._runtime.options import listing, warn
 from permlearn.exceptions import DataWarning, InputError
-from permlearn.rankings import Observations, natural_key
+from permlearn.rankings import Observations
+from permlearn.report._answers import order_answers
 from permlearn.report._labels import Labels
 from permlearn.report._parts import Schedule, taking_notes
 from permlearn.report._subsets import LEVEL, thin
@@ -236,6 +237,6 @@ def as_groups(column: pd.Series) -> pd.Series:
     is_ordered = isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "iuf"
     codes, values = pd.factorize(column, sort=is_ordered)
     labels = [f"{value:.15g}" if isinstance(value, float) else str(value) for value in values]
-    order = dict.fromkeys([*(labels if is_ordered else sorted(labels, key=natural_key)), "(blank)"])
+    order = dict.fromkeys([*(labels if is_ordered else order_answers(labels)), "(blank)"])
     groups = pd.Categorical(np.array([*labels, "(blank)"], dtype=object)[codes], list(order))
     return pd.Series(groups.remove_unused_categories())

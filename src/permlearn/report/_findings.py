@@ -64,9 +64,13 @@ def describe_board(board: pd.DataFrame, leader: Any, labels: Labels) -> list[str
         return [lead, "No item is clearly above or below the average."]
     return [
         lead,
-        f"Of the {len(board):,} items, the rating is clearly above the average for {above:,}, "
-        f"and clearly below it for {below:,}.",
+        f"Of the {len(board):,} items, the rating is clearly above the average for "
+        f"{_count(above)}, and clearly below it for {_count(below)}.",
     ]
+
+
+def _count(number: int) -> str:
+    return f"{number:,}" if number else "none"
 
 
 def describe_time(board: pd.DataFrame, n_active: int, drifts: bool) -> list[str]:

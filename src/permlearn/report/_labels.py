@@ -35,6 +35,14 @@ class Labels:
     def column(self, name: str) -> str:
         return self.columns.get(name, name)
 
+    def stem(self, name: str) -> str:
+        """A column's whole wording, with … for its label; empty if the label says it all."""
+        label = self.column(name)
+        whole = self.wording.get(name, name)
+        if whole == label or name not in self.wording:
+            return ""
+        return re.sub(rf"^(.*)(?<!\w){re.escape(label)}(?!\w)", r"\1…", whole)
+
     def quoted(self, name: str) -> str:
         """A column within a sentence, where a question or a phrase needs quotation marks."""
         label = self.column(name)

@@ -159,6 +159,8 @@ def write_page(
         wording=labels.wording,
         figures=figures,
         grids=grids,
+        unranked_margins=_sections.find_unranked_margins(analysis),
+        subgroup_positions=_sections.compare_subgroups(analysis),
         movers=_sections.list_movers(analysis),
         tests=_sections.list_tests(analysis),
         swaps=_sections.describe_swaps(analysis),

@@ -1,6 +1,7 @@
 """What was observed in some of the rankings. Every share on a page comes from here."""
 
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from permlearn._runtime.arrays import Array
+from permlearn._runtime.threads import checkpoint
 from permlearn.aggregation import tally_votes
 from permlearn.rankings import (
     Observations,
     Rankings,
     SparseTable,
     effective_size,
-    pairwise_counts,
     t_quantile,
 )
 from permlearn.report._subsets import LEVEL
@@ -26,6 +27,7 @@ class Profile(NamedTuple):
     size: int  #: how many they are, before any survey weights
     effective_size: float  #: how many independent rankings of equal weight would say as much
     share: float  #: their part of the whole, by weight
+    share_margin: float
     #: For each item, its ``first_choice_share``, ``first_choice_margin`` and ``mean_position``.
     items: pd.DataFrame
 
@@ -36,11 +38,16 @@ class Profile(NamedTuple):
         return chosen.sort_values("first_choice_share", ascending=False, kind="stable")
 
 
+class Shares(NamedTuple):
+    values: Array
+    margins: Array  #: at 95%
+
+
 def count_rankings(observed: Observations) -> int:
     return round(observed.weights.sum()) if observed.weight_kind == "count" else len(observed)
 
 
-def make_profile(observed: Observations, share: float = 1.0) -> Profile:
+def make_profile(observed: Observations, share: float = 1.0, margin: float = 0.0) -> Profile:
     tally = tally_votes(observed.table, observed.weights, "borda", pairs=False)
     firsts = tally.total("firsts")
     ranked = tally.total("ranked")
@@ -52,13 +59,23 @@ def make_profile(observed: Observations, share: float = 1.0) -> Profile:
     index = pd.Index(observed.table.item_names.tolist(), name="item", tupleize_cols=False)
     design_effect = observed.weights.sum() / observed.as_if_independent().sum()
     size = _size_if_unrelated(observed) / design_effect
-    return Profile(count_rankings(observed), size, share, pd.DataFrame(columns, index))
+    return Profile(count_rankings(observed), size, share, margin, pd.DataFrame(columns, index))
 
 
 def split_profiles(observed: Observations, codes: Array) -> list[Profile]:
     """A profile for each code that occurs, in their order."""
-    parts = (observed[np.flatnonzero(codes == code)] for code in np.unique(codes))
-    return [make_profile(part, part.weights.sum() / observed.weights.sum()) for part in parts]
+    numbers = np.unique(codes, return_inverse=True)[1]
+    members = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), numbers)))
+    shares, margins = find_shares(observed, members)
+    return [
+        make_profile(observed[np.flatnonzero(numbers == number)], shares[number], margins[number])
+        for number in range(len(shares))
+    ]
+
+
+def find_shares(observed: Observations, marks: sparse.csr_array) -> Shares:
+    """The weighted mean of each column, whose cells are from 0 to 1, with its margin."""
+    return Shares(observed.weights @ marks / observed.weights.sum(), find_margins(observed, marks))
 
 
 def find_margins(observed: Observations, marks: sparse.csr_array) -> Array:
@@ -96,15 +113,16 @@ def mark_listed(table: Rankings | SparseTable) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(table.indices)), cells), table.shape)
 
 
-def share_positions(observed: Observations, items: Array, n_columns: int) -> Array:
+def share_positions(observed: Observations, items: Array, n_columns: int) -> Shares:
     """For some items, the share of the rankings that give each position; the last takes the rest.
 
     A tie is spread over its positions, and an item that was not ranked has none.
     """
     table = observed.table
     edges = np.append(np.arange(n_columns), table.n_items)
-    shares = []
+    found = []
     for item in items:
+        checkpoint()
         if isinstance(table, Rankings):
             rows = np.flatnonzero(table.levels[:, item])
             start = table.spans.start[rows, item]
@@ -114,14 +132,29 @@ def share_positions(observed: Observations, items: Array, n_columns: int) -> Arr
             rows = table.entry_rows[entries]
             start, size = (part[entries] for part in table.spans)
         above = ((edges - start[:, None]) / size[:, None]).clip(0, 1)
-        shares.append(np.diff(observed.weights[rows] @ above))
-    return np.array(shares) / observed.weights.sum()
+        parts = np.diff(above)
+        at, columns = np.nonzero(parts)
+        marks = sparse.csr_array((parts[at, columns], (rows[at], columns)), (len(table), n_columns))
+        found.append(find_shares(observed, marks))
+    return Shares(*np.swapaxes(found, 0, 1))
 
 
-def share_wins(observed: Observations) -> Array:
+def share_wins(observed: Observations) -> Shares:
     """How often each item is ahead of each other one, of the times that either is."""
-    wins = pairwise_counts(observed.table, observed.weights)
-    return wins / np.where(wins + wins.T > 0, wins + wins.T, np.nan)
+    levels = observed.table.levels
+    n_items = observed.table.n_items
+    shares, margins = np.full((2, n_items, n_items), np.nan)
+    for a, b in combinations(range(n_items), 2):
+        checkpoint()
+        first = levels[:, a]
+        second = levels[:, b]
+        rows = np.flatnonzero((first > 0) & (second > 0) & (first != second))
+        if len(rows):
+            wins = sparse.csr_array((first < second)[rows, None], dtype=np.float64)
+            [share], [margin] = find_shares(observed[rows], wins)
+            shares[[a, b], [b, a]] = share, 1 - share
+            margins[[a, b], [b, a]] = margin
+    return Shares(shares, margins)
 
 
 def _size_if_unrelated(observed: Observations) -> float:

@@ -5,13 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from permlearn._runtime.arrays import Array
 from permlearn.aggregation import swaps_in_words
 from permlearn.rankings import Rankings, SparseTable
 from permlearn.report._analyze import MOST_MODELLED
 from permlearn.report._columns import BOX, Column, corrected
 from permlearn.report._groups import count_members
-from permlearn.report._profiles import share_positions, share_wins
+from permlearn.report._profiles import (
+    Shares,
+    find_margins,
+    mark_listed,
+    share_positions,
+    share_wins,
+)
 from permlearn.report._result import Analysis
 from permlearn.report._subsets import leading_items
 
@@ -23,12 +28,13 @@ _MOST_ROWS = 15
 class Grids(NamedTuple):
     """Shares of the rankings, with a row for each of the leading items."""
 
-    positions: Array | None
-    wins: Array
+    positions: Shares | None
+    wins: Shares
 
 
 class Test(NamedTuple):
     name: str
+    stem: str  #: the wording that its label leaves out
     sizes: pd.Series
     pvalue: float
 
@@ -44,8 +50,32 @@ def make_grids(analysis: Analysis) -> Grids:
     met = leading_items(observed, order.get_indexer(names) + 1, _MOST_COLUMNS)
     kept = pd.Index(met.table.item_names.tolist(), tupleize_cols=False)
     shown = order[:_MOST_COLUMNS]
-    wins = pd.DataFrame(share_wins(met), kept, kept).reindex(index=shown, columns=shown)
-    return Grids(positions, wins.to_numpy())
+    wins = (
+        pd.DataFrame(part, kept, kept).reindex(index=shown, columns=shown).to_numpy()
+        for part in share_wins(met)
+    )
+    return Grids(positions, Shares(*wins))
+
+
+def find_unranked_margins(analysis: Analysis) -> dict[Any, float]:
+    """For each item, the margin of the share of the rankings that leave it out, if any do."""
+    if analysis.consensus is None or not analysis.items["not_ranked_share"].any():
+        return {}
+    observed = analysis._source.observed
+    margins = find_margins(observed, mark_listed(observed.table))
+    return dict(zip(observed.table.item_names.tolist(), margins, strict=True))
+
+
+def compare_subgroups(analysis: Analysis) -> pd.DataFrame | None:
+    """The mean positions of items by subgroups. The items on which those differ most are first."""
+    profiles = [subgroup.profile for subgroup in analysis._subgroups]
+    if len(profiles) < 2:
+        return None
+    means = {number: own.items["mean_position"] for number, own in enumerate(profiles, 1)}
+    positions = pd.DataFrame(means).loc[analysis.items.index[:MOST_MODELLED]]
+    gaps = positions.sub(analysis.items["mean_position"].loc[positions.index], axis=0)
+    spreads = gaps.fillna(0).to_numpy() ** 2 @ [own.share for own in profiles]
+    return positions.iloc[np.argsort(-spreads, kind="stable")[:_MOST_ROWS]]
 
 
 def list_tests(analysis: Analysis) -> list[Test]:
@@ -54,6 +84,7 @@ def list_tests(analysis: Analysis) -> list[Test]:
     return [
         Test(
             name,
+            source.labels.stem(name),
             count_members(source.observed, source.columns[name]),
             corrected(result, result.pvalue if result.tested else np.nan),
         )

@@ -77,6 +77,7 @@ def _print_analysis(analysis: "Analysis", tables: dict[str, Any]) -> None:
             continue
         shown = _choose_rows(name, table)
         header = [column.replace("_", " ").capitalize() for column in shown]
+        header = [text.replace("Pvalue", "pvalue").replace("pvalue", "p-value") for text in header]
         print_table(header, zip(*(_format(*column) for column in shown.items()), strict=True))
         if len(shown) < len(table):
             say(f"These are {len(shown):,} of {len(table):,} rows; -o writes them all.")
