@@ -94,6 +94,19 @@ def test_parts_that_run_out_of_time_are_named_and_left_out(write, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_short_limit_spares_a_large_league_the_inverse(rng, monkeypatch):
+    first = rng.integers(1600, size=20_000)
+    games = SparseRankings.from_pairs(first, (first + rng.integers(1, 1600, 20_000)) % 1600)
+    exact = report.analyze(games)
+    monkeypatch.setattr("permlearn._choice.inference.covariance_matrix", None)
+    quick = report.analyze(games, time_limit=1)
+    note = "the standard errors are approximate. Raise time_limit"
+    assert note in " ".join(quick.notes) and note not in " ".join(exact.notes)
+    ratios = quick.items.eval("upper - lower") / exact.items.eval("upper - lower")
+    assert ratios.between(0.9, 1.1).all() and quick.items["rating"].equals(exact.items["rating"])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("n_rows", "n_items", "kind"), [(1, 2, "full"), (9, 45, "both")])
 def test_reports_of_awkward_sizes(write, rng, n_rows, n_items, kind):
     page = write(random_ranks(rng, n_rows, n_items, kind), time_limit=0.2)

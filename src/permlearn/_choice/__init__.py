@@ -15,6 +15,7 @@ from permlearn._choice.inference import (
     Errors,
     Inference,
     covariance_matrix,
+    errors_within,
     robust_covariance,
     scatters_more,
 )

@@ -6,6 +6,8 @@ gradients between two such inverses, needs neither.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -23,11 +25,32 @@ from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.options import warn
 from permlearn._runtime.threads import serial_blas
 from permlearn.exceptions import ApproximationWarning
+from permlearn.ordering import RAISE_TIME_LIMIT
 from permlearn.rankings import Sampling
 
 _N_DRAWS = 16
 # The variance of a squared gradient of mean square 1 is at most about that of an exponential's.
 _VARIANCE_OF_SQUARES = 8
+# The sandwich of so many items takes about half a second, and its cost is cubic.
+_ITEMS_IN_HALF_A_SECOND = 1_500
+_seconds = ContextVar("seconds", default=np.inf)
+
+
+@contextmanager
+def errors_within(seconds: float) -> Iterator[None]:
+    """Within the block, errors are approximate if exact ones would take over half of this time.
+
+    Inverting a matrix cannot be stopped midway, so the choice is made from its size.
+    """
+    token = _seconds.set(seconds)
+    try:
+        yield
+    finally:
+        _seconds.reset(token)
+
+
+def _count_most_exact() -> int:
+    return int(min(_ITEMS_IN_HALF_A_SECOND * np.cbrt(_seconds.get()), MAX_PAIRWISE_ITEMS))
 
 
 class Errors(NamedTuple):
@@ -49,7 +72,7 @@ class Inference:
         """Without a correction for the number of units, which is each model's own."""
         information = self.fit.sums.information
         prior = self.fit.prior
-        if self.choices.n_items > MAX_PAIRWISE_ITEMS and not self.choices.is_direct:
+        if self._is_approximate:
             return Errors(self._approximate_variances(sandwich), None)
         covariance = covariance_matrix(information, prior, self.scatter() if sandwich else None)
         return Errors(covariance.diagonal().clip(0), covariance)
@@ -66,7 +89,7 @@ class Inference:
             n_rankers is None or not scatters_more(self._squares, information.diagonal(), n_rankers)
         ):
             return self.errors(sandwich=False)
-        if self.choices.n_items > MAX_PAIRWISE_ITEMS and not self.choices.is_direct:
+        if self._is_approximate:
             return self.errors(sandwich=True)
         covariance = robust_covariance(
             information, self.fit.prior, self.scatter(), sampling.n_units, sampling.counts_voters
@@ -121,6 +144,10 @@ class Inference:
         leverage = (len(point) - len(tested)) / (self.sampling.n_units * (prior.n_items - 1))
         return float(chdtrc(len(tested), statistic * max(1 - leverage, 0.5)))
 
+    @property
+    def _is_approximate(self) -> bool:
+        return self.choices.n_items > _count_most_exact() and not self.choices.is_direct
+
     @cached_property
     def _inverse(self) -> Array:
         return covariance_matrix(self.fit.sums.information, self.fit.prior)
@@ -145,9 +172,11 @@ class Inference:
         their errors add is averaged over a few simulated fits (Sidén, Lindgren, Bolin and Villani
         2018).
         """
+        is_hurried = self.choices.n_items <= MAX_PAIRWISE_ITEMS
         warn(
-            f"With more than {MAX_PAIRWISE_ITEMS:,} items, the standard errors are approximate.",
+            f"With more than {_count_most_exact():,} items, the standard errors are approximate.",
             ApproximationWarning,
+            RAISE_TIME_LIMIT + " for exact ones." if is_hurried else "",
         )
         information = self.fit.sums.information
         prior = self.fit.prior

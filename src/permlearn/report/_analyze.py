@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from permlearn._choice import errors_within
 from permlearn._runtime.arrays import Array, Seed, Table, make_generator
 from permlearn._runtime.clock import now
 from permlearn._runtime.messages import option
@@ -174,7 +175,7 @@ def analyze(
         whole = make_profile(source.observed)
         if is_league:
             _warn_of_untried(selected.X, source.asked)
-            analysis = _rate_matches(source, observed, schedule, rng)
+            analysis = _rate_matches(source, observed, seconds, schedule, rng)
         else:
             analysis = _study_rankings(source, observed, whole, seconds, schedule, rng)
         schedule.warn_of_left_out()
@@ -212,9 +213,14 @@ def _check_as_given(ranks: Table, is_top_k: bool) -> Rankings | SparseTable:
 
 
 def _rate_matches(
-    source: Source, observed: Observations, schedule: Schedule, rng: np.random.Generator
+    source: Source,
+    observed: Observations,
+    seconds: float,
+    schedule: Schedule,
+    rng: np.random.Generator,
 ) -> Analysis:
-    model = Ratings().fit(source.observed)
+    with errors_within(seconds):
+        model = Ratings().fit(source.observed)
     board = model.summary()
     shown = board.loc[:, :"comparisons"]
     if "active" in board and board["active"].sum() > 2:
