@@ -41,6 +41,7 @@ from permlearn.report._columns import (
     compare_columns,
 )
 from permlearn.report._groups import break_down
+from permlearn.report._item_effects import check_item_features, estimate_item_effects
 from permlearn.report._parts import Schedule, taking_notes
 from permlearn.report._profiles import Profile, make_profile
 from permlearn.report._result import Analysis
@@ -78,7 +79,8 @@ def analyze(
     The groups of each column of ``X`` are compared, with Bonferroni's correction for the number of
     columns, so that unrelated columns yield a finding at most one time in twenty. Only columns that
     pass are given effects and subgroups. If no row ranks more than two of the items, the rows are
-    matches: they get a leaderboard, and only ``by`` is tried.
+    matches: they get a leaderboard, and only ``by`` is tried. The ``entry_features`` of a long
+    file get effects too.
 
     Parameters
     ----------
@@ -156,7 +158,8 @@ def analyze(
         known, features = _gather_columns(X, data, len(given))
         by = by if by is None or isinstance(by, str) else as_column(by, len(given))
         selection = Selection(columns, items, drop, labels, where)
-        selected = selection.apply(given, known, features, by, data.wording if data else {})
+        wording, described = (data.wording, data.entry_features) if data else ({}, None)
+        selected = selection.apply(given, known, features, by, wording, described)
 
         # Make groups of the columns.
         observed = replace(selected.observed, table=check_compact(selected.observed.table))
@@ -170,6 +173,7 @@ def analyze(
             unranked="unknown" if data is not None and data.unranked else "auto",
             deadline=start + 1.6 * seconds,
             labels=selected.labels,
+            described=check_item_features(selected.described),
         )
 
         whole = make_profile(source.observed)
@@ -234,6 +238,7 @@ def _rate_matches(
     if source.columns:
         ranks = board.index.get_indexer(observed.table.item_names) + 1
         _compare(analysis, _compared_items(observed.allow_for_drift(), ranks), schedule, rng)
+    _weigh_item_features(analysis, observed, schedule, rng)
     return analysis
 
 
@@ -274,10 +279,13 @@ def _study_rankings(
         analysis.effects = in_time(
             "the effects", _effects.estimate_effects, modelled, columns, list(differing), rng
         )
+    _weigh_item_features(analysis, replace(observed, groups=compared.groups), schedule, rng)
     if differing and (grown := in_time("the subgroups", _subgroups.grow_tree, *arguments)):
         analysis.tree, analysis._subgroups = grown
         analysis.subgroups = _subgroups.tabulate_subgroups(analysis._subgroups)
-    if clusters := in_time("the clusters", _clusters.find_clusters, *arguments):
+    if _clusters.can_show_clusters(modelled) and (
+        clusters := in_time("the clusters", _clusters.find_clusters, *arguments)
+    ):
         analysis.clusters, analysis.membership, analysis._cluster_profiles = clusters
     analysis.fit = in_time(
         "the check of the model", _effects.check_fit, modelled, schedule.deadline, rng
@@ -296,6 +304,27 @@ def _compare(
         if name == source.asked and source.is_about_groups:
             observed = observed.apart_from(column.groups.cat.codes.to_numpy(np.int64))
         analysis._breakdowns[name] = break_down(observed, column, analysis.comparisons[name])
+
+
+def _weigh_item_features(
+    analysis: Analysis, observed: Observations, schedule: Schedule, rng: np.random.Generator
+) -> None:
+    source = analysis._source
+    if source.described is None:
+        return
+    controls = None
+    if observed.table.n_items <= MOST_MODELLED:
+        fitted = () if analysis.effects is None else set(analysis.effects["feature"])
+        controls = {name: source.columns[name] for name in analysis.differing if name in fitted}
+    observed = replace(observed, rows=np.arange(len(observed)))
+    analysis.item_effects = schedule.in_time(
+        "the effects of the items' features",
+        estimate_item_effects,
+        observed,
+        source.described,
+        controls,
+        rng,
+    )
 
 
 def _compared_items(observed: Observations, ranks: Array) -> Observations:

@@ -32,6 +32,12 @@ class Clusters(NamedTuple):
     profiles: list[Profile]
 
 
+def can_show_clusters(observed: Observations) -> bool:
+    """A single choice cannot tell a cluster's taste from one that everybody draws anew."""
+    table = observed.table
+    return bool((table.n_levels > 2).any() or ((table.levels == 1).sum(axis=1) > 1).any())
+
+
 def find_clusters(
     modelled: Observations,
     whole: Observations,

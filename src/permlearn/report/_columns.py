@@ -49,6 +49,7 @@ class Source(NamedTuple):
     unranked: str  #: how the comparisons are to read gaps
     deadline: float  #: for the figures
     labels: Labels = Labels()
+    described: pd.DataFrame | None = None  #: the features of each row's items
 
 
 def as_frame(X: Any, n_rows: int) -> pd.DataFrame:

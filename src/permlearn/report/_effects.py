@@ -17,7 +17,7 @@ from permlearn.stats import GoodnessOfFit, goodness_of_fit
 #: The fit is tested more strictly than the columns, so as to add few false alarms to theirs.
 FIT_LEVEL = 0.01
 N_SIMULATIONS = 99
-_MOST_ROWS = 100_000
+MOST_ROWS = 100_000
 _MOST_EFFECTS = 600
 _VOTERS_A_TERM = 10
 _MOST_SIMULATED_CELLS = 300_000
@@ -34,7 +34,7 @@ def estimate_effects(
     An effect counts only if its column also passed the comparison of groups, which assumes no
     model and allows for groups that list more items than others.
     """
-    observed = thin(observed, _MOST_ROWS, "the effects", rng)
+    observed = thin(observed, MOST_ROWS, "the effects", rng)
     X = pd.DataFrame({name: column.values.iloc[observed.rows] for name, column in columns.items()})
     most = min(
         _MOST_EFFECTS // observed.table.n_items, observed.weights.sum() // _VOTERS_A_TERM - 1

@@ -100,9 +100,29 @@ def describe(analysis: Analysis) -> list[str]:
         sentences.append(f"No clear difference was found by {others}.")
     if untested:
         sentences.append(describe_untested(list_columns(untested, labels, "and")))
+    if analysis.item_effects is not None:
+        sentences.append(describe_item_effects(analysis.item_effects, labels))
     if analysis.clusters is not None:
         sentences.append(describe_clusters(analysis.clusters, labels))
     return sentences
+
+
+def describe_item_effects(effects: pd.DataFrame, labels: Labels) -> str:
+    found = effects[effects["is_finding"]]
+    is_number = found.index == found["feature"]
+    clauses = {
+        "rise with": found[is_number & (found["effect"] > 0)],
+        "fall with": found[is_number & (found["effect"] < 0)],
+        "depend on": found[~is_number],
+    }
+    told = [
+        f"{verb} its {in_a_list(map(labels.quoted, rows['feature'].unique()))}"
+        for verb, rows in clauses.items()
+        if len(rows)
+    ]
+    if not told:
+        return "None of the items' own features clearly changes their chances."
+    return f"An item's chances {', and '.join(told)}."
 
 
 def list_columns(names: list[str], labels: Labels, joint: str, is_all: bool = False) -> str:

@@ -162,6 +162,7 @@ def write_page(
         unranked_margins=_sections.find_unranked_margins(analysis),
         subgroup_positions=_sections.compare_subgroups(analysis),
         movers=_sections.list_movers(analysis),
+        item_effects=_sections.list_item_effects(analysis),
         tests=_sections.list_tests(analysis),
         swaps=_sections.describe_swaps(analysis),
         fit=analysis.fit and _findings.describe_fit(analysis.fit, labels.named),

@@ -46,6 +46,10 @@ class Analysis:
     effects : DataFrame or None
         The summary of a `permlearn.models.PlackettLuceRegression` on the columns. ``is_finding``
         marks the effects of differing columns that survive a correction for all the effects.
+    item_effects : DataFrame or None
+        The same for the features of the items, with a row for each term. Up to 30 items whose
+        features all vary also have worths of their own in that model, which the differing columns
+        may move.
     tree : PlackettLuceTree or None
         The subgroups that the differing columns make.
     subgroups : DataFrame or None
@@ -74,6 +78,7 @@ class Analysis:
     consensus: ConsensusResult | None = None
     comparisons: dict[str, GroupComparison] = field(default_factory=dict)
     effects: pd.DataFrame | None = None
+    item_effects: pd.DataFrame | None = None
     tree: PlackettLuceTree | None = None
     subgroups: pd.DataFrame | None = None
     clusters: pd.DataFrame | None = None
@@ -109,9 +114,9 @@ class Analysis:
         Returns
         -------
         dict of DataFrame
-            Those of ``items``, ``columns``, ``differences``, ``effects``, ``subgroups``,
-            ``clusters``, ``first_choices`` and ``pairs`` that the analysis has. The p-values of
-            ``columns`` and ``differences`` allow for all the columns that were tried.
+            Those of ``items``, ``columns``, ``differences``, ``effects``, ``item_effects``,
+            ``subgroups``, ``clusters``, ``first_choices`` and ``pairs`` that the analysis has. The
+            p-values of ``columns`` and ``differences`` allow for all the columns that were tried.
         """
         tables = {"items": self.items.reset_index()}
         if found := self.comparisons.items():
@@ -132,6 +137,8 @@ class Analysis:
             tables["differences"] = pd.concat(parts, names=["column"]).reset_index()
         if self.effects is not None:
             tables["effects"] = self.effects.reset_index()
+        if self.item_effects is not None:
+            tables["item_effects"] = self.item_effects.reset_index()
         if self.subgroups is not None:
             shares = self.subgroups.rename_axis(columns="item").stack()
             tables["subgroups"] = shares.rename("first_choice_share").reset_index()

@@ -8,8 +8,9 @@ import pandas as pd
 from permlearn.aggregation import swaps_in_words
 from permlearn.rankings import Rankings, SparseTable
 from permlearn.report._analyze import MOST_MODELLED
-from permlearn.report._columns import BOX, Column, corrected
+from permlearn.report._columns import BOX, corrected
 from permlearn.report._groups import count_members
+from permlearn.report._labels import Labels
 from permlearn.report._profiles import (
     Shares,
     find_margins,
@@ -116,27 +117,43 @@ def list_movers(analysis: Analysis) -> list[tuple[Any, pd.DataFrame]]:
     found = found.iloc[np.argsort(-(found["effect"] / found["std_error"]).abs(), kind="stable")]
     found = found.drop_duplicates(["item", "feature"])
     source = analysis._source
-    changes = []
-    steps = []
-    for row in found.itertuples():
-        level = row.term[len(row.feature) + 1 : -1]
-        change, step = _name_change(level, source.columns[row.feature])
-        changes.append(f"{source.labels.quoted(row.feature)} is {change}")
-        steps.append(step)
-    odds = np.exp(found[["effect", "lower", "upper"]].mul(steps, axis=0))
-    found = found.assign(
-        change=changes,
-        effect=odds["effect"],
-        lower=odds[["lower", "upper"]].min(axis=1),
-        upper=odds[["lower", "upper"]].max(axis=1),
+    found = _as_odds(
+        found, {name: own.values for name, own in source.columns.items()}, source.labels
     )
     rows = ((item, found[found["item"] == item]) for item in analysis.items.index[:MOST_MODELLED])
     return [(item, own) for item, own in rows if len(own)]
 
 
-def _name_change(level: str, column: Column) -> tuple[str, float]:
+def list_item_effects(analysis: Analysis) -> pd.DataFrame | None:
+    """The effects of the items' own features that are beyond chance, as odds."""
+    effects = analysis.item_effects
+    source = analysis._source
+    if effects is None or source.described is None or not effects["is_finding"].any():
+        return None
+    found = effects[effects["is_finding"]].reset_index()
+    return _as_odds(found, source.described, source.labels)
+
+
+def _as_odds(found: pd.DataFrame, values: Any, labels: Labels) -> pd.DataFrame:
+    """Each effect is that of a ``change`` of a size that is usual in its column of ``values``."""
+    changes = []
+    steps = []
+    for row in found.itertuples():
+        level = row.term[len(row.feature) + 1 : -1]
+        change, step = _name_change(level, values[row.feature])
+        changes.append(f"{labels.quoted(row.feature)} is {change}")
+        steps.append(step)
+    odds = np.exp(found[["effect", "lower", "upper"]].mul(steps, axis=0))
+    return found.assign(
+        change=changes,
+        effect=odds["effect"],
+        lower=odds[["lower", "upper"]].min(axis=1),
+        upper=odds[["lower", "upper"]].max(axis=1),
+    )
+
+
+def _name_change(level: str, values: pd.Series) -> tuple[str, float]:
     """What a term compares, in words, and how many of its units that is."""
-    values = column.values
     if values.dtype.kind != "f":
         first = values.cat.categories[0]
         if (first, level) == BOX:

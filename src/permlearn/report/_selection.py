@@ -15,6 +15,7 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
 from permlearn.exceptions import InputError
 from permlearn.io import fold
+from permlearn.models import take_item_features
 from permlearn.rankings import Observations, SparseTable, name_array, number_groups, observe
 from permlearn.report._columns import as_groups, read_box
 from permlearn.report._labels import Labels, in_a_list, make_labels
@@ -40,6 +41,7 @@ class Selected(NamedTuple):
     labels: Labels
     filter: str  #: which rows were kept, in words
     n_kept: int  #: how many those are, including any that rank nothing
+    described: pd.DataFrame | None  #: the features of each row's items
 
 
 @dataclass(frozen=True)
@@ -59,25 +61,32 @@ class Selection:
         features: list[str],
         by: Any,
         wording: Mapping[str, str],
+        described: pd.DataFrame | None,
     ) -> Selected:
         """``known`` has every column that can be named, of which the ``features`` are tried."""
         item_names = observed.table.item_names.tolist()
         automatic = make_labels(item_names, known, wording)
         new_names = {old: str(new) for old, new in (self.labels or {}).items()}
-        columns = _Names("column", known, [automatic.columns, automatic.wording, new_names])
+        aliases: list[Any] = [automatic.columns, automatic.wording, new_names]
+        of_items = [] if described is None else list(described)
+        of_rows = _Names("column", known, aliases)
+        columns = _Names("column", [*known, *of_items], aliases)
         items = _Names("item", item_names, [automatic.items, new_names])
         renamed_columns, renamed_items, renamed_values = _sort_labels(new_names, columns, items)
 
         # Choose the columns and the items.
+        features = [*features, *of_items]
         if self.columns is not None:
             features = columns.find_all(self.columns, "columns")
         kept_items = item_names if self.items is None else items.find_all(self.items, "items")
         dropped_columns, dropped_items = _sort_dropped(self.drop, columns, items)
         features = [name for name in features if name not in dropped_columns]
+        of_items = [name for name in features if name not in known]
+        features = [name for name in features if name in known]
         is_kept = pd.Index(item_names, tupleize_cols=False).isin({*kept_items} - {*dropped_items})
         if isinstance(by, str):
-            by = known[columns.find_one(by, "by")]
-        conditions = _read_conditions(self.where, columns)
+            by = known[of_rows.find_one(by, "by")]
+        conditions = _read_conditions(self.where, of_rows)
         named = [*features, *(name for name, _ in conditions), *([] if by is None else [by.name])]
         values = {name: by if by is not None and name == by.name else known[name] for name in named}
         values = {
@@ -113,7 +122,11 @@ class Selection:
         X = pd.DataFrame({names[name]: take(name) for name in features}, pd.RangeIndex(len(rows)))
         asked = None if by is None else take(by.name)
         rule = ", and ".join(clauses)
-        return Selected(observed, rows, X, asked, by, labels, rule, int(mask.sum()))
+        lines = None
+        if described is not None and of_items:
+            lines = take_item_features(described[of_items], rows).rename(columns=renamed_columns)
+            lines = lines.rename(index=renamed_items, level=1)
+        return Selected(observed, rows, X, asked, by, labels, rule, int(mask.sum()), lines)
 
 
 class _Names:

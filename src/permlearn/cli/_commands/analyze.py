@@ -1,5 +1,6 @@
 """``permlearn analyze``."""
 
+from math import floor, log10
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,6 +23,7 @@ _HEADINGS = {
     "columns": "The other columns; the p-values allow for all of them",
     "differences": "Mean positions in the two groups that differ most clearly on each item",
     "effects": "Effects on each item's log-worth; only 'is finding' allows for the many tests",
+    "item_effects": "Effects of one unit of an item's own features on its log-worth",
     "subgroups": "Subgroups, with the share that put each item first",
     "clusters": "Clusters",
     "first_choices": "Shares of first choices, and what one Plackett-Luce model expects",
@@ -110,9 +112,24 @@ def _choose_rows(name: str, table: Any) -> Any:
         table = table.drop(columns="set_aside")  # The notes have said it.
     if name == "effects":
         table = table[table["term"] != "(intercept)"].drop(columns="feature")
+    if name == "item_effects":
+        table = table.drop(columns="feature")
+    if "std_error" in table:
+        table = _show_digits(table)
     if "is_finding" in table and len(table) > _MOST_PRINTED:
         table = table.sort_values("is_finding", ascending=False, kind="stable")
     return table.head(5 if name == "pairs" else _MOST_PRINTED)
+
+
+def _show_digits(effects: Any) -> Any:
+    """Each row with the decimals that two digits of its error take."""
+    errors = effects["std_error"].clip(1e-12, 1).fillna(1)
+    decimals = [max(2, 1 - floor(log10(error))) for error in errors]
+    texts = {
+        name: [f"{value:z.{own}f}" for value, own in zip(effects[name], decimals, strict=True)]
+        for name in ("effect", "std_error", "lower", "upper")
+    }
+    return effects.assign(**texts)
 
 
 def _format(name: str, cells: Any) -> Any:

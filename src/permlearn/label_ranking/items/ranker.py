@@ -112,8 +112,8 @@ class ItemRanker(BaseEstimator):
 
     _state = {
         "id_columns_": list,
-        "item_column_": Any,
-        "person_column_": Any,
+        "item_column_": (str, int, None),
+        "person_column_": (str, int, None),
         "features_": list,
         "n_features_in_": int,
         "feature_names_in_": ("O f", ABSENT),
