@@ -4,13 +4,14 @@ theme: readthedocs
 nav:
   - index.md
   - conventions.md
-  - Guides: [label-ranking.md, tagging.md, choosing-an-algorithm.md, explaining.md, kernels.md, consensus.md, comparing-methods.md, leaderboard.md, groups.md, effects.md, report.md, models.md, mallows.md, election.md]
+  - Guides: [label-ranking.md, items.md, tagging.md, choosing-an-algorithm.md, explaining.md, kernels.md, consensus.md, comparing-methods.md, leaderboard.md, groups.md, effects.md, report.md, models.md, mallows.md, election.md]
   - Reference: [formats.md, cli.md, saved-models.md, scale.md, benchmarks.md, api.md]
   - About: [papers.md, architecture.md]
   - Appendix:
       - results/label-ranking.md
       - results/awkward.md
       - results/embeddings.md
+      - results/choices.md
       - results/tags.md
       - results/outcomes.md
       - results/rank-inputs.md

@@ -1,14 +1,16 @@
 """The Plackett-Luce regression and tree: levels of their tests, memory, and time beside others."""
 
 import resource
+import tracemalloc
 import warnings
 
 import common
 import numpy as np
 import pandas as pd
 from common import best_time, header, row, seconds, timed
+from scipy.special import softmax
 
-from permlearn import from_scores
+from permlearn import SparseRankings, from_scores
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models import PlackettLuceRegression, PlackettLuceTree
 
@@ -70,6 +72,37 @@ def million(_):
     row("1,000,000 × 10 × 20", seconds(time), f"{peak:.2f} GB")
 
 
+def _costs(options, *arguments):
+    """The seconds of a fit and of its summary, and the MB that the two allocate at most."""
+    model = PlackettLuceRegression(**options)
+    fit = best_time(model.fit, *arguments, repeats=2)
+    both = best_time(lambda: model.fit(*arguments).summary(), repeats=2)
+    tracemalloc.start()
+    model.fit(*arguments).summary()
+    peak = tracemalloc.get_traced_memory()[1] / 2**20
+    tracemalloc.stop()
+    return seconds(fit), seconds(both), f"{peak:,.0f} MB"
+
+
+def many_items(_):
+    rng = np.random.default_rng(0)
+    header("Data", "Effects", "Fit", "With its summary", "Memory")
+    for n_items in (10, 100):
+        costs = _costs({}, *simulate(2000, n_items, 5))
+        row(f"2,000 rankings of {n_items} items", 6 * n_items, *costs)
+    X, ranks = simulate(5000, 300, 1)
+    row("5,000 top-3 lists of 300 items", 600, *_costs({}, X, ranks.clip(max=4)))
+    z = rng.normal(size=(30_000, 3))
+    shares = softmax(z @ [1, -0.5, 0])
+    tops = [rng.choice(len(z), 3, False, shares) for _ in range(5000)]
+    lists = SparseRankings.from_orders(tops, range(len(z)), "last")
+    costs = _costs({"fit_intercept": False}, None, lists, None, z)
+    row("5,000 top-3 lists of 30,000 items with 3 features", 3, *costs)
+    shown = [rng.choice(2000, 5, False) for _ in range(50_000)]
+    costs = _costs({}, rng.normal(size=(50_000, 1)), SparseRankings.from_orders(shown))
+    row("50,000 rankings of 5 among 2,000 items", "4,000", *costs)
+
+
 def explode(X, ranks):
     """Each stage of each ranking as a choice among the items that are left."""
     n_rows, n_items = ranks.shape
@@ -106,6 +139,5 @@ def against_statsmodels(_):
 
 
 if __name__ == "__main__":
-    common.run(
-        __doc__, {"million": million, "against_statsmodels": against_statsmodels, "levels": levels}
-    )
+    parts = million, many_items, against_statsmodels, levels
+    common.run(__doc__, {part.__name__: part for part in parts})

@@ -11,12 +11,13 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
+from shop import visits
 from sklearn.model_selection import cross_val_score
 from twins import random_ranks, ranking_task
 from typer.testing import CliRunner
 
 import permlearn
-from permlearn import LabelRanker, distributed, unranked_last
+from permlearn import ItemRanker, LabelRanker, distributed, unranked_last
 from permlearn._runtime.threads import count_threads
 from permlearn.cli._commands import app
 from permlearn.kernels import MallowsKernel
@@ -230,3 +231,24 @@ def test_the_data_bring_their_meaning(client, rng, monkeypatch, tmp_path, meanin
         here = CliRunner().invoke(app, words)
         there = CliRunner().invoke(app, [*words, "--scheduler", client.scheduler.address])
         assert json.loads(there.stdout) == json.loads(here.stdout)
+
+
+@pytest.mark.filterwarnings("ignore::permlearn.exceptions.DataWarning")
+def test_an_item_ranker_gets_each_set_whole(client, rng, tmp_path):
+    X, truth = visits(rng, 150)
+    ranker = ItemRanker(item_column="item", effort="low").fit(X, truth["chosen"])
+    mixed = X.sample(frac=1, random_state=0).reset_index(drop=True)
+    found = distributed.predict(ranker, dd.from_pandas(mixed, 5), "predict_first").compute()
+    assert_allclose(found.sort_index().squeeze(), ranker.predict_first(mixed))
+
+    X.assign(chosen=truth["chosen"]).to_csv(tmp_path / "shop.csv", index=False)
+    data = permlearn.read_rankings(tmp_path / "shop.csv")
+    found = distributed.predict(ranker, data).compute()
+    assert_array_equal(found.sort_index().squeeze(), ranker.predict(data))
+
+    permlearn.save_model(ranker, tmp_path / "model")
+    mixed.to_csv(tmp_path / "new.csv", index=False)
+    files = tmp_path / "model", tmp_path / "new.csv", "-o", tmp_path / "out.csv"
+    arguments = "predict", *files, "--scheduler", client.scheduler.address
+    assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
+    assert_array_equal(pd.read_csv(tmp_path / "out.csv")["position"], ranker.predict(mixed))

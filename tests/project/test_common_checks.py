@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from sklearn.utils import get_tags
+from sklearn.utils import estimator_checks, get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from permlearn import embeddings, label_ranking, models, rank_inputs
@@ -99,3 +99,18 @@ def test_common_checks(estimator, check, monkeypatch, request):
     if is_sparse and not get_tags(estimator).input_tags.sparse:
         pytest.skip("scikit-learn 1.6 runs this check even where sparse input is refused")
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "check_estimator_cloneable",
+        "check_get_params_invariance",
+        "check_no_attributes_set_in_init",
+        "check_parameters_default_constructible",
+        "check_set_params",
+    ],
+)
+def test_the_item_ranker_passes_the_checks_that_fit_nothing(name):
+    """The others take rows to be independent, where its lines make up sets."""
+    getattr(estimator_checks, name)("ItemRanker", label_ranking.ItemRanker())

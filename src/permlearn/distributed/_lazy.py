@@ -148,7 +148,9 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
 
 
 def _as_partitions(data: RankingData, estimator: Any) -> Any:
-    if isinstance(final_estimator(estimator), RankingsOutput):
+    if isinstance(estimator, ItemRanker):
+        frame = estimator._as_fitted(data)
+    elif isinstance(final_estimator(estimator), RankingsOutput):
         frame = data._require_predictors()
     else:
         settle_gaps(data)  # It asks, if what they mean is unknown.
