@@ -7,7 +7,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 from permlearn import SparseRankings, from_scores
-from permlearn._choice import Choices, EntryEffects, RowEffects, Utility, list_ranked, to_array
+from permlearn._choice import (
+    Choices,
+    EntryEffects,
+    RowEffects,
+    Utility,
+    inference,
+    list_ranked,
+    to_array,
+)
 from permlearn.exceptions import ApproximationWarning
 from permlearn.models import PlackettLuceRegression
 from permlearn.rankings import check_rankings
@@ -84,3 +92,15 @@ def test_top_lists_of_many_described_items_take_little_memory(rng):
     tracemalloc.stop()
     assert peak < 30e6
     assert_allclose(effects, [1, -0.5, 0], atol=0.12)
+
+
+def test_a_test_of_many_effects_is_the_same_from_sparse_gradients(rng, monkeypatch):
+    X = rng.normal(size=(900, 1))
+    ranks = SparseRankings.from_orders([rng.choice(30, 4, False) for _ in X])
+    plain = PlackettLuceRegression().fit(X, ranks, groups=np.arange(900) // 3).summary()
+    monkeypatch.setattr(inference, "_MOST_DENSE_DIRECTIONS", 5)
+    monkeypatch.setattr(inference, "_BLOCK_COLUMNS", 7)
+    wide = PlackettLuceRegression().fit(X, ranks, groups=np.arange(900) // 3).summary()
+    columns = ["std_error", "feature_pvalue"]
+    assert_allclose(wide[columns], plain[columns], rtol=1e-8)
+    assert 0.001 < plain["feature_pvalue"].min() < 0.999

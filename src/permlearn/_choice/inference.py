@@ -5,7 +5,7 @@ independent voters who follow the model. The sandwich, which puts the scatter of
 gradients between two such inverses, needs neither.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.linalg.lapack import dpstrf
 from scipy.special import chdtrc
 
 from permlearn._choice.blocks import to_array
@@ -23,12 +24,15 @@ from permlearn._choice.solver import ChoiceFit, solve
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import MAX_PAIRWISE_ITEMS
 from permlearn._runtime.options import warn
-from permlearn._runtime.threads import serial_blas
+from permlearn._runtime.threads import blocks, map_threads, serial_blas
 from permlearn.exceptions import ApproximationWarning
 from permlearn.ordering import RAISE_TIME_LIMIT
 from permlearn.rankings import Sampling
 
 _N_DRAWS = 16
+_MOST_DENSE_DIRECTIONS = 200
+# Large matrices are worked on in blocks of columns, which share the cores and let Ctrl-C through.
+_BLOCK_COLUMNS = 256
 # The variance of a squared gradient of mean square 1 is at most about that of an exponential's.
 _VARIANCE_OF_SQUARES = 8
 # The sandwich of so many items takes about half a second, and its cost is cubic.
@@ -126,20 +130,25 @@ class Inference:
         point = self.fit.point
         prior = self.fit.prior
         directions = self._inverse[:, tested]
-        null = point - directions @ (_invert(directions[tested]) @ point[tested])
+        null = point - directions @ _solve_singular(directions[tested], point[tested])
         extended = np.column_stack([*map(self.choices.tails(null).extend, directions.T)])
+        # Short rows have sparse gradients, which many directions would make dense.
+        is_wide = len(tested) > _MOST_DENSE_DIRECTIONS
         sums: dict[int, Array] = {}
 
-        def project() -> Iterator[tuple[slice, Array]]:
+        def project() -> Iterator[tuple[slice, Any]]:
             for rows, gradients in self.choices.row_gradients(self.sampling.weights, null):
-                projected = gradients @ extended
+                projected = gradients if is_wide else gradients @ extended
                 sums[rows.start] = projected.sum(axis=0)
                 yield rows, projected
 
         with serial_blas():
             variance = self.sampling.covariance_in_blocks(project)
-            score = np.sum([*sums.values()], axis=0) - (prior @ null) @ directions
-            statistic = score @ _invert(variance) @ score
+            score = np.sum([*sums.values()], axis=0)
+            if is_wide:
+                variance, score = _sandwich(extended, variance), score @ extended
+            score -= (prior @ null) @ directions
+            statistic = score @ _solve_singular(variance, score)
         # Fitting the other parameters has taken up this share of the gradients' variance.
         leverage = (len(point) - len(tested)) / (self.sampling.n_units * (prior.n_items - 1))
         return float(chdtrc(len(tested), statistic * max(1 - leverage, 0.5)))
@@ -213,10 +222,10 @@ def covariance_matrix(
 ) -> Array:
     """The inverse of the curvature or, given the gradients' ``scatter``, the sandwich."""
     with serial_blas():
-        inverse = np.linalg.inv(prior.add_to(to_array(information)))
+        inverse = _invert(prior.add_to(to_array(information)))
         inverse = prior.centre(prior.centre(inverse).T)
         if scatter is not None:
-            inverse = inverse @ (scatter + np.diag(prior.precision)) @ inverse
+            inverse = _sandwich(inverse, scatter + np.diag(prior.precision))
     return (inverse + inverse.T) / 2
 
 
@@ -251,7 +260,31 @@ def _sum_squares(gradients: Any) -> Array:
     return np.bincount(gradients.indices, gradients.data**2, gradients.shape[1])
 
 
-def _invert(covariance: Array) -> Array:
-    """A pseudo-inverse that does not depend on the parameters' units."""
+def _by_columns(function: Callable[[slice], Array], n_columns: int) -> Array:
+    return np.hstack(map_threads(function, blocks(n_columns, _BLOCK_COLUMNS)))
+
+
+def _invert(matrix: Array) -> Array:
+    size = len(matrix)
+    factor = linalg.lu_factor(matrix.T, overwrite_a=True)
+
+    def solve_for(columns: slice) -> Array:
+        units = np.eye(size, columns.stop - columns.start, -columns.start)
+        # LAPACK's wrapper shifts the pivots while it works, so each thread needs its own.
+        return linalg.lu_solve((factor[0], factor[1].copy()), units, check_finite=False)
+
+    return _by_columns(solve_for, size)
+
+
+def _sandwich(bread: Array, meat: Array) -> Array:
+    return _by_columns(lambda columns: bread.T @ (meat @ bread[:, columns]), bread.shape[1])
+
+
+def _solve_singular(covariance: Array, vector: Array) -> Array:
+    """Solve on a largest independent set of the parameters, whatever their units."""
     scale = np.sqrt(covariance.diagonal().clip(1e-300))
-    return linalg.pinvh(covariance / np.outer(scale, scale)) / np.outer(scale, scale)
+    factor, pivots, rank, _ = dpstrf(covariance / np.outer(scale, scale), tol=1e-12)
+    kept = pivots[:rank] - 1
+    solution = np.zeros(len(vector))
+    solution[kept] = linalg.cho_solve((factor[:rank, :rank], False), (vector / scale)[kept])
+    return solution / scale

@@ -16,6 +16,7 @@ from permlearn._choice import (
     to_array,
 )
 from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_number
 from permlearn._runtime.state import Lengths, saved_as
@@ -204,6 +205,8 @@ class PlackettLuceRegression(DefersErrors, LinearWorths):
         z = self._learn_item_features(given, observed, n_rows)
         self.crossings_ = find_crossings(self.crossed, self.terms_, self.item_terms_)
         labels = self._check_labels()
+        # The errors hold about ten square matrices at once.
+        check_array_size((10, len(labels), len(labels)), "The covariance", "Use fewer terms.")
         tastes = None
         table = observed.table
         n_items = table.n_items
