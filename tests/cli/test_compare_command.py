@@ -107,6 +107,22 @@ def test_a_doubtful_direction_is_not_guessed(mixed):
     long = mixed.melt(var_name="model", value_name="accuracy", ignore_index=False)
     long.assign(goal=["min"] + ["max"] * 35).to_csv("long.csv")
     assert "two directions for one 'dataset'" in run("compare long.csv", status=2)
+    long.assign(goal=["Minimize"] + ["min"] * 35).to_csv("long.csv")
+    assert "lower is better" in run("compare long.csv")
+
+
+@pytest.mark.parametrize("other", [0.5, "OOM"])
+def test_an_infinite_error_in_a_file_is_a_failure(scores, other):
+    errors = (1 - scores).astype(object).rename(index="set {}".format)
+    errors.iloc[:2, 1] = float("inf"), other
+    errors.to_csv("errors.csv")
+    errors.T.rename_axis("model").to_csv("turned.csv")
+    errors.melt(var_name="model", value_name="score", ignore_index=False).to_csv("long.csv")
+    expected = compare_methods(errors.replace("OOM", "inf").astype(float), False)
+    for file in ("errors.csv", "turned.csv --transpose", "long.csv"):
+        found = json.loads(run(f"compare {file} --lower-is-better --json"))
+        assert found["pairs"] == expected.pairs.to_dict("records"), file
+        assert "an infinitely good result" in run(f"compare {file}", status=2)
 
 
 def test_a_plain_table_is_read_without_a_note(scores):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from permlearn._runtime.arrays import Array
 from permlearn._runtime.messages import option
 from permlearn._runtime.options import listing
 from permlearn.exceptions import InputError
@@ -30,7 +31,7 @@ def find_row_directions(
     marks = next(filter(states_directions, columns), None)
     if marks and isinstance(options.higher_is_better, bool | None):
         options.refuse(f"{marks.name!r} says which way is better", "minimize")
-        directions = [_read_direction(marks, text) for text in marks.texts]
+        directions = read_directions(marks)
         is_unclear = np.array([direction is None for direction in directions])
         table.refuse(marks, is_unclear, "does not say which way is better.", "Correct it.")
         table.note(f"{marks.name!r} says which way is better in each ranking.")
@@ -52,6 +53,12 @@ def asks_direction(name: object) -> bool:
     """Whether a header asks if higher, or lower, is better."""
     plain = plain_words(str(name))
     return bool(words.asks_if_higher(plain) or words.asks_if_lower(plain))
+
+
+def read_directions(column: Column) -> Array:
+    """For each row, whether higher is better; None where the cell does not say."""
+    codes, texts = column.coded
+    return np.array([_read_direction(column, text) for text in texts], object)[codes]
 
 
 def _read_direction(column: Column, text: str) -> bool | None:

@@ -17,7 +17,7 @@ from permlearn.io._detect.plausible import refuse_summary_rows, row_labels
 from permlearn.io._detect.reading import Reading
 from permlearn.io._detect.words import names_items
 from permlearn.io._layouts.mentions import Parsed
-from permlearn.io._layouts.results import put_last, read_results, signs
+from permlearn.io._layouts.results import fail_infinite, put_last, read_results, signs
 from permlearn.io._options import Options
 from permlearn.io._table.cells import (
     labelled_number,
@@ -51,9 +51,11 @@ def from_item_columns(table: Table, chosen: Reading, options: Options) -> Parsed
             _check_positions(table, column, len(columns), is_guess)
         direction = None
     else:
-        values, failed = read_results(table, columns, (c.parse(_to_score) for c in columns))
+        values, failed = read_results(
+            table, columns, (c.parse(_to_score) for c in columns), are_measured=True
+        )
         direction = _find_direction(table, chosen, options)
-        values = values * signs(direction)[:, None]
+        values, failed = fail_infinite(table, columns, values * signs(direction)[:, None], failed)
     refuse_summary_rows(table, columns, options)
     if is_guess:
         _refuse_totals(table, values)

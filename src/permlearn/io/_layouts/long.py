@@ -18,6 +18,7 @@ from permlearn.io._detect.directions import (
     find_row_directions,
     one_direction,
     propose_directions,
+    read_directions,
     states_directions,
 )
 from permlearn.io._detect.long.results import read_status
@@ -25,7 +26,13 @@ from permlearn.io._detect.reading import Reading
 from permlearn.io._detect.roles import Entries
 from permlearn.io._layouts.features import note_spellings
 from permlearn.io._layouts.mentions import Mentions, Parsed, tabulate
-from permlearn.io._layouts.results import forget_failures, put_last, read_results, signs
+from permlearn.io._layouts.results import (
+    fail_infinite,
+    forget_failures,
+    put_last,
+    read_results,
+    signs,
+)
 from permlearn.io._options import Options
 from permlearn.io._table.cells import fold
 from permlearn.io._table.columns import Column, Heading, Table, name_list, without
@@ -47,7 +54,7 @@ def from_long(table: Table, chosen: Reading, options: Options) -> Parsed:
     codes, names = _read_items(table, chosen, rows)
     used = {column.heading for column in (chosen.item, value, chosen.status) if column}
     others = [column for column in table.columns if column.heading not in used]
-    varying = [c for c in without(others, *chosen.ids) if not is_constant_within(c.labels, rows)]
+    varying = [c for c in without(others, *chosen.ids) if not is_constant_within(_label(c), rows)]
     rankings = replace(table, columns=without(others, *varying)).take(first)
     if is_measured:
         _refuse_varying_directions(varying, chosen)
@@ -55,6 +62,7 @@ def from_long(table: Table, chosen: Reading, options: Options) -> Parsed:
     values, failed = _read_values(table, chosen)
     direction = _find_direction(rankings, chosen, options, rows, values)
     values = values * np.broadcast_to(signs(direction), len(first))[rows]
+    values, failed = fail_infinite(table, [value], values, failed)
     parsed = tabulate(
         table,
         Mentions(rows, codes, np.arange(len(table)), names),
@@ -73,6 +81,13 @@ def from_long(table: Table, chosen: Reading, options: Options) -> Parsed:
 
 def _is_measured(value: Column) -> bool:
     return not (words.names_positions(value.words) or is_choice(value))
+
+
+def _label(column: Column) -> Array:
+    """A number for each value. Two spellings of one direction are one value."""
+    if states_directions(column):
+        return pd.factorize(read_directions(column), use_na_sentinel=False)[0]
+    return column.labels
 
 
 def _refuse_varying_directions(varying: list[Column], chosen: Reading) -> None:
@@ -142,7 +157,8 @@ def _read_values(table: Table, chosen: Reading) -> tuple[Array, Array]:
     """Each line's number, and whether it is a failure instead."""
     [value] = chosen.columns
     parsed = read_marks(value) if is_choice(value) else value.results
-    values, failed = (own[:, 0] for own in read_results(table, [value], [parsed]))
+    results = read_results(table, [value], [parsed], are_measured=_is_measured(value))
+    values, failed = (own[:, 0] for own in results)
     if chosen.status:
         status = read_status(chosen.status)
         values = np.where(status.absent | status.failed, np.nan, values)

@@ -11,7 +11,13 @@ from permlearn.io._detect.reading import Reading
 from permlearn.io._detect.words import marked_direction
 from permlearn.io._layouts.mentions import Mentions, Parsed, tabulate
 from permlearn.io._layouts.orders import split_ties
-from permlearn.io._layouts.results import forget_failures, put_last, read_results, signs
+from permlearn.io._layouts.results import (
+    fail_infinite,
+    forget_failures,
+    put_last,
+    read_results,
+    signs,
+)
 from permlearn.io._options import Options
 from permlearn.io._table.columns import Column, Heading, Table
 
@@ -38,12 +44,19 @@ def _from_lists(table: Table, columns: list[Column]) -> Parsed:
 def _from_numbers(table: Table, item: Column, chosen: Reading) -> Parsed:
     tasks = chosen.columns
     table.refuse(item, item.texts == "", "names no item.", "Fill it in.")
-    results, failures = read_results(table, tasks, (column.results for column in tasks))
+    results, failures = read_results(
+        table,
+        tasks,
+        (column.results for column in tasks),
+        are_measured=chosen.higher_is_better is not None,
+    )
     values = results.T.astype(np.float64)
     failed = failures.T
     if chosen.higher_is_better is not None:
         factors = np.broadcast_to(signs(chosen.higher_is_better), len(tasks))
-        values *= factors[:, None]
+        results, failures = fail_infinite(table, tasks, values.T * factors, failures)
+        values = results.T
+        failed = failures.T
         lower = [column.name for column, sign in zip(tasks, factors, strict=True) if sign > 0]
         if marked := [name for name in lower if marked_direction(name) is False]:
             table.note(f"Lower is better in {listing(marked)}, as marked.")
