@@ -4,7 +4,7 @@ theme: readthedocs
 nav:
   - index.md
   - conventions.md
-  - Guides: [label-ranking.md, items.md, tagging.md, choosing-an-algorithm.md, explaining.md, kernels.md, consensus.md, comparing-methods.md, leaderboard.md, groups.md, effects.md, report.md, models.md, mallows.md, election.md]
+  - Guides: [label-ranking.md, items.md, tagging.md, choosing-an-algorithm.md, explaining.md, kernels.md, signatures.md, consensus.md, comparing-methods.md, leaderboard.md, groups.md, effects.md, report.md, models.md, mallows.md, election.md]
   - Reference: [formats.md, cli.md, saved-models.md, scale.md, benchmarks.md, api.md]
   - About: [papers.md, architecture.md]
   - Appendix:
@@ -15,6 +15,7 @@ nav:
       - results/tags.md
       - results/outcomes.md
       - results/rank-inputs.md
+      - results/genes.md
       - results/kernels.md
       - results/ordering.md
       - results/leaderboard.md
