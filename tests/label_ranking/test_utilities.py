@@ -222,3 +222,10 @@ def test_rows_without_any_tag(rng, regressor, n_tags):
         chances = ranker.fit(X, SparseRankings.from_labels(tags)).predict_first(X)
         assert np.allclose(chances, 1 / 50) == (n_tags == 0)
         assert n_tags == 0 or chances.mean(axis=0).argmax() == 7
+
+
+@pytest.mark.parametrize("as_matrix", [np.asarray, sparse.csr_array])
+def test_rows_without_any_tag_favour_no_label(rng, as_matrix):
+    X = as_matrix(rng.random((40, 300)) * (rng.random((40, 300)) < 0.05))
+    ranker = quick("auto").fit(X, SparseRankings.from_labels(np.zeros((40, 50), int)))
+    assert np.allclose(ranker.predict_first(X), 1 / 50)

@@ -1,10 +1,10 @@
-"""Weighted ridge regression with leave-one-out errors for every penalty, from one decomposition."""
+"""Weighted ridge regression with leave-one-out errors: for all penalties at once, or for one."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import cholesky, eigh, get_lapack_funcs
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import blocks, sum_threads
@@ -144,6 +144,45 @@ class RidgePath:
         return targets - residuals
 
 
+class DualFit(NamedTuple):
+    """A kernel ridge regression, with a coefficient for each row."""
+
+    coefficients: Array
+    held_out: Array  #: each row's prediction from the fit without it, or without its group
+    n_parameters: float  #: the effective number, which is the trace of the hat matrix
+
+
+def fit_dual(
+    gram: Array,
+    targets: Array,
+    weights: Array,
+    penalty: float,
+    groups: Array | None = None,
+    *,
+    overwrite: bool = False,
+) -> DualFit:
+    """The fit for one penalty, in about a tenth of the time that `RidgePath` takes for all.
+
+    It works in the precision of ``gram``.
+    """
+    noise = penalty / np.maximum(weights, 1e-30)
+    system = gram if overwrite else gram.copy()
+    system.flat[:: len(system) + 1] += noise
+    factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
+    root = get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0]
+
+    # The system's inverse is root' root. Leaving out some rows gives them residuals that are their
+    # coefficients, divided by their block of that inverse.
+    coefficients = root.T @ (root @ targets.astype(gram.dtype))
+    diagonal = np.einsum("ij,ij->j", root, root)
+    residuals = coefficients / diagonal[:, None]
+    for rows in [] if groups is None else _rows_by_size(groups, np.arange(len(groups))):
+        if rows.shape[1] > 1:
+            columns = root.T[rows]
+            residuals[rows] = np.linalg.solve(columns @ columns.mT, coefficients[rows])
+    return DualFit(coefficients, targets - residuals, float(len(gram) - noise @ diagonal))
+
+
 def _rows_by_size(groups: Array, rows: Array) -> list[Array]:
     """These rows in tables, one for each size of group, with one line for each group."""
     rows = rows[np.argsort(groups[rows], kind="stable")]
@@ -158,13 +197,15 @@ def whitening(gram: Array) -> Array:
     return vectors[:, kept] / np.sqrt(spectrum[kept])
 
 
-def local_search(error_at: Callable[[int], float], start: int, low: int, high: int) -> int:
-    """Walk from ``start`` to a whole number whose error is no worse than its neighbours'."""
+def local_search(
+    error_at: Callable[[int], float], start: int, low: int, high: int, least_gain: float = 0.0
+) -> int:
+    """Walk from ``start`` to a whole number whose neighbours gain no more than ``least_gain``."""
     errors = {start: error_at(start)}
     best = start
     for step in (1, -1):
         while low <= best + step <= high and best + step not in errors:
             errors[best + step] = error_at(best + step)
-            if errors[best + step] < errors[best]:
+            if errors[best + step] < errors[best] - least_gain:
                 best += step
     return best

@@ -10,6 +10,8 @@ from scipy import sparse
 from permlearn._runtime.arrays import Array
 from permlearn.rankings import N_PERIODS, Observations, group_rows
 
+MOST_CROSS_VALIDATED = 4000
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -44,6 +46,15 @@ class Rows:
     def is_masked(self) -> bool:
         """Whether each target has weights of its own, because some are unobserved."""
         return self.weights.shape[1] > 1
+
+    @cached_property
+    def runs(self) -> list[Array]:
+        """The sets of targets that share their row weights, and so can be fitted together."""
+        if not self.is_masked:
+            return [np.arange(self.targets.shape[1])]
+        run_of_target = group_rows(np.ascontiguousarray(self.weights.T))[1]
+        order = np.argsort(run_of_target, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(run_of_target[order])) + 1)
 
     @cached_property
     def mean(self) -> Array:
@@ -108,13 +119,16 @@ def whole_groups(count: int, groups: Array | None) -> int:
     return int(starts[np.searchsorted(starts[:-1], count)])
 
 
-def make_folds(n_rows: int, n_folds: int = 5, groups: Array | None = None) -> list[Array]:
-    """The held-out rows of each fold: all rows in turn, or for many rows one tenth of them.
+def make_folds(
+    n_rows: int, n_folds: int = 5, groups: Array | None = None, most: int = MOST_CROSS_VALIDATED
+) -> list[Array]:
+    """The held-out rows of each fold: all rows in turn, or past ``most`` rows about a tenth.
 
     ``groups`` are those of merged rows, two or more, and no fold splits one.
     """
-    if n_rows > 4000:
-        return [np.arange(whole_groups(min(n_rows // 10, 10_000), groups))]
+    if n_rows > most:
+        n_held = max(min(n_rows // 10, 10_000), min(n_rows // 5, 200))
+        return [np.arange(whole_groups(n_held, groups))]
     even = np.array_split(np.arange(n_rows), min(n_folds, n_rows))
     cuts = {whole_groups(int(fold[0]), groups) for fold in even[1:]}
     return np.split(np.arange(n_rows), sorted(cuts))

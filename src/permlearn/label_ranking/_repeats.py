@@ -29,6 +29,8 @@ from permlearn.label_ranking.learners.log_odds import PairSample, fit_slopes
 from permlearn.label_ranking.learners.task import Split, Task
 
 _N_FOLDS = 4
+# A smaller gain than this in the voters' log-likelihood is no reason to search on.
+_LEAST_GAIN = 0.5
 # The lists of the inputs that get utilities of their own, times the items, stay within this.
 _MOST_CELLS = 2**22
 # Inputs with one voter are worth fitting too, once this share of the inputs have several.
@@ -127,7 +129,8 @@ def _shrink_utilities(
     splits = [Split(with_voters(n_voters - held), with_voters(held)) for held in dealt]
     centre = np.vstack([prior, np.zeros(task.n_items)]).astype(np.float32)
     solve = partial(fit_linear, effort=task.effort, n_jobs=task.n_jobs, centre=centre)
-    penalty, fits = tune_penalty(splits, solve, centre, task.n_jobs)
+    least_gain = _LEAST_GAIN * float(np.average(weight_of_voter, weights=n_voters))
+    penalty, fits = tune_penalty(splits, solve, centre, task.n_jobs, least_gain)
     fitted = solve(with_voters(n_voters), penalty, np.mean(fits, axis=0))
 
     # The held-out voters say how much these utilities overstate the log-odds.

@@ -1,6 +1,7 @@
 """The learners by name, and which of them take part in a task."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -49,6 +50,8 @@ _MOST_PAIRS = 2**22
 _FREE_PAIRS = 200
 _MOST_POSITIONS = 2**20
 _FREE_POSITIONS = 32
+# Past this many tagged documents, medium effort holds out one fold.
+_MANY_DOCUMENTS = 500
 
 
 def default_regressors(task: Task) -> dict[str, Learner]:
@@ -73,8 +76,9 @@ def default_listwise(task: Task) -> dict[str, Learner]:
         "listwise linear": ListwiseLinear(),
         "listwise neural": ListwiseNetwork(),
     }
-    # Beside the ridge, the linear model adds too little to be worth much of its budget.
-    if members["sparse ridge"].cost(task) <= 1 < 7 * members["listwise linear"].cost(task):
+    # Beside the ridge, the linear model adds little unless the rows are few, and it costs the most.
+    is_costly = len(task.folds) == 1 or 7 * members["listwise linear"].cost(task) > 1
+    if is_costly and _is_tagging(task):
         del members["listwise linear"]
     return members
 
@@ -96,6 +100,8 @@ def choose_ranker(name: str, task: Task) -> tuple[Learner, Task]:
     """
     has_listwise_form = name in LISTWISE_NAMES
     if has_listwise_form and not _suits_regressors(task):
+        if _is_tagging(task):
+            task = replace(task, most_cross_validated=int(_MANY_DOCUMENTS * task.effort))
         return Blend().of(_choose_listwise(name, task)), task
 
     # A regressor without a listwise form has nothing to share its budget with.
@@ -155,6 +161,11 @@ def _choose_listwise(name: str, task: Task) -> dict[str, Learner]:
 def _has_words(task: Task) -> bool:
     """Whether there are features that only the listwise learners read whole."""
     return sparse.issparse(task.inputs.wide)
+
+
+def _is_tagging(task: Task) -> bool:
+    """Whether the ridge takes part. It needs no folds, and one is then enough for the others."""
+    return _has_words(task) and SparseRidge().cost(task) <= 1
 
 
 def _has_short_lists(task: Task) -> bool:

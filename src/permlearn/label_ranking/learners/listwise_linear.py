@@ -78,11 +78,16 @@ class ListwiseLinear(Learner):
 
 
 def tune_penalty(
-    splits: list[Split], solve: Callable[..., Array], start: Array, n_jobs: int | None
+    splits: list[Split],
+    solve: Callable[..., Array],
+    start: Array,
+    n_jobs: int | None,
+    least_gain: float = 0.0,
 ) -> tuple[Penalty, list[Array]]:
     """The penalty with the least held-out loss, and each split's fit under it.
 
     ``solve`` takes the rows, a penalty and a start. Each trial starts from the best fits so far.
+    The search ends where a step lowers the loss by no more than ``least_gain``.
     """
     unit = _unit_penalty(splits[0].train)
     least_loss = np.inf
@@ -103,10 +108,14 @@ def tune_penalty(
             best_fits = fits
         return loss
 
-    local_search(lambda level: loss_at(Penalty(unit / 4.0**level, _INTERCEPT_PENALTY)), 0, -6, 7)
-    local_search(
-        lambda level: loss_at(best._replace(intercepts=_INTERCEPT_PENALTY * 16**level)), 0, 0, 3
-    )
+    def by_coefficients(level: int) -> float:
+        return loss_at(Penalty(unit / 4.0**level, _INTERCEPT_PENALTY))
+
+    def by_intercepts(level: int) -> float:
+        return loss_at(best._replace(intercepts=_INTERCEPT_PENALTY * 16**level))
+
+    local_search(by_coefficients, 0, -6, 7, least_gain)
+    local_search(by_intercepts, 0, 0, 3, least_gain)
     return best, best_fits
 
 

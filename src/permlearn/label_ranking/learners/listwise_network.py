@@ -4,6 +4,7 @@ A step therefore costs the same however many items there are. The items that a t
 out are stood for by those that the rest of its batch lists, and by a sample of the others.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from permlearn._choice import EntryLikelihood
 from permlearn._learning.inputs import Inputs
-from permlearn._learning.rows import Rows
+from permlearn._learning.rows import MOST_CROSS_VALIDATED, Rows
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.limits import check_array_size
 from permlearn._runtime.state import saved_as
@@ -35,6 +36,10 @@ _DECAY = 0.05
 # A rare word or item has small moments, and without this floor would take full steps.
 _FLOOR = 1e-4
 _EPOCHS = 15
+_FINAL_EPOCHS = 3
+# Few rows get more epochs than that. Words, which act nearly linearly, need fewer steps.
+_LEAST_STEPS = 240
+_LEAST_WORD_STEPS = 100
 # The share of the sparse features, and of the hidden units, that each row of a batch goes without.
 _DROPPED = 0.3
 # Training is checked this many times, and stops after this many checks without a gain.
@@ -65,10 +70,20 @@ class ListwiseNetwork(Learner):
     def fit(self, task: Task, rng: np.random.Generator) -> Array:
         n_networks = len(task.folds)
         width = 256 if n_networks == 1 else 64
+        if sparse.issparse(task.lists.X):  # Words act nearly linearly, which a unit an item can do.
+            width = min(width, 64 * math.ceil(task.n_items / 50))
         shape = task.lists.X.shape[1] + task.n_items, width * n_networks
         check_array_size(shape, "Fitting a network", "Use fewer features or items.", itemsize=20)
         jobs = zip(task.splits, rng.spawn(n_networks), strict=True)
-        trained = map_threads(lambda job: _train(*job, width, task.effort), jobs, task.n_jobs)
+        trainers = map_threads(lambda job: _train(*job, width, task.effort), jobs, task.n_jobs)
+        held_out = np.empty((task.n_checked, task.n_items), np.float32)
+        for fold, trainer in zip(task.folds, trainers, strict=True):
+            held_out[fold] = trainer.layers.utilities(task.inputs.wide[fold].astype(np.float32))
+
+        # A lone network has not seen its fold, and few rows cannot spare one.
+        if n_networks == 1 and len(task) <= MOST_CROSS_VALIDATED:
+            trainers[0].finish(task.lists)
+        trained = [trainer.layers for trainer in trainers]
 
         # Side by side, the networks are one wider network.
         joined = _Layers(*map(np.hstack, zip(*trained, strict=True)))
@@ -76,10 +91,6 @@ class ListwiseNetwork(Learner):
         self.shift_ = joined.shift
         self.last_ = joined.last / n_networks
         self.intercept_ = joined.intercept.mean(axis=1, keepdims=True)
-
-        held_out = np.empty((task.n_checked, task.n_items), np.float32)
-        for fold, layers in zip(task.folds, trained, strict=True):
-            held_out[fold] = layers.utilities(task.inputs.wide[fold].astype(np.float32))
         return held_out
 
     def predictor(self) -> Callable[[Inputs], Array]:
@@ -87,45 +98,68 @@ class ListwiseNetwork(Learner):
         return lambda inputs: layers.utilities(inputs.wide)
 
 
-def _train(split: Split, rng: np.random.Generator, width: int, effort: float) -> _Layers:
+def _train(split: Split, rng: np.random.Generator, width: int, effort: float) -> "_Trainer":
+    """A trainer whose layers are as they were when they did best on the held-out lists."""
     lists, test = split
-    # The first layer is learned in units in which a row of features has length 1.
-    length = np.float32(max(mean_squares(lists).sum(), 1e-12) ** 0.5)
-    layers = _start_layers(lists, width, length, rng)
-    moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
-    paces = (3 / length, 1, 0.3, 1)
-    decays = (_DECAY, _DECAY, _DECAY, 0)
+    trainer = _Trainer(lists, width, rng)
+    least_steps = _LEAST_WORD_STEPS if sparse.issparse(lists.X) else _LEAST_STEPS
+    n_steps = np.clip(_EPOCHS * len(lists) / trainer.batch, least_steps, 10_000)
+    n_steps = int(effort**0.5 * n_steps)
+    trainer.plan(lists, schedule(_RATE * np.clip(_LEAST_STEPS / n_steps, 1, 2), n_steps))
 
-    n_entries = max(lists.targets.lengths.mean(), 1)
-    batch = min(_BATCH, len(lists), max(16, int(2**15 / n_entries)))
-    n_steps = int(effort**0.5 * np.clip(_EPOCHS * len(lists) / batch, 240, 10_000))
-    rates = schedule(_RATE, n_steps)
-    epochs = blocks(n_steps * batch, len(lists))
-    order = np.concatenate([rng.permutation(len(lists)) for _ in epochs])
-
-    def take_step(step: int) -> None:
-        checkpoint()
-        gradients = _gradients(layers, lists[order[step * batch :][:batch]], rng)
-        for number, (rows, gradient) in enumerate(gradients):
-            rate = float(rates[step] * paces[number])
-            decay = float(rates[step] * decays[number])
-            update_rows(layers[number], moments[number], rows, gradient, rate, decay, _FLOOR)
-
-    best = layers.copy()
-    least_loss = total_loss(test, layers.utilities(test.X))
+    best = trainer.layers.copy()
+    least_loss = total_loss(test, best.utilities(test.X))
     n_misses = 0
     for steps in blocks(n_steps, n_steps / _CHECKS + 1):
-        for step in range(steps.start, steps.stop):
-            take_step(step)
-        loss = total_loss(test, layers.utilities(test.X))
+        trainer.take_steps(steps)
+        loss = total_loss(test, trainer.layers.utilities(test.X))
         n_misses += 1
         if loss < least_loss:
-            best = layers.copy()
+            best = trainer.layers.copy()
             least_loss = loss
             n_misses = 0
         if n_misses > _PATIENCE:
             break
-    return best
+    trainer.layers = best
+    return trainer
+
+
+class _Trainer:
+    """A network and the optimiser's memory of it."""
+
+    def __init__(self, lists: Rows, width: int, rng: np.random.Generator) -> None:
+        # The first layer is learned in units in which a row of features has length 1.
+        length = np.float32(max(mean_squares(lists).sum(), 1e-12) ** 0.5)
+        self.rng = rng
+        self.layers = _start_layers(lists, width, length, rng)
+        self.moments = [np.zeros((2, *layer.shape), np.float32) for layer in self.layers]
+        self.paces = (3 / length, 1, 0.3, 1)
+        n_entries = max(lists.targets.lengths.mean(), 1)
+        self.batch = min(_BATCH, len(lists), max(16, int(2**15 / n_entries)))
+
+    def plan(self, lists: Rows, rates: Array) -> None:
+        """Deal the lists into a batch for each of the learning rates."""
+        self.lists = lists
+        self.rates = rates
+        epochs = blocks(len(rates) * self.batch, len(lists))
+        self.order = np.concatenate([self.rng.permutation(len(lists)) for _ in epochs])
+
+    def take_steps(self, steps: slice) -> None:
+        decays = (_DECAY, _DECAY, _DECAY, 0)
+        for step in range(steps.start, steps.stop):
+            checkpoint()
+            batch = self.lists[self.order[step * self.batch :][: self.batch]]
+            for number, (rows, gradient) in enumerate(_gradients(self.layers, batch, self.rng)):
+                rate = float(self.rates[step] * self.paces[number])
+                decay = float(self.rates[step] * decays[number])
+                moments = self.moments[number]
+                update_rows(self.layers[number], moments, rows, gradient, rate, decay, _FLOOR)
+
+    def finish(self, lists: Rows) -> None:
+        """Go on for a few epochs with these lists, at a falling rate."""
+        n_steps = math.ceil(_FINAL_EPOCHS * len(lists) / self.batch)
+        self.plan(lists, np.linspace(_RATE, _RATE / 100, n_steps))
+        self.take_steps(slice(0, n_steps))
 
 
 def _start_layers(lists: Rows, width: int, length: Any, rng: np.random.Generator) -> _Layers:

@@ -12,7 +12,7 @@ from permlearn.rankings import SparseTable
 
 #: No prediction is scaled down further than this, so that it still gives an order.
 LEAST_SLOPE = 0.01
-_N_PAIRS = 100_000
+_N_PAIRS = 40_000
 # A list is as much evidence as one comparison for each two of its entries, up to this many.
 _MOST_COMPARISONS = 10
 

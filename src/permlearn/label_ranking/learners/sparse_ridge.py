@@ -1,14 +1,13 @@
 """Gaussian kernel ridge regression on sparse rows, of whether a list holds each item."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
 
 from permlearn._learning.inputs import Inputs
-from permlearn._learning.rows import Rows
+from permlearn._learning.ridge import fit_dual
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import Lengths, saved_as
 from permlearn._runtime.threads import blocks, checkpoint, map_threads
@@ -22,6 +21,7 @@ _FLOOR = 0.02
 # What medium effort affords: rows in an exact fit, and coefficients.
 _MOST_ROWS = 8000
 _MOST_COEFFICIENTS = 2**24
+_BLOCK_ROWS = 64
 
 
 @saved_as("part.RidgeUtilities")
@@ -47,24 +47,7 @@ class SparseRidge(Learner):
         return max(by_time, len(lists) * task.n_items / _MOST_COEFFICIENTS)
 
     def fit(self, task: Task, rng: np.random.Generator) -> Array:
-        held_out = np.empty((task.n_checked, task.n_items), np.float32)
-        for fold, split in zip(task.folds, task.splits, strict=True):
-            without_fold = SparseRidge()._solve(split.train, task.n_jobs)
-            held_out[fold] = without_fold.predictor()(task.inputs[fold])
-        self._solve(task.lists, task.n_jobs)
-        return held_out
-
-    def predictor(self) -> Callable[[Inputs], Array]:
-        kernel = self._make_kernel()
-        coef = self.coef_.astype(np.float64)
-
-        def predict(inputs: Inputs) -> Array:
-            parts = [kernel(inputs.wide[rows]) @ coef for rows in blocks(len(inputs), 512)]
-            return np.log(np.maximum(np.vstack(parts) + self.intercept_, 0) + _FLOOR)
-
-        return predict
-
-    def _solve(self, lists: Rows, n_jobs: int | None) -> Self:
+        lists = task.lists
         X = lists.X
         self.values_ = X.data
         self.features_ = X.indices.astype(np.int32)
@@ -78,28 +61,50 @@ class SparseRidge(Learner):
         targets = np.tile(-self.intercept_, (len(lists), 1))
         targets[lists.targets.entry_rows, lists.targets.indices] += 1
 
-        kernel = self._make_kernel()
+        kernel = self._make_kernel(np.float32)
         gram = np.empty((len(lists), len(lists)), np.float32)
-        map_threads(lambda at: np.copyto(gram[at], kernel(X[at])), blocks(len(lists), 256), n_jobs)
-        # However heavy a row is, single precision needs some penalty on it.
-        gram.flat[:: len(lists) + 1] += _PENALTY / np.clip(lists.weights, 1e-9, 10)
+        parts = blocks(len(lists), _BLOCK_ROWS)
+        map_threads(lambda at: np.copyto(gram[at], kernel(X[at])), parts, task.n_jobs)
         checkpoint()
-        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
-        self.coef_ = np.ascontiguousarray(cho_solve(factor, targets, check_finite=False))
-        return self
+
+        # An input is held out with all its lists, and with the rest of its group.
+        owners = np.asarray(lists.groups)
+        units = owners if task.groups is None else task.groups[owners]
+        # However heavy a row is, single precision needs some penalty on it.
+        weights = np.clip(lists.weights, 1e-9, 10)
+        fit = fit_dual(gram, targets, weights, _PENALTY, units, overwrite=True)
+        self.coef_ = np.ascontiguousarray(fit.coefficients)
+        return self._to_utilities(fit.held_out[np.searchsorted(owners, np.arange(task.n_checked))])
+
+    def predictor(self) -> Callable[[Inputs], Array]:
+        kernel = self._make_kernel(np.float64)
+        coef = self.coef_.astype(np.float64)
+
+        def predict(inputs: Inputs) -> Array:
+            parts = [kernel(inputs.wide[rows]) @ coef for rows in blocks(len(inputs), _BLOCK_ROWS)]
+            return self._to_utilities(np.vstack(parts))
+
+        return predict
+
+    def _to_utilities(self, deviations: Array) -> Array:
+        return np.log(np.maximum(deviations + self.intercept_, 0) + _FLOOR)
 
     def _centres(self) -> sparse.csr_array:
         shape = len(self.starts_) - 1, self.n_features_
         return sparse.csr_array((self.values_, self.features_, self.starts_), shape)
 
-    def _make_kernel(self) -> Callable[[Any], Array]:
-        columns = self._centres().T.tocsr().astype(np.float64)
+    def _make_kernel(self, dtype: type) -> Callable[[Any], Array]:
+        columns = self._centres().T.tocsr().astype(dtype)
         centre_norms = columns.power(2).sum(axis=0)
 
         def kernel(X: Any) -> Array:
-            norms = X.astype(np.float64).power(2).sum(axis=1)[:, None]
-            squares = norms + centre_norms - 2 * (X @ columns).toarray()
-            return np.exp(-np.minimum(self.gamma_ * squares, 15))
+            # The product is dense, and far quicker to take with the few columns of X made dense.
+            used = np.unique(X.indices)
+            block = X[:, used].astype(dtype).T.toarray(order="C")
+            squares = -2 * (columns[used].T @ block)
+            squares += centre_norms[:, None]
+            squares += np.einsum("ij,ij->j", block, block)
+            return np.exp(np.maximum(-self.gamma_ * squares, -15)).T
 
         return kernel
 

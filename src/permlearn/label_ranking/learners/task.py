@@ -13,6 +13,7 @@ from scipy import sparse
 
 from permlearn._learning.inputs import Inputs
 from permlearn._learning.rows import (
+    MOST_CROSS_VALIDATED,
     Rows,
     make_folds,
     merge_equal,
@@ -48,6 +49,7 @@ class Task:
     targets: Any = None  #: a vector for each row, with NaN where unobserved
     means: Any = None  #: `Rows` with each input's dense features and mean target
     has_pair_signs: bool = False  #: whether the targets are the signs of the pairs of items
+    most_cross_validated: int = MOST_CROSS_VALIDATED  #: of more inputs, one fold is held out
 
     @classmethod
     def merge(
@@ -101,7 +103,7 @@ class Task:
             return []
         width = self.n_items if self.means is None else self.means.targets.shape[1]
         most = whole_groups(_most_checked(width), self.groups)
-        folds = make_folds(len(self), groups=self.groups)
+        folds = make_folds(len(self), groups=self.groups, most=self.most_cross_validated)
         return [fold[fold < most] for fold in folds if fold[0] < most]
 
     @property
