@@ -13,15 +13,17 @@ from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
 from sklearn.neighbors import KNeighborsRegressor
 from twins import random_ranks
 
+from permlearn import LabelRanker, SparseRankings
 from permlearn._choice import fit_local_worths
 from permlearn._learning.inputs import Inputs
-from permlearn._learning.ridge import PENALTIES
+from permlearn._learning.ridge import PENALTIES, fit_dual, local_search
 from permlearn._learning.rows import Rows
-from permlearn.label_ranking.learners import adamw, forest, network
+from permlearn.label_ranking.learners import adamw, forest, network, scales
 from permlearn.label_ranking.learners.growth import grow_tree
 from permlearn.label_ranking.learners.neighbors import Neighbors
 from permlearn.label_ranking.learners.pair_loss import loss_gradient, pair_table
 from permlearn.label_ranking.learners.ridge import KernelRidge
+from permlearn.label_ranking.learners.sparse_ridge import SparseRidge
 from permlearn.label_ranking.learners.task import Task
 from permlearn.models import PlackettLuce
 from permlearn.rankings import check_rankings, observe
@@ -83,6 +85,84 @@ def test_masked_ridge_fits_each_target_on_its_own_rows(rng):
         assert_allclose(model.predict(as_inputs(data.X))[:, column], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("groups", [None, np.sqrt(np.arange(30)).astype(int)])
+def test_a_dual_fit_holds_out_each_row_or_group(rng, groups):
+    X, targets, weights = rng.normal(size=(30, 5)), rng.normal(size=(30, 2)), rng.random(30)
+    gram = X @ X.T
+    fit = fit_dual(gram, targets, weights, 0.7, groups)
+    units = np.arange(30) if groups is None else groups
+    for unit in np.unique(units):
+        held = units == unit
+        twin = ReferenceRidge(0.7).fit(X[~held], targets[~held], weights[~held])
+        assert_allclose(fit.held_out[held], twin.predict(X[held]))
+    assert_allclose(fit.coefficients, ReferenceRidge(0.7).fit(X, targets, weights).dual_coef_)
+    hat = gram @ np.linalg.inv(gram + np.diag(0.7 / weights))
+    assert fit.n_parameters == pytest.approx(np.trace(hat))
+
+
+def test_the_ridge_takes_heavy_rows_that_all_but_coincide(rng):
+    X = np.repeat(rng.normal(size=(20, 2)), 10, axis=0) + rng.normal(0, 1e-7, (200, 2))
+    ranks = np.where(X[:, :1] > 0, [2, 3, 1], [1, 2, 3])
+    ranker = LabelRanker(regressor="ridge").fit(X.astype("f4"), ranks, 10 ** rng.uniform(0, 9, 200))
+    assert ranker.score(X, ranks) > 0.9
+
+
+@pytest.mark.parametrize("related", ["copies", "groups"])
+def test_the_sparse_ridge_learns_nothing_from_related_rows(rng, related):
+    """The tags are noise, but each document is there three times: exactly, or nearly."""
+    words = sparse.random_array((80, 3000), density=0.01, format="csr", random_state=0)
+    rows = np.arange(80).repeat(3)
+    tags = np.eye(20, dtype=int)[rng.integers(20, size=80)][rows]
+    tags[np.arange(240), rng.integers(20, size=240)] = 1
+    X, groups = words[rows], None
+    if related == "groups":
+        X.data *= rng.uniform(0.9, 1.1, X.nnz)
+        groups = rows
+    observed = observe(SparseRankings.from_labels(tags), groups=groups)
+    inputs = Inputs(None, X, X @ rng.normal(size=(3000, 3)))
+    task = Task.merge(observed, inputs, np.ones(240, bool), 1.0, 1, rng)
+    model = SparseRidge()
+    held_out = model.fit(task, rng)
+
+    def hit_rate(utilities):
+        return tags[np.arange(240), utilities.argmax(axis=1)[task.input_of_row]].mean()
+
+    assert hit_rate(held_out) < 0.3 < 0.9 < hit_rate(model.predictor()(task.inputs))
+
+
+def test_a_search_stops_where_the_gain_is_too_small():
+    assert local_search(lambda level: 2.0**-level, 0, -5, 9) == 9
+    assert local_search(lambda level: 2.0**-level, 0, -5, 9, least_gain=0.1) == 3
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_gradient_of_the_feature_scales(rng, masked, monkeypatch):
+    real_minimize, objectives = scales.minimize, []
+
+    def spy(objective, start, **options):
+        objectives.append(objective)
+        return real_minimize(objective, start, **options)
+
+    monkeypatch.setattr(scales, "minimize", spy)
+    monkeypatch.setattr(scales, "_BLOCK_CELLS", 1000)
+    scales._learn_scales(training(rng, masked=masked), 1.0)
+    point = rng.normal(0, 0.3, 3)
+    differences = [
+        (objectives[0](point + step)[0] - objectives[0](point - step)[0]) / 0.02
+        for step in 0.01 * np.eye(3)
+    ]
+    assert_allclose(objectives[0](point)[1], differences, rtol=0.02, atol=0.05)
+
+
+@pytest.mark.parametrize(("noise", "is_short"), [(0, False), (3, True)])
+def test_only_noisy_targets_cut_the_networks_training_short(rng, noise, is_short):
+    X = rng.normal(size=(2600, 4))
+    utilities = np.sin(X @ rng.normal(size=(4, 3))) + rng.normal(0, noise, (2600, 3))
+    signs = np.sign(utilities[:, [0, 0, 1]] - utilities[:, [1, 2, 2]]).astype(np.float32)
+    task = as_task(Rows(X, signs, np.ones((2600, 1), np.float32)))
+    assert (network._choose_length(network._with_ones(X), task, rng)[0] < 1) == is_short
+
+
 def walk(nodes, thresholds, X, rows, node=0):
     """Each node of a tree, with the rows that reach it."""
     yield node, rows
@@ -114,6 +194,14 @@ def test_a_tree_predicts_the_weighted_mean_of_its_leaf(rng, leaf_size):
                 assert leaf_size > 1 or np.ptp(data.targets[rows], axis=0).max() == 0
                 expected[rows] += np.average(data.targets[rows], 0, weights[rows]) / 3
     assert_allclose(model.predict(as_inputs(X)), expected, atol=1e-5)
+
+
+def test_a_large_node_finds_a_split_that_its_sample_hides(rng):
+    X = np.zeros((5000, 1))
+    X[rng.integers(5000)] = 1
+    for _ in range(3):
+        nodes, _, _ = grow(X, X, np.ones(5000), 1, rng)
+        assert len(nodes) == 3
 
 
 def test_on_flags_each_node_takes_the_best_split(rng):

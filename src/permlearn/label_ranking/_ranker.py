@@ -310,7 +310,9 @@ class LabelRanker(RegressionRanker):
         if has_signs and observed.weights[observed.table.tied].any():
             signs = pair_signs(check_rankings(observed.table), mask_gaps=True, dtype=np.float32)
             is_tied = 1 - np.abs(signs)
-            self.tie_regressor_ = self._regress(self.regressor, observed, inputs, is_tied, rng)
+            self.tie_regressor_ = self._regress(
+                self.regressor, observed, inputs, is_tied, rng, is_minor=True
+            )
 
     def _fit_rankings(self, X: Any, observed: Observations, rng: np.random.Generator) -> Inputs:
         """Let the built-in learners have the rankings themselves, in whatever form suits each."""

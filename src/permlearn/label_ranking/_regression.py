@@ -119,10 +119,18 @@ class RegressionRanker(RankingsOutput):
         inputs: Inputs,
         targets: Array,
         rng: np.random.Generator,
+        *,
+        is_minor: bool = False,
     ) -> Any:
-        """Fit a built-in regressor, given by name, or any other. NaN targets are unobserved."""
+        """Fit a built-in regressor, given by name, or any other. NaN targets are unobserved.
+
+        Minor targets, on which no order depends, get the next lower effort.
+        """
         if isinstance(regressor, str):
             task = self._pose_targets(observed, inputs, targets, rng)
+            if is_minor:
+                lower = [effort for effort in EFFORTS.values() if effort < task.effort]
+                task = replace(task, effort=max(lower, default=task.effort))
             return fit_regressor(regressor, task, rng).for_all_inputs()
         seed = None if self.random_state is None else int(rng.integers(2**31))
         groups = observed.held_out_groups

@@ -23,6 +23,7 @@ from permlearn.label_ranking.learners.task import Task
 _LEAF_SIZES = (1, 3, 8, 20)
 _MOST_SPLIT_TARGETS = 32
 _MOST_TREE_ROWS = 50_000
+_MANY_ROWS = 2500
 
 
 @saved_as("part.Trees")
@@ -95,7 +96,9 @@ class Forest(Learner):
         def error_at(level: int) -> float:
             return means.error(grow_forest(n_trees // 3, _LEAF_SIZES[level]))
 
-        self.leaf_size_ = _LEAF_SIZES[local_search(error_at, 0, 0, len(_LEAF_SIZES) - 1)]
+        # Leaves of one row are the costliest, and many rows need them only if there is no noise.
+        first_level = int(len(X) > _MANY_ROWS)
+        self.leaf_size_ = _LEAF_SIZES[local_search(error_at, first_level, 0, len(_LEAF_SIZES) - 1)]
         return grow_forest(n_trees, self.leaf_size_)
 
     def predict(self, inputs: Inputs) -> Array:

@@ -11,6 +11,8 @@ from permlearn._runtime.compile import jit_inline, jit_reassociated
 
 # A leaf with more rows than this is pure, so that keeping more would add nothing.
 _MOST_LEAF_ROWS = 64
+# A large node compares its splits on its first so many rows, which are a random sample.
+_MOST_JUDGED_ROWS = 400
 
 
 def grow_tree(
@@ -60,13 +62,15 @@ def _grow(
     n_nodes = 1
     n_waiting = 1
     n_kept = 0
+    is_retry = False
     while n_waiting:
         n_waiting -= 1
         node = waiting[n_waiting]
         start = nodes[node, 1]
         rows = members[start : nodes[node, 2]]
         can_split = len(rows) >= 2 * leaf_size and _is_mixed(targets, rows)
-        total = _add_up(targets, weights, rows, sums[0]) if can_split else 0.0
+        judged = rows if is_retry else rows[:_MOST_JUDGED_ROWS]
+        total = _add_up(targets, weights, judged, sums[0]) if can_split else 0.0
 
         # Try a random threshold on each of some features, drawn without replacement.
         best_feature = -1
@@ -80,19 +84,26 @@ def _grow(
             pick = tried + ((state >> 40 & 0xFFFFFF) * (len(features) - tried) >> 24)
             features[tried], features[pick] = features[pick], features[tried]
             values = columns[features[tried]]
-            low, high = _value_range(values, rows)
+            low, high = _value_range(values, judged)
             if high - low <= 1e-7:
                 continue
             has_varied = True
             threshold = low + (high - low) * ((state >> 16 & 0xFFFFFF) / 2**24)
-            n_left = _part(values, threshold, rows, sides)
-            side = sides[0, :n_left] if 2 * n_left < len(rows) else sides[1, : len(rows) - n_left]
+            n_left = _part(values, threshold, judged, sides)
+            n_right = len(judged) - n_left
+            side = sides[0, :n_left] if n_left < n_right else sides[1, :n_right]
             if len(side) >= leaf_size:
                 gain = _gain(sums, total, _add_up(targets, weights, side, sums[1]))
                 if gain > best_gain:
                     best_feature = features[tried]
                     best_gain = gain
                     thresholds[node] = threshold
+
+        # If the sample shows no split that gains, the node is tried again on all its rows.
+        is_retry = can_split and best_gain <= 0 and len(judged) < len(rows)
+        if is_retry:
+            n_waiting += 1
+            continue
 
         # A leaf moves the members that it keeps up to those of the earlier leaves.
         if best_feature < 0:

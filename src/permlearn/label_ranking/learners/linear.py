@@ -20,6 +20,8 @@ from permlearn.label_ranking.learners.task import Task
 
 # On very few rows, a blend trusts the plain linear model this much more than another member.
 _TINY_PRIOR = 10.0
+# The penalty is tuned on as many folds as it takes to hold out this many inputs.
+_TUNING_ROWS = 400
 
 
 @saved_as("part.Linear")
@@ -80,21 +82,31 @@ def _tune_penalty(
     heaviest = 1.0
     if task.is_tiny:  # Chance often favours a penalty that leaves only the intercept's noise.
         heaviest = min(1, task.means.X.shape[1] / 2 / len(task))
-    solver = _Solver(design, task, training_rows)
+    sizes = np.cumsum([len(fold) for fold in task.folds])
+    n_tuned = 1 + int(np.searchsorted(sizes[:-1], _TUNING_ROWS * task.effort**0.5))
+
+    def predict(fits: Array) -> Array:
+        outputs = [design[fold] @ fit for fold, fit in zip(task.folds, fits, strict=False)]
+        return to_targets(np.concatenate(outputs), count_paired(task))
+
+    solver = _Solver(design, task, training_rows[:n_tuned])
     least_error = np.inf
     n_misses = 0
     for penalty in heaviest * 10.0 ** np.arange(0, -9, -0.75) / count_outputs(task):
         fits = solver.solve(penalty)
-        outputs = [design[fold] @ fit for fold, fit in zip(task.folds, fits, strict=True)]
-        held_out = to_targets(np.concatenate(outputs), count_paired(task))
-        error = task.means.error(held_out)
+        error = task.means.error(predict(fits))
         n_misses = 0 if error < 0.995 * least_error else n_misses + 1
         if error < least_error:
             least_error = error
-            best = penalty, held_out, np.mean(fits, axis=0)
+            best = penalty, fits
         if n_misses == 2:
             break
-    return best
+    penalty, fits = best
+    if n_tuned < len(task.folds):  # These start afresh, since the other fits have seen their rows.
+        others = _Solver(design, task, training_rows[n_tuned:])
+        others.solve(30 * penalty)
+        fits = np.concatenate([fits, others.solve(penalty)])
+    return penalty, predict(fits), np.mean(fits, axis=0)
 
 
 class _Solver:

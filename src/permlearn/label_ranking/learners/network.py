@@ -25,6 +25,13 @@ _WIDTH = 64
 _BATCH = 64
 _RATE = 0.02
 _DECAY = 0.1
+# What medium effort affords one network, and the networks of all the folds.
+_MOST_STEPS = 10_000
+_MOST_TOTAL_STEPS = 16_000
+# On this many rows, training is first tried at a sixteenth and a quarter of its length.
+_LEAST_PILOTED_ROWS = 2000
+# Four times the steps must lower the held-out error by this share, for more to be worth trying.
+_LEAST_GAIN = 0.04
 
 
 @saved_as("part.Network")
@@ -44,8 +51,10 @@ class Network(Learner):
         X = _with_ones(task.means.X)
         n_repeats = max(1, round(task.effort**0.5 * (1 if len(task.folds) > 1 else 2)))
         folds = task.folds * n_repeats
-        jobs = zip(folds, rng.spawn(len(folds)), strict=True)
-        trained = map_threads(lambda job: _train(X, task, *job), jobs, task.n_jobs)
+        rngs = rng.spawn(len(folds))
+        share, trained = _choose_length(X, task, rngs[0])
+        jobs = list(zip(folds, rngs, strict=True))[len(trained) :]
+        trained += map_threads(lambda job: _train(X, task, *job, share)[0], jobs, task.n_jobs)
         stacked = map(np.array, zip(*trained, strict=True))
         self.first_, self.second_, self.last_, self.shortcut_ = stacked
 
@@ -69,7 +78,32 @@ def _with_ones(X: Array) -> Array:
     return np.ascontiguousarray(np.column_stack([X, np.ones(len(X))]), np.float32)
 
 
-def _train(X: Array, task: Task, fold: Array, rng: np.random.Generator) -> tuple[Array, ...]:
+def _count_steps(task: Task, n_rows: int) -> int:
+    most = min(_MOST_STEPS, _MOST_TOTAL_STEPS / len(task.folds))
+    return int(task.effort**0.5 * np.clip(100 * n_rows**0.5, 400, most))
+
+
+def _choose_length(X: Array, task: Task, rng: np.random.Generator) -> tuple[float, list[tuple]]:
+    """The share of the full steps that is worth taking, and any network so trained for fold 0.
+
+    Noisy targets are learned in a fraction of the steps that exact ones go on gaining from.
+    """
+    fold = task.folds[0]
+    if len(X) - len(fold) < _LEAST_PILOTED_ROWS:
+        return 1.0, []
+    short, short_error = _train(X, task, fold, rng, 1 / 16)
+    long, long_error = _train(X, task, fold, rng, 1 / 4)
+    if short_error <= long_error:
+        return 1 / 16, [short]
+    if long_error > (1 - _LEAST_GAIN) * short_error:
+        return 1 / 4, [long]
+    return 1.0, []
+
+
+def _train(
+    X: Array, task: Task, fold: Array, rng: np.random.Generator, share: float
+) -> tuple[tuple, float]:
+    """The layers at their best on the fold, and their error there."""
     n_inputs = X.shape[1]
     n_outputs = count_outputs(task)
     shapes = [(n_inputs, _WIDTH), (_WIDTH, _WIDTH), (_WIDTH, n_outputs), (n_inputs, n_outputs)]
@@ -79,7 +113,7 @@ def _train(X: Array, task: Task, fold: Array, rng: np.random.Generator) -> tuple
 
     rows = np.setdiff1d(np.arange(len(X)), fold)
     batch = min(len(rows), _BATCH * (1 if len(rows) < 4000 else 4))
-    n_steps = int(task.effort**0.5 * np.clip(100 * len(rows) ** 0.5, 400, 10_000))
+    n_steps = int(share * _count_steps(task, len(rows)))
     rates = schedule(_RATE, n_steps)
     known = task.means.targets, task.means.weights, pair_table(count_paired(task))
     room = np.empty((batch, n_inputs), np.float32), *_make_room(batch, layers)
@@ -96,7 +130,7 @@ def _train(X: Array, task: Task, fold: Array, rng: np.random.Generator) -> tuple
         if error <= least_error:
             least_error = error
             best = tuple(layer.copy() for layer in layers)
-    return best
+    return best, least_error
 
 
 def _allocate(shapes: list[tuple[int, int]]) -> tuple[Array, tuple, tuple]:

@@ -5,8 +5,13 @@ from scipy.optimize import minimize
 
 from permlearn._learning.rows import Rows
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.threads import checkpoint, map_threads
+from permlearn._runtime.threads import blocks, checkpoint, map_threads
 from permlearn.label_ranking.learners.task import Task
+
+# What medium effort affords, over all the folds.
+_MOST_POOLED_ROWS = 6000
+# The kernel is worked on in blocks that stay in the processor's cache.
+_BLOCK_CELLS = 2**17
 
 
 def squared_distances(A: Array, B: Array) -> Array:
@@ -18,8 +23,9 @@ def squared_distances(A: Array, B: Array) -> Array:
 
 def learn_scales(task: Task) -> Array:
     """For each fold, feature scales that were learned without that fold's rows."""
-    rows = task.means.shuffled[: task.n_checked + int(8000 * task.effort**0.5)]
-    pools = [task.means[rows[~np.isin(rows, fold)]] for fold in task.folds]
+    most = int(_MOST_POOLED_ROWS * task.effort**0.5 / len(task.folds))
+    rows = task.means.shuffled
+    pools = [task.means[rows[~np.isin(rows, fold)][:most]] for fold in task.folds]
     return np.array(map_threads(lambda pool: _learn_scales(pool, task.effort), pools, task.n_jobs))
 
 
@@ -35,41 +41,60 @@ def _learn_scales(pool: Rows, effort: float) -> Array:
     groups = np.arange(len(pool)) if pool.groups is None else pool.groups
     if len(pool) < 3 or np.ptp(groups) == 0:
         return np.ones(pool.X.shape[1])
-    n_probes = min(len(pool), int((1000 if len(pool) > 3500 else 400) * effort**0.5))
+    n_probes = min(len(pool), int(np.clip(len(pool) / 6, 400 * effort**0.5, 1000 * effort**0.5)))
     # The first rows are probes, each predicted from all the rows that it is not related to.
-    related = np.flatnonzero(groups[:n_probes, None] == groups)
+    parts = blocks(n_probes, max(16, _BLOCK_CELLS / len(pool)))
+    related = [np.flatnonzero(groups[part, None] == groups) for part in parts]
     columns = slice(None, None, pool.targets.shape[1] // 64 + 1)
-    weights = np.broadcast_to(pool.weights, pool.targets.shape)[:, columns].copy()
+    weights = pool.weights[:, columns]
     centred = (pool.targets - pool.mean).astype(np.float32)[:, columns]
     sums = weights * centred
+    stacked = np.hstack([sums, weights])
     X = pool.X.astype(np.float32)
-    stacked = np.hstack([sums, weights]).T
     unit = 0.5 * float((sums * centred).sum()) / len(pool) + 1e-6
+
+    def differentiate(Z: Array, padded: Array, part: slice, hidden: Array) -> tuple[float, Array]:
+        """The error of some probes, and half its gradient in minus their squared distances."""
+        probes = Z[part]
+
+        # The kernel, relative to each probe's nearest row. So the probe's own norm drops out.
+        exponents = np.hstack([2 * probes, np.full((len(probes), 1), -1, np.float32)]) @ padded
+        exponents.put(hidden, -np.inf)
+        exponents -= exponents.max(axis=1, keepdims=True)
+        kernel = np.exp(np.maximum(exponents, -30, out=exponents), out=exponents)
+        kernel.put(hidden, 0)
+
+        totals, mass = np.hsplit(kernel @ stacked, [sums.shape[1]])
+        mass += 1e-9
+        predicted = totals / mass
+        residual = weights[part] * (predicted - centred[part])
+        error = float((residual * (predicted - centred[part])).sum(dtype=float))
+
+        by_mass = -residual * predicted / mass
+        if not pool.is_masked:
+            by_mass = by_mass.sum(axis=1, keepdims=True)
+        by_distance = np.hstack([residual / mass, by_mass]) @ stacked.T
+        by_distance *= kernel
+        return error, by_distance
 
     def objective(log_scales: Array) -> tuple[float, Array]:
         checkpoint()
         Z = X * np.exp(log_scales).astype(np.float32)
-        probes = Z[:n_probes]
-
-        # The kernel, relative to each probe's nearest row. The table is large, so work in place.
-        squares = squared_distances(probes, Z)
-        squares.put(related, np.inf)
-        np.subtract(squares.min(axis=1, keepdims=True), squares, out=squares)
-        kernel = np.exp(np.maximum(squares, -30, out=squares), out=squares)
-        kernel.put(related, 0)
-
-        mass = kernel @ weights + 1e-9
-        predicted = kernel @ sums / mass
-        residual = weights[:n_probes] * (predicted - centred[:n_probes])
-        error = float((residual * (predicted - centred[:n_probes])).sum(dtype=float))
-
-        # The chain rule, through each squared distance and then each feature's share of it.
-        by_distance = np.hstack([residual / mass, -residual * predicted / mass]) @ stacked
-        by_distance *= kernel
-        by_norms = by_distance.sum(axis=1) @ probes**2 + by_distance.sum(axis=0) @ Z**2
-        gradient = -4 * (by_norms - 2 * (probes * (by_distance @ Z)).sum(axis=0))
+        squares = Z**2
+        padded = np.vstack([Z.T, squares.sum(axis=1)])
+        error = 0.0
+        gradient = np.zeros(X.shape[1])
+        by_row = np.zeros(len(X), np.float32)
+        for part, hidden in zip(parts, related, strict=True):
+            own_error, by_distance = differentiate(Z, padded, part, hidden)
+            error += own_error
+            # The chain rule, through each feature's share of each squared distance.
+            by_row += by_distance.sum(axis=0)
+            by_row[part] += by_distance.sum(axis=1)
+            gradient += 8 * (Z[part] * (by_distance @ Z)).sum(axis=0)
+        gradient -= 4 * by_row @ squares
         uneven = log_scales - log_scales.mean()
-        return error / unit + 0.5 * uneven @ uneven, gradient / unit + uneven
+        return error / unit + float(uneven @ uneven) / 2, gradient / unit + uneven
 
     start = np.full(X.shape[1], 0.5 * np.log(10 / X.shape[1]))
     bounds = [(-8.0, 5.0)] * len(start)
