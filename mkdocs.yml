@@ -4,7 +4,7 @@ theme: readthedocs
 nav:
   - index.md
   - conventions.md
-  - Guides: [label-ranking.md, items.md, tagging.md, choosing-an-algorithm.md, explaining.md, kernels.md, signatures.md, consensus.md, comparing-methods.md, leaderboard.md, groups.md, effects.md, report.md, models.md, mallows.md, election.md]
+  - Guides: [label-ranking.md, items.md, tagging.md, choosing-an-algorithm.md, explaining.md, kernels.md, signatures.md, consensus.md, comparing-methods.md, leaderboard.md, forecasts.md, next-comparisons.md, groups.md, effects.md, report.md, models.md, mallows.md, election.md]
   - Reference: [formats.md, cli.md, saved-models.md, scale.md, benchmarks.md, api.md]
   - About: [papers.md, architecture.md]
   - Appendix:
@@ -19,6 +19,8 @@ nav:
       - results/kernels.md
       - results/ordering.md
       - results/leaderboard.md
+      - results/forecasts.md
+      - results/next-comparisons.md
       - results/validity.md
       - results/findings.md
       - results/methods.md

@@ -124,6 +124,7 @@ EXAMPLES = {
     "luce-regression": models.PlackettLuceRegression(alpha=1),
     "luce-tastes": models.PlackettLuceRegression(1, person_column="kind"),
     "ratings": models.Ratings(),
+    "ratings-drifting": models.Ratings(),
     "luce-tree": models.PlackettLuceTree(),
     "density": models.RankingDensity(),
     "kemeny-embedding": embeddings.KemenyEmbedding(time_limit=np.inf),
@@ -155,6 +156,8 @@ def fit(name):
         return model.fit(X[["kind"]], np.sin(np.outer(X["x"], range(41))).argsort().argsort() + 1)
     if name == "ranker-sparse":
         return model.fit(_as_sparse(ranks), ranks.clip(upper=2))
+    if name == "ratings-drifting":
+        return model.fit(np.repeat([[1, 2, 3], [3, 2, 1]], 20, axis=0), time=range(40))
     if name == "luce-tree":
         return model.fit(X, ranks, np.full(24, 20))
     if name.endswith("-repeats"):

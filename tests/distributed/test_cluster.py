@@ -107,6 +107,30 @@ def test_plackett_luce(client, votes, ties):
         distributed.consensus(folder)
 
 
+@pytest.mark.filterwarnings("ignore:.*in which all items tie")
+def test_a_leaderboard_of_parts_is_that_of_all_the_rows(client, votes):
+    frame, folder = votes
+    local = permlearn.leaderboard(frame[ITEMS], frame["count"])
+    pd.testing.assert_frame_equal(distributed.ratings(folder, weights="count").summary(), local)
+
+
+@pytest.mark.parametrize("columns", [[], ["neutral"], ["date"], ["judge"]])
+def test_a_leaderboard_on_a_scheduler_is_the_all_time_one(client, tmp_path, rng, columns):
+    sides = np.array(ITEMS)[rng.random((900, 5)).argsort()[:, :2]]
+    frame = pd.DataFrame(sides, columns=["home", "away"])
+    frame[["home_goals", "away_goals"]] = rng.poisson([2, 1], (900, 2))
+    others = {"neutral": rng.random(900) < 0.3, "judge": rng.integers(30, size=900)}
+    others["date"] = pd.date_range("2020-01-01", periods=900)
+    frame.assign(**{name: others[name] for name in columns}).to_csv(tmp_path / "m.csv", index=False)
+    words = ["leaderboard", str(tmp_path / "m.csv"), "--json"]
+    here, there = (
+        json.loads(CliRunner().invoke(app, words + flags, catch_exceptions=False).stdout)
+        for flags in (["--all-time"], ["--scheduler", client.scheduler.address])
+    )
+    pd.testing.assert_frame_equal(pd.DataFrame(there["items"]), pd.DataFrame(here["items"]))
+    assert there["controls"]["first side"] == pytest.approx(here["controls"]["first side"])
+
+
 def test_the_command_line(client, votes, tmp_path, rng):
     def ask(*words):
         result = CliRunner().invoke(app, [*map(str, words), "--json"], catch_exceptions=False)

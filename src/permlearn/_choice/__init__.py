@@ -23,7 +23,7 @@ from permlearn._choice.likelihood import EntryLikelihood
 from permlearn._choice.local import fit_local_worths
 from permlearn._choice.panel import Panel, normal_draws
 from permlearn._choice.prior import WEAK_PRIOR, Prior
-from permlearn._choice.solver import ChoiceFit, fit_choices, maximise
+from permlearn._choice.solver import ChoiceFit, fit_choices, maximise, solve
 from permlearn._choice.tastes import FIRST_SPREAD, MixedLogit, Tastes
 from permlearn._choice.terms import EntryEffects, ItemWorths, RowEffects, Term, Utility
 

@@ -47,7 +47,7 @@ class Design:
         chosen = [int(anchors[anchor]), int(partner)]
         while len(chosen) < size:
             gains = self._find_gains(stakes, np.array(chosen)).sum(axis=0)
-            is_apart = ~np.isin(self._labels, self._labels[chosen])
+            is_apart = ~self._find_linked(np.array(chosen))
             chosen.append(int(np.where(is_apart | ~is_apart.any(), gains, -np.inf).argmax()))
         self._expect(np.array(chosen))
         return chosen
@@ -75,14 +75,13 @@ class Design:
     def _find_cut(self, top: int) -> float:
         """The strength over which as many items are expected to rise as fall below it."""
         deviations = np.sqrt(self._variances.clip(1e-300))
-        order = np.argpartition(-self._means, top)
-        is_inside = np.isin(np.arange(len(order)), order[:top])
+        inside, outside = np.split(np.argpartition(-self._means, top), [top])
 
         def excess(cut: float) -> float:
             """The logarithm of the items expected to rise over the cut, to those that fall."""
             z = (self._means - cut) / deviations
-            rising = np.logaddexp.reduce(log_ndtr(z[~is_inside]))
-            return rising - np.logaddexp.reduce(log_ndtr(-z[is_inside]))
+            rising = np.logaddexp.reduce(log_ndtr(z[outside]))
+            return rising - np.logaddexp.reduce(log_ndtr(-z[inside]))
 
         reach = 10 * deviations.max()
         return brentq(excess, self._means.min() - reach, self._means.max() + reach, xtol=1e-4)
@@ -104,9 +103,12 @@ class Design:
         variances = self._variances[anchors, None] + self._variances
         return variances if self._covariance is None else variances - 2 * self._covariance[anchors]
 
+    def _find_linked(self, items: Array) -> Array:
+        return (self._labels[items, None] == self._labels).any(axis=0)
+
     def _expect(self, items: Array) -> None:
         """Count a ranking of these items as made. Its pairs share its weight, as in the fit."""
-        self._labels[np.isin(self._labels, self._labels[items])] = self._labels[items[0]]
+        self._labels[self._find_linked(items)] = self._labels[items[0]]
         leads = self._means[items, None] - self._means[items]
         edges = _find_information(leads) * 3 / (len(items) + 1)
         laplacian = np.diag(edges.sum(axis=1)) - edges

@@ -21,6 +21,7 @@ from permlearn._choice import (
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import warn
 from permlearn.exceptions import ApproximationWarning
+from permlearn.models._ratings.stretch import find_stretch
 from permlearn.rankings import Observations, SparseTable, count_rankers, effective_size
 
 #: An item with this many comparisons is no longer shrunken.
@@ -43,6 +44,7 @@ class Estimates(NamedTuple):
     variances: Array
     freedom: Array  #: the degrees of freedom of each variance
     covariance: Array | None  #: for few enough items; its diagonal may be less than `variances`
+    stretch: Array  #: for the items alone, as `find_stretch` gives it
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +101,11 @@ class League:
             shown = self._shrink(plain, counts, variance, loose)
         if not (shown.converged and loose.converged):
             warn("The ratings did not converge, and are only approximate.", ApproximationWarning)
+        found = replace(plain, fit=loose)
+        variances, freedom, covariance = self._find_errors(found)
         centres = _align(loose.point, shown.point, counts)
-        return Estimates(shown.point, centres, *self._find_errors(replace(plain, fit=loose)))
+        stretch = find_stretch(found, centres[:n_items], variances[:n_items])
+        return Estimates(shown.point, centres, variances, freedom, covariance, stretch)
 
     def _shrink(
         self, plain: Inference, counts: Array, variance: Array | float, near: ChoiceFit

@@ -109,6 +109,7 @@ class Ratings(BaseEstimator):
         "ratings_": "f8 N",
         "standard_errors_": "f8 N",
         "centres_": "f8 N",
+        "stretch_": "f8 N",
         "freedom_": "f8? N",
         "covariance_": ("f8 N N", None),
         "comparisons_": "f8 N",
@@ -465,6 +466,7 @@ class Ratings(BaseEstimator):
         self.ratings_ = standing.ratings
         self.centres_ = standing.centres
         self.standard_errors_ = standing.errors
+        self.stretch_ = standing.stretch
         self.freedom_ = standing.freedom
         self.covariance_ = standing.covariance
         self.comparisons_ = standing.comparisons
@@ -484,6 +486,7 @@ class Ratings(BaseEstimator):
             ratings=self.ratings_,
             centres=self.centres_,
             errors=self.standard_errors_,
+            stretch=self.stretch_,
             freedom=self.freedom_,
             covariance=self.covariance_,
             comparisons=self.comparisons_,

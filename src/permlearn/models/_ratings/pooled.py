@@ -108,6 +108,7 @@ def _with_unseen(found: Estimates, names: Array, comparisons: Array) -> Standing
         ratings=by_item(found.values, 0),
         centres=by_item(found.centres, 0),
         errors=errors,
+        stretch=by_item(found.stretch, 0),
         freedom=by_item(found.freedom, np.inf),
         covariance=covariance,
         comparisons=comparisons,

@@ -9,6 +9,7 @@ from scipy.special import stdtr
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.options import check_choice, check_number
 from permlearn.models._ratings.positions import bound_positions
+from permlearn.models._ratings.stretch import allow_for_stretch
 from permlearn.rankings import by_name, t_quantile
 
 
@@ -19,6 +20,7 @@ class Standing(NamedTuple):
     ratings: Array
     centres: Array  #: of the intervals
     errors: Array
+    stretch: Array  #: how far each centre may be too far out, which leaves the order as it is
     freedom: Array
     covariance: Array | None
     comparisons: Array
@@ -29,9 +31,10 @@ class Standing(NamedTuple):
     def tabulate(self, confidence: float, scale: str) -> tuple[pd.DataFrame, Array]:
         """The table in the order of the items, and the order in which to show its rows."""
         tail = find_tail(confidence)
-        margins = self.errors * t_quantile(self.freedom, tail)
-        lower = np.minimum(self.centres - margins, self.ratings)
-        upper = np.maximum(self.centres + margins, self.ratings)
+        centres, errors = allow_for_stretch(self.centres, self.errors, self.stretch)
+        margins = errors * t_quantile(self.freedom, tail)
+        lower = np.minimum(centres - margins, self.ratings)
+        upper = np.maximum(centres + margins, self.ratings)
         columns = rescale({"rating": self.ratings, "lower": lower, "upper": upper}, scale)
         order = by_name(self.names)
         keys = -self.ratings.round(9), ~self.is_active, self.comparisons == 0
@@ -61,10 +64,13 @@ class Standing(NamedTuple):
     def compare(self, first: int, second: int, confidence: float, scale: str) -> pd.Series:
         """A Wald test, in which a rarely seen item is not drawn towards the others."""
         variance = self.difference_variances(np.array([first]), np.array([second])).item()
-        error = np.sqrt(max(variance, 1e-300))
+        lead, error = allow_for_stretch(
+            self.centres[first] - self.centres[second],
+            np.sqrt(max(variance, 1e-300)),
+            self.stretch[first] - self.stretch[second],
+        )
         freedom = min(self.freedom[first], self.freedom[second], 1e9)
         margin = error * t_quantile(freedom, find_tail(confidence))
-        lead = self.centres[first] - self.centres[second]
         values = {
             "difference": lead,
             "std_error": error,

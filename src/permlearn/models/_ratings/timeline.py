@@ -211,6 +211,7 @@ class Timeline:
             ratings=ratings,
             centres=ratings,
             errors=np.sqrt(self.inflation_ * variances),
+            stretch=np.zeros(len(names)),
             freedom=np.full(len(names), self.freedom_),
             covariance=None,
             comparisons=states[:, COUNT].copy(),

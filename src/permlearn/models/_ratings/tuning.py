@@ -27,6 +27,7 @@ _BRIEFEST_FORM = 3
 _RECENT = 1 / 3  # Of the games.
 _DIFFERENCE = 1e-5
 _MOST_STEPS = 30
+_MANY_GAMES = 100_000
 
 
 class Tuned(NamedTuple):
@@ -156,7 +157,9 @@ class Tuner:
             return tuned.scores.sum() - precision @ (point - centre) ** 2 / 2
 
         best = start
-        enough = 0.05 + 1e-5 * self._weights.sum()
+        # A step that gains less than this is the last. Many games make a step dear.
+        total = self._weights.sum()
+        enough = 0.05 + 1e-5 * total + 1e-4 * max(min(total, len(self._weights)) - _MANY_GAMES, 0)
         for _ in range(most_steps):
             nudged = point + _DIFFERENCE * np.eye(len(point))
             slopes = np.array(map_threads(lambda near: evaluate(near).scores, nudged))
