@@ -85,6 +85,11 @@ def test_drifting_ratings_beat_pooled_ones(season):
     assert chances[:, 1].mean() == pytest.approx((later.won == 0.5).mean(), abs=0.03)
 
 
+def test_no_path_jumps_while_the_first_items_come_in(season):
+    paths = season[-1].history().query("time < 10")
+    assert paths.groupby("item").rating.agg(np.ptp).max() < 0.3
+
+
 def test_steady_strengths_get_the_pooled_answer(rng):
     games, _ = simulate(rng, walk=0)
     model, pooled = fit(games), leaderboard(pairs(games))

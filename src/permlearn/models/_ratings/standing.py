@@ -101,11 +101,15 @@ def centre_paths(
     lapses = np.searchsorted(periods, times + horizon, side="right")
     ends = np.minimum(np.searchsorted(periods, following), lapses)
 
+    # The founders count from the very start, or every path would jump as they came in one by one.
+    debuts = order[np.append(True, ~is_same)]
+    begins = starts.copy()
+    begins[debuts[times[debuts] <= periods[0] + horizon]] = 0
+
     def add_active(values: Array) -> Array:
         size = len(periods) + 1
-        return (np.bincount(starts, values, size) - np.bincount(ends, values, size)).cumsum()[
-            starts
-        ]
+        changes = np.bincount(begins, values, size) - np.bincount(ends, values, size)
+        return changes.cumsum()[starts]
 
     means, variances = strengths.T
     n_active = add_active(np.ones(len(times)))
