@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import expm
-from scipy.stats import spearmanr
+from scipy.stats import kendalltau, spearmanr
 from twins import KINDS, all_ranks, completions, expected, random_ranks, signs
 
 from permlearn import unranked_last
@@ -24,6 +24,7 @@ from permlearn.kernels import (
     SpearmanKernel,
     TopK,
     WeightedKendallKernel,
+    _banded,
     _kendall,
     _packed,
     _tiles,
@@ -52,10 +53,11 @@ def loop_gram(weights, ranks):
     return _tiles.fill_gram(plan, table, table)
 
 
-@pytest.fixture(params=["vector popcount", "adders", "counted"])
+@pytest.fixture(params=["vector popcount", "adders", "counted", "banded"])
 def path(request, monkeypatch):
     monkeypatch.setattr(_packed, "has_vector_popcount", lambda: request.param != "adders")
-    if request.param == "counted":
+    monkeypatch.setattr(_kendall, "suits_bands", lambda *_, **__: request.param == "banded")
+    if request.param in ("counted", "banded"):
         for name in ("PACKED", "PACKED_WITH_TIES", "AS_FEATURES"):
             monkeypatch.setattr(_kendall, f"_MOST_ITEMS_{name}", 0)
 
@@ -212,3 +214,35 @@ def test_diffusion_keeps_its_precision(n_items):
     cycle = (2 * math.sinh(n_items * beta / 2)) ** (n_items - 1) / math.factorial(n_items)
     value = DiffusionKernel(beta)([ranks], [np.roll(ranks, 1)])[0, 0]
     assert value == pytest.approx(cycle, rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("kind", ["full", "ties"])
+@pytest.mark.parametrize("n_items", [2, 7, 64, 203])
+def test_bands_count_as_the_definition_does(rng, kind, n_items):
+    ranks = random_ranks(rng, 37, n_items, kind)
+    features = np.sign(ranks[:, :, None] - ranks[:, None, :]).reshape(37, -1)
+    table = check_rankings(ranks)
+    plan = _banded.kendall_plan(n_items, kind == "ties")
+    assert_allclose(_tiles.fill_gram(plan, table, None), features @ features.T / 2, rtol=0)
+    assert_allclose(_tiles.fill_gram(plan, table[:3], table), features[:3] @ features.T / 2, rtol=0)
+
+
+def test_bands_hold_the_longest_rankings_that_they_take(rng):
+    n_items = _banded._MOST_ITEMS_COUNTED
+    ranks = np.vstack(
+        [np.arange(1, n_items + 1), np.arange(n_items, 0, -1), rng.permutation(n_items) + 1]
+    )
+    gram = _tiles.fill_gram(_banded.kendall_plan(n_items, False), check_rankings(ranks), None)
+    taus = [[kendalltau(a, b).statistic for a in ranks] for b in ranks]
+    assert_allclose(gram / (n_items * (n_items - 1) // 2), taus, atol=1e-14)
+
+
+@pytest.mark.parametrize("n_items", [49, 64, 65, 130])
+@pytest.mark.parametrize(("family", "join"), [(Multiplicative, np.multiply), (Additive, np.add)])
+def test_many_rows_with_weights(rng, n_items, family, join):
+    ranks = random_ranks(rng, 21, n_items).astype(int) - 1
+    u = rng.random(n_items)
+    is_ahead = ranks[:, :, None] < ranks[:, None, :]
+    features = (is_ahead * join(u[ranks][:, :, None], u[ranks][:, None, :])).reshape(21, -1)
+    gram = WeightedKendallKernel(family(u))(ranks + 1)
+    assert_allclose(gram, features @ features.T, rtol=1e-11)

@@ -7,9 +7,11 @@ from scipy.special import xlogy
 from sklearn.gaussian_process.kernels import Hyperparameter
 
 from permlearn._runtime.arrays import Array, Table
+from permlearn._runtime.intrinsics import has_vector_popcount
 from permlearn._runtime.options import check_number
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks
+from permlearn.kernels._banded import kendall_plan, suits_bands
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._counted import counted_plan
 from permlearn.kernels._packed import packed_plan
@@ -19,6 +21,7 @@ from permlearn.rankings import Rankings, count_untied_pairs, pair_signs
 # The numbers of items up to which n² methods beat n log n counting.
 _MOST_ITEMS_PACKED = 2_500
 _MOST_ITEMS_PACKED_WITH_TIES = 1_200
+_MOST_ITEMS_PACKED_BEFORE_BANDS = 700
 _MOST_ITEMS_AS_FEATURES = 250
 
 
@@ -31,8 +34,14 @@ class _PairSignKernel(RankingKernel):
         has_ties = bool(x.tied.any() or y.tied.any())
         most = _MOST_ITEMS_PACKED_WITH_TIES if has_ties else _MOST_ITEMS_PACKED
         # Packing a row costs as much as comparing it with a few dozen others.
-        if x.n_items <= min(most, 50 * min(len(x), len(y))):
+        most = min(most, 50 * min(len(x), len(y)))
+        can_band = suits_bands(x, y, weighted=False)
+        if can_band:
+            most = min(most, _MOST_ITEMS_PACKED_BEFORE_BANDS * (1 + has_vector_popcount()))
+        if x.n_items <= most:
             return packed_plan(x.n_items, max(len(x), len(y)), has_ties)
+        if can_band:
+            return kendall_plan(x.n_items, has_ties)
         return counted_plan(x.n_items)
 
     def _self_products(self, x: Rankings) -> Array:
@@ -51,7 +60,7 @@ class KendallKernel(_PairSignKernel):
 
     This is Kendall's tau, ``(nc - nd) / P`` over all P = n(n - 1)/2 pairs [1]_. Ties and gaps are
     averaged exactly over the full rankings that agree with them. Each pair of rows costs n²/128
-    word operations or n log n, whichever is less.
+    word operations, n^(4/3) vector operations or n log n, whichever is fastest.
 
     Parameters
     ----------

@@ -8,6 +8,7 @@ from permlearn._runtime.state import saved_as
 from permlearn.embeddings import item_pair_features
 from permlearn.exceptions import InputError
 from permlearn.kernels import _weighted_loops as loops
+from permlearn.kernels._banded import multiplicative_plan, suits_bands
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._chains import without_zero_tail
 from permlearn.kernels._position_kernel import PositionKernel
@@ -85,7 +86,12 @@ class WeightedKendallKernel(RankingKernel):
             return self.weights._plan(n_items, has_ties)
         for family, (kind, *most_items) in _LOOPS.items():
             if isinstance(self.weights, family) and n_items > most_items[has_ties]:
-                return _weighted_plan(self.weights._vector(n_items), kind, has_ties)
+                u = self.weights._vector(n_items)
+                # The other loop stops short of a tail of zeros, and wins where that is long.
+                is_deep = kind == loops.MULTIPLICATIVE and u[3 * n_items // 4 :].any()
+                if is_deep and not has_ties and suits_bands(x, y, weighted=True):
+                    return multiplicative_plan(u)
+                return _weighted_plan(u, kind, has_ties)
         matrices = self.weights._matrices(n_items)
         return feature_plan(lambda t: item_pair_features(t, *matrices), len(matrices) * n_items**2)
 
@@ -110,7 +116,9 @@ def _weighted_plan(u: Array, kind: int, has_ties: bool) -> Plan:
     compare = (loops.multiplicative_full, loops.additive_full, loops.average_full)[kind]
     u = u[:depth]
     plan = loop_plan(lambda table: table.spans, lambda a, b: compare(a, b, u), len(u))
-    return Plan(plan.prepare, plan.compare, plan.block_rows, 16 * n_items)
+    return Plan(
+        plan.prepare, plan.compare, plan.block_rows, 16 * n_items, uses_blas=kind == loops.ADDITIVE
+    )
 
 
 def _describe_ties(spans: Spans, u: Array, kind: int) -> tuple[Spans, Array, Array]:

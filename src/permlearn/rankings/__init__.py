@@ -51,6 +51,7 @@ from permlearn.rankings._position_weights import (
 from permlearn.rankings._positions import finite_array, position_weights
 from permlearn.rankings._positions_or_scores import find_input_kind, refuse_scores, warn_of_scores
 from permlearn.rankings._prefix import (
+    add_after,
     add_at,
     clear_table,
     count_and_mark,
