@@ -14,9 +14,11 @@ from permlearn._runtime.options import check_count
 from permlearn._runtime.state import ABSENT, Lengths, saved_as
 from permlearn.exceptions import InputError
 from permlearn.kernels import KendallKernel, MallowsKernel, RankingKernel, typical_distance
+from permlearn.rank_inputs._classifier import Classifier
 from permlearn.rank_inputs._curve import choose_top
 from permlearn.rank_inputs._kernel_ridge import MOST_TUNED, Expansion, exact_path, fit_kernel
-from permlearn.rank_inputs._supervised import Classifier, Regressor, Supervised
+from permlearn.rank_inputs._regressor import Regressor
+from permlearn.rank_inputs._supervised import Supervised
 from permlearn.rankings import Rankings
 
 

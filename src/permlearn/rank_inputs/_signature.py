@@ -15,8 +15,8 @@ from permlearn._runtime.options import check_choice, check_count
 from permlearn._runtime.state import Lengths, require, saved_as, within
 from permlearn._runtime.threads import map_threads
 from permlearn.exceptions import InputError
+from permlearn.rank_inputs._classifier import Classifier, each_class
 from permlearn.rank_inputs._pair_search import PairSearch, Rules
-from permlearn.rank_inputs._supervised import Classifier, each_class
 from permlearn.rankings import Rankings, Sampling, deal_folds
 
 # The sizes that cross-validation compares.

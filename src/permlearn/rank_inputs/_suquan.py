@@ -15,7 +15,8 @@ from permlearn._runtime.compile import jit, jit_reassociated
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import checkpoint
 from permlearn.rank_inputs._bilinear import Bilinear, Objective
-from permlearn.rank_inputs._supervised import Classifier, Regressor
+from permlearn.rank_inputs._classifier import Classifier
+from permlearn.rank_inputs._regressor import Regressor
 from permlearn.rankings import Rankings, Spans
 
 # A free quantile for each of more positions than there are rows would fit any noise.

@@ -16,9 +16,10 @@ from permlearn.embeddings import item_pair_features, position_pair_features
 from permlearn.exceptions import ApproximationWarning, InputError
 from permlearn.kernels import RankingKernel
 from permlearn.rank_inputs._bilinear import Bilinear
+from permlearn.rank_inputs._classifier import Classifier
 from permlearn.rank_inputs._curve import learn_curve, plain_kernel, weighted_kernel
 from permlearn.rank_inputs._kernel_ridge import MOST_TUNED, Expansion, fit_kernel
-from permlearn.rank_inputs._supervised import Classifier, Regressor
+from permlearn.rank_inputs._regressor import Regressor
 from permlearn.rankings import Rankings, pair_matrices
 
 # A weight for each pair of positions and of items is the default up to this many items.
