@@ -114,7 +114,7 @@ def _add_partners_ahead(
             for position in range(n_items):
                 slot = np.uint32(slots[position])
                 word = words[slot]
-                node = base + slot
+                node = base + int(slot)
                 ahead = 0
                 for _ in range(len(levels)):
                     ahead += table[np.uint64(node)]
