@@ -100,6 +100,15 @@ def test_the_machine_picks_the_kernel_that_can_see_the_signal(rng):
     assert fixed.kernel_.gamma == 0.123
 
 
+@pytest.mark.parametrize("kernel", [None, kernels.MallowsKernel()])
+def test_rows_too_few_to_show_a_signal_still_split_new_rows(rng, kernel):
+    y = np.arange(210) % 2
+    for _ in range(10):
+        X = rng.normal(size=(210, 100)) + 2 * rng.normal(size=100)
+        model = learners.RankingClassifier(kernel, input="scores").fit(X[:10], y[:10])
+        assert 0.15 < model.predict(X[10:]).mean() < 0.85
+
+
 def test_swapping_the_factors_inverts_the_ranking(rng):
     ranks = random_ranks(rng, 20, 6)
     B = np.triu(rng.normal(size=(6, 6)), 1)

@@ -99,7 +99,9 @@ def fit_kernel(
             groups=data.groups,
         )
     errors = path.errors()
-    penalty = penalty or float(PENALTIES[errors.argmin()])
+    # No eigenvalue exceeds the number of rows. A larger penalty would hardly turn the fit, only
+    # shrink it, until the intercept's rounding put every new row in one class.
+    penalty = penalty or float(min(PENALTIES[errors.argmin()], len(table)))
     coef, intercept = path.coefficients(penalty)
     answer = np.dot(back, coef), intercept + mean, path.held_out(penalty) + mean
     return KernelFit(errors.min(), kernel, solver, penalty, support, *answer)

@@ -21,6 +21,10 @@ from permlearn.rank_inputs._regressor import Regressor
 from permlearn.rank_inputs._supervised import Supervised
 from permlearn.rankings import Rankings
 
+# A narrower kernel must lower the held-out error by this share. Where few rows show no signal, the
+# narrowest would win by a hair, and then give every new row the same answer.
+_LEAST_GAIN = 2e-3
+
 
 class _KernelMachine(Supervised):
     _state = {
@@ -75,9 +79,11 @@ class _KernelMachine(Supervised):
         else:
             kendall = KendallKernel()._gram(sample.X, None)
             mallows = MallowsKernel()
-            grams = [(KendallKernel(), kendall), (mallows, _tune_gamma(mallows, kendall, sample))]
-            fits = (fit_kernel(kernel, data, self.max_support, gram) for kernel, gram in grams)
-            best = min(fits, key=lambda fit: fit.error)
+            gram = _tune_gamma(mallows, kendall, sample)
+            best = fit_kernel(KendallKernel(), data, self.max_support, kendall)
+            curved = fit_kernel(mallows, data, self.max_support, gram)
+            if curved.error < (1 - _LEAST_GAIN) * best.error:
+                best = curved
             top = None if data.X.gapped.any() else choose_top(sample, kendall)
             if top and (weighted := fit_kernel(top, data, self.max_support)).error < best.error:
                 self.for_gaps_ = best.calibrated(self, data)
@@ -121,7 +127,10 @@ def _tune_gamma(kernel: MallowsKernel, kendall: Array, data: Rows) -> Array:
     def error(level: int) -> float:
         return exact_path(np.exp(-gamma(level) * distances), data).errors().min()
 
-    kernel.set_params(gamma=gamma(local_search(error, 0, -3, 5)))
+    level = local_search(error, 0, -3, 5)
+    if error(level) > (1 - _LEAST_GAIN) * error(0):
+        level = min(level, 0)
+    kernel.set_params(gamma=gamma(level))
     return np.exp(-kernel.gamma * distances)
 
 
