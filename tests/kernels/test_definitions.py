@@ -220,6 +220,7 @@ def test_diffusion_keeps_its_precision(n_items):
 @pytest.mark.parametrize("n_items", [2, 7, 64, 203])
 def test_bands_count_as_the_definition_does(rng, kind, n_items):
     ranks = random_ranks(rng, 37, n_items, kind)
+    ranks[16:32] = random_ranks(rng, 16, n_items)  # One block of rows has no ties.
     features = np.sign(ranks[:, :, None] - ranks[:, None, :]).reshape(37, -1)
     table = check_rankings(ranks)
     plan = _banded.kendall_plan(n_items, kind == "ties")

@@ -16,7 +16,7 @@ from permlearn._runtime.compile import jit
 from permlearn._runtime.lanes import N_LANES, count_less, if_less, load, plus, store, times, zeros
 from permlearn.kernels._chains import break_ties
 from permlearn.kernels._tiles import Plan
-from permlearn.rankings import Rankings
+from permlearn.rankings import Rankings, Spans
 
 _LOWEST = -(2**15)  # Positions are held in 16 bits, counted from here.
 _MOST_ITEMS_COUNTED = 2**16
@@ -36,19 +36,28 @@ def suits_bands(x: Rankings, y: Rankings, *, weighted: bool) -> bool:
 
 
 def kendall_plan(n_items: int, has_ties: bool) -> Plan:
-    """Concordant less discordant pairs. A tie's signs are the mean of two opposite tie-breaks."""
+    """Concordant less discordant pairs.
+
+    Ties are broken by column, forwards in both rankings and then backwards in both. In the mean of
+    the two counts, a pair tied in one ranking cancels, and a pair tied in both is concordant.
+    """
     width = 4 * round(0.75 * n_items ** (1 / 3) + 1)
-    n_pairs = n_items * (n_items - 1) // 2
+    n_pairs = n_items * (n_items - 1) / 2
 
-    def prepare(table: Rankings) -> list[_Block]:
+    def prepare(table: Rankings) -> tuple[Spans, list[_Block]]:
         sides = (False, True) if table.tied.any() else (False,)
-        return [_cut(break_ties(table, backwards=side), width) for side in sides]
+        return table.spans, [_cut(break_ties(table, backwards=side), width) for side in sides]
 
-    def compare(xs: list[_Block], ys: list[_Block]) -> Array:
-        counts = [_count_concordant(x, y, width) for x in xs for y in ys]
-        return 2 * np.mean(counts, axis=0) - n_pairs
+    def compare(first: tuple[Spans, list[_Block]], second: tuple[Spans, list[_Block]]) -> Array:
+        x_spans, xs = first
+        y_spans, ys = second
+        forwards = _count_concordant(xs[0], ys[0], width)
+        if len(xs) == len(ys) == 1:
+            return 2 * forwards - n_pairs
+        backwards = _count_concordant(xs[-1], ys[-1], width)
+        return forwards + backwards - n_pairs - _count_tied_in_both(x_spans, y_spans.start)
 
-    return Plan(prepare, compare, N_LANES, 20 * n_items * (1 + has_ties))
+    return Plan(prepare, compare, N_LANES, 20 * n_items * (1 + 2 * has_ties))
 
 
 def multiplicative_plan(u: Array) -> Plan:
@@ -87,6 +96,32 @@ def _join(tile: Array, other: Array) -> Array:
 def _count_concordant(x: _Block, y: _Block, width: int) -> Array:
     tile = _count_in_bands(x.order, y.places, width) + _count_across(x.order, y.bands, width)
     return _join(tile, _count_in_bands(y.order, x.bands, width))
+
+
+@jit
+def _count_tied_in_both(x: Spans, y_start: Array) -> Array:
+    """For each tie of x, the pairs of its items that start at the same position in y."""
+    n_items = x.order.shape[1]
+    tile = np.zeros((len(x.order), len(y_start)), np.int64)
+    counts = np.zeros(n_items, np.int32)
+    for row in range(len(x.order)):
+        first = 0
+        while first < n_items:
+            tie = x.order[row, first : first + x.size[row, x.order[row, first]]]
+            first += len(tie)
+            if len(tie) == 1:
+                continue
+            for other in range(len(y_start)):
+                starts = y_start[other]
+                n_tied = 0
+                for item in tie:
+                    start = np.uint32(starts[np.uint32(item)])
+                    n_tied += counts[start]
+                    counts[start] += 1
+                for item in tie:
+                    counts[np.uint32(starts[np.uint32(item)])] = 0
+                tile[row, other] += n_tied
+    return tile
 
 
 @jit
