@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import time
 import warnings
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ import numba
 import numpy as np
 import pandas as pd
 from common import header, row, seconds
-from leaderboard import draw_sides, play
+from leaderboard import draw_sides, least_time, play, processor_time
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -274,13 +273,6 @@ def yearly(folder):
         row(sport.name, f"{len(later):,}", *losses, *(seconds(run[0]) for run in runs))
 
 
-def processor_time(function, *args, **options):
-    """Over all threads, since the other libraries use one."""
-    start = time.process_time()
-    result = function(*args, **options)
-    return time.process_time() - start, result
-
-
 def simulate(rng, n_rows, n_items=30, n_days=1000, walk=0.0, form=0.0, jump=0.0, delta=0.0):
     """Matches, and the strengths on each day. ``walk`` is the variance gained over all the days."""
     steps = rng.normal(0, np.sqrt(walk / n_days), (n_days, n_items))
@@ -310,7 +302,7 @@ def speed(folder):
 
     warm_up()
     sport = read_tennis(folder)
-    ours = min(processor_time(fit, sport.pairs)[0] for _ in range(2))
+    ours = least_time(fit, sport.pairs, repeats=2)
     theirs = processor_time(rate_by_openskill, PlackettLuce(), {}, list_events(sport))[0]
     header("Job", "Time", "Beside", "Time", "Ratio")
 

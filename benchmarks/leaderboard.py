@@ -1,11 +1,12 @@
 """Bradley-Terry against evalica, and the leaderboard's coverage, growth and memory."""
 
+import time
 import warnings
 
 import common
 import numpy as np
 import pandas as pd
-from common import best_time, header, row, seconds, timed
+from common import header, row, seconds, timed
 from scale import alone, peak_memory
 
 from permlearn import SparseRankings, leaderboard
@@ -46,20 +47,49 @@ def decided(first, second, outcome):
     return pd.Series(winners[kept]), pd.Series(losers[kept])
 
 
-def against_evalica(name, sides, repeats):
-    """From the names, as pandas holds them and as Python objects, which evalica reads faster."""
+def processor_time(function, *args, **options):
+    """Over all threads, since the other libraries use one."""
+    start = time.process_time()
+    result = function(*args, **options)
+    return time.process_time() - start, result
+
+
+def least_time(function, *args, repeats=3):
+    return min(processor_time(function, *args)[0] for _ in range(repeats))
+
+
+def hold(sides, kind):
+    """The two columns of names, in one of the forms in which users hold them."""
+    ids, names = pd.factorize(pd.concat(sides))
+    ids = ids.reshape(2, -1)
+    forms = {
+        "pandas strings": lambda: [side.astype("str") for side in sides],
+        "NumPy strings": lambda: names.to_numpy(str)[ids],
+        "shared objects": lambda: names.to_numpy(object)[ids],
+        "separate objects": lambda: names.to_numpy(str)[ids].astype(object),
+        "ids": lambda: ids,
+    }
+    return forms[kind]()
+
+
+def against_evalica(name, sides, kinds, repeats):
     import evalica
 
     def ours(winners, losers):
         return PlackettLuce().fit(SparseRankings.from_pairs(winners, losers))
 
+    def theirs(winners, losers):
+        return evalica.bradley_terry(winners, losers, outcomes, limit=10**5).scores
+
     header("Data", "Games × items", "Names", "permlearn", "evalica", "Ratio", "Largest difference")
-    outcomes, model = [evalica.Winner.X] * len(sides[0]), ours(*sides)
-    for kind in ("str", "object")[:repeats]:
-        names = [side.astype(kind) for side in sides]
-        runs = [timed(evalica.bradley_terry, *names, outcomes, limit=10**5) for _ in range(repeats)]
-        slow, fast = min(run[0] for run in runs), best_time(ours, *names, repeats=9)
-        scores = np.log(runs[0][1].scores[model.item_names_].to_numpy())
+    outcomes = [evalica.Winner.X] * len(sides[0])
+    for kind in kinds:
+        names = hold(sides, kind)
+        model = ours(*names)
+        runs = [processor_time(theirs, *names) for _ in range(repeats)]
+        slow = min(run[0] for run in runs)
+        fast = least_time(ours, *names, repeats=9)
+        scores = np.log(runs[0][1].loc[model.item_names_].to_numpy())
         difference = np.abs(scores - scores.mean() - model.log_worth_).max()
         size, ratio = f"{len(outcomes):,} × {len(scores):,}", f"{slow / fast:,.1f}×"
         row(name, size, kind, seconds(fast), seconds(slow), ratio, f"{difference:.0e}")
@@ -68,19 +98,32 @@ def against_evalica(name, sides, repeats):
 def football(folder):
     games = pd.read_csv(folder / "comparisons/football.csv").dropna()
     outcome = np.sign(games.home_score - games.away_score).to_numpy() / 2 + 0.5
-    against_evalica("football", decided(games.home_team, games.away_team, outcome), repeats=5)
+    sides = decided(games.home_team, games.away_team, outcome)
+    against_evalica("football", sides, ["pandas strings", "shared objects"], repeats=5)
 
 
 def simulated(_):
     first, second, outcome = battles(1_000_000, 200)
     names = np.array([f"model {number}" for number in range(200)], dtype=object)
-    against_evalica("simulated", decided(names[first], names[second], outcome), repeats=3)
+    kinds = ["pandas strings", "NumPy strings", "shared objects", "separate objects", "ids"]
+    against_evalica("simulated", decided(names[first], names[second], outcome), kinds, repeats=3)
 
 
 def atp(folder):
-    """evalica takes some minutes here."""
     games = pd.read_csv(folder / "comparisons/atp.csv", dtype=str)
-    against_evalica("atp", decided(games.winner_id, games.loser_id, np.ones(len(games))), repeats=1)
+    sides = decided(games.winner_id, games.loser_id, np.ones(len(games)))
+    against_evalica("atp", sides, ["shared objects", "ids"], repeats=1)
+
+
+def grades(_):
+    header("Raters × items", "Strict rankings", "Grades from 1 to 5", "Ratio")
+    rng = np.random.default_rng(0)
+    for shape in [(1000, 500), (200, 1000)]:
+        scores = pd.DataFrame(rng.normal(size=shape[1]) + rng.normal(size=shape))
+        tables = [own.rank(axis=1, method="min") for own in (scores, scores.round().clip(-2, 2))]
+        strict, graded = (least_time(leaderboard, ranks) for ranks in tables)
+        size = "{:,} × {:,}".format(*shape)
+        row(size, seconds(strict), seconds(graded), f"{graded / strict:.1f}×")
 
 
 def rate(n_rows, n_items):
@@ -159,6 +202,7 @@ if __name__ == "__main__":
             "football": football,
             "simulated": simulated,
             "atp": atp,
+            "grades": grades,
             "growth": growth,
             "coverage": coverage,
         },

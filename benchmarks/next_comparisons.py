@@ -6,8 +6,7 @@ import common
 import numpy as np
 import pandas as pd
 from common import header, row, seconds
-from forecasts import processor_time
-from leaderboard import battles, draw_sides
+from leaderboard import battles, draw_sides, processor_time
 from scipy.special import expit
 from scipy.stats import kendalltau
 

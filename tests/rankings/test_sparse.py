@@ -181,3 +181,31 @@ def test_matches_remember_their_first_side():
     table = check_sparse(games[::-1]).align([*"cdba"], 4)
     first = table.indices[table.indptr[:-1] + table.swapped]
     assert table.item_names[first].tolist() == [*"bcba"]
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda ids: ids,
+        lambda ids: ids.astype(np.uint64) + np.uint64(2**63),
+        lambda ids: -7 * ids,
+        lambda ids: ids.astype(str),
+        lambda ids: ids.astype(str).astype(object),
+        # Two objects for each name, both of which recur.
+        lambda ids: np.arange(700).repeat(2).astype(str).astype(object)[2 * ids + ids[::-1] % 2],
+    ],
+)
+def test_long_arrays_of_names_are_numbered_as_lists_are(rng, hold):
+    first = rng.integers(700, size=25_000)
+    sides = hold(first), hold((first + rng.integers(1, 700, len(first))) % 700)
+    fast = SparseRankings.from_pairs(*sides)._table
+    slow = SparseRankings.from_pairs(*(side.tolist() for side in sides))._table
+    assert fast.item_names.tolist() == slow.item_names.tolist()
+    np.testing.assert_array_equal(fast.indices, slow.indices)
+
+
+def test_a_gap_in_a_long_array_of_names_is_found():
+    first = np.array(["a", "b"], object).repeat(15_000)
+    first[20_000] = None
+    with pytest.raises(ValueError, match="first has no value in row 20000"):
+        SparseRankings.from_pairs(first, ["c"] * 30_000)

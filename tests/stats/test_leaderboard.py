@@ -4,6 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from permlearn import SparseRankings, leaderboard
+from permlearn._choice.inference import _invert
+from permlearn._runtime.threads import run_until
 from permlearn.exceptions import ApproximationWarning, DataWarning
 from permlearn.models import PlackettLuce, Ratings
 
@@ -116,3 +118,18 @@ def test_the_published_fit_of_the_baseball_season(data_dir):
     board, home = model.summary(), model.effects_.loc["first side"]
     assert_allclose([home["effect"], home["std_error"]], [0.3023, 0.1309], atol=1e-4)
     assert board.rating["Milwaukee"] - board.rating["Baltimore"] == pytest.approx(1.6196, abs=1e-4)
+
+
+@pytest.mark.parametrize("size", [5, 256, 700])
+def test_the_inverse_in_blocks_is_the_inverse(rng, size):
+    root = rng.normal(size=(size, size + 3)) * np.geomspace(1e-3, 1e3, size)[:, None]
+    matrix = root @ root.T
+    expected = np.linalg.inv(matrix)
+    scale = np.sqrt(np.outer(expected.diagonal(), expected.diagonal()))
+    np.testing.assert_allclose(_invert(matrix) / scale, expected / scale, atol=1e-7)
+
+
+def test_a_large_inverse_can_be_stopped_before_it_is_factored():
+    matrix = 2 * np.eye(1000)
+    assert run_until(lambda: matrix[0, 0] != 2, lambda: _invert(matrix)) is None
+    assert matrix[0, 0] != 2 == matrix[-1, -1]

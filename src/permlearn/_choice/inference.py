@@ -5,7 +5,7 @@ independent voters who follow the model. The sandwich, which puts the scatter of
 gradients between two such inverses, needs neither.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ _seconds = ContextVar("seconds", default=np.inf)
 def errors_within(seconds: float) -> Iterator[None]:
     """Within the block, errors are approximate if exact ones would take over half of this time.
 
-    Inverting a matrix cannot be stopped midway, so the choice is made from its size.
+    Half an inverse is of no use, so the choice is made from the matrix's size.
     """
     token = _seconds.set(seconds)
     try:
@@ -260,24 +260,37 @@ def _sum_squares(gradients: Any) -> Array:
     return np.bincount(gradients.indices, gradients.data**2, gradients.shape[1])
 
 
-def _by_columns(function: Callable[[slice], Array], n_columns: int) -> Array:
-    return np.hstack(map_threads(function, blocks(n_columns, _BLOCK_COLUMNS)))
-
-
 def _invert(matrix: Array) -> Array:
-    size = len(matrix)
-    factor = linalg.lu_factor(matrix.T, overwrite_a=True)
+    """Invert a positive definite matrix in place, by the sweep operator (Goodnight 1979).
 
-    def solve_for(columns: slice) -> Array:
-        units = np.eye(size, columns.stop - columns.start, -columns.start)
-        # LAPACK's wrapper shifts the pivots while it works, so each thread needs its own.
-        return linalg.lu_solve((factor[0], factor[1].copy()), units, check_finite=False)
+    LAPACK would factor it in one call, which Ctrl-C cannot stop. This sweeps a block of pivots at a
+    time, and works on the blocks of the lower triangle alone.
+    """
+    parts = blocks(len(matrix), _BLOCK_COLUMNS)
 
-    return _by_columns(solve_for, size)
+    def sweep(pivots: slice) -> None:
+        columns = np.vstack([matrix[pivots, : pivots.start].T, matrix[pivots.start :, pivots]])
+        factor = linalg.lu_factor(columns[pivots])
+        scaled = linalg.lu_solve(factor, columns.T, check_finite=False).T
+
+        def eliminate(rows: slice) -> None:
+            matrix[rows, : rows.stop] -= scaled[rows] @ columns[: rows.stop].T
+
+        map_threads(eliminate, [rows for rows in parts[::-1] if rows != pivots])
+        matrix[pivots, : pivots.start] = scaled[: pivots.start].T
+        matrix[pivots.start :, pivots] = scaled[pivots.start :]
+        matrix[pivots, pivots] = -linalg.lu_solve(factor, np.eye(pivots.stop - pivots.start))
+
+    for pivots in parts:
+        sweep(pivots)
+    for rows in parts:
+        matrix[: rows.start, rows] = matrix[rows, : rows.start].T
+    return np.negative(matrix, out=matrix)
 
 
 def _sandwich(bread: Array, meat: Array) -> Array:
-    return _by_columns(lambda columns: bread.T @ (meat @ bread[:, columns]), bread.shape[1])
+    parts = blocks(bread.shape[1], _BLOCK_COLUMNS)
+    return np.hstack(map_threads(lambda columns: bread.T @ (meat @ bread[:, columns]), parts))
 
 
 def _solve_singular(covariance: Array, vector: Array) -> Array:

@@ -14,15 +14,34 @@ from permlearn.exceptions import InputError
 from permlearn.rankings._frames import extract_values, to_pandas
 from permlearn.rankings._names import by_name, check_names, name_array
 from permlearn.rankings._sparse_table import SparseTable
+from permlearn.rankings._weights import group_rows, number_keys
+
+# From this many cells on, a sample of so many shows whether the same objects recur.
+_MANY_CELLS = 20_000
+_SAMPLE = 1024
 
 
 def pairs_table(first: Any, second: Any, outcome: Any, items: Any) -> SparseTable:
-    outcome = np.ones(len(first)) if outcome is None else outcome
-    _check_lengths(first=first, second=second, outcome=outcome)
+    given = {} if outcome is None else {"outcome": outcome}
+    _check_lengths(first=first, second=second, **given)
     (a, b), names = _number_items({"first": first, "second": second}, items)
     if (same := a == b).any():
         row = int(same.argmax())
         raise InputError(f"Row {row} has {names[a[row]]!r} on both sides.", "Remove that row.")
+    levels = np.tile(np.array([1, 2], np.int32), len(a))
+    swap = np.zeros(len(a), bool)
+    if outcome is not None:
+        points = _read_outcomes(outcome)
+        is_draw = points == 0.5
+        levels[1::2] -= is_draw
+        swap = (points == 0) | (is_draw & (a > b))
+        a, b = np.where(swap, b, a), np.where(swap, a, b)
+    indices = np.column_stack([a, b]).ravel()
+    indptr = np.arange(0, len(indices) + 1, 2)
+    return SparseTable(indptr, indices, levels, np.zeros(len(a), bool), names, swap)
+
+
+def _read_outcomes(outcome: Any) -> Array:
     points = np.asarray(pd.to_numeric(_column(outcome), errors="coerce"), np.float64)
     if (odd := (points != 0) & (points != 1) & (points != 0.5)).any():
         row = int(odd.argmax())
@@ -30,14 +49,7 @@ def pairs_table(first: Any, second: Any, outcome: Any, items: Any) -> SparseTabl
             f"outcome is {_column(outcome).tolist()[row]!r} in row {row}.",
             "Use 1 where the first item won, 0 where the second did, and 0.5 for a draw.",
         )
-    is_draw = points == 0.5
-    swap = (points == 0) | (is_draw & (a > b))
-    indices = np.column_stack([np.where(swap, b, a), np.where(swap, a, b)]).ravel()
-    levels = np.ones(len(indices), np.int32)
-    levels[1::2] += ~is_draw
-    indptr = 2 * np.arange(len(a) + 1)
-    tied_last = np.zeros(len(a), bool)
-    return SparseTable(indptr, indices, levels, tied_last, names, swap)
+    return points
 
 
 def long_table(ids: Any, items: Any, values: Any, higher_is_better: bool) -> SparseTable:
@@ -93,7 +105,10 @@ def labels_table(indicator: Table) -> SparseTable:
 
 
 def _check_lengths(**columns: Any) -> None:
-    lengths = {name: len(_column(column)) for name, column in columns.items()}
+    lengths = {
+        name: len(column if getattr(column, "ndim", 0) == 1 else _column(column))
+        for name, column in columns.items()
+    }
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
         raise InputError(f"The columns differ in length: {found}.", "Give each one value a row.")
@@ -106,10 +121,34 @@ def _column(values: Any) -> pd.Series:
 
 
 def _factorize(values: Any, what: str) -> tuple[Array, pd.Index]:
-    codes, distinct = pd.factorize(_column(values))
+    if repeats := _find_repeats(values):
+        first, group = repeats
+        codes, distinct = pd.factorize(_column(np.asarray(values)[first]))
+        codes = group if (codes == np.arange(len(codes))).all() else codes[group]
+    else:
+        codes, distinct = pd.factorize(_column(values), size_hint=_SAMPLE)
     if (codes < 0).any():
         raise InputError(f"{what} has no value in row {codes.argmin()}.", "Fill it in or drop it.")
     return codes, distinct
+
+
+def _find_repeats(values: Any) -> tuple[Array, Array] | None:
+    """Group the cells of a long array by their bytes, which is faster than pandas' way.
+
+    The bytes of an object are its address. So equal names may still be in different groups.
+    """
+    is_plain = type(values) in (np.ndarray, pd.Series) and isinstance(values.dtype, np.dtype)
+    if not is_plain or values.ndim != 1 or len(values) < _MANY_CELLS:
+        return None
+    if values.dtype.kind in "iu":
+        return number_keys(np.asarray(values).astype(np.int64, copy=False))
+    if values.dtype.kind == "U":
+        return group_rows(np.asarray(values)[:, None])
+    if values.dtype.kind != "O":
+        return None
+    addresses = np.frombuffer(np.ascontiguousarray(values), np.intp)
+    sample = addresses[:: len(addresses) // _SAMPLE]
+    return group_rows(addresses[:, None]) if len(pd.unique(sample)) < 0.99 * len(sample) else None
 
 
 def _number_items(
@@ -128,7 +167,8 @@ def _number_items(
     number = {name: at for at, name in enumerate(names)}
     numbers = []
     for codes, distinct in factors:
-        cells = np.array([number.get(name, -1) for name in distinct.tolist()], np.int32)[codes]
+        cells = np.array([number.get(name, -1) for name in distinct.tolist()], np.int32)
+        cells = cells.take(codes)
         if (cells < 0).any():
             at = int(cells.argmin())
             raise InputError(

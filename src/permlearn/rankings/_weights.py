@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit_if_long
+from permlearn._runtime.compile import jit, jit_if_long
 from permlearn.exceptions import InputError
 from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._table import Rankings
@@ -80,14 +80,25 @@ def find_equal_rows(table: Rankings | SparseTable) -> tuple[Array, Array]:
 
 def number_keys(keys: Array) -> tuple[Array, Array]:
     """The same for whole numbers."""
-    group = pd.factorize(keys)[0]
-    return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
+    size = len(keys)
+    if not size or keys.min() < 0 or keys.max() >= 2 * size:
+        # Without a hint, pandas makes room for all to differ, and misses the processor's cache.
+        keys = pd.factorize(keys, size_hint=1024)[0]
+    places = np.full(int(keys.max(initial=0)) + 1, size)
+    np.minimum.at(places, keys, np.arange(size))
+    first = np.sort(places[places < size])
+    places[keys[first]] = np.arange(len(first))
+    return first, places.take(keys)
 
 
 def _group_sparse(table: SparseTable) -> tuple[Array, Array]:
     if (table.lengths == 2).all() and not table.tied_last.any():  # A pair fits in one number.
-        pairs = table.indices[::2].astype(np.int64) * table.n_items + table.indices[1::2]
-        return number_keys(2 * pairs + table.levels[1::2])
+        keys = table.indices[::2].astype(np.int64)
+        keys *= table.n_items
+        keys += table.indices[1::2]
+        keys *= 2
+        keys += table.levels[1::2]
+        return number_keys(keys)
     leader = table.tied_last - 2  # What the empty rows keep.
     for rows, entries in table.by_length():
         words = table.indices[entries], table.levels[entries], table.tied_last[rows]
@@ -99,9 +110,7 @@ def _group_sparse(table: SparseTable) -> tuple[Array, Array]:
 @jit_if_long(lambda words: words.size + 2 * len(words))
 def _group_words(words: Array) -> tuple[Array, Array]:
     n_rows, width = words.shape
-    n_slots = 2
-    while n_slots < 2 * n_rows:
-        n_slots *= 2
+    n_slots = 1024  # It grows with the groups, so that a few stay in the processor's cache.
     slots = np.full(n_slots, -1, np.int64)
     first = np.empty(n_rows, np.int64)
     digests = np.empty(n_rows, np.int64)
@@ -128,4 +137,18 @@ def _group_words(words: Array) -> tuple[Array, Array]:
             digests[n_groups] = digest
             n_groups += 1
         group[row] = slots[slot]
+        if 4 * n_groups > n_slots and n_slots < 2 * n_rows:
+            n_slots *= 4
+            slots = _place_digests(digests[:n_groups], n_slots)
     return first[:n_groups], group
+
+
+@jit
+def _place_digests(digests: Array, n_slots: int) -> Array:
+    slots = np.full(n_slots, -1, np.int64)
+    for number in range(len(digests)):
+        slot = digests[number] & (n_slots - 1)
+        while slots[slot] >= 0:
+            slot = (slot + 1) & (n_slots - 1)
+        slots[slot] = number
+    return slots
