@@ -10,6 +10,8 @@ from permlearn.exceptions import DataWarning, InputError
 from permlearn.models import Ratings, evaluate_forecasts
 from permlearn.models._ratings import filter as kalman
 from permlearn.models._ratings.games import Games
+from permlearn.models._ratings.settings import Settings
+from permlearn.models._ratings.smoother import smooth
 
 
 def simulate(rng, n_rows=3000, n_items=12, walk=4.0, home=0.0, draws=0.0):
@@ -46,15 +48,14 @@ def season():
 
 def test_the_filter_and_the_smoother_are_those_of_a_gaussian_process(rng):
     """Given what each period told an item, its path is a regression with a known kernel."""
-    settings = kalman.Settings(spread=0.7, walk=0.02, form=0.3, form_time=6.0)
+    settings = Settings(spread=0.7, walk=0.02, form=0.3, form_time=6.0)
     times = np.cumsum(rng.integers(1, 5, 30)).astype(float)
     games = Games.fixtures(times, np.tile([0, 1], (30, 1)), np.zeros((30, 0)))
     games = games._replace(results=np.eye(3)[rng.choice([0, 2], 30)], counts=np.ones(30))
     start = kalman.blank_states(2), np.zeros(2)
     asked = np.zeros(30, np.int64), times
     run = kalman.filter_games(games, settings, np.zeros(0), *start, asked, keep_visits=True)
-    smoothed = np.empty((60, 2))
-    kalman.smooth_visits(run.visits, 2, smoothed)
+    smoothed = smooth(run)
 
     own = run.visits[::2]
     before, doubt_before = run.strengths.T
@@ -83,6 +84,17 @@ def test_drifting_ratings_beat_pooled_ones(season):
     assert log_loss(chances, later) < log_loss(pooled.predict_proba(later.a, later.b), later) - 0.05
     np.testing.assert_allclose(chances.sum(axis=1), 1)
     assert chances[:, 1].mean() == pytest.approx((later.won == 0.5).mean(), abs=0.03)
+
+
+def test_two_leagues_are_levelled_by_the_few_teams_that_cross(rng):
+    """Only the last games link them, so the teams that stay at home must follow their rivals."""
+    games, _ = simulate(rng, n_rows=4000, n_items=6, walk=1)
+    games[["a", "b"]] += 6 * (games[["day"]].to_numpy() % 2)
+    crossing = pd.DataFrame({"day": 500, "a": 0, "b": 6, "won": [1.0] * 29 + [0.0]})
+    before = fit(pd.concat([games, crossing.assign(won=[1.0, 0.0] * 15)])).summary().rating
+    model = fit(pd.concat([games, crossing]))
+    gains = (model.summary().rating - before).sort_index()
+    assert model.drifts_ and gains[1:6].mean() - gains[7:].mean() > 0.5
 
 
 def test_no_path_jumps_while_the_first_items_come_in(season):

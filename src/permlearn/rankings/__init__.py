@@ -100,6 +100,7 @@ from permlearn.rankings._weights import (
     effective_size,
     group_rows,
     merge_rows,
+    number_keys,
     sample_rows,
 )
 

@@ -5,8 +5,9 @@ from scipy.optimize import minimize
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.compile import jit
-from permlearn.models._ratings.filter import Settings, forecast_games
 from permlearn.models._ratings.games import Games
+from permlearn.models._ratings.outcomes import forecast_games
+from permlearn.models._ratings.settings import Settings
 
 
 def forecast_by_elo(games: Games, n_items: int, n_known: int) -> Array:

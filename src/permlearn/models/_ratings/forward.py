@@ -11,8 +11,9 @@ from permlearn._runtime.messages import option
 from permlearn._runtime.options import check_number
 from permlearn.exceptions import InputError
 from permlearn.models._ratings.elo import forecast_by_elo, log_loss
-from permlearn.models._ratings.games import hash_names, merge_games
+from permlearn.models._ratings.games import merge_games
 from permlearn.models._ratings.model import Ratings
+from permlearn.models._ratings.names import hash_names
 from permlearn.models._ratings.results import Results
 from permlearn.rankings import show_times
 

@@ -67,11 +67,6 @@ class Rows(NamedTuple):
     margins: Array  #: the winner's, or NaN
 
 
-def hash_names(names: Array) -> Array:
-    """An order of the items that follows neither their columns nor their results."""
-    return pd.util.hash_array(np.array([str(name) for name in names], object), categorize=False)
-
-
 def break_into_games(
     rows: Rows, hashes: Array, *, are_lists: bool, has_draws: bool, all_pairs: bool = False
 ) -> tuple[Games, Array]:

@@ -12,17 +12,20 @@ from sklearn.utils.validation import check_is_fitted
 from permlearn._choice import TIES
 from permlearn._runtime.arrays import Array, Table
 from permlearn._runtime.messages import option
-from permlearn._runtime.options import check_choice, listing, warn
+from permlearn._runtime.options import check_choice
 from permlearn._runtime.state import Lengths, require, saved_as
-from permlearn.exceptions import DataWarning, InputError
-from permlearn.models._ratings.controls import FIRST_SIDE, find_controls, read_fixture_controls
+from permlearn.exceptions import InputError
+from permlearn.models._ratings.controls import FIRST_SIDE, find_controls
 from permlearn.models._ratings.filter import LAST
+from permlearn.models._ratings.fixtures import read_advantages, read_sides, read_times
 from permlearn.models._ratings.games import Games
+from permlearn.models._ratings.history import trace_history
+from permlearn.models._ratings.names import as_list, find_names, number_names
 from permlearn.models._ratings.pooled import pool_ratings
 from permlearn.models._ratings.results import Results
-from permlearn.models._ratings.standing import Standing, centre_paths, find_tail, rescale
+from permlearn.models._ratings.standing import Standing
 from permlearn.models._ratings.timeline import Timeline, can_follow
-from permlearn.rankings import RankingData, name_array, read_moment, show_times, t_quantile
+from permlearn.rankings import RankingData, read_moment, show_times, t_quantile
 
 #: The names of the columns of a forecast.
 OUTCOMES = ["first_wins", "draw", "second_wins"]
@@ -227,7 +230,7 @@ class Ratings(BaseEstimator):
         if not hasattr(self, "timeline_"):
             return self.fit(ranks, None, sample_weight, None, controls, time=time, margins=margins)
         results = self._read_more(ranks, sample_weight, controls, time, margins)
-        _, names = self._number(results.observed.table.item_names)
+        _, names = number_names(self.item_names_, results.observed.table.item_names)
         estimates = self.timeline_.extend(results, names, self.control_names_.tolist())
         if estimates is not None:
             self.control_estimates_ = estimates
@@ -316,7 +319,7 @@ class Ratings(BaseEstimator):
             interval from ``lower`` to ``upper``, and the two-sided ``pvalue`` that they are equal.
         """
         standing, _ = self._stand(as_of)
-        one, other = self._find([first, second])
+        one, other = find_names(self.item_names_, [first, second])
         if one == other:
             raise InputError(f"{first!r} is on both sides.", "Name two items.")
         return standing.compare(one, other, confidence, scale)
@@ -343,25 +346,8 @@ class Ratings(BaseEstimator):
             items that were active then. If nothing drifts, each path is level.
         """
         timeline = self._require_time("history")
-        visitors, times, strengths = timeline.tracker_.smooth()
-        if self.drifts_:
-            ratings, variances = centre_paths(visitors, times, strengths, self.horizon_)
-            margins = np.sqrt(timeline.inflation_ * variances.clip(0))
-            margins *= t_quantile(timeline.freedom_, find_tail(confidence))
-            columns = {"rating": ratings, "lower": ratings - margins, "upper": ratings + margins}
-            columns = rescale(columns, scale)
-        else:
-            board, _ = self._stand(None)[0].tabulate(confidence, scale)
-            columns = {name: board[name].to_numpy()[visitors] for name in board.columns[:3]}
-        places = np.arange(len(self.item_names_))
-        if items is not None:
-            wanted = self._find(_as_list(items))
-            places = np.full(len(places), -1)
-            places[wanted] = np.arange(len(wanted))
-        rows = np.flatnonzero(places[visitors] >= 0)
-        rows = rows[np.argsort(places[visitors[rows]], kind="stable")]
-        keys = {"item": self.item_names_[visitors], "time": show_times(times, timeline.clock_)}
-        return pd.DataFrame({name: values[rows] for name, values in (keys | columns).items()})
+        wanted = None if items is None else find_names(self.item_names_, as_list(items))
+        return trace_history(timeline, self._stand(None)[0], wanted, confidence, scale)
 
     def predict_proba(
         self,
@@ -392,31 +378,10 @@ class Ratings(BaseEstimator):
             The chances that the first side wins, of a draw, and that the second side wins.
         """
         check_is_fitted(self)
-        sides = _as_list(first), _as_list(second)
-        if len(sides[0]) != len(sides[1]):
-            fault = f"first has {len(sides[0]):,} names, and second {len(sides[1]):,}."
-            raise InputError(fault, "Give each one name a match.")
-        given = name_array([*sides[0], *sides[1]], 2 * len(sides[0]))
-        if (is_blank := pd.isna(given)).any():
-            row = is_blank.argmax() % len(sides[0])
-            raise InputError(f"Row {row} lacks a side.", "Fill it in or drop it.")
-        numbers, names = self._number(given)
-        items = numbers.reshape(2, -1).T
-        if (is_same := items[:, 0] == items[:, 1]).any():
-            row = is_same.argmax()
-            raise InputError(f"Row {row} has {sides[0][row]!r} on both sides.", "Remove that row.")
-        if unknown := names[len(self.item_names_) :].tolist():
-            warn(f"No result names {listing(unknown)}: forecast as a newcomer.", DataWarning)
-
-        own = [name for name in self.control_names_ if name != FIRST_SIDE]
-        advantages = read_fixture_controls(controls, len(items), own)
-        if len(own) < len(self.control_names_):
-            at_home = 1 - read_fixture_controls(neutral, len(items), ["neutral"])
-            advantages = np.hstack([at_home, advantages])
-        times = self.timeline_.read_fixture_times(time, len(items))
-        return self.timeline_.tracker_.forecast(
-            Games.fixtures(times, items, advantages), len(names)
-        )
+        items, n_items = read_sides(first, second, self.item_names_)
+        advantages = read_advantages(controls, neutral, len(items), self.control_names_.tolist())
+        times = read_times(time, len(items), self.timeline_)
+        return self.timeline_.tracker_.forecast(Games.fixtures(times, items, advantages), n_items)
 
     def backtest(
         self,
@@ -451,7 +416,7 @@ class Ratings(BaseEstimator):
         """
         check_is_fitted(self)
         results = self._read_more(ranks, sample_weight, controls, time, margins)
-        _, names = self._number(results.observed.table.item_names)
+        _, names = number_names(self.item_names_, results.observed.table.item_names)
         fixtures, rows, chances = self.timeline_.backtest(
             results, names, self.control_names_.tolist()
         )
@@ -512,30 +477,6 @@ class Ratings(BaseEstimator):
         meaning = {"sample_weight": sample_weight, "weight_kind": self.weight_kind}
         return Results.read(ranks, controls, margins, **meaning, groups=False, time=time)
 
-    def _number(self, given: Array) -> tuple[Array, Array]:
-        """Each name's number, and the model's items followed by the new ones."""
-        n_known = len(self.item_names_)
-        numbers, names = pd.factorize(np.concatenate([self.item_names_, given], dtype=object))
-        return numbers[n_known:], self.item_names_ if len(names) == n_known else names
-
-    def _find(self, given: list[Hashable]) -> Array:
-        numbers, _ = self._number(name_array(given, len(given)))
-        if unknown := [
-            name
-            for name, at in zip(given, numbers, strict=True)
-            if not 0 <= at < len(self.item_names_)
-        ]:
-            known = listing(self.item_names_.tolist())
-            raise InputError(f"There is no item {listing(unknown)}. The items are {known}.")
-        return numbers
-
     def _check_state(self, lengths: Lengths) -> None:
         require(np.count_nonzero(self.comparisons_ > 0) > 1, "comparisons_ counts no game")
         require(len(self.timeline_.tracker_.effects_) == lengths["c"], "its controls differ")
-
-
-def _as_list(names: Any) -> list[Hashable]:
-    """One name or several, as plain Python values."""
-    if not pd.api.types.is_list_like(names):
-        names = [names]
-    return [name.item() if isinstance(name, np.generic) else name for name in names]

@@ -89,34 +89,6 @@ def centre_strengths(strengths: Array, is_active: Array) -> tuple[Array, Array]:
     return means - means[is_active].mean(), variances * (1 - 2 * is_active / n_active) + of_mean
 
 
-def centre_paths(
-    items: Array, times: Array, strengths: Array, horizon: float
-) -> tuple[Array, Array]:
-    """The same for each visit, where an item counts until its next visit or the horizon."""
-    order = np.lexsort((times, items))
-    following = np.full(len(times), np.inf)
-    is_same = np.diff(items[order]) == 0
-    following[order[:-1][is_same]] = times[order[1:][is_same]]
-    periods, starts = np.unique(times, return_inverse=True)
-    lapses = np.searchsorted(periods, times + horizon, side="right")
-    ends = np.minimum(np.searchsorted(periods, following), lapses)
-
-    # The founders count from the very start, or every path would jump as they came in one by one.
-    debuts = order[np.append(True, ~is_same)]
-    begins = starts.copy()
-    begins[debuts[times[debuts] <= periods[0] + horizon]] = 0
-
-    def add_active(values: Array) -> Array:
-        size = len(periods) + 1
-        changes = np.bincount(begins, values, size) - np.bincount(ends, values, size)
-        return changes.cumsum()[starts]
-
-    means, variances = strengths.T
-    n_active = add_active(np.ones(len(times)))
-    of_mean = add_active(variances) / n_active**2
-    return means - add_active(means) / n_active, variances * (1 - 2 / n_active) + of_mean
-
-
 def find_tail(confidence: float) -> float:
     return (1 - check_number("confidence", confidence, 0, 1, strict=True)) / 2
 

@@ -2,10 +2,8 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.optimize import brentq
 
@@ -16,21 +14,23 @@ from permlearn._runtime.options import listing, warn
 from permlearn._runtime.state import Lengths, require, saved_as
 from permlearn.exceptions import ApproximationWarning, InputError
 from permlearn.models._ratings.controls import FIRST_SIDE, choose_sides
-from permlearn.models._ratings.filter import COUNT, LAST, Settings, forecast_games
+from permlearn.models._ratings.filter import COUNT, LAST
 from permlearn.models._ratings.fit import ENOUGH, are_top_lists
 from permlearn.models._ratings.games import (
     Games,
     Rows,
     break_into_games,
-    hash_names,
     merge_games,
 )
+from permlearn.models._ratings.names import hash_names, hash_used, number_names
+from permlearn.models._ratings.outcomes import forecast_games
 from permlearn.models._ratings.pooled import Pooled, warn_of_vague
 from permlearn.models._ratings.results import Results
+from permlearn.models._ratings.settings import Settings
 from permlearn.models._ratings.standing import Standing, centre_strengths
 from permlearn.models._ratings.tracker import Tracker
 from permlearn.models._ratings.tuning import Tuned, Tuner, find_horizon
-from permlearn.rankings import Observations, read_clock, sample_rows, show_times
+from permlearn.rankings import Observations, sample_rows, show_times
 
 # Top-k lists are followed through time only if they rank at most so many entries in all.
 _MOST_LIST_CELLS = 2**22
@@ -162,7 +162,7 @@ class Timeline:
         if self.clock_ == "none":
             results = replace(results, observed=replace(results.observed, time=None))
         games = self.read_games(results, names, controls, are_later=True)[0]
-        tracker.learn(merge_games(games, _hash_used(names, games.items)), len(names))
+        tracker.learn(merge_games(games, hash_used(names, games.items)), len(names))
         self.is_filtered_ = True
         if self.clock_ == "none":
             tracker.batches_ = []
@@ -181,10 +181,10 @@ class Timeline:
         """Every pair of the rows, with its sides as they were given; its row; and its forecast."""
         table = results.observed.table
         games, origins = self.read_games(results, names, controls, are_later=True)
-        later = merge_games(games, _hash_used(names, games.items))
+        later = merge_games(games, hash_used(names, games.items))
         if table.n_ranked.max() > 2:
             games, origins = self.read_games(results, names, controls, all_pairs=True)
-        numbers = _find_numbers(table.item_names, names)
+        numbers = number_names(names, table.item_names)[0]
         if table.swapped is not None:
             first = numbers[table.indices[table.indptr[:-1] + table.swapped]]
             games = games.turn(games.items[:, 0] != first[origins])
@@ -223,17 +223,6 @@ class Timeline:
         """Which items played within the horizon before the latest of these times."""
         return last + self.horizon_ >= np.nanmax(last)
 
-    def read_fixture_times(self, time: Any, n_rows: int) -> Array:
-        """NaN stands for now."""
-        if time is None or self.clock_ == "none" or not n_rows:
-            return np.full(n_rows, np.nan)
-        times, clock = read_clock(pd.Series(time if pd.api.types.is_list_like(time) else [time]))
-        self._check_clock(clock)
-        if len(times) not in (1, n_rows):
-            fault = f"time has {len(times):,} values for {n_rows:,} rows."
-            raise InputError(fault, "Give one each, or one for all.")
-        return np.broadcast_to(times, n_rows)
-
     def _learn_ties(self, results: Results, ties: str) -> None:
         self.are_lists_ = are_top_lists(results.observed, results.are_lists)
         self.has_draws_ = ties != "unrecorded"
@@ -263,7 +252,7 @@ class Timeline:
         observed = results.observed
         times, clock = results.read_times()
         if self.clock_ != "none":
-            self._check_clock(clock)
+            self.check_clock(clock)
             if are_later and times.min() < self.tracker_.now:
                 raise InputError(
                     f"Row {times.argmin()} is of {self._show(times.min())}, and the model has "
@@ -284,10 +273,10 @@ class Timeline:
                 "Give the same " + option("controls", text="controls") + " as to fit.",
             )
         own = observed.table.item_names
-        games, origins = self._break(rows, _hash_used(own, rows.table.indices), all_pairs)
-        return games._replace(items=_find_numbers(own, names)[games.items]), origins
+        games, origins = self._break(rows, hash_used(own, rows.table.indices), all_pairs)
+        return games._replace(items=number_names(names, own)[0][games.items]), origins
 
-    def _check_clock(self, clock: str) -> None:
+    def check_clock(self, clock: str) -> None:
         if clock != self.clock_:
             raise InputError(
                 f"The model's times are {self.clock_}, and these rows have {clock}.",
@@ -307,11 +296,8 @@ class Timeline:
         """Widen every interval by as much as the forecasts' errors agree within a group."""
         n_items = observed.table.n_items
         chances = self.tracker_.forecast(pairs, n_items)
-        surprises = (pairs.results - pairs.results.sum(axis=1, keepdims=True) * chances) @ [
-            1,
-            0,
-            -1,
-        ]
+        excess = pairs.results - pairs.results.sum(axis=1, keepdims=True) * chances
+        surprises = excess[:, 0] - excess[:, 2]
         cells = np.outer(surprises, [1, -1]).ravel(), (origins.repeat(2), pairs.items.ravel())
         terms = sparse.csr_array(cells, (len(observed), n_items))
         unrelated = replace(observed, groups=None).variances(terms).sum()
@@ -355,16 +341,3 @@ def _repeats_others(controls: Array) -> bool:
 
 def _are_named(controls: list[Hashable]) -> bool:
     return not any(isinstance(name, int) for name in controls)
-
-
-def _find_numbers(own: Array, names: Array) -> Array:
-    """Where each of some names stands among all."""
-    return pd.factorize(np.concatenate([names, own], dtype=object))[0][len(names) :]
-
-
-def _hash_used(names: Array, items: Array) -> Array:
-    """`hash_names` for these items alone, so that a few rows cost little."""
-    hashes = np.zeros(len(names), np.uint64)
-    used = np.flatnonzero(np.bincount(items.ravel()))
-    hashes[used] = hash_names(names[used])
-    return hashes

@@ -13,13 +13,13 @@ from permlearn.models._ratings.filter import (
     LEVEL,
     LEVEL_VARIANCE,
     Run,
-    Settings,
     blank_states,
     filter_games,
-    forecast_games,
-    smooth_visits,
 )
 from permlearn.models._ratings.games import Games
+from permlearn.models._ratings.outcomes import forecast_games
+from permlearn.models._ratings.settings import Settings
+from permlearn.models._ratings.smoother import revise_games, smooth
 from permlearn.models._ratings.tuning import Tuned
 
 
@@ -39,10 +39,10 @@ class Tracker:
         """Take these settings, and learn from these games alone."""
         self.settings_ = np.array(tuned.settings)
         self.effects_ = tuned.effects
-        self.states_ = blank_states(n_items)
-        self.field_ = np.zeros(2)
-        self.batches_: list[Array] = []
-        self.learn(games, n_items)
+        run = self._revise(games, n_items)
+        self.states_ = run.states
+        self.field_ = run.field
+        self.batches_ = [games.pack()]
         return self
 
     def adopt(self, settings: Settings, effects: Array, strengths: Array, counts: Array) -> None:
@@ -84,7 +84,7 @@ class Tracker:
         field = self.field_
         if time < self.now:
             games = self.games
-            run = self._replay(games.take(games.times <= time), len(states))
+            run = self._revise(games.take(games.times <= time), len(states))
             states = run.states
             field = run.field
         asked = np.arange(len(states)), np.full(len(states), time)
@@ -101,7 +101,8 @@ class Tracker:
         strengths = np.empty((len(items), 2))
         if (is_past := (times <= self.now) & bool(self.batches_)).any():
             asked = items[is_past], times[is_past]
-            strengths[is_past] = self._replay(self.games, n_items, asked).strengths
+            start = blank_states(n_items), np.zeros(2)
+            strengths[is_past] = self._run(self.games, *start, asked).strengths
         asked = items[~is_past], np.where(np.isnan(times), self.now, times)[~is_past]
         strengths[~is_past] = self._run(later, self._widened(n_items), self.field_, asked).strengths
         means, variances = strengths.T
@@ -111,10 +112,8 @@ class Tracker:
 
     def smooth(self) -> tuple[Array, Array, Array]:
         """For each period of each item: the item, the time, and the strength given all games."""
-        visits = self._replay(self.games, len(self.states_), keep_visits=True).visits
-        strengths = np.empty((len(visits), 2))
-        smooth_visits(visits, len(self.states_), strengths)
-        return visits[:, ITEM].astype(np.int64), visits[:, LAST], strengths
+        run = self._revise(self.games, len(self.states_))
+        return run.visits[:, ITEM].astype(np.int64), run.visits[:, LAST], smooth(run)
 
     @property
     def _no_games(self) -> Games:
@@ -123,15 +122,8 @@ class Tracker:
     def _widened(self, n_items: int) -> Array:
         return np.vstack([self.states_, blank_states(n_items - len(self.states_))])
 
-    def _replay(
-        self,
-        games: Games,
-        n_items: int,
-        asked: tuple[Array, Array] | None = None,
-        keep_visits: bool = False,
-    ) -> Run:
-        start = blank_states(n_items), np.zeros(2)
-        return filter_games(games, self.settings, self.effects_, *start, asked, keep_visits)
+    def _revise(self, games: Games, n_items: int) -> Run:
+        return revise_games(games, self.settings, self.effects_, n_items)
 
     def _run(
         self, games: Games, states: Array, field: Array, asked: tuple[Array, Array] | None = None

@@ -7,8 +7,9 @@ import numpy as np
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import checkpoint, map_threads, serial_blas
-from permlearn.models._ratings.filter import Settings, blank_states, filter_games
+from permlearn.models._ratings.filter import blank_states, filter_games
 from permlearn.models._ratings.games import Games
+from permlearn.models._ratings.settings import Settings
 
 _STEADY = ("spread", "handicap")
 _MARGINS = ("margin", "margin_slope", "margin_noise")
