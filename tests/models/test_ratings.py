@@ -109,6 +109,31 @@ def test_steady_strengths_get_the_pooled_answer(rng):
     pd.testing.assert_frame_equal(model.summary()[pooled.columns], pooled)
 
 
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_forecasts_of_equal_items_are_nearly_even(rng, is_dated):
+    games, _ = simulate(rng, n_rows=1500, n_items=30)
+    games["won"] = rng.integers(2, size=len(games))
+    model = Ratings().fit(pairs(games), time=games.day if is_dated else None)
+    by_table = expit(model.ratings_[games.a] - model.ratings_[games.b])
+    assert model.predict_proba(games.a, games.b)[:, 0].std() < 0.5 * by_table.std()
+
+
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_a_pooled_table_goes_on_as_a_new_fit_would(rng, tmp_path, is_dated):
+    games, _ = simulate(rng, n_rows=1200, walk=0)
+    earlier, later = games[games.day < 400], games[games.day >= 400]
+    model = Ratings().fit(pairs(earlier), time=earlier.day if is_dated else None)
+    save_model(model, tmp_path / "ratings.model")
+    model = load_model(tmp_path / "ratings.model").partial_fit(pairs(later), time=later.day)
+    np.testing.assert_allclose(model.ratings_, Ratings().fit(pairs(games)).ratings_, atol=0.03)
+
+
+def test_elo_is_a_fair_baseline_for_heavy_rows(rng):
+    games, _ = simulate(rng, walk=0)
+    losses = evaluate_forecasts(pairs(games), np.full(len(games), 1000), time=games.day).log_loss
+    assert losses["elo"] < losses["base rates"] - 0.03
+
+
 def test_no_forecast_sees_its_own_day(season):
     _, later, _, model = season
     board = model.summary()

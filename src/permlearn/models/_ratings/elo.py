@@ -24,8 +24,10 @@ def forecast_by_elo(games: Games, n_items: int, n_known: int) -> Array:
 
     known = games.take(slice(n_known))
     has_draws = known.results[:, 1].any()
-    start = np.append([-2.0, -1.0], np.zeros(games.controls.shape[1]))
-    bounds = [(-12, 5)] * len(start)
+    # A step that suits single games would make the ratings swing if items play many in a period.
+    load = 2 * known.results.sum() / len(np.unique(known.times)) / n_items
+    start = np.append([-2 - np.log(max(load, 1)), -1], np.zeros(games.controls.shape[1]))
+    bounds = [(start[0] - 10, 5)] + [(-12, 5)] * (len(start) - 1)
     tuned = minimize(
         lambda at: log_loss(known, forecast(known, at)), start, bounds=bounds, tol=1e-7
     )

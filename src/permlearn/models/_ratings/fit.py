@@ -45,6 +45,7 @@ class Estimates(NamedTuple):
     freedom: Array  #: the degrees of freedom of each variance
     covariance: Array | None  #: for few enough items; its diagonal may be less than `variances`
     stretch: Array  #: for the items alone, as `find_stretch` gives it
+    curvature: Array  #: the precision that each would have if the others were known
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,8 @@ class League:
         variances, freedom, covariance = self._find_errors(found)
         centres = _align(loose.point, shown.point, counts)
         stretch = find_stretch(found, centres[:n_items], variances[:n_items])
-        return Estimates(shown.point, centres, variances, freedom, covariance, stretch)
+        curvature = loose.sums.information.diagonal() + loose.prior.precision
+        return Estimates(shown.point, centres, variances, freedom, covariance, stretch, curvature)
 
     def _shrink(
         self, plain: Inference, counts: Array, variance: Array | float, near: ChoiceFit

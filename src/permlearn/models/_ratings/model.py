@@ -182,7 +182,7 @@ class Ratings(BaseEstimator):
             is_pooled = not timeline.drifts and margins is None
         if is_pooled:
             pooled = pool_ratings(observed, found, self.ties, self.home, results.are_lists)
-            standing, control_names, estimates = pooled
+            standing, control_names, estimates, _ = pooled
             timeline.adopt(pooled, results, self.ties)
         else:
             standing = timeline.stand(names)

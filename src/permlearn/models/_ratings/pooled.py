@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from permlearn._choice import WEAK_PRIOR, Census, Choices, find_obstacle
 from permlearn._runtime.arrays import Array
@@ -17,6 +18,9 @@ from permlearn.models._ratings.fit import CONTROL_PRIOR, Estimates, League, choo
 from permlearn.models._ratings.standing import Standing
 from permlearn.rankings import Observations, SparseTable, count_rankers
 
+# The prior of the logarithm of the field's variance is normal around 0.
+_LOG_SPREAD_DEVIATION = 2.0
+
 
 class Pooled(NamedTuple):
     """Ratings that hold for all time."""
@@ -24,6 +28,7 @@ class Pooled(NamedTuple):
     standing: Standing
     control_names: list[Hashable]
     control_estimates: Array  #: a row for each: the effect, its error, and that error's freedom
+    curvature: Array  #: as in `Estimates`, for the items that have a result
 
 
 def pool_ratings(
@@ -47,7 +52,36 @@ def pool_ratings(
     # A control's variance stays near its prior's if the results cannot pin it down.
     warn_of_vague(names, found.variances[own] * CONTROL_PRIOR > 0.01)
     standing = _with_unseen(found, observed.table.item_names, comparisons)
-    return Pooled(standing, names, np.column_stack([effects, errors, found.freedom[own]]))
+    estimates = np.column_stack([effects, errors, found.freedom[own]])
+    return Pooled(standing, names, estimates, found.curvature[:n_seen])
+
+
+def shrink_to_field(pooled: Pooled) -> tuple[Array, float]:
+    """The mean and the variance of each strength by empirical Bayes, and the field's variance.
+
+    The ratings spread further than the strengths, by their errors. Forecasts from them would be too
+    sure, and among equal items worse than a coin.
+    """
+    standing = pooled.standing
+    is_seen = standing.comparisons > 0
+    centres = standing.centres[is_seen]
+    noise = 1 / pooled.curvature.clip(1e-12)
+
+    def find_middle(spread: float) -> float:
+        return float(np.average(centres, weights=1 / (spread + noise)))
+
+    def deviance(log_spread: float) -> float:
+        spread = np.exp(log_spread)
+        misfit = (centres - find_middle(spread)) ** 2 / (spread + noise)
+        return np.sum(misfit + np.log(spread + noise)) + (log_spread / _LOG_SPREAD_DEVIATION) ** 2
+
+    spread = float(np.exp(minimize_scalar(deviance, bounds=(-12, 12), options={"xatol": 0.01}).x))
+    middle = find_middle(spread)
+    strengths = np.tile([middle, spread], (len(is_seen), 1))
+    strengths[is_seen, 0] += (centres - middle) * spread / (spread + noise)
+    variances = standing.errors[is_seen] ** 2 / (1 - 1 / len(centres))
+    strengths[is_seen, 1] = 1 / (1 / spread + 1 / variances.clip(1e-12))
+    return strengths, spread
 
 
 def count_rows(observed: Observations) -> Array:

@@ -24,7 +24,7 @@ from permlearn.models._ratings.games import (
 )
 from permlearn.models._ratings.names import hash_names, hash_used, number_names
 from permlearn.models._ratings.outcomes import forecast_games
-from permlearn.models._ratings.pooled import Pooled, warn_of_vague
+from permlearn.models._ratings.pooled import Pooled, shrink_to_field, warn_of_vague
 from permlearn.models._ratings.results import Results
 from permlearn.models._ratings.settings import Settings
 from permlearn.models._ratings.standing import Standing, centre_strengths
@@ -64,6 +64,7 @@ class Timeline:
 
     _state = {
         "tracker_": Tracker,
+        "pooled_": (Tracker, None),  # Carries a pooled table on, which is not shrunken.
         "clock_": str,  # As `Results.read_times` names it.
         "horizon_": float,
         "are_lists_": bool,
@@ -77,6 +78,7 @@ class Timeline:
 
     def __init__(self) -> None:
         self.tracker_ = Tracker()
+        self.pooled_: Tracker | None = None
         self.clock_ = "none"
         self.horizon_ = self.freedom_ = self.n_tuned_ = np.inf
         self.are_lists_ = self.is_filtered_ = False
@@ -131,29 +133,33 @@ class Timeline:
         return names, estimates
 
     def adopt(self, pooled: Pooled, results: Results, ties: str) -> None:
-        """Go on from the pooled ratings, which are exact where nothing drifts."""
+        """Take the table from the pooled ratings, which are exact where nothing drifts."""
         standing = pooled.standing
         tracker = self.tracker_
-        is_seen = standing.comparisons > 0
+        counts = standing.comparisons
+        effects = pooled.control_estimates[:, 0].copy()
         if self.clock_ == "none":
             self._learn_ties(results, ties)
-            spread = np.mean(standing.ratings[is_seen] ** 2) + 0.1
+            strengths, spread = shrink_to_field(pooled)
             settings = Settings(spread, is_davidson=ties == "davidson")
-        else:
-            settings = tracker.settings
-            # The pooled fit may have dropped the first side's advantage, or kept it after all.
-            if len(tracker.effects_) != len(pooled.control_names):
-                names = standing.names
-                games = self.read_games(results, names, pooled.control_names)[0]
-                tracker.batches_ = [merge_games(games, hash_names(names)).pack()]
-        if self.has_draws_ and results.observed.table.tied.any():
-            settings = settings._replace(delta=self._match_draws(pooled, results, settings))
-        variances = standing.errors**2 / (1 - 1 / is_seen.sum())
-        is_rare = standing.comparisons < ENOUGH
-        variances[is_rare] = np.minimum(variances[is_rare], settings.spread)
+            if self.has_draws_ and results.observed.table.tied.any():
+                delta = self._match_draws(strengths[:, 0], results, settings)
+                settings = settings._replace(delta=delta)
+            tracker.adopt(settings, effects, strengths, counts, np.where(counts > 0, 0, np.nan))
+        elif len(tracker.effects_) == len(effects):
+            tracker.effects_ = effects
+        else:  # The pooled fit has dropped the first side's advantage, or kept it after all.
+            games = self.read_games(results, standing.names, pooled.control_names)[0]
+            games = merge_games(games, hash_names(standing.names))
+            tracker.restart(tracker.settings, effects, games, len(counts))
+
+        spread = np.mean(standing.ratings[counts > 0] ** 2) + 0.1
+        variances = standing.errors**2 / (1 - 1 / np.count_nonzero(counts))
+        variances[counts < ENOUGH] = np.minimum(variances[counts < ENOUGH], spread)
         strengths = np.column_stack([standing.ratings, variances.clip(1e-12)])
-        effects = pooled.control_estimates[:, 0].copy()
-        tracker.adopt(settings, effects, strengths, standing.comparisons)
+        settings = tracker.settings._replace(spread=spread)
+        last = tracker.states_[:, LAST]
+        self.pooled_ = Tracker().adopt(settings, effects, strengths, counts, last)
         self.is_filtered_ = False
 
     def extend(self, results: Results, names: Array, controls: list[Hashable]) -> Array | None:
@@ -162,10 +168,11 @@ class Timeline:
         if self.clock_ == "none":
             results = replace(results, observed=replace(results.observed, time=None))
         games = self.read_games(results, names, controls, are_later=True)[0]
-        tracker.learn(merge_games(games, hash_used(names, games.items)), len(names))
+        games = merge_games(games, hash_used(names, games.items))
+        tracker.learn(games, len(names))
+        if self.pooled_ is not None:
+            self.pooled_.learn(games, len(names))
         self.is_filtered_ = True
-        if self.clock_ == "none":
-            tracker.batches_ = []
         if tracker.states_[:, COUNT].sum() <= 2 * self.n_tuned_:
             return None
         games = tracker.games
@@ -199,7 +206,8 @@ class Timeline:
 
     def stand(self, names: Array, time: float | None = None) -> Standing:
         """The tracker's ratings at a time; by default, now."""
-        strengths, states = self.tracker_.strengths(self.tracker_.now if time is None else time)
+        tracker = self.pooled_ if time is None and self.pooled_ is not None else self.tracker_
+        strengths, states = tracker.strengths(tracker.now if time is None else time)
         if np.isnan(states[:, LAST]).all():
             first = self._show(self.tracker_.games.times[0])
             raise InputError(option("as_of") + f" is before the first result, of {first}.")
@@ -232,7 +240,9 @@ class Timeline:
         return break_into_games(rows, hashes, **options, all_pairs=all_pairs)
 
     def _restart(self, tuned: Tuned, games: Games, n_items: int) -> None:
-        self.tracker_.restart(tuned, games, n_items)
+        self.tracker_.restart(tuned.settings, tuned.effects, games, n_items)
+        if self.drifts:
+            self.pooled_ = None
         self.is_filtered_ = True
         if self.clock_ == "none":
             self.tracker_.batches_ = []
@@ -305,7 +315,7 @@ class Timeline:
         related = observed.variances(terms).sum() * (1 + 1 / self.freedom_)
         self.inflation_ = float(max(related / unrelated, 1))
 
-    def _match_draws(self, pooled: Pooled, results: Results, settings: Settings) -> float:
+    def _match_draws(self, ratings: Array, results: Results, settings: Settings) -> float:
         """The delta under which a sample of the rows would hold as many draws as it does."""
         observed = results.observed
         most = max(2 * _DRAW_PAIRS // min(int(observed.table.n_ranked.max()) ** 2, 20_000), 5)
@@ -314,7 +324,7 @@ class Timeline:
         zeros = np.zeros(len(chosen))
         rows = Rows(table, zeros, weights, weights, np.zeros((len(table.indices), 0)), zeros)
         games, _ = self._break(rows, np.arange(table.n_items, dtype=np.uint64))
-        leads = pooled.standing.ratings[games.items] @ [1, -1]
+        leads = ratings[games.items] @ [1, -1]
         totals = games.results.sum(axis=1)
         n_draws = games.results[:, 1].sum()
 

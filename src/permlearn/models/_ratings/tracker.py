@@ -20,12 +20,14 @@ from permlearn.models._ratings.games import Games
 from permlearn.models._ratings.outcomes import forecast_games
 from permlearn.models._ratings.settings import Settings
 from permlearn.models._ratings.smoother import revise_games, smooth
-from permlearn.models._ratings.tuning import Tuned
 
 
 @saved_as("part.RatingTracker")
 class Tracker:
-    """The present state answers for later times. For earlier ones the games are played again."""
+    """The present state answers for later times. For earlier ones the games are played again.
+
+    One that has no earlier times to answer for keeps no games.
+    """
 
     _state = {
         "settings_": "f8 14",
@@ -35,28 +37,27 @@ class Tracker:
         "batches_": list[np.ndarray],  # The games, packed; a list, so that adding some is cheap.
     }
 
-    def restart(self, tuned: Tuned, games: Games, n_items: int) -> Self:
+    def restart(self, settings: Settings, effects: Array, games: Games, n_items: int) -> Self:
         """Take these settings, and learn from these games alone."""
-        self.settings_ = np.array(tuned.settings)
-        self.effects_ = tuned.effects
+        self.settings_ = np.array(settings, np.float64)
+        self.effects_ = effects
         run = self._revise(games, n_items)
         self.states_ = run.states
         self.field_ = run.field
-        self.batches_ = [games.pack()]
+        self.batches_: list[Array] = [games.pack()]
         return self
 
-    def adopt(self, settings: Settings, effects: Array, strengths: Array, counts: Array) -> None:
+    def adopt(
+        self, settings: Settings, effects: Array, strengths: Array, counts: Array, last: Array
+    ) -> Self:
         """Go on from the mean and the variance that another fit gives each steady strength."""
-        if not hasattr(self, "states_"):
-            self.states_ = blank_states(len(counts))
-            self.states_[counts > 0, LAST] = 0
-            self.field_ = np.zeros(2)
-            self.batches_ = []
         self.settings_ = np.array(settings, np.float64)
         self.effects_ = effects
-        self.field_[0] += np.average(strengths[:, 0] - self.states_[:, LEVEL], weights=counts)
-        self.states_[:, [LEVEL, LEVEL_VARIANCE]] = strengths
-        self.states_[:, COUNT] = counts
+        self.states_ = blank_states(len(counts))
+        self.states_[:, [LEVEL, LEVEL_VARIANCE, COUNT, LAST]] = np.c_[strengths, counts, last]
+        self.field_ = np.array([np.average(strengths[:, 0], weights=counts), 0])
+        self.batches_ = []
+        return self
 
     @property
     def settings(self) -> Settings:
@@ -76,7 +77,8 @@ class Tracker:
         run = self._run(games, self._widened(n_items), self.field_)
         self.states_ = run.states
         self.field_ = run.field
-        self.batches_ = [*self.batches_, games.pack()]
+        if self.batches_:
+            self.batches_ = [*self.batches_, games.pack()]
 
     def strengths(self, time: float) -> tuple[Array, Array]:
         """Each item's mean and variance from the games up to and at this time, and its state."""
