@@ -96,6 +96,19 @@ def test_new_items_are_ranked_by_their_features_and_by_who_asks(rng):
     assert best > 0.8 and best > plain.score(X[is_new], -truth["utility"][is_new]) + 0.1
 
 
+@pytest.mark.parametrize("n_features, least", [(12, 0.8), (75, 0.5)])
+def test_features_do_not_learn_the_items_by_heart(rng, n_features, least):
+    """The features, or their products, are about as many as the 80 items."""
+    z = rng.normal(size=(1080, n_features))
+    explained = z @ rng.normal(size=n_features) / n_features**0.5
+    items = np.concatenate([rng.choice(80, 8, replace=False) for _ in range(500)])
+    X = pd.DataFrame(z[items]).add_prefix("z").assign(id=np.arange(4000) // 8, item=items)
+    grades = rng.gumbel(rng.normal(explained, 0.7)[items])
+    ranker = quick(item_column="item").fit(X, grades)
+    new = pd.DataFrame(z[80:]).add_prefix("z").assign(id=0, item=np.arange(80, 1080))
+    assert np.corrcoef(ranker.predict_utility(new), explained[80:])[0, 1] > least
+
+
 def test_trees_find_what_no_product_of_features_can(rng):
     X = linear_choices(rng, 1500)[0]
     drawn = rng.gumbel(3.0 * (np.sin(3 * X["x0"]) > 0)).reshape(-1, 4)

@@ -22,7 +22,7 @@ from permlearn.rankings import SparseTable
 #: The values of ``regressor``.
 ITEM_REGRESSORS = ("auto", "linear", "boosting")
 # The precision of the prior on the weights. The members are alike, so the data alone say little.
-_PULL = 10.0
+_PRIOR_PRECISION = 10.0
 # Personal parts that gain less held-out log-likelihood than this may owe it to chance.
 _LEAST_PERSONAL_GAIN = 2.0
 
@@ -47,7 +47,7 @@ class SetBlend(Blend):
         table, weights = task.checked
         utilities = np.array(held_out)
         loss = partial(StrictLists.from_table(table).loss, weights=weights)
-        factors = weigh_by_loss(utilities, loss, prior, _PULL)
+        factors = weigh_by_loss(utilities, loss, prior, _PRIOR_PRECISION)
         factors[factors < 0.01 * factors.sum()] = 0
         first_loss = partial(_first_place_loss, table, weights)
         blended = factors @ utilities

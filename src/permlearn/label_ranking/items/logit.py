@@ -1,6 +1,7 @@
 """The logit: a utility that is linear in the features, and in those of their products that help."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -68,10 +69,10 @@ class Logit(Learner[SetTask, Offers]):
 
     def fit(self, task: SetTask, rng: np.random.Generator) -> Array:
         given = _given_utilities(task.offers)
-        self._find_axes(task.offers)
+        is_fixed = self._find_axes(task.offers)
         counts = np.bincount(task.offers.words.indices)
         self.common_words_ = np.flatnonzero(counts >= _COMMON_LINES)
-        makers = self._term_makers(task.offers)
+        makers = self._term_makers(task.offers, is_fixed)
         names = [name for name in self.terms if task.folds or name in PLAIN_TERMS]
         ridges, starts = self._choose_terms(task, {name: makers[name] for name in names})
         self.terms_ = list(ridges)
@@ -102,17 +103,28 @@ class Logit(Learner[SetTask, Offers]):
         makers = self._term_makers(inputs)
         return given + add_terms([makers[name]() for name in self.terms_], self.coef_)
 
-    def _find_axes(self, offers: Offers) -> None:
-        """Turning the features to their principal axes changes no prior, but speeds up the fit."""
+    def _find_axes(self, offers: Offers) -> Array:
+        """Turning the features to their principal axes changes no prior, but speeds up the fit.
+
+        Those that are fixed for each item are turned apart, and their axes are marked.
+        """
         plain = offers.plain
         varying = offers.varying[: offers.n_plain]
+        fixed = offers.fixed & (self.terms != PLAIN_TERMS)
         self.centre_ = plain.mean(axis=0, dtype=np.float64)
         columns = np.eye(offers.n_plain)
-        self.axes_ = columns[:, varying] @ principal_axes(offers.centred(plain[:, varying]))
+        contrasts = offers.centred(plain)
+        parts = varying & ~fixed, fixed
+        axes = np.hstack([columns[:, at] @ principal_axes(contrasts[:, at]) for at in parts])
+        widths = np.var(contrasts @ axes.astype(plain.dtype), axis=0)
+        self.axes_ = axes[:, np.argsort(-widths, kind="stable")]
         context = plain[offers.indptr[:-1]][:, ~varying] - self.centre_[~varying]
         self.context_axes_ = columns[:, ~varying] @ principal_axes(context)
+        return self.axes_[fixed].any(axis=0)
 
-    def _term_makers(self, offers: Offers) -> dict[str, Callable[[], Product]]:
+    def _term_makers(
+        self, offers: Offers, is_fixed: Array | bool = False
+    ) -> dict[str, Callable[[], Product]]:
         dtype = offers.dense.dtype
         plain = offers.plain - self.centre_.astype(dtype)
         features = plain @ self.axes_.astype(dtype)
@@ -121,15 +133,17 @@ class Logit(Learner[SetTask, Offers]):
         contrasts = offers.centred(features)
         leading = features[:, :_MOST_CROSSED]
         few = slice(_MOST_CROSSED_WITH_WORDS)
+        per_item = np.broadcast_to(is_fixed, features.shape[1]) / max(offers.items.shape[1], 1)
+        per_item_squared = np.minimum.outer(*[per_item[:_MOST_CROSSED]] * 2).ravel()
         return {
-            "features": lambda: Product.linear(contrasts),
+            "features": lambda: replace(Product.linear(contrasts), per_item=per_item),
             "items": lambda: Product(offers.items, np.ones((len(offers), 1), dtype)),
             "words": lambda: Product(offers.words, np.ones((len(offers), 1), dtype)),
             "common words": lambda: Product.linear(offers.words[:, self.common_words_].sign()),
             "items by context": lambda: Product(offers.items, context),
             "context by features": lambda: Product(context, contrasts[:, :_MOST_CROSSED]),
             "items by features": lambda: Product(offers.items, leading),
-            "squares": lambda: Product(leading, leading),
+            "squares": lambda: Product(leading, leading, per_item_squared),
             "words by all": lambda: Product(
                 offers.words, np.hstack([features[:, few], context[:, few], offers.indicators])
             ),

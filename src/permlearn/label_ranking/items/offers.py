@@ -68,6 +68,16 @@ class Offers:
         highest = np.maximum.reduceat(self.dense, starts)
         return np.count_nonzero(highest > np.minimum.reduceat(self.dense, starts), axis=0) > 0
 
+    @cached_property
+    def fixed(self) -> Array:
+        """Which plain columns describe the items, and hardly differ among the lines of any one."""
+        is_fixed = self.varying[: self.n_plain] & (self.items.shape[1] > 0)
+        for column in np.flatnonzero(is_fixed):
+            values = self.plain[:, column].astype(np.float64)
+            means = self.items.T @ values / self.items.sum(axis=0)
+            is_fixed[column] = np.var(values - self.items @ means) < 0.01 * np.var(values)
+        return is_fixed
+
     def set_means(self, values: Array) -> Array:
         return np.add.reduceat(values, self.indptr[:-1]) / self.sizes[:, None].astype(values.dtype)
 

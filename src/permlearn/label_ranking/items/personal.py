@@ -56,13 +56,13 @@ class PersonalTastes(Learner[SetTask, Offers]):
         persons = pd.factorize(offers.persons)[0]
         totals = np.bincount(persons, offers.sizes).cumsum()
         n_persons = max(np.searchsorted(totals, _MOST_LAW_LINES * task.effort**0.5), 10)
-        model, _ = _pose(task, fold.train * (persons < n_persons), z)
+        model, _ = _make_model(task, fold.train * (persons < n_persons), z)
         start = np.append(np.zeros(z.shape[1]), FIRST_SPREAD * np.eye(z.shape[1])[model.is_free])
         point, _ = model.maximise(start, 0.3 / task.effort)
         self.shared_, factor = model.split(point)
 
         def learn_persons(weights: Array) -> None:
-            model, names = _pose(task, weights, z)
+            model, names = _make_model(task, weights, z)
             self.tastes_ = Tastes.from_posteriors(names, model.simulate(point, _N_DRAWS), factor)
 
         learn_persons(fold.train)
@@ -99,7 +99,7 @@ class PersonalTastes(Learner[SetTask, Offers]):
         return self._columns(offers) @ self.axes_
 
 
-def _pose(task: SetTask, weights: Array, z: Array) -> tuple[MixedLogit, Array]:
+def _make_model(task: SetTask, weights: Array, z: Array) -> tuple[MixedLogit, Array]:
     """The mixed logit of the named persons' sets that have weight, and those persons."""
     lists = task.lists
     persons, names = pd.factorize(task.offers.persons[lists.owners])

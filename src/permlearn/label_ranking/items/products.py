@@ -20,6 +20,8 @@ class Product:
 
     left: Any  #: dense or sparse
     right: Array
+    #: For a product that is fixed for each item, one over the number of items; otherwise 0.
+    per_item: Array | float = 0.0
 
     @classmethod
     def linear(cls, features: Any) -> "Product":
@@ -53,6 +55,17 @@ class Ridge(NamedTuple):
     curvatures: Array  #: about those of the loss, in each coefficient
     precision: float
 
+    @property
+    def precisions(self) -> Array:
+        """A product that is fixed for each item is observed once an item, however many its lines.
+
+        Held-out sets have the same items, so they would favour a prior under which such products
+        learn the items by heart, and fail on new ones. These get the further precision of a ridge
+        regression over the items in which the term explains a third of their worths.
+        """
+        per_item = np.broadcast_to(self.term.per_item, self.term.size)
+        return self.precision + 2 * per_item * self.curvatures[per_item > 0].sum()
+
 
 class Tuned(NamedTuple):
     """A term's best prior, its coefficients in each fold, and their held-out loss."""
@@ -67,7 +80,7 @@ def fit_ridges(
 ) -> Array:
     """The coefficients of all the terms, end to end, at the mode of their posterior."""
     terms = [ridge.term for ridge in ridges]
-    precisions = np.concatenate([np.full(ridge.term.size, ridge.precision) for ridge in ridges])
+    precisions = np.concatenate([ridge.precisions for ridge in ridges])
     # The optimiser works in units in which the curvature is about 1.
     scale = (np.concatenate([ridge.curvatures for ridge in ridges]) + precisions) ** -0.5
 

@@ -36,7 +36,7 @@ class Design:
         back = sparse.csr_array(sparse.block_diag(blocks))
         return cls(observed, x, (z - centre) / scale, by_item, back)
 
-    def pose(self, table: SparseTable, ties: str) -> Choices:
+    def make_choices(self, table: SparseTable, ties: str) -> Choices:
         """For any table with the same entries."""
         if self.by_item is not None:
             return DescribedChoices(table, self.by_item, ties)

@@ -21,18 +21,18 @@ _MOST_STEPS = 200
 
 
 def estimate(
-    pose: Callable[[SparseTable], Choices],
+    make_choices: Callable[[SparseTable], Choices],
     table: SparseTable,
     weights: Array,
     prior: Prior,
     describe: Callable[[Array], str],
 ) -> tuple[Choices, ChoiceFit]:
     """Fit standardised terms. ``describe`` names some of the parameters."""
-    choices = pose(table)
+    choices = make_choices(table)
     if prior.precision.any():
         fit = fit_choices(choices, weights, prior, max_iter=_MOST_STEPS)
     else:
-        is_loose = _undetermined(pose(_as_first_choices(table)), weights, prior)
+        is_loose = _undetermined(make_choices(_as_first_choices(table)), weights, prior)
         fit = _fit_without_prior(choices, weights, prior, is_loose, describe)
     if not fit.converged:
         warn(f"The regression did not converge in {_MOST_STEPS} steps.", ApproximationWarning)

@@ -219,7 +219,7 @@ class PlackettLuceRegression(DefersErrors, LinearWorths):
         if self.fit_intercept:
             precision[:n_items] = min(alpha, WEAK_PRIOR)
         choices, fit = estimate(
-            partial(design.pose, ties=self.ties),
+            partial(design.make_choices, ties=self.ties),
             table,
             observed.weights,
             Prior(precision, n_items, n_item_sets=design.x.shape[1]),
