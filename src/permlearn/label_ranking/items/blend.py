@@ -110,6 +110,13 @@ def fit_item_worths(task: SetTask, rng: np.random.Generator) -> tuple[SetBlend, 
     return blend, blend.fit(task, rng)
 
 
+def add_item_worths(worths: SetBlend, offers: Offers) -> Array:
+    """Beside a known worth, features tell more sharply. A new item has no such gain."""
+    sharpening = sum(worths.weights_.values()) - 1
+    contrasts = offers.centred(offers.utilities[:, None])[:, 0]
+    return worths.predictor()(offers) - sharpening * contrasts * (offers.item_numbers < 0)
+
+
 def fit_personal(task: SetTask, rng: np.random.Generator) -> PersonalBlend | None:
     """The learner of known persons' utilities, if it predicts their held-out choices better."""
     task = task.within_persons(rng)

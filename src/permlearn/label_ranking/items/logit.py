@@ -120,7 +120,7 @@ class Logit(Learner[SetTask, Offers]):
         self.axes_ = axes[:, np.argsort(-widths, kind="stable")]
         context = plain[offers.indptr[:-1]][:, ~varying] - self.centre_[~varying]
         self.context_axes_ = columns[:, ~varying] @ principal_axes(context)
-        return self.axes_[fixed].any(axis=0)
+        return np.count_nonzero(self.axes_[fixed], axis=0) > 0
 
     def _term_makers(
         self, offers: Offers, is_fixed: Array | bool = False

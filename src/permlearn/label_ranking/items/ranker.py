@@ -22,6 +22,7 @@ from permlearn.label_ranking.items.blend import (
     ITEM_REGRESSORS,
     PersonalBlend,
     SetBlend,
+    add_item_worths,
     fit_item_worths,
     fit_personal,
     fit_population,
@@ -349,7 +350,9 @@ class ItemRanker(BaseEstimator):
         order = np.lexsort((lines.digests, lines.sets))
         indptr = np.append(0, np.bincount(lines.sets).cumsum())
         cuts = np.flatnonzero(np.diff(indptr[:-1] // _BLOCK_LINES, prepend=-1))
-        stages = [blend.predictor() for blend in (self.population_, self.worths_) if blend]
+        stages = [self.population_.predictor()]
+        if self.worths_ is not None:
+            stages.append(partial(add_item_worths, self.worths_))
         if self.personal_ is not None:
             stages.append(self.personal_.personalise)
         utilities = np.empty(len(lines))
