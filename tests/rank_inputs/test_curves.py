@@ -42,6 +42,15 @@ def test_a_curve_finds_the_end_that_matters(rng, order, sign, tmp_path):
     assert_array_equal(load_model(tmp_path / "model").predict_proba(X), model.predict_proba(X))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_costly_windows_are_chosen_on_some_of_the_rows(rng, monkeypatch, sign):
+    monkeypatch.setattr(_curve, "_SCAN_STEPS", 0)
+    X, y = top_matters(rng, 400, 300)
+    model = WeightedKendallClassifier(input="scores").fit(sign * X[:200], y[:200])
+    assert model.score(sign * X[200:], y[200:]) > 0.85
+    assert not model.position_weights_[::sign][200:].any()
+
+
 def test_a_curve_may_favour_both_ends(rng):
     y = rng.normal(size=400)
     X = rng.normal(size=(400, 150))

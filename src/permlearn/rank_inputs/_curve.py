@@ -7,6 +7,7 @@ while learning, since that is several times faster; the model that is then fitte
 """
 
 from collections.abc import Iterable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,9 @@ _FLOOR = -7.0
 # The prior: standard deviations of a knot's move, and of the difference between adjacent moves.
 _MOVE = 3.0
 _BEND = 1.5
-# Refining takes as many rows as keep ``rows² · positions · (order - 1)`` within this.
-_STEPS = 2e8
+# The most steps, ``rows² · positions · (order - 1)``, for one Gram matrix in each stage.
+_SCAN_STEPS = 1e9
+_REFINING_STEPS = 2e8
 _MOST_REFINED = 500
 # Refining stops once a step gains less log-likelihood than this.
 _LEAST_GAIN = 0.25
@@ -93,15 +95,26 @@ def learn_curve(data: Rows, order: int, plain_gram: Array, max_iter: int) -> Cur
     ]
     flat = _Trial(plain.sum(), 0, np.zeros(basis.shape[1]), plain)
 
-    def attempt(side: int, knots: Array) -> _Trial:
-        gram = weighted_kernel(_to_weights(basis @ knots), order)._gram(sides[side].X, None)
-        losses = _held_out_losses(gram, data)
+    def attempt(side: int, knots: Array, n_rows: int = len(data)) -> _Trial:
+        rows = sides[side].sample(n_rows)
+        gram = weighted_kernel(_to_weights(basis @ knots), order)._gram(rows.X, None)
+        losses = _held_out_losses(gram, rows)
         return _Trial(losses.sum(), side, knots, losses)
 
     def best_of(trials: Iterable[_Trial]) -> _Trial:
         return min(trials, key=lambda trial: trial.error, default=flat)
 
-    top, bottom = (best_of(attempt(side, at) for at in _windows(basis, order)) for side in (0, 1))
+    trials = []
+    heats = []  # Costly windows compete on a third of the rows, and the winner goes on to all.
+    for side, knots in product((0, 1), _windows(basis, order)):
+        if len(data) ** 2 * _steps_a_pair(basis, knots, order) <= _SCAN_STEPS:
+            trials.append(attempt(side, knots))
+        else:
+            heats.append(attempt(side, knots, len(data) // 3))
+    if heats:
+        winner = best_of(heats)
+        trials.append(attempt(winner.side, winner.knots))
+    top, bottom = (best_of(trial for trial in trials if trial.side == side) for side in (0, 1))
     best = best_of([flat, top, bottom])
     if max(top.error, bottom.error) < flat.error:
         best = best_of([best, attempt(0, np.maximum(top.knots, bottom.knots[::-1]))])
@@ -143,6 +156,10 @@ def _to_weights(logs: Array) -> Array:
     return np.where(logs > _FLOOR + 1e-9, np.exp(logs) - np.exp(_FLOOR), 0)
 
 
+def _steps_a_pair(basis: Array, knots: Array, order: int) -> int:
+    return int(np.count_nonzero(_to_weights(basis @ knots))) * (order - 1)
+
+
 def _held_out_losses(gram: Array, data: Rows) -> Array:
     """Each row's weighted squared error when it is held out, under the best penalty."""
     path = exact_path(gram, data)
@@ -162,8 +179,8 @@ def _refine(
     basis: Array, start: Array, order: int, data: Rows, max_iter: int
 ) -> tuple[Array, tuple[float, ...], bool]:
     """The knots that maximise the marginal likelihood, under a prior centred on the start."""
-    depth = np.count_nonzero(_to_weights(basis @ start))
-    data = data.sample(min(_MOST_REFINED, int((_STEPS / depth / (order - 1)) ** 0.5)))
+    affordable = (_REFINING_STEPS / _steps_a_pair(basis, start, order)) ** 0.5
+    data = data.sample(min(_MOST_REFINED, int(affordable)))
     differences = np.diff(np.eye(len(start)), axis=0)
     precision = np.eye(len(start)) / _MOVE**2 + differences.T @ differences / _BEND**2
     history: list[float] = []
