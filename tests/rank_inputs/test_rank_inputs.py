@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LinearRegression
 from twins import all_ranks, expected, random_ranks
 
 from permlearn import kernels
 from permlearn import rank_inputs as learners
 from permlearn._learning.ridge import RidgePath
-from permlearn.embeddings import item_pair_features, position_pair_features
+from permlearn.embeddings import FourierEmbedding, item_pair_features, position_pair_features
 from permlearn.exceptions import ApproximationWarning
 from permlearn.rankings import inverse
 from permlearn.rankings._table import check_rankings
@@ -155,6 +156,17 @@ def test_planted_positions_are_recovered(rng, method):
     assert (U[:3] ** 2).sum() > 0.95 * (U**2).sum()
     reused = learners.RankingClassifier(kernels.WeightedKendallKernel(kernels.PositionMatrix(U)))
     assert reused.fit(ranks[:1200], y[:1200]).score(ranks[1200:], y[1200:]) > to_beat
+
+
+@pytest.mark.parametrize(
+    ("order", "learner"), [(1, learners.SuquanClassifier), (2, learners.WeightedKendallClassifier)]
+)
+def test_the_models_are_linear_in_fourier_features(rng, order, learner):
+    ranks, signal = top_three(rng, 400, 5)
+    new = random_ranks(rng, 400, 5)
+    log_odds = learner(alpha=0.1).fit(ranks, signal > np.median(signal)).decision_function(new)
+    features = FourierEmbedding(order).fit_transform(new)
+    assert LinearRegression().fit(features, log_odds).score(features, log_odds) > 0.999999
 
 
 def test_the_spectral_weights_are_the_leading_singular_vector(rng):

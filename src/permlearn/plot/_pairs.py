@@ -37,5 +37,5 @@ def pair_importance(importances: pd.DataFrame, top: int = 15, *, ax: Axes | None
     ax = get_axes(ax)
     ax.barh(np.arange(len(shown)), shown["importance"], color=INK)
     ax.set_yticks(np.arange(len(shown)), names, parse_math=False)
-    ax.set(xlabel="Change in the output when the pair swaps", ylim=(len(shown) - 0.5, -0.5))
+    ax.set(xlabel="Effect of a swap on the output", ylim=(len(shown) - 0.5, -0.5))
     return ax
