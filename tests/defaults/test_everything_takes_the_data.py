@@ -104,8 +104,8 @@ def test_two_judges_show_nothing_of_the_two_sexes(rng):
     data = read_rankings(ranks.assign(**who), "A..D")
     assert not stats.compare_groups(data, "sex").tested
     assert stats.compare_groups(data, "judge_id").pvalue < 0.001
-    assert analyze(data, time_limit=2).untested == ["sex"]
-    assert analyze(data, by="judge_id", time_limit=2).differing == ["judge_id"]
+    assert analyze(data, time_limit=None).untested == ["sex"]
+    assert analyze(data, by="judge_id", time_limit=None).differing == ["judge_id"]
 
 
 def test_tests_between_periods_allow_for_drift(rng):

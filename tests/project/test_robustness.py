@@ -117,8 +117,8 @@ def test_limits_refuse_before_allocating(tmp_path):
         "consensus(ranks(3, 200_000))": "got 200,000.*borda",
         "models.PlackettLuce().fit(ranks(3, 200_000))": "got 200,000",
         "LabelRanker().fit([[0], [1]], ranks(2, 200_000))": "got 200,000",
-        "rank_inputs.WeightedKendallRegressor().fit(ranks(900, 3000), rng.random(900))": "900 × "
-        "9,000,000",
+        "rank_inputs.WeightedKendallRegressor(method='alternating')"
+        ".fit(ranks(900, 3000), rng.random(900))": "900 × 9,000,000",
         "models.Mallows().fit(short_lists('unknown'))": "50,000 × 2,000",
         "models.Mallows().fit(short_lists('last'))": "50,000 × 2,000",
         "models.PlackettLuceTree().fit(ranks(50_000, 2), short_lists('last'))": "2,000",
