@@ -83,7 +83,10 @@ class _Suquan(OneToOneFeatureMixin, TransformerMixin, Bilinear):
         return quantiles / quantiles.std()
 
     def _item_features(self, table: Rankings, U: Array) -> Array:
-        return _to_items(U.copy(), table.spans.start, table.spans.size)
+        # NumPy asks for huge pages, and so a large array fills much faster than one of Numba's.
+        features = np.empty(table.levels.shape)
+        _to_items(U.copy(), table.spans.start, table.spans.size, features)
+        return features
 
     def _position_basis(self, data: Rows) -> sparse.csc_array:
         n_knots = max(_FEWEST_KNOTS, len(data) // _ROWS_A_KNOT)
@@ -116,12 +119,11 @@ def _interpolation(n_items: int, n_knots: int) -> sparse.csc_array:
 
 
 @jit
-def _to_items(values: Array, start: Array, size: Array) -> Array:
+def _to_items(values: Array, start: Array, size: Array, features: Array) -> None:
     """Give each item of each row the value of its position, or the mean over its tie."""
     sums = np.zeros(len(values) + 1)
     for position in range(len(values)):
         sums[position + 1] = sums[position] + values[position]
-    features = np.empty(start.shape)
     for row in range(len(start)):
         for item in range(len(values)):
             first, many = np.uint32(start[row, item]), np.uint32(size[row, item])
@@ -129,7 +131,6 @@ def _to_items(values: Array, start: Array, size: Array) -> Array:
                 features[row, item] = values[first]
             else:
                 features[row, item] = (sums[first + many] - sums[first]) / many
-    return features
 
 
 @jit_reassociated
