@@ -15,8 +15,8 @@ from permlearn.rankings import (
     Spans,
     clear_table,
     list_slots,
+    new_table,
     sum_and_add,
-    table_shape,
 )
 
 
@@ -85,8 +85,7 @@ def _list_shared(
 def sum_chains(x: Spans, y: Spans, u: Array, order: int) -> Array:
     """The kernel. Positions past the end of u weigh 0."""
     depth = len(u)
-    base, length = table_shape(depth)
-    table = np.zeros(length)
+    table, base = new_table(depth, np.float64)
     places, slots = np.empty(depth, np.int32), np.empty(depth, np.int32)
     weights, ending = np.empty(depth), np.empty(depth)
     tile = np.zeros((len(x.order), len(y.order)))
@@ -110,8 +109,7 @@ def _add_chains(
 ) -> None:
     """Add the chains through each item to its position in x, and to its position in y."""
     depth = len(u)
-    base, length = table_shape(depth)
-    table = np.zeros(length)
+    table, base = new_table(depth, np.float64)
     places, slots = np.empty(depth, np.int32), np.empty(depth, np.int32)
     ending = np.empty((order, depth))  # Chains that have so many items before this one.
     following = np.ones((order, depth))  # Chains of so many items after this one.

@@ -19,6 +19,7 @@ from permlearn.rankings import (
     count_and_mark,
     list_slots,
     new_counter,
+    new_table,
     sum_and_add,
     sum_before,
     table_shape,
@@ -31,8 +32,9 @@ MULTIPLICATIVE, ADDITIVE, AVERAGE = range(3)
 def multiplicative_full(x: Spans, y: Spans, u: Array) -> Array:
     """``Σ w[i] w[j]`` over concordant pairs, ``w = u[x] u[y]``. Positions past ``u`` weigh 0."""
     depth = len(u)
-    base, length = table_shape(depth)
-    table, slots, weights = np.zeros(length), np.empty(depth, np.int32), u.copy()
+    table, base = new_table(depth, np.float64)
+    slots = np.empty(depth, np.int32)
+    weights = u.copy()
     tile = np.empty((len(x.order), len(y.order)))
     for i in range(len(x.order)):
         for j in range(len(y.order)):
@@ -103,8 +105,8 @@ def _add_partners_ahead(
 ) -> Array:
     """``levels`` has an entry for each level of the table, so that the walk can be unrolled."""
     n_items = x.order.shape[1]
-    base, length = table_shape(n_items)
-    table, slots = np.zeros(length, np.int64), np.empty(n_items, np.int32)
+    table, base = new_table(n_items, np.int64)
+    slots = np.empty(n_items, np.int32)
     tile = np.empty((len(x.order), len(y.order)))
     for i in range(len(x.order)):
         for j in range(len(y.order)):

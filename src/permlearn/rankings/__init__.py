@@ -57,6 +57,7 @@ from permlearn.rankings._prefix import (
     count_and_mark,
     list_slots,
     new_counter,
+    new_table,
     sum_and_add,
     sum_before,
     table_shape,

@@ -36,6 +36,15 @@ def table_shape(n_slots: int) -> tuple[int, int]:
 
 
 @jit
+def new_table(n_slots: int, dtype: Any) -> tuple[Array, int]:
+    """An empty table and its base. It starts on a cache line, so that no update straddles two."""
+    base, length = table_shape(n_slots)
+    padded = np.zeros(length + 64, dtype)
+    first = -np.int64(padded.ctypes.data) % 64 // padded.itemsize
+    return padded[first : first + length], base
+
+
+@jit
 def clear_table(table: Array, base: int) -> None:
     last = len(table) - 1
     while base > 1:
