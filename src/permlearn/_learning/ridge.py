@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, eigh, get_lapack_funcs
+from scipy.linalg import cho_solve, cholesky, get_lapack_funcs, solve_triangular
 
 from permlearn._runtime.arrays import Array
 from permlearn._runtime.threads import blocks, sum_threads
@@ -66,16 +66,19 @@ class RidgePath:
     ) -> "RidgePath":
         """The primal form, in blocks. ``features(rows)`` computes those rows' features.
 
-        Each group that ``checked`` holds only a part of costs a square matrix of the features.
+        A block's products have the precision of its features. Each group that ``checked`` holds
+        only a part of costs a square matrix of the features.
         """
 
         def padded(rows: Array) -> Array:
-            return np.column_stack([features(rows), np.ones(len(rows))])
+            return np.pad(features(rows), [(0, 0), (0, 1)], constant_values=1)
 
         def block_moments(rows: Array) -> Array:
             root = np.sqrt(weights[rows])[:, None]
-            scaled = padded(rows) * root
-            return np.hstack([scaled.T @ scaled, scaled.T @ (targets[rows] * root)])
+            scaled = padded(rows)
+            scaled *= root
+            scaled_targets = (targets[rows] * root).astype(scaled.dtype)
+            return np.hstack([scaled.T @ scaled, scaled.T @ scaled_targets], dtype=np.float64)
 
         def moments(rows: Array) -> list[Array]:
             tasks = [rows[part] for part in blocks(len(rows), min(2**14, 2**22 / width))]
@@ -159,28 +162,32 @@ def fit_dual(
     penalty: float,
     groups: Array | None = None,
     *,
+    first_held: int = 0,
     overwrite: bool = False,
 ) -> DualFit:
     """The fit for one penalty, in about a tenth of the time that `RidgePath` takes for all.
 
-    It works in the precision of ``gram``.
+    It works in the precision of ``gram``. Only the rows from ``first_held`` on, which must be whole
+    groups, get held-out predictions and count their parameters. That can save half the time.
     """
     noise = penalty / np.maximum(weights, 1e-30)
     system = gram if overwrite else gram.copy()
     system.flat[:: len(system) + 1] += noise
     factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
-    root = get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0]
+    coefficients = cho_solve((factor, True), targets.astype(gram.dtype), check_finite=False)
 
-    # The system's inverse is root' root. Leaving out some rows gives them residuals that are their
-    # coefficients, divided by their block of that inverse.
-    coefficients = root.T @ (root @ targets.astype(gram.dtype))
+    # The held rows' block of the system's inverse is root' root. Leaving out some rows gives them
+    # residuals that are their coefficients, divided by their own block of it.
+    held = slice(first_held, None)
+    root = get_lapack_funcs("trtri", [factor])(factor[held, held], lower=True, overwrite_c=True)[0]
     diagonal = np.einsum("ij,ij->j", root, root)
-    residuals = coefficients / diagonal[:, None]
-    for rows in [] if groups is None else _rows_by_size(groups, np.arange(len(groups))):
+    residuals = coefficients[held] / diagonal[:, None]
+    for rows in [] if groups is None else _rows_by_size(groups[held], np.arange(len(root))):
         if rows.shape[1] > 1:
             columns = root.T[rows]
-            residuals[rows] = np.linalg.solve(columns @ columns.mT, coefficients[rows])
-    return DualFit(coefficients, targets - residuals, float(len(gram) - noise @ diagonal))
+            residuals[rows] = np.linalg.solve(columns @ columns.mT, coefficients[held][rows])
+    n_parameters = float(len(root) - noise[held] @ diagonal)
+    return DualFit(coefficients, targets[held] - residuals, n_parameters)
 
 
 def _rows_by_size(groups: Array, rows: Array) -> list[Array]:
@@ -192,9 +199,12 @@ def _rows_by_size(groups: Array, rows: Array) -> list[Array]:
 
 def whitening(gram: Array) -> Array:
     """The Nyström map: kernel values against the landmarks, times this, are features."""
-    spectrum, vectors = eigh(gram, driver="evd")
-    kept = spectrum > 1e-10 * spectrum[-1]
-    return vectors[:, kept] / np.sqrt(spectrum[kept])
+    # The pivoted Cholesky factor stops at the landmarks that the earlier ones all but span.
+    factorise = get_lapack_funcs("pstrf", [gram])
+    factor, pivots, rank, _ = factorise(gram, tol=1e-9 * gram.diagonal().max())
+    whiten = np.zeros((len(gram), rank))
+    whiten[pivots[:rank] - 1] = solve_triangular(factor[:rank, :rank], np.eye(rank))
+    return whiten
 
 
 def local_search(

@@ -75,6 +75,8 @@ class Forest(Learner):
         X = means.X.astype(np.float32)
         columns = np.ascontiguousarray(X.T)
         split_targets = _split_targets(means)
+        # Columns of zeros change no split, and let the sums run in whole vector registers.
+        split_targets = np.pad(split_targets, [(0, 0), (0, -split_targets.shape[1] % 8)])
         row_weights = means.weights.mean(axis=1, dtype=np.float64)
         n_trees = max(20, int(task.effort * np.clip(8e5 / len(X), 60, 300)))
         seeds = rng.integers(2**31, size=n_trees)

@@ -1,12 +1,14 @@
 """Plackett-Luce regression: each item's utility is linear in the features."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
+from sklearn.utils.extmath import safe_sparse_dot
 
 from permlearn._learning.inputs import Inputs
 from permlearn._learning.ridge import local_search
@@ -31,6 +33,8 @@ _BYTES = 200
 # What medium effort affords: steps in one pass over the rows and items, and coefficients.
 _MOST_STEPS = 2e8
 _MOST_COEFFICIENTS = 2**22
+# Up to this many rows, a dense square table of them costs less than more features than that.
+_MOST_SPANNED_ROWS = 700
 
 
 class Penalty(NamedTuple):
@@ -58,23 +62,39 @@ class ListwiseLinear(Learner):
         shape = task.lists.X.shape[1] + 1, task.n_items
         way_out = "Use fewer features, or the default regressor."
         check_array_size(shape, "Fitting a table of coefficients", way_out, _BYTES)
-        solve = partial(fit_linear, effort=task.effort, n_jobs=task.n_jobs)
-        start = np.zeros(shape, np.float32)
-        penalty = Penalty(_unit_penalty(task.lists), _INTERCEPT_PENALTY)
-        held_out = np.empty((task.n_checked, task.n_items), np.float32)
-        if task.folds:
-            penalty, fits = tune_penalty(task.splits, solve, start, task.n_jobs)
-            for fold, fit in zip(task.folds, fits, strict=True):
-                held_out[fold] = linear_utilities(task.inputs.wide[fold], fit)
-            start = np.mean(fits, axis=0)
-        fitted = solve(task.lists, penalty, start)
-        self.coef_ = fitted[:-1].copy()
+        if len(task) < min(task.inputs.wide.shape[1], _MOST_SPANNED_ROWS):
+            # The best coefficients are a sum of rows, so only the axes that those span matter.
+            X = task.inputs.wide.astype(np.float64)
+            spectrum, vectors = np.linalg.eigh(safe_sparse_dot(X, X.T, dense_output=True))
+            kept = spectrum > 1e-10 * spectrum[-1]
+            lengths = np.sqrt(spectrum[kept])
+            spanned = replace(task.inputs, wide=vectors[:, kept] * lengths)
+            fitted, held_out = _fit_tuned(replace(task, inputs=spanned))
+            coef = X.T @ (vectors[:, kept] / lengths @ fitted[:-1])
+        else:
+            fitted, held_out = _fit_tuned(task)
+            coef = fitted[:-1]
+        self.coef_ = coef.astype(np.float32)
         self.intercept_ = fitted[-1].copy()
         return held_out
 
     def predictor(self) -> Callable[[Inputs], Array]:
         coef = self.coef_.astype(np.float64)
         return lambda inputs: inputs.wide @ coef + self.intercept_
+
+
+def _fit_tuned(task: Task) -> tuple[Array, Array]:
+    """The fit to all the lists under the best penalty, and the held-out utilities."""
+    solve = partial(fit_linear, effort=task.effort, n_jobs=task.n_jobs)
+    start = np.zeros((task.lists.X.shape[1] + 1, task.n_items), np.float32)
+    penalty = Penalty(_unit_penalty(task.lists), _INTERCEPT_PENALTY)
+    held_out = np.empty((task.n_checked, task.n_items), np.float32)
+    if task.folds:
+        penalty, fits = tune_penalty(task.splits, solve, start, task.n_jobs)
+        for fold, fit in zip(task.folds, fits, strict=True):
+            held_out[fold] = linear_utilities(task.inputs.wide[fold], fit)
+        start = np.mean(fits, axis=0)
+    return solve(task.lists, penalty, start), held_out
 
 
 def tune_penalty(

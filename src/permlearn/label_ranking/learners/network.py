@@ -32,6 +32,8 @@ _MOST_TOTAL_STEPS = 16_000
 _LEAST_PILOTED_ROWS = 2000
 # Four times the steps must lower the held-out error by this share, for more to be worth trying.
 _LEAST_GAIN = 0.04
+# The optimiser takes all the weights as one row. A constant spares compiling an allocation.
+_ONLY_ROW = np.zeros(1, np.int64)
 
 
 @saved_as("part.Network")
@@ -203,7 +205,6 @@ def _take_steps(
     rates: Array,
     first_step: int,
 ) -> None:
-    only_row = np.zeros(1, np.int64)
     for number in range(len(batches)):
         rows = batches[number]
         step = first_step + number
@@ -226,4 +227,4 @@ def _take_steps(
         np.dot(inputs.T, above, gradients[0])
 
         rate = rates[step] * bias_correction(step)
-        update_rows(state[0], state[2:], only_row, state[1], rate, rates[step] * _DECAY, 1e-12)
+        update_rows(state[0], state[2:], _ONLY_ROW, state[1], rate, rates[step] * _DECAY, 1e-12)

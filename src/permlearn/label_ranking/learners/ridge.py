@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from permlearn._learning.inputs import Inputs
 from permlearn._learning.ridge import (
@@ -21,7 +22,7 @@ from permlearn._runtime.arrays import Array
 from permlearn._runtime.state import saved_as
 from permlearn._runtime.threads import blocks, checkpoint, map_threads
 from permlearn.label_ranking.learners.base import Learner
-from permlearn.label_ranking.learners.scales import squared_distances
+from permlearn.label_ranking.learners.scales import spread, squared_distances
 from permlearn.label_ranking.learners.task import Task
 
 # What medium effort affords: rows in an exact fit, and the steps of all the decompositions.
@@ -71,15 +72,15 @@ class KernelRidge(Learner):
     def fit(self, task: Task, rng: np.random.Generator) -> Array:
         X = self._rescale(task.means.X)
         tuning = _tune(X, task)
-        self.gamma_ = 2.0**tuning.level / _spread(X)
+        self.gamma_ = 2.0**tuning.level / spread(X)
         if not _can_fit_exactly(task):
-            return self._fit_landmarks(X, task, min(tuning.n_landmarks, _count_landmarks(task)))
+            return self._fit_landmarks(X, task, tuning)
         held_out = self._fit_exact(X, task, tuning.penalty)
         if self.fold_scales is not None:
             for fold, scales in zip(task.folds, self.fold_scales, strict=True):
                 rescaled = task.means.X * scales
                 other = KernelRidge(scales)
-                other.gamma_ = 2.0**tuning.level / _spread(rescaled)
+                other.gamma_ = 2.0**tuning.level / spread(rescaled)
                 held_out[fold] = other._fit_exact(rescaled, task, tuning.penalty)[fold]
         return held_out
 
@@ -91,8 +92,12 @@ class KernelRidge(Learner):
     def _rescale(self, X: Array) -> Array:
         return X if self.scales is None else X * self.scales
 
-    def _kernel(self, Z: Array) -> Array:
-        return np.exp(np.maximum(-self.gamma_ * squared_distances(Z, self.centres_), -100))
+    def _kernel(self, Z: Array, dtype: DTypeLike = np.float64) -> Array:
+        exponents = squared_distances(Z, self.centres_).astype(dtype, copy=False)
+        exponents *= -self.gamma_
+        # Products of smaller values would be subnormal numbers, which are slow.
+        least = np.log(np.finfo(exponents.dtype).tiny) / 4
+        return np.exp(np.maximum(exponents, least, out=exponents), out=exponents)
 
     def _start_at_mean(self, centres: Array, task: Task) -> Array:
         """Predict the mean everywhere, and give such held-out predictions for a fit to add to."""
@@ -115,13 +120,17 @@ class KernelRidge(Learner):
         map_threads(fit_run, task.means.runs, task.n_jobs)
         return held_out
 
-    def _fit_landmarks(self, X: Array, task: Task, n_landmarks: int) -> Array:
+    def _fit_landmarks(self, X: Array, task: Task, tuning: _Tuning) -> Array:
         means = task.means
+        n_landmarks = min(tuning.n_landmarks, _count_landmarks(task))
         held_out = self._start_at_mean(X[means.shuffled[-n_landmarks:]], task)
         whiten = whitening(self._kernel(self.centres_))
+        # Single precision takes half the time, and a heavy penalty drowns its rounding errors.
+        if PENALTIES[tuning.penalty] >= 1e-6 * len(task):
+            whiten = whiten.astype(np.float32)
 
         def compute_features(rows: Array) -> Array:
-            return self._kernel(X[rows]) @ whiten
+            return self._kernel(X[rows], whiten.dtype) @ whiten
 
         features: Callable[[Array], Array] = compute_features
         if len(means.runs) > 1 and len(X) * n_landmarks <= _MOST_KEPT_FEATURES:
@@ -151,7 +160,7 @@ def _tune(X: Array, task: Task) -> _Tuning:
     """
     rows = task.means.shuffled[: int(np.clip(len(task) / 3, 500, 1000) * task.effort**0.25)]
     sample = task.means[rows]
-    squares = squared_distances(X[rows], X[rows]) / _spread(X)
+    squares = squared_distances(X[rows], X[rows]) / spread(X)
     runs = [run[:: len(run) // 128 + 1] for run in task.means.runs]
     share_observed = np.count_nonzero(sample.weights) / sample.weights.size
     n_affordable = int(min(7, max(len(sample), 700) ** 3 / (share_observed * len(sample)) ** 3))
@@ -211,11 +220,6 @@ def _can_fit_exactly(task: Task) -> bool:
 def _count_landmarks(task: Task) -> int:
     effort_a_run = task.effort / len(task.means.runs)
     return int(np.clip((2e11 * effort_a_run / len(task)) ** 0.5, 16, 1500 * task.effort**0.25))
-
-
-def _spread(X: Array) -> float:
-    """The mean squared distance between rows."""
-    return max(2 * X.var(axis=0).sum(), 1e-12)
 
 
 def _run_weights(means: Rows, columns: Array) -> Array:

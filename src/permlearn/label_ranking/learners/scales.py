@@ -21,6 +21,11 @@ def squared_distances(A: Array, B: Array) -> Array:
     return np.maximum(squares, 0, out=squares)
 
 
+def spread(X: Array) -> float:
+    """The mean squared distance between two rows."""
+    return max(2 * float(X.var(axis=0).sum()), 1e-12)
+
+
 def learn_scales(task: Task) -> Array:
     """For each fold, feature scales that were learned without that fold's rows."""
     most = int(_MOST_POOLED_ROWS * task.effort**0.5 / len(task.folds))
@@ -98,6 +103,6 @@ def _learn_scales(pool: Rows, effort: float) -> Array:
 
     start = np.full(X.shape[1], 0.5 * np.log(10 / X.shape[1]))
     bounds = [(-8.0, 5.0)] * len(start)
-    options = {"maxfun": 20, "ftol": 1e-4}
+    options = {"maxfun": 20, "ftol": 1e-3 / effort**0.5}
     found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return np.exp(found.x)

@@ -47,7 +47,8 @@ class SparseRidge(Learner):
         return max(by_time, len(lists) * task.n_items / _MOST_COEFFICIENTS)
 
     def fit(self, task: Task, rng: np.random.Generator) -> Array:
-        lists = task.lists
+        # In reverse, since the last rows are the cheapest to hold out.
+        lists = task.lists[np.arange(len(task.lists))[::-1]]
         X = lists.X
         self.values_ = X.data
         self.features_ = X.indices.astype(np.int32)
@@ -72,9 +73,13 @@ class SparseRidge(Learner):
         units = owners if task.groups is None else task.groups[owners]
         # However heavy a row is, single precision needs some penalty on it.
         weights = np.clip(lists.weights, 1e-9, 10)
-        fit = fit_dual(gram, targets, weights, _PENALTY, units, overwrite=True)
+        first_held = int(np.count_nonzero(owners >= task.n_checked))
+        fit = fit_dual(
+            gram, targets, weights, _PENALTY, units, first_held=first_held, overwrite=True
+        )
         self.coef_ = np.ascontiguousarray(fit.coefficients)
-        return self._to_utilities(fit.held_out[np.searchsorted(owners, np.arange(task.n_checked))])
+        places = np.unique(owners[first_held:], return_index=True)[1]
+        return self._to_utilities(fit.held_out[places])
 
     def predictor(self) -> Callable[[Inputs], Array]:
         kernel = self._make_kernel(np.float64)
