@@ -82,6 +82,7 @@ EXAMPLES = {
     "ranker-ridge-tied": _ranker("kemeny", "ridge"),
     "ranker-forest-tied": _ranker("kemeny", "forest"),
     "ranker-boosting": _ranker("kemeny", "boosting"),
+    "ranker-machines": _ranker(),
     "ranker-constant": _ranker(),
     "ranker-repeats": _ranker("kemeny", "linear"),
     "ranker-neural": _ranker("kemeny", "neural"),
@@ -147,6 +148,11 @@ def fit(name):
         return model.fit(*_long_table(3 if name == "items" else 16))
     if name == "ranker-constant":
         return model.fit(X[["x"]] * 0, ranks)
+    if name == "ranker-machines":
+        rows = np.arange(110)[:, None]
+        clouds = np.sin(rows**2 * np.sqrt(np.arange(1, 11))) + rows % 2
+        X = pd.DataFrame(clouds, columns=list("xyabcdefgh"))
+        return model.fit(X, np.where(rows % 2, [1, 2], [2, 1]))
     if name == "ranker-words-tied":
         return model.fit(_with_text(X), ranks.clip(upper=2))
     if name == "ranker-words-repeats":
@@ -180,7 +186,8 @@ def answers(model):
     if getattr(model, "n_features_in_", 0) == 2001:
         rows = _as_sparse(_data()[1])[:6]
     elif _takes_features(model):
-        rows = _with_text(rows.assign(x=rows["x"] + 0.13))[model.feature_names_in_]
+        rows = _with_text(rows.assign(x=rows["x"] + 0.13))
+        rows = rows.reindex(columns=model.feature_names_in_, fill_value=0.5)
     usable = METHODS if getattr(model, "embedding", "kemeny") == "kemeny" else METHODS[:1]
     if len(getattr(model, "item_names_", ())) > 40:
         usable = ["predict"]

@@ -8,6 +8,8 @@ from scipy.special import logsumexp
 
 from permlearn import LabelRanker, OutcomeRanker
 from permlearn._choice import list_ranked
+from permlearn.label_ranking.learners import catalogue
+from permlearn.label_ranking.learners.base import affordable
 from permlearn.label_ranking.learners.grove import _export
 from permlearn.label_ranking.learners.strict_lists import StrictLists
 from permlearn.rankings import check_sparse
@@ -75,3 +77,20 @@ def test_boosting_learns_outcomes_whatever_the_threads(rng):
     )
     assert (one.predict_first(X) == two.predict_first(X)).all()
     assert one.score(*stepped(rng)) > -0.35
+
+
+@pytest.mark.parametrize("kind", [LabelRanker, OutcomeRanker])
+def test_the_blend_boosts_only_at_high_effort_on_many_rows(rng, monkeypatch, kind):
+    monkeypatch.setattr(catalogue, "_LEAST_BOOSTED_ROWS", 50)
+    chosen = []
+
+    def keep_the_quick(members, task):
+        chosen.append("boosting" in affordable(members, task))
+        return {name: members[name] for name in ("knn", "boosting") if name in members}
+
+    monkeypatch.setattr(catalogue, "affordable", keep_the_quick)
+    X = rng.normal(size=(50, 2))
+    ranks = X.argsort() + 1
+    for effort, n_rows in [("medium", 50), ("high", 49), ("high", 50)]:
+        assert kind(effort=effort).fit(X[:n_rows], ranks[:n_rows]).predict(X).shape == (50, 2)
+    assert chosen == [False, False, True]

@@ -1,6 +1,7 @@
 """The compiled and closed-form parts of the regressors, against slow twins."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,15 +12,18 @@ from scipy.special import log_expit
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.svm import SVC
 from twins import random_ranks
 
-from permlearn import LabelRanker, SparseRankings
+from permlearn import LabelRanker, SparseRankings, from_scores
 from permlearn._choice import fit_local_worths
 from permlearn._learning.inputs import Inputs
-from permlearn._learning.ridge import PENALTIES, fit_dual, local_search
+from permlearn._learning.ridge import PENALTIES, fit_dual, local_search, whitening
 from permlearn._learning.rows import Rows
-from permlearn.label_ranking.learners import adamw, forest, network, scales
+from permlearn.label_ranking.learners import adamw, forest, listwise_linear, network, ridge, scales
+from permlearn.label_ranking.learners.blend import Blend
 from permlearn.label_ranking.learners.growth import grow_tree
+from permlearn.label_ranking.learners.machines import PairMachines
 from permlearn.label_ranking.learners.neighbors import Neighbors
 from permlearn.label_ranking.learners.pair_loss import loss_gradient, pair_table
 from permlearn.label_ranking.learners.ridge import KernelRidge
@@ -98,6 +102,78 @@ def test_a_dual_fit_holds_out_each_row_or_group(rng, groups):
     assert_allclose(fit.coefficients, ReferenceRidge(0.7).fit(X, targets, weights).dual_coef_)
     hat = gram @ np.linalg.inv(gram + np.diag(0.7 / weights))
     assert fit.n_parameters == pytest.approx(np.trace(hat))
+    last = fit_dual(gram, targets, weights, 0.7, groups, first_held=16)
+    assert_allclose(last.held_out, fit.held_out[16:])
+    assert_allclose(last.coefficients, fit.coefficients)
+
+
+@pytest.mark.parametrize("rank", [0, 4, 12])
+def test_landmark_features_give_back_the_kernel(rng, rank):
+    X = rng.normal(size=(12, rank))
+    features = X @ X.T @ whitening(X @ X.T)
+    assert features.shape == X.shape
+    assert_allclose(features @ features.T, X @ X.T, atol=1e-8)
+
+
+def test_single_precision_leaves_a_noisy_landmark_fit_as_it_is(rng):
+    task = as_task(training(rng))
+    model = KernelRidge()
+    model.gamma_ = 0.2
+    fits = []
+    for penalty in (8, len(PENALTIES) - 1):  # The tuned penalty only chooses the precision.
+        held_out = model._fit_landmarks(task.means.X, task, ridge._Tuning(0, penalty, 40))
+        fits.append(np.vstack([held_out, model.predict(task.inputs)]))
+    assert 0 < np.abs(fits[0] - fits[1]).max() < 1e-3
+
+
+def test_a_wide_linear_fit_is_the_same_in_the_span_of_its_rows(rng, monkeypatch):
+    X = sparse.random_array((90, 300), density=0.1, format="csr", random_state=0)
+    tags = from_scores(X @ rng.normal(size=(300, 5)) + X[:, :5].toarray() * 9) <= 2
+    observed = observe(SparseRankings.from_labels(tags[:60]))
+    inputs = Inputs(None, X, X @ rng.normal(size=(300, 3)))
+    task = Task.merge(observed, inputs[:60], np.ones(60, bool), 25.0, 1, rng)
+
+    def utilities():
+        model = listwise_linear.ListwiseLinear()
+        return np.vstack([model.fit(task, rng), model.predictor()(inputs[60:])])
+
+    spanned = utilities()
+    monkeypatch.setattr(listwise_linear, "_MOST_SPANNED_ROWS", 0)
+    assert 0 < np.abs(spanned - utilities()).max() < 0.05 * spanned.std()
+
+
+def two_clouds(rng, gap):
+    X = rng.normal(size=(120, 4))
+    signs = np.sign(rng.normal(size=(120, 3)))
+    X[:, :3] += gap * signs
+    weights = rng.uniform(0.5, 2, (120, 3)) * (rng.random((120, 3)) < 0.8)
+    return as_task(Rows(X, (signs * (weights > 0)).astype("f4"), weights.astype("f4")))
+
+
+def test_each_pair_has_the_machine_of_the_rows_that_observe_it(rng):
+    task = two_clouds(rng, gap=3)
+    model = PairMachines()
+    held_out = model.fit(task, rng)
+    X, fold = task.means.X, task.folds[0]
+    log_odds = np.arctanh(np.vstack([model.predict(task.inputs), held_out[fold]]))
+    margins = []
+    for signs, weights in zip(task.means.targets.T, task.means.weights.T, strict=True):
+        rows = np.flatnonzero(weights)
+        whole, rest = (
+            SVC(gamma=1 / X.var(axis=0).sum()).fit(X[part], signs[part], weights[part])
+            for part in (rows, np.setdiff1d(rows, fold))
+        )
+        margins.append(np.append(whole.decision_function(X), rest.decision_function(X[fold])))
+    scale = log_odds.std() / np.std(margins)
+    assert_allclose(log_odds.T / scale, margins, atol=0.01)
+    assert model.prior_weight(task) == 1
+
+
+@pytest.mark.parametrize(("gap", "takes_part"), [(0.5, False), (3, True)])
+def test_the_machines_take_part_only_where_the_rows_nearly_separate(rng, gap, takes_part):
+    blend = Blend().of({"svm": PairMachines(), "knn": Neighbors()})
+    blend.fit(two_clouds(rng, gap), rng)
+    assert ("svm" in blend.members_) == takes_part
 
 
 def test_the_ridge_takes_heavy_rows_that_all_but_coincide(rng):
@@ -128,6 +204,15 @@ def test_the_sparse_ridge_learns_nothing_from_related_rows(rng, related):
         return tags[np.arange(240), utilities.argmax(axis=1)[task.input_of_row]].mean()
 
     assert hit_rate(held_out) < 0.3 < 0.9 < hit_rate(model.predictor()(task.inputs))
+
+
+def test_the_sparse_ridge_holds_out_one_fold_as_it_does_all(rng):
+    X = sparse.random_array((60, 300), density=0.05, format="csr", random_state=0)[[*range(60)] * 2]
+    observed = observe(SparseRankings.from_labels(random_ranks(rng, 120, 6) <= 2))
+    inputs = Inputs(None, X, X @ rng.normal(size=(300, 3)))
+    task = Task.merge(observed, inputs, np.ones(120, bool), 1.0, 1, rng)
+    one_fold = SparseRidge().fit(replace(task, most_cross_validated=10), rng)
+    assert_allclose(one_fold, SparseRidge().fit(task, rng)[:12], atol=1e-4)
 
 
 def test_a_search_stops_where_the_gain_is_too_small():

@@ -78,7 +78,9 @@ class LabelRanker(RegressionRanker):
         `KemenyEmbedding` masks gaps only with ``unranked="nan"``.
     regressor : str or scikit-learn regressor
         ``"ridge"``, which is Gaussian kernel ridge, ``"knn"``, ``"forest"``, ``"boosting"``,
-        ``"neural"`` or ``"linear"``. ``"auto"`` blends them by their held-out errors.
+        ``"neural"`` or ``"linear"``. ``"auto"`` blends them by their held-out errors. It boosts
+        only at high effort, on thousands of rows. Where a few hundred rows nearly separate, it adds
+        a support vector machine for each pair.
     n_jobs : int, optional
         The number of threads; every core by default. The result does not depend on it.
     random_state : int or generator, optional

@@ -16,6 +16,7 @@ from permlearn.label_ranking.learners.forest import Forest
 from permlearn.label_ranking.learners.linear import Linear
 from permlearn.label_ranking.learners.listwise_linear import ListwiseLinear
 from permlearn.label_ranking.learners.listwise_network import ListwiseNetwork
+from permlearn.label_ranking.learners.machines import PairMachines
 from permlearn.label_ranking.learners.neighbors import Neighbors
 from permlearn.label_ranking.learners.network import Network
 from permlearn.label_ranking.learners.ridge import KernelRidge
@@ -52,6 +53,8 @@ _MOST_POSITIONS = 2**20
 _FREE_POSITIONS = 32
 # Past this many tagged documents, medium effort holds out one fold.
 _MANY_DOCUMENTS = 500
+# On fewer rows, boosted trees double the time of a blend and leave it no more accurate.
+_LEAST_BOOSTED_ROWS = 2500
 
 
 def default_regressors(task: Task) -> dict[str, Learner]:
@@ -59,14 +62,18 @@ def default_regressors(task: Task) -> dict[str, Learner]:
     scales = learn_scales(task)
     # With few rows for each scale, held-out rows that helped to learn them flatter the ridge.
     is_small = task.is_tiny or len(task) <= min(10 * task.means.X.shape[1], 1000)
-    return {
+    members = {
         "neural": Network(),
         "forest": Forest(),
         "ridge": KernelRidge(average_scales(scales), scales if is_small else None),
         "quadratic": Linear(squares=True),
         "linear": Linear(),
         "knn": Neighbors(scales),
+        "svm": PairMachines(),
     }
+    if task.effort >= EFFORTS["high"] and len(task) >= _LEAST_BOOSTED_ROWS:
+        members["boosting"] = Boosting()
+    return members
 
 
 def default_listwise(task: Task) -> dict[str, Learner]:
