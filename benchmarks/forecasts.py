@@ -312,7 +312,8 @@ def speed(folder):
     compare("Tune and fit tennis", ours, "One pass of openskill", theirs)
     rng = np.random.default_rng(0)
     sizes = [simulate(rng, 50_000 * k, 1000, 400 * k, walk=0.5 * k)[0] for k in (1, 10)]
-    small, large = (processor_time(fit, pairs[:-100]) for pairs in sizes)
+    runs = [[processor_time(fit, pairs[:-100]) for pairs in sizes] for _ in range(3)]
+    small, large = (min(own, key=lambda run: run[0]) for own in zip(*runs, strict=True))
     compare("Tune and fit 500,000 matches", large[0], "50,000 matches", small[0])
 
     def add(model, pairs):

@@ -101,7 +101,6 @@ from permlearn.rankings._weights import (
     effective_size,
     group_rows,
     merge_rows,
-    number_keys,
     sample_rows,
 )
 

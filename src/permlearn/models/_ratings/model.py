@@ -360,6 +360,8 @@ class Ratings(BaseEstimator):
     ) -> Array:
         """Forecast some matches, allowing for the doubt about each rating.
 
+        Pooled ratings are first drawn towards the field, by as much as they are in doubt.
+
         Parameters
         ----------
         first, second : hashable or sequence of shape (n_matches,)

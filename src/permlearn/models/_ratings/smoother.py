@@ -30,7 +30,7 @@ from permlearn.models._ratings.filter import (
 from permlearn.models._ratings.games import Games
 from permlearn.models._ratings.outcomes import propagate
 from permlearn.models._ratings.settings import Settings
-from permlearn.rankings import number_keys
+from permlearn.rankings import group_rows
 
 _MOST_ROUNDS = 10
 # A round is the last if it moves the levels by less than this, as a standard deviation.
@@ -44,7 +44,9 @@ def revise_games(games: Games, settings: Settings, effects: Array, n_items: int)
     if not len(games.times):
         return run
     periods = np.cumsum(np.diff(games.times, prepend=games.times[0]) > 0)
-    sides = number_keys((n_items * periods[:, None] + games.items).ravel())[1].reshape(-1, 2)
+    # The filter numbers the visits as they first occur.
+    keys = n_items * periods[:, None] + games.items
+    sides = group_rows(keys.reshape(-1, 1))[1].reshape(-1, 2)
     played = sides, games.results, games.margins, games.controls @ effects, settings
     is_seen = np.bincount(games.items.ravel(), minlength=n_items) > 0
     for _ in range(_MOST_ROUNDS):
