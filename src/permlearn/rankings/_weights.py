@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from permlearn._runtime.arrays import Array
-from permlearn._runtime.compile import jit, jit_if_long
+from permlearn._runtime.compile import jit_if_long
 from permlearn.exceptions import InputError
 from permlearn.rankings._sparse_table import SparseTable
 from permlearn.rankings._table import Rankings
@@ -110,7 +110,9 @@ def _group_sparse(table: SparseTable) -> tuple[Array, Array]:
 @jit_if_long(lambda words: words.size + 2 * len(words))
 def _group_words(words: Array) -> tuple[Array, Array]:
     n_rows, width = words.shape
-    n_slots = 1024  # It grows with the groups, so that a few stay in the processor's cache.
+    n_slots = 2
+    while n_slots < 2 * n_rows:
+        n_slots *= 2
     slots = np.full(n_slots, -1, np.int64)
     first = np.empty(n_rows, np.int64)
     digests = np.empty(n_rows, np.int64)
@@ -137,18 +139,4 @@ def _group_words(words: Array) -> tuple[Array, Array]:
             digests[n_groups] = digest
             n_groups += 1
         group[row] = slots[slot]
-        if 4 * n_groups > n_slots and n_slots < 2 * n_rows:
-            n_slots *= 4
-            slots = _place_digests(digests[:n_groups], n_slots)
     return first[:n_groups], group
-
-
-@jit
-def _place_digests(digests: Array, n_slots: int) -> Array:
-    slots = np.full(n_slots, -1, np.int64)
-    for number in range(len(digests)):
-        slot = digests[number] & (n_slots - 1)
-        while slots[slot] >= 0:
-            slot = (slot + 1) & (n_slots - 1)
-        slots[slot] = number
-    return slots
