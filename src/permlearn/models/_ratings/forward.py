@@ -55,7 +55,7 @@ def evaluate_forecasts(
     Examples
     --------
     >>> from permlearn import SparseRankings
-    >>> games = SparseRankings.from_pairs(list("aaabb") * 40, list("bbcca") * 40)
+    >>> games = SparseRankings.from_pairs(list("aaaaabbbbc") * 20, list("bbbcccccab") * 20)
     >>> scores = evaluate_forecasts(games, time=range(200))
     >>> bool(scores.loc["ratings", "log_loss"] < scores.loc["base rates", "log_loss"])
     True
