@@ -8,6 +8,7 @@ from permlearn._runtime.state import saved_as
 from permlearn.embeddings import item_pair_features
 from permlearn.exceptions import InputError
 from permlearn.kernels import _weighted_loops as loops
+from permlearn.kernels._additive import additive_plan
 from permlearn.kernels._banded import multiplicative_plan, suits_bands
 from permlearn.kernels._base import RankingKernel
 from permlearn.kernels._chains import without_zero_tail
@@ -113,12 +114,12 @@ def _weighted_plan(u: Array, kind: int, has_ties: bool) -> Plan:
             lambda a, b: loops.any_tied(a[0], a[1], a[2], b[0], b[1], b[2], kind, depth),
             n_items,
         )
-    compare = (loops.multiplicative_full, loops.additive_full, loops.average_full)[kind]
+    if kind == loops.ADDITIVE:
+        return additive_plan(u)
+    compare = loops.multiplicative_full if kind == loops.MULTIPLICATIVE else loops.average_full
     u = u[:depth]
     plan = loop_plan(lambda table: table.spans, lambda a, b: compare(a, b, u), len(u))
-    return Plan(
-        plan.prepare, plan.compare, plan.block_rows, 16 * n_items, uses_blas=kind == loops.ADDITIVE
-    )
+    return Plan(plan.prepare, plan.compare, plan.block_rows, 16 * n_items)
 
 
 def _describe_ties(spans: Spans, u: Array, kind: int) -> tuple[Spans, Array, Array]:

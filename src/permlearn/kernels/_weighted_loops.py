@@ -4,8 +4,6 @@ Positions count from 0. A prepared block is its spans and, for each item, ``mean
 over the item's tie) and ``within`` (the expected feature of an ordered pair inside that tie).
 """
 
-import math
-
 import numpy as np
 
 from permlearn._runtime.arrays import Array
@@ -13,7 +11,6 @@ from permlearn._runtime.compile import jit, jit_inline
 from permlearn.kernels._cells import list_cells
 from permlearn.rankings import (
     Spans,
-    add_after,
     add_at,
     clear_table,
     count_and_mark,
@@ -73,58 +70,6 @@ def average_full(x: Spans, y: Spans, u: Array) -> Array:
                 slot = slots[position]
                 total += count_and_mark(bits, table, base, slot) * (n_items - max(position, slot))
             tile[i, j] = total / n_items
-    return tile
-
-
-def additive_full(x: Spans, y: Spans, u: Array) -> Array:
-    """``Σ (a[i] + a[j]) (b[i] + b[j])`` over concordant pairs, with ``a = u[x]`` and ``b = u[y]``.
-
-    That is ``Σ a[i] Σ (b[i] + b[j])`` over each item's concordant partners j. They are those ahead
-    in both rankings twice over, plus those behind in y, less those ahead in x. The last two sums
-    are inner products. The first needs the partners' number and their sum, and one word holds both:
-    its low bits count, and its high bits add up u in fixed point, which loses about as little as
-    adding up floats would.
-    """
-    count_bits = len(u).bit_length()
-    exponent = math.frexp(np.abs(u).sum())[1] + count_bits - 61
-    wholes = np.rint(np.ldexp(u, -exponent)).astype(np.int64)
-    words = (wholes << count_bits) + 1
-    levels = (0,) * math.ceil((len(u) - 1).bit_length() / 3)
-    behind = wholes.sum() - wholes.cumsum()
-    u = wholes.astype(np.float64)
-    n_ahead = np.arange(len(u))
-    tile = 2 * _add_partners_ahead(x, y, u, words, count_bits, levels)
-    tile += u[x.start] @ (u * n_ahead[::-1] + behind)[y.start].T
-    tile -= (u * n_ahead + behind)[x.start] @ u[y.start].T
-    return np.ldexp(tile, 2 * exponent)
-
-
-@jit
-def _add_partners_ahead(
-    x: Spans, y: Spans, u: Array, words: Array, count_bits: int, levels: tuple
-) -> Array:
-    """``levels`` has an entry for each level of the table, so that the walk can be unrolled."""
-    n_items = x.order.shape[1]
-    table, base = new_table(n_items, np.int64)
-    slots = np.empty(n_items, np.int32)
-    tile = np.empty((len(x.order), len(y.order)))
-    for i in range(len(x.order)):
-        for j in range(len(y.order)):
-            clear_table(table, base)
-            list_slots(x.order[i], y.start[j], slots)
-            total = 0.0
-            for position in range(n_items):
-                slot = np.uint32(slots[position])
-                word = words[slot]
-                node = base + int(slot)
-                ahead = 0
-                for _ in range(len(levels)):
-                    ahead += table[np.uint64(node)]
-                    add_after(table, node, word)
-                    node >>= 3
-                n_ahead = ahead & ((1 << count_bits) - 1)
-                total += u[position] * (u[slot] * n_ahead + (ahead >> count_bits))
-            tile[i, j] = total
     return tile
 
 
