@@ -9,6 +9,7 @@ from common import best_time, header, random_ranks, row, seconds
 from scipy.stats import kendalltau
 
 from permlearn import kernels
+from permlearn._runtime.threads import run_alone
 
 
 def by_blas(ranks):
@@ -33,6 +34,13 @@ def by_tuned_blas(ranks):
     return gram
 
 
+def time_alone(function, *args):
+    """The processor time of one call on one thread."""
+    start = time.process_time()
+    run_alone(function, *args)
+    return time.process_time() - start
+
+
 def scipy_loop_time(ranks):
     """One call for each unordered pair of rows, scaled up from a sample of the pairs."""
 
@@ -40,7 +48,7 @@ def scipy_loop_time(ranks):
         for other in ranks[1:100]:
             kendalltau(ranks[0], other)
 
-    return best_time(sample) / 99 * len(ranks) * (len(ranks) - 1) / 2
+    return time_alone(sample) / 99 * len(ranks) * (len(ranks) - 1) / 2
 
 
 def our_time(kernel, ranks):
@@ -79,26 +87,35 @@ def gram(_):
         np.testing.assert_allclose(kendall(ranks), by_blas(ranks), atol=1e-5)
         compare("Kendall", kendall, ranks, "BLAS", best_time(by_blas, ranks))
         compare("Kendall", kendall, ranks, "tuned BLAS", best_time(by_tuned_blas, ranks))
-    for name, ranks in [
-        ("Kendall", random_ranks(100, 20_000)),
-        ("Kendall, 1% tied", np.ceil(random_ranks(100, 20_000) * 0.995)),
-        ("Kendall, 1% tied", np.ceil(random_ranks(500, 1000) * 0.995)),
-    ]:
-        compare(name, kendall, ranks, "SciPy", scipy_loop_time(ranks))
 
-    ranks = random_ranks(500, 1000)
-    theirs = scipy_loop_time(ranks)
-    for name, weights in WEIGHTS.items():
-        compare(name, kernels.WeightedKendallKernel(weights), ranks, "SciPy", theirs)
+
+def scipy_loop(_):
+    header("Kernel", "Rows × items", "permlearn", "SciPy", "Ratio", "Working memory")
+    kendall = kernels.KendallKernel()
+    long = random_ranks(100, 20_000)
+    short = random_ranks(500, 1000)
+    cases = [
+        ("Kendall", kendall, long),
+        ("Kendall, 1% tied", kendall, np.ceil(long * 0.995)),
+        ("Kendall, 1% tied", kendall, np.ceil(short * 0.995)),
+        *((name, kernels.WeightedKendallKernel(own), short) for name, own in WEIGHTS.items()),
+    ]
+    for name, kernel, ranks in cases:
+        memory = working_memory(kernel, ranks)
+        turns = [(time_alone(kernel, ranks), scipy_loop_time(ranks)) for _ in range(7)]
+        ours, theirs = np.median(turns, axis=0)
+        shape = f"{ranks.shape[0]:,} × {ranks.shape[1]:,}"
+        row(name, shape, seconds(ours), seconds(theirs), f"{theirs / ours:,.0f}×", memory)
 
 
 def growth(_):
     header("Kernel, 40 rows", "10,000 items", "100,000 items", "Growth")
     for name, weights in WEIGHTS.items():
         kernel = kernels.WeightedKendallKernel(weights)
-        small, large = (our_time(kernel, random_ranks(40, n)) for n in (10_000, 100_000))
+        tables = (random_ranks(40, n_items) for n_items in (10_000, 100_000))
+        small, large = (min(time_alone(kernel, ranks) for _ in range(3)) for ranks in tables)
         row(name, seconds(small), seconds(large), f"{large / small:.1f}×")
 
 
 if __name__ == "__main__":
-    common.run(__doc__, {"gram": gram, "growth": growth})
+    common.run(__doc__, {"gram": gram, "scipy_loop": scipy_loop, "growth": growth})
