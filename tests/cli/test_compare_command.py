@@ -163,5 +163,5 @@ def test_a_closed_standard_output_does_not_lose_the_file(redirection):
     line = f'"{sys.executable}" -u -m permlearn consensus votes.csv -o t.csv {redirection}'
     done = subprocess.run(line, shell=True, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (0, "Searching...\n")
+    assert (done.returncode, done.stderr.split()) == (0, ["Searching..."])
     assert pd.read_csv("t.csv")["item"].tolist() == ["a_1", "b", "c"]
