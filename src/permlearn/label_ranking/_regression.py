@@ -38,6 +38,9 @@ from permlearn.rankings import (
     outside_largest,
 )
 
+# Up to this many, a lower effort saves under a second, and costs accuracy.
+_FEW_INPUTS = 1000
+
 
 class RegressionRanker(RankingsOutput):
     """A label ranker that encodes its features and hands them to learners."""
@@ -124,11 +127,11 @@ class RegressionRanker(RankingsOutput):
     ) -> Any:
         """Fit a built-in regressor, given by name, or any other. NaN targets are unobserved.
 
-        Minor targets, on which no order depends, get the next lower effort.
+        Minor targets, on which no order depends, get the next lower effort unless rows are few.
         """
         if isinstance(regressor, str):
             task = self._pose_targets(observed, inputs, targets, rng)
-            if is_minor:
+            if is_minor and len(task) > _FEW_INPUTS:
                 lower = [effort for effort in EFFORTS.values() if effort < task.effort]
                 task = replace(task, effort=max(lower, default=task.effort))
             return fit_regressor(regressor, task, rng).for_all_inputs()
