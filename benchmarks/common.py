@@ -56,6 +56,13 @@ def timed(function, *args, **options):
     return time.perf_counter() - start, result
 
 
+def processor_time(function, *args, **options):
+    """Like `timed`, but over all threads, so that the number of cores is immaterial."""
+    start = time.process_time()
+    result = function(*args, **options)
+    return time.process_time() - start, result
+
+
 def best_time(function, *args, repeats=5):
     """The fastest of several calls, so that compilation and noise are left out."""
     return min(timed(function, *args)[0] for _ in range(repeats))

@@ -1,16 +1,21 @@
 """Accuracy, calibration, coverage and fitting time of the label rankers."""
 
 import warnings
+from functools import partial
 
 import common
 import numpy as np
 import pandas as pd
-from common import best_time, header, row, seconds, timed
+from common import best_time, header, processor_time, row, seconds
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
-from permlearn import LabelRanker, read_rankings
+from permlearn import LabelRanker, OutcomeRanker, read_rankings
 from permlearn.embeddings import KemenyEmbedding
 from permlearn.label_ranking import ConformalRanker, LabelwiseRanker, NeighborsLabelRanker
 from permlearn.metrics import kendall_tau_score, tau_x_score
@@ -156,22 +161,61 @@ def conformal(folder):
         row(name, f"{np.mean(true == predicted):.1%}", *cells)
 
 
+def machines(X, ranks, new):
+    """The signs of the pairs, from a default support vector machine for each."""
+    signs = np.sign(KemenyEmbedding().transform(ranks))
+    return make_pipeline(StandardScaler(), MultiOutputClassifier(SVC())).fit(X, signs).predict(new)
+
+
+def wine(folder):
+    X, ranks = load(folder, "wine")
+    taus = []
+    for seed in range(5):
+        for train, test in KFold(10, shuffle=True, random_state=seed).split(X):
+            ranker = LabelRanker(random_state=0).fit(X.iloc[train], ranks[train])
+            signs = machines(X.iloc[train], ranks[train], X.iloc[test])
+            answers = ranker.predict(X.iloc[test]), KemenyEmbedding().inverse_transform(signs)
+            taus.append([kendall_tau_score(ranks[test], answer) for answer in answers])
+    header("Kendall tau, 5 × 10 folds", "Default", "An `SVC` for each pair")
+    row("wine", *(f"{tau:.3f}" for tau in np.mean(taus, axis=0)))
+
+
 def fitting_time(folder):
     header("Data", "Default fit", "100 extra trees", "Ratio", "`effort='low'`")
-    for name in ["vowel", "vehicle", "fried"]:
+    models = [LabelRanker(n_jobs=1), ExtraTreesRegressor(100), LabelRanker(n_jobs=1, effort="low")]
+    for name in ["vowel", "vehicle", "segment", "fried"]:
         X, ranks = load(folder, name)
-        repeats = 1 if len(X) > 5000 else 3
-        ours = best_time(LabelRanker(random_state=0).fit, X, ranks, repeats=repeats)
-        trees = ExtraTreesRegressor(100, random_state=0)
-        theirs = best_time(trees.fit, X, KemenyEmbedding().transform(ranks), repeats=repeats)
-        quick = timed(LabelRanker(effort="low").fit, X, ranks)[0]
-        row(
-            name,
-            seconds(ours),
-            seconds(theirs),
-            f"{ours / theirs:.1f}×",
-            seconds(quick),
-        )
+        jobs = list(zip(models, [ranks, KemenyEmbedding().transform(ranks), ranks], strict=True))
+        times = [
+            [processor_time(model.fit, X, y)[0] for model, y in jobs]
+            for _ in range(1 if len(X) > 5000 else 3)
+        ]
+        ours, theirs, quick = np.min(times, axis=0)
+        row(name, seconds(ours), seconds(theirs), f"{ours / theirs:.1f}×", seconds(quick))
+
+
+def flat_choices(folder):
+    from choices import SETS, flatten, search_lightgbm
+    from choices import load as load_choices
+    from lightgbm import LGBMClassifier
+
+    header("Time, and hit rate", "`LabelRanker`", "`OutcomeRanker`", "Tuned LightGBM")
+    for name in SETS[:4]:
+        train, test = load_choices(folder, name)
+        X, chosen, ids = flatten(pd.concat([train, test]))
+        known = ids.isin(train["id"])
+        outcomes = np.eye(chosen.max() + 1)[chosen[known]]
+        persons = train.groupby("id")["person"].first().to_numpy()
+        results = []
+        for ranker, y in (LabelRanker(n_jobs=1), 2 - outcomes), (OutcomeRanker(n_jobs=1), outcomes):
+            time = processor_time(ranker.fit, X[known], y, groups=persons)[0]
+            results.append((time, ranker.predict(X[~known]).argmin(axis=1)))
+        is_held = np.random.default_rng(0).random(persons.max() + 1)[persons] < 0.2
+        kind = partial(LGBMClassifier, n_jobs=1)
+        time, peer = processor_time(search_lightgbm, kind, X[known], chosen[known], is_held)
+        results.append((time, peer.predict(X[~known])))
+        cells = (f"{seconds(t)}, {np.mean(picks == chosen[~known]):.3f}" for t, picks in results)
+        row(name, *cells)
 
 
 def fit_and_predict(ranker, X, ranks, new):
@@ -208,11 +252,13 @@ if __name__ == "__main__":
         __doc__,
         {
             "default": default,
+            "wine": wine,
             "incomplete": incomplete,
             "ties": ties,
             "conformal": conformal,
             "classic": classic,
             "fitting_time": fitting_time,
+            "flat_choices": flat_choices,
             "scikit_lr": scikit_lr,
         },
     )

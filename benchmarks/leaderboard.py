@@ -1,12 +1,11 @@
 """Bradley-Terry against evalica, and the leaderboard's coverage, growth and memory."""
 
-import time
 import warnings
 
 import common
 import numpy as np
 import pandas as pd
-from common import header, row, seconds, timed
+from common import header, processor_time, row, seconds, timed
 from scale import alone, peak_memory
 
 from permlearn import SparseRankings, leaderboard
@@ -45,13 +44,6 @@ def decided(first, second, outcome):
     labels = link_items(table, np.ones(len(table)), "strong")
     kept = (labels[table.indices] == np.bincount(labels).argmax()).reshape(-1, 2).all(axis=1)
     return pd.Series(winners[kept]), pd.Series(losers[kept])
-
-
-def processor_time(function, *args, **options):
-    """Over all threads, since the other libraries use one."""
-    start = time.process_time()
-    result = function(*args, **options)
-    return time.process_time() - start, result
 
 
 def least_time(function, *args, repeats=3):

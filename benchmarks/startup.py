@@ -7,7 +7,7 @@ import sys
 import tempfile
 
 import common
-from common import header, row, seconds, timed
+from common import header, row, seconds
 
 UNIT = ["-c", "import pandas, numba"]
 COMMANDS = [
@@ -21,7 +21,11 @@ COMMANDS = [
 def run(call, cache):
     env = os.environ | {"NUMBA_CACHE_DIR": cache}
     command = [sys.executable, *call]
-    return timed(subprocess.run, command, env=env, check=True, capture_output=True)[0]
+    before = os.times()
+    subprocess.run(command, env=env, check=True, capture_output=True)
+    after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system
 
 
 def measure(call):

@@ -10,7 +10,7 @@ import warnings
 
 import common
 import numpy as np
-from common import header, row, seconds, timed
+from common import header, processor_time, row, seconds
 from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.datasets import load_svmlight_files
@@ -80,13 +80,22 @@ def memory(folder):
         row(name, peak())
 
 
+def keep_common(X, tags, n_documents):
+    """The 1,000 commonest words and 50 commonest tags, of the first documents with such a tag."""
+    tags = tags[:, np.argsort(-tags.getnnz(axis=0), kind="stable")[:50]]
+    words = np.argsort(-X.getnnz(axis=0), kind="stable")[:1000]
+    rows = np.flatnonzero(tags.getnnz(axis=1))[:n_documents]
+    return X[rows][:, words], tags[rows]
+
+
 def speed(folder):
-    header("Data", "Fit", "Times the label tree's")
+    header("Data", "Documents", "Tags", "Fit", "Times the label tree's")
     for name in TAG_SETS:
         X, tags = load_tags(folder, name)[:2]
-        label_ranker(X[:100], tags[:100, :50])  # Compiles the loops.
-        own, tree = (timed(learner, X, tags)[0] for learner in (label_ranker, label_tree))
-        row(name, seconds(own), f"{own / tree:.1f}")
+        label_ranker(*keep_common(X, tags, 100))  # Compiles the loops.
+        for task in [*(keep_common(X, tags, n) for n in (300, 1000, 3000)), (X, tags)]:
+            own, tree = (processor_time(fit, *task)[0] for fit in (label_ranker, label_tree))
+            row(name, *(f"{n:,}" for n in task[1].shape), seconds(own), f"{own / tree:.1f}")
 
 
 def simulate(n_rows, n_items, seed, spread=1.5, n_features=10, length=5):
@@ -137,7 +146,7 @@ def lists(folder):
             fit = own_fit(X[:n], heads[:n], n_items, penalty=10 / 1.5**2)
             answers = ranker.predict(X[n:]), from_scores(X[n:] @ fit)
             taus.append([kendall_tau_score(true, answer) for answer in answers])
-        row(n_items, n, *(f"{tau:.3f}" for tau in np.mean(taus, axis=0)))
+        row(n_items, f"{n:,}", *(f"{tau:.3f}" for tau in np.mean(taus, axis=0)))
 
 
 def scale(folder):
@@ -147,10 +156,10 @@ def scale(folder):
     for n_items in (1000, 10_000):
         X, coef, heads = simulate(101_000, n_items, 0, spread=3)
         y = as_lists(heads[1000:], n_items)
-        time, ranker = timed(LabelRanker(random_state=0).fit, X[1000:], y)
+        time, ranker = processor_time(LabelRanker(random_state=0).fit, X[1000:], y)
         tops = ranker.predict_top(X[:1000], 5), np.argsort(-X[:1000] @ coef)[:, :5]
         hits = [(top[:, :, None] == heads[:1000, None]).any(axis=2).mean() for top in tops]
-        row(n_items, seconds(time), peak(), *(f"{share:.3f}" for share in hits))
+        row(f"{n_items:,}", seconds(time), peak(), *(f"{share:.3f}" for share in hits))
 
 
 if __name__ == "__main__":
