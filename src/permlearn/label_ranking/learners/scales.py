@@ -103,6 +103,6 @@ def _learn_scales(pool: Rows, effort: float) -> Array:
 
     start = np.full(X.shape[1], 0.5 * np.log(10 / X.shape[1]))
     bounds = [(-8.0, 5.0)] * len(start)
-    options = {"maxfun": 20, "ftol": 1e-3 / effort**0.5}
+    options = {"maxfun": 20, "ftol": 1e-4}
     found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return np.exp(found.x)
