@@ -47,8 +47,10 @@ def as_inputs(X):
 def as_task(means, effort=0.2):
     """The task of learning these signs of three items' pairs, with the rows left in order."""
     observed = observe(np.tile([1, 2, 3], (len(means), 1)))
-    summing = sparse.eye_array(len(means), format="csr")
-    return Task(observed, as_inputs(means.X), summing, None, effort, 1, means.targets, means, True)
+    membership = sparse.eye_array(len(means), format="csr")
+    return Task(
+        observed, as_inputs(means.X), membership, None, effort, 1, means.targets, means, True
+    )
 
 
 @pytest.mark.parametrize("width", [3, 20])

@@ -63,10 +63,10 @@ def test_shrinkage_leaves_out_one_voter(rng, is_counts):
     weights = rng.integers(0, 3, 40) * (1.0 if is_counts else 0.7)
     targets = rng.normal(size=(12, 2))[inputs] + rng.normal(size=(40, 2))
     targets[rng.random((40, 2)) < 0.2] = np.nan
-    first, summing = merge_equal(inputs[:, None], weights, rng)
+    first, membership = merge_equal(inputs[:, None], weights, rng)
     prior = np.zeros((12, 2))
     prior[inputs[first]] = held_out = rng.normal(0, 0.3, (len(first), 2))
-    found = shrink_repeats(summing, weights, targets, held_out, None)
+    found = shrink_repeats(membership, weights, targets, held_out, None)
 
     rows = np.arange(40).repeat(weights.astype(int)) if is_counts else np.flatnonzero(weights)
     mass = np.ones(40) if is_counts else weights / weights[rows].mean()

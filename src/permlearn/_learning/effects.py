@@ -23,11 +23,11 @@ def fit_effects(
     leave unexplained, under the penalty that cross-validates best.
     """
     rows = np.hstack([others, codes])
-    first, summing = merge_equal(rows, weights, np.random.default_rng(0), groups)
+    first, membership = merge_equal(rows, weights, np.random.default_rng(0), groups)
     codes = codes[first]
-    totals = summing.sum(axis=1)
+    totals = membership.sum(axis=1)
     weights = totals / totals.mean()
-    means = _principal_components(summing @ targets / totals[:, None], weights)
+    means = _principal_components(membership @ targets / totals[:, None], weights)
     design = np.column_stack([others[first], np.ones(len(first))])
     residuals = means - Ridge().fit(design, means, weights).predict(design).reshape(means.shape)
 
@@ -64,7 +64,7 @@ def fit_effects(
         return float(weights @ ((cross_fit(level) - residuals) ** 2).sum(axis=1) - 1e-6 * level)
 
     level = local_search(error, 0, -5, 10)
-    return backfit(weights, level), (summing.T > 0) @ cross_fit(level)
+    return backfit(weights, level), (membership.T > 0) @ cross_fit(level)
 
 
 def _principal_components(targets: Array, weights: Array) -> Array:

@@ -37,7 +37,7 @@ class Repeats(NamedTuple):
 
 
 def shrink_repeats(
-    summing: sparse.csr_array,
+    membership: sparse.csr_array,
     weights: Array,
     targets: Array,
     held_out: Array,
@@ -45,12 +45,13 @@ def shrink_repeats(
 ) -> Repeats | None:
     """Shrink each input's own mean towards its held-out prediction; None if no input repeats.
 
-    ``summing`` is from `merge_equal`, ``weights`` and ``targets`` belong to the original rows, and
-    NaN is unobserved. ``held_out`` covers the first merged rows, and ``predict`` takes the numbers
-    of any others. Whole weights count voters. Otherwise each row is one voter, as in a survey.
+    ``membership`` is from `merge_equal`, ``weights`` and ``targets`` belong to the original rows,
+    and NaN is unobserved. ``held_out`` covers the first merged rows, and ``predict`` takes the
+    numbers of any others. Whole weights count voters. Otherwise each row is one voter, as in a
+    survey.
     """
-    rows = summing.indices
-    sizes = np.diff(summing.indptr)
+    rows = membership.indices
+    sizes = np.diff(membership.indptr)
     owners = np.repeat(np.arange(len(sizes)), sizes)
     is_counted = not (weights[rows] % 1).any()
     if is_counted:
@@ -68,7 +69,7 @@ def shrink_repeats(
     prior = held_out
     if len(inputs) > n_checked:
         prior = np.vstack([held_out, predict(inputs[n_checked:])])
-    kept = summing[inputs]
+    kept = membership[inputs]
     members = targets[kept.indices]
     adding = sparse.csr_array((weights[kept.indices], np.arange(kept.nnz), kept.indptr))
     sums = adding @ np.nan_to_num(members)

@@ -92,8 +92,8 @@ def merge_equal(
         present, group = np.unique(groups[used[first[order]]], return_inverse=True)
         order = order[np.argsort(rng.permutation(len(present))[group], kind="stable")]
     place = np.argsort(order)
-    summing = sparse.csr_array((weights[used], (place[merged], used)), (len(first), len(rows)))
-    return used[first[order]], summing
+    membership = sparse.csr_array((weights[used], (place[merged], used)), (len(first), len(rows)))
+    return used[first[order]], membership
 
 
 def _sort_distinct(rows: Array) -> Array:

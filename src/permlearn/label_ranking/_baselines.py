@@ -145,9 +145,9 @@ class LocalWorths(Learner):
     def keep(self, task: Task, count: int, power: int) -> Self:
         self.X_ = task.means.X
         self.levels_ = task.observed.table.levels
-        self.starts_ = task.summing.indptr
-        self.rows_ = task.summing.indices
-        self.weights_ = task.summing.data
+        self.starts_ = task.membership.indptr
+        self.rows_ = task.membership.indices
+        self.weights_ = task.membership.data
         self.count_ = count
         self.power_ = power
         return self
@@ -156,7 +156,7 @@ class LocalWorths(Learner):
         find = neighbor_finder(self.X_, self.count_)
         table = Rankings.from_levels(self.levels_)
         shape = len(self.X_), len(table)
-        summing = sparse.csr_array((self.weights_, self.rows_, self.starts_), shape)
+        membership = sparse.csr_array((self.weights_, self.rows_, self.starts_), shape)
         # The entries that a row's fit holds, were its neighbours those with the most voters.
         n_entries = np.sort(np.diff(self.starts_))[-self.count_ :].sum() * table.n_items
 
@@ -166,7 +166,7 @@ class LocalWorths(Learner):
             cells = closeness(distances, self.power_).ravel(), points.ravel(), starts
             mixing = sparse.csr_array(cells, (len(inputs), len(self.X_)))
             parts = blocks(len(inputs), 2**16 / (n_entries + table.n_items**2))
-            return np.vstack([fit_local_worths(table, mixing[part] @ summing) for part in parts])
+            return np.vstack([fit_local_worths(table, mixing[part] @ membership) for part in parts])
 
         return predict
 

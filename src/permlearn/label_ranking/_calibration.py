@@ -111,10 +111,10 @@ def _fit_first_power(log_worths: Array, task: Task) -> float:
 
     Items that tie for first place share it, and a row with gaps shows the first of its own items.
     """
-    summing = task.summing[: len(log_worths)]
-    table = check_sparse(task.observed.table[summing.indices])
-    inputs = task.input_of_row[summing.indices]
-    weights = summing.data * (table.n_levels > 1)
+    membership = task.membership[: len(log_worths)]
+    table = check_sparse(task.observed.table[membership.indices])
+    inputs = task.input_of_row[membership.indices]
+    weights = membership.data * (table.n_levels > 1)
     rows = table.entry_rows
     entries = log_worths[inputs[rows], table.indices]
     is_first = table.levels == 1

@@ -327,7 +327,7 @@ class LabelRanker(RegressionRanker):
             if draw_rate > 0:  # Go on as if those rows had never been given.
                 observed = replace(observed, weights=observed.weights * ~find_draws(observed.table))
                 inputs = self._encode(X, observed, self.regressor, takes_sparse)
-            task = self._pose(observed, inputs, is_useful, rng)
+            task = self._make_task(observed, inputs, is_useful, rng)
             learner, task = choose_ranker(self.regressor, task)
             self._keep(fit_learner(learner, task, rng), rng)
         self.calibration_ = replace(self.calibration_, draw_rate=draw_rate)
@@ -340,7 +340,7 @@ class LabelRanker(RegressionRanker):
         rate = float(np.average(find_draws(observed.table), weights=observed.weights * is_useful))
         if not 0 < rate < 1:
             return 0.0
-        task = self._pose(observed, inputs, is_useful, np.random.default_rng(0))
+        task = self._make_task(observed, inputs, is_useful, np.random.default_rng(0))
         return 0.0 if draws_are_close(task) else rate
 
     def _fit_embedding(self, X: Any, observed: Observations, rng: np.random.Generator) -> Inputs:

@@ -97,7 +97,7 @@ class RegressionRanker(RankingsOutput):
             takes_sparse=takes_sparse,
         )
 
-    def _pose(
+    def _make_task(
         self, observed: Observations, inputs: Inputs, is_useful: Array, rng: np.random.Generator
     ) -> Task:
         effort = EFFORTS[check_choice("effort", getattr(self, "effort", "medium"), EFFORTS)]
@@ -112,7 +112,7 @@ class RegressionRanker(RankingsOutput):
         has_pair_signs: bool = False,
     ) -> Task:
         is_useful: Any = ~np.isnan(targets).all(axis=1)
-        task = self._pose(observed, inputs, is_useful, rng)
+        task = self._make_task(observed, inputs, is_useful, rng)
         return task.with_targets(targets, has_pair_signs=has_pair_signs)
 
     def _regress(

@@ -73,7 +73,9 @@ def learn_repeats(
         return learner.predictor()(task.inputs[numbers])
 
     if learner.output == "targets":
-        return shrink_repeats(task.summing, task.observed.weights, task.targets, held_out, predict)
+        return shrink_repeats(
+            task.membership, task.observed.weights, task.targets, held_out, predict
+        )
     n_voters = _count_voters(task)
     inputs = _choose_inputs(task, n_voters)
     if len(inputs) == 0:
@@ -88,10 +90,10 @@ def learn_repeats(
 
 def _count_voters(task: Task) -> Array:
     """For each of the task's lists. Whole weights count voters; otherwise each row is one."""
-    summing = task.list_summing
-    if (summing.data % 1).any() or summing.sum() > 2**53:
-        return np.diff(summing.indptr)
-    counts = summing.sum(axis=1).astype(np.int64)
+    membership = task.list_membership
+    if (membership.data % 1).any() or membership.sum() > 2**53:
+        return np.diff(membership.indptr)
+    counts = membership.sum(axis=1).astype(np.int64)
     return counts // count_copies(np.asarray(task.lists.groups), counts)
 
 

@@ -187,10 +187,10 @@ def _refine(
 
     def objective(knots: Array) -> tuple[float, Array]:
         value, gradient = curve_objective(basis @ knots, order, data)
-        pull = precision @ (knots - start)
+        prior_gradient = precision @ (knots - start)
         if not history:
             history.append(value)
-        return value + pull @ (knots - start) / 2, gradient @ basis + pull
+        return value + prior_gradient @ (knots - start) / 2, gradient @ basis + prior_gradient
 
     def record(intermediate_result: OptimizeResult) -> None:
         checkpoint()

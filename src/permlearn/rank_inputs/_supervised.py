@@ -116,12 +116,12 @@ class Supervised(RankingsInput):
         if table.n_items < 2:
             raise InputError("X has 1 feature(s), and a ranking needs at least two items.")
         factors = self._class_factors(targets, weights)
-        data, summing = self._merge(Rows(table, targets, weights, groups), factors)
+        data, membership = self._merge(Rows(table, targets, weights, groups), factors)
         self._fit_merged(data)
         self.training_sketch_ = sketch_rows(*_for_sketch(table))
-        has_repeats = len(data) < summing.nnz or weights.max() > 1
+        has_repeats = len(data) < membership.nnz or weights.max() > 1
         if has_repeats and groups is None and self._tunes_itself():
-            self._learn_repeats(data, summing, weights, targets)
+            self._learn_repeats(data, membership, weights, targets)
         return self
 
     def restrict(self, items: Iterable[Hashable]) -> Self:
@@ -171,12 +171,12 @@ class Supervised(RankingsInput):
     def _merge(self, rows: Rows, factors: Array | float = 1.0) -> tuple[Rows, sparse.csr_array]:
         """The distinct rankings, with their weights times ``factors``; and who sums into which."""
         rng = make_generator(self.random_state)
-        first, summing = merge_equal(rows.X.levels, rows.weights, rng, rows.groups)
+        first, membership = merge_equal(rows.X.levels, rows.weights, rng, rows.groups)
         factors = np.broadcast_to(factors, len(rows))
-        totals = summing @ factors
-        means = summing @ (factors[:, None] * rows.targets) / totals[:, None]
+        totals = membership @ factors
+        means = membership @ (factors[:, None] * rows.targets) / totals[:, None]
         groups = None if rows.groups is None else rows.groups[first]
-        return Rows(rows.X[first], means, totals / totals.mean(), groups), summing
+        return Rows(rows.X[first], means, totals / totals.mean(), groups), membership
 
     def _fit_merged(self, data: Rows) -> None:
         with serial_blas():
@@ -203,7 +203,7 @@ class Supervised(RankingsInput):
         return sketch is not None and were_trained_on(sketch, *_for_sketch(table))
 
     def _learn_repeats(
-        self, data: Rows, summing: sparse.csr_array, weights: Array, targets: Array
+        self, data: Rows, membership: sparse.csr_array, weights: Array, targets: Array
     ) -> None:
         """Move each seen ranking's prediction towards the mean of its own voters.
 
@@ -216,7 +216,7 @@ class Supervised(RankingsInput):
             return self._to_means(self._predict_outputs(data.X[rows]) - tilt)
 
         fitted = predict(slice(MOST_CHECKED))
-        if (repeats := shrink_repeats(summing, weights, targets, fitted, predict)) is None:
+        if (repeats := shrink_repeats(membership, weights, targets, fitted, predict)) is None:
             return
         moves = ((repeats.means[: len(fitted)] - fitted) ** 2).mean(axis=1)
         gain = np.average(moves, weights=data.weights[: len(fitted)])

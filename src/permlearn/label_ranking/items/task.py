@@ -68,8 +68,8 @@ class SetTask:
         if lines.persons is not None:
             answered += pd.util.hash_array(lines.persons[lines.first_lines])
         groups = observed.held_out_groups
-        first, summing = merge_equal(answered[:, None], weights, rng, groups)
-        weights = summing.sum(axis=1)
+        first, membership = merge_equal(answered[:, None], weights, rng, groups)
+        weights = membership.sum(axis=1)
         order = sets.order[entries_of(table, first)]
         table = table[first]
 

@@ -127,18 +127,21 @@ def weigh_by_likelihood(
 
 
 def weigh_by_loss(
-    utilities: Array, loss: Callable[[Array], tuple[float, Array]], prior: Array, pull: float = 1
+    utilities: Array,
+    loss: Callable[[Array], tuple[float, Array]],
+    prior: Array,
+    precision: float = 1,
 ) -> Array:
     """The factors under which the members' utilities have the least loss, which gives its gradient.
 
-    They have a normal prior at ``prior``, of the precision ``pull``.
+    They have a normal prior at ``prior``, of the given precision.
     """
 
     def objective(weights: Array) -> tuple[float, Array]:
         value, gradient = loss(np.tensordot(weights.astype(utilities.dtype), utilities, 1))
         shift = weights - prior
         by_weight = np.tensordot(utilities, gradient, gradient.ndim)
-        return value + pull * shift @ shift / 2, by_weight + pull * shift
+        return value + precision * shift @ shift / 2, by_weight + precision * shift
 
     options = {"ftol": 1e-6, "maxiter": 20}
     return minimize(objective, prior, jac=True, bounds=slope_bounds(len(prior)), options=options).x

@@ -213,4 +213,4 @@ def _suits_regressors(task: Task) -> bool:
 
 def _mean_over_rows(task: Task, values: Array) -> float:
     """Rounded, so that rows which are all alike give just their value."""
-    return round(float((task.summing @ values).mean()), 9)
+    return round(float((task.membership @ values).mean()), 9)

@@ -42,7 +42,7 @@ class Task:
 
     observed: Observations  #: the rows as they came, with one column of groups at most
     inputs: Inputs  #: in random order, with each group's adjacent
-    summing: sparse.csr_array  #: the weight of each row in each input, 1 an input on average
+    membership: sparse.csr_array  #: the weight of each row in each input, 1 an input on average
     groups: Array | None  #: of the inputs
     effort: float
     n_jobs: int | None
@@ -66,20 +66,20 @@ class Task:
         if not weights.any():
             weights = observed.weights
         groups = observed.held_out_groups
-        first, summing = merge_equal(inputs.keys, weights, rng, groups)
-        summing = summing / (weights.sum() / len(first))
+        first, membership = merge_equal(inputs.keys, weights, rng, groups)
+        membership = membership / (weights.sum() / len(first))
         groups = None if groups is None else groups[first]
-        return cls(observed, inputs[first], summing, groups, effort, n_jobs)
+        return cls(observed, inputs[first], membership, groups, effort, n_jobs)
 
     def with_targets(self, targets: Array, *, has_pair_signs: bool = False) -> "Task":
         """The task of regressing on a vector for each row."""
         is_observed = ~np.isnan(targets)
-        summing = self.summing.astype(np.float32)
-        if is_observed[summing.indices].all():
-            weights = summing @ np.ones((len(targets), 1), np.float32)
+        membership = self.membership.astype(np.float32)
+        if is_observed[membership.indices].all():
+            weights = membership @ np.ones((len(targets), 1), np.float32)
         else:
-            weights = summing @ is_observed.astype(np.float32)
-        means = summing @ (targets if is_observed.all() else np.nan_to_num(targets))
+            weights = membership @ is_observed.astype(np.float32)
+        means = membership @ (targets if is_observed.all() else np.nan_to_num(targets))
         means /= np.maximum(weights, np.float32(1e-30))
         rows = Rows(self.inputs.cross_fitted, means, weights, self.groups)
         return replace(self, targets=targets, means=rows, has_pair_signs=has_pair_signs)
@@ -114,28 +114,28 @@ class Task:
     def input_of_row(self) -> Array:
         """The number of each row's input, or -1 for a row that does not count."""
         numbers = np.full(len(self.observed), -1)
-        numbers[self.summing.indices] = self.summing.tocoo().row
+        numbers[self.membership.indices] = self.membership.tocoo().row
         return numbers
 
     @cached_property
-    def list_summing(self) -> sparse.csr_array:
+    def list_membership(self) -> sparse.csr_array:
         """The weight of each row in each of `lists`."""
         table = check_sparse(self.observed.table)
         levels = sparse.csr_array((table.levels, table.indices, table.indptr), table.shape)
         owners = self.input_of_row
         weights = self.observed.weights * (owners >= 0)
         keys = np.column_stack([levels @ random_projection(self.n_items), table.tied_last, owners])
-        first, summing = merge_equal(keys, weights, np.random.default_rng(0))
-        return summing[np.argsort(owners[first], kind="stable")]
+        first, membership = merge_equal(keys, weights, np.random.default_rng(0))
+        return membership[np.argsort(owners[first], kind="stable")]
 
     @cached_property
     def lists(self) -> Rows:
         """The distinct pairs of an input and a ranking. Their ``groups`` are those inputs."""
-        summing = self.list_summing
-        first = summing.indices[summing.indptr[:-1]]
+        membership = self.list_membership
+        first = membership.indices[membership.indptr[:-1]]
         owners = self.input_of_row[first]
         X = self.inputs.wide[owners].astype(np.float32)
-        weights = summing.sum(axis=1)
+        weights = membership.sum(axis=1)
         table = check_sparse(self.observed.table[first])
         return Rows(X, table, weights / weights.mean(), owners)
 
