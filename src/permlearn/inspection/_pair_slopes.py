@@ -36,7 +36,7 @@ class Leaders:
         kept = squares >= self.threshold
         with self._lock:
             self._parts.append((pairs[kept], means[kept], squares[kept]))
-            self._n_held += kept.sum()
+            self._n_held += int(kept.sum())
             if self._n_held > 2 * self._count:
                 self._parts = [self.best()]
                 self._n_held = self._count

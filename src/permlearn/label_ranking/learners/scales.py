@@ -9,7 +9,7 @@ from permlearn._runtime.threads import blocks, checkpoint, map_threads
 from permlearn.label_ranking.learners.task import Task
 
 # What medium effort affords, over all the folds.
-_MOST_POOLED_ROWS = 6000
+_MOST_POOLED_ROWS = 8000
 # The kernel is worked on in blocks that stay in the processor's cache.
 _BLOCK_CELLS = 2**17
 
