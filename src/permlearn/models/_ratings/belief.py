@@ -95,9 +95,9 @@ def _fit_belief(results: Results, most_dense: int) -> Belief:
         timeline = Timeline()
         timeline.fit(results, "half", None)
         if timeline.drifts:
-            standing = timeline.stand(table.item_names)
+            standing, _ = timeline.stand(table.item_names)
             kept = standing.is_active | (standing.comparisons == 0)
-            variances = standing.errors[kept] ** 2 / (1 - 1 / standing.is_active.sum())
+            variances = standing.uncentred_variances()[kept]
             known = standing.names[kept], standing.ratings[kept], variances, None, labels[kept]
             return Belief(*known, freedom=timeline.freedom_)
 

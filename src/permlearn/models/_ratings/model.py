@@ -185,7 +185,7 @@ class Ratings(BaseEstimator):
             standing, control_names, estimates, _ = pooled
             timeline.adopt(pooled, results, self.ties)
         else:
-            standing = timeline.stand(names)
+            standing, _ = timeline.stand(names)
         self.timeline_ = timeline
         self.control_names_ = np.fromiter(control_names, object, len(control_names))
         self.control_estimates_ = estimates
@@ -234,7 +234,7 @@ class Ratings(BaseEstimator):
         estimates = self.timeline_.extend(results, names, self.control_names_.tolist())
         if estimates is not None:
             self.control_estimates_ = estimates
-        self._keep(self.timeline_.stand(names))
+        self._keep(self.timeline_.stand(names)[0])
         return self
 
     @property
@@ -445,8 +445,7 @@ class Ratings(BaseEstimator):
         if as_of is not None:
             time = read_moment(as_of, self._require_time(option("as_of")).clock_, "as_of")
             if self.drifts_ or time < timeline.tracker_.now:
-                standing = timeline.stand(self.item_names_, time)
-                return standing, timeline.tracker_.strengths(time)[1][:, LAST]
+                return timeline.stand(self.item_names_, time)
         last = timeline.tracker_.states_[:, LAST]
         standing = Standing(
             names=self.item_names_,

@@ -79,7 +79,7 @@ def shrink_to_field(pooled: Pooled) -> tuple[Array, float]:
     middle = find_middle(spread)
     strengths = np.tile([middle, spread], (len(is_seen), 1))
     strengths[is_seen, 0] += (centres - middle) * spread / (spread + noise)
-    variances = standing.errors[is_seen] ** 2 / (1 - 1 / len(centres))
+    variances = standing.uncentred_variances()[is_seen]
     strengths[is_seen, 1] = 1 / (1 / spread + 1 / variances.clip(1e-12))
     return strengths, spread
 

@@ -52,6 +52,10 @@ class Standing(NamedTuple):
         index = pd.Index(self.names.tolist(), name="item", tupleize_cols=False)
         return pd.DataFrame(columns, index), order
 
+    def uncentred_variances(self) -> Array:
+        """Those of independent errors that would be these once their mean is taken off."""
+        return self.errors**2 / (1 - 1 / self.is_active.sum())
+
     def difference_variances(self, first: Array, second: Array) -> Array:
         """The variance of the lead of each of some items over each of some others."""
         variances = self.errors[first, None] ** 2 + self.errors[second] ** 2

@@ -154,7 +154,7 @@ class Timeline:
             tracker.restart(tracker.settings, effects, games, len(counts))
 
         spread = np.mean(standing.ratings[counts > 0] ** 2) + 0.1
-        variances = standing.errors**2 / (1 - 1 / np.count_nonzero(counts))
+        variances = standing.uncentred_variances()
         variances[counts < ENOUGH] = np.minimum(variances[counts < ENOUGH], spread)
         strengths = np.column_stack([standing.ratings, variances.clip(1e-12)])
         settings = tracker.settings._replace(spread=spread)
@@ -204,8 +204,8 @@ class Timeline:
             origins = origins[order]
         return games, origins, self.tracker_.forecast(games, len(names), later)
 
-    def stand(self, names: Array, time: float | None = None) -> Standing:
-        """The tracker's ratings at a time; by default, now."""
+    def stand(self, names: Array, time: float | None = None) -> tuple[Standing, Array]:
+        """The tracker's ratings at a time, by default now, and when each item had last played."""
         tracker = self.pooled_ if time is None and self.pooled_ is not None else self.tracker_
         strengths, states = tracker.strengths(tracker.now if time is None else time)
         if np.isnan(states[:, LAST]).all():
@@ -214,7 +214,7 @@ class Timeline:
         is_active = self.find_active(states[:, LAST])
         is_counted = is_active if self.drifts else states[:, COUNT] > 0
         ratings, variances = centre_strengths(strengths, is_counted)
-        return Standing(
+        standing = Standing(
             names=names,
             ratings=ratings,
             centres=ratings,
@@ -226,6 +226,7 @@ class Timeline:
             is_active=is_active,
             are_independent=True,
         )
+        return standing, states[:, LAST]
 
     def find_active(self, last: Array) -> Array:
         """Which items played within the horizon before the latest of these times."""
