@@ -99,7 +99,7 @@ class NeighborsLabelRanker(RegressionRanker):
         observed = self._prepare(X, observed, "knn")
         inputs = self._encode(X, observed, "knn")
         signs = pair_signs(observed.table, mask_gaps=True, dtype=np.float32)
-        task = self._pose_targets(observed, inputs, signs, rng, has_pair_signs=True)
+        task = self._task_for_targets(observed, inputs, signs, rng, has_pair_signs=True)
         fitted = fit_learner(Neighbors(count=count) if task.folds else Constant(), task, rng)
         self.n_neighbors_ = getattr(fitted.learner, "count_", 1)
         if self.model == "plackett_luce":

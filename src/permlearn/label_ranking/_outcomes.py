@@ -177,7 +177,7 @@ class OutcomeRanker(RegressionRanker):
         inputs = self._encode(X, observed, self.regressor)
         outcomes = extract_values(y, "outcomes")[0].astype(np.float64)[:, self.item_order_]
         costs = -outcomes if self.higher_is_better else outcomes
-        task = self._pose_targets(observed, inputs, make_views(costs, observed.weights), rng)
+        task = self._task_for_targets(observed, inputs, make_views(costs, observed.weights), rng)
         fitted = fit_regressor(self.regressor, task, rng)
         shares, mixed = self._mix_views(fitted, rng)
         self.view_weights_ = dict.fromkeys(VIEWS, 0.0)

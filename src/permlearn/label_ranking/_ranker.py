@@ -349,7 +349,7 @@ class LabelRanker(RegressionRanker):
         inputs = self._encode(X, observed, self.regressor)
         targets = self._embed(check_rankings(observed.table))
         if self._has_pairs() and isinstance(self.regressor, str):
-            task = self._pose_targets(observed, inputs, targets, rng, has_pair_signs=True)
+            task = self._task_for_targets(observed, inputs, targets, rng, has_pair_signs=True)
             self._keep(fit_regressor(self.regressor, task, rng), rng)
         else:
             self.regressor_ = self._regress(self.regressor, observed, inputs, targets, rng)

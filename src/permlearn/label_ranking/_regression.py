@@ -103,7 +103,7 @@ class RegressionRanker(RankingsOutput):
         effort = EFFORTS[check_choice("effort", getattr(self, "effort", "medium"), EFFORTS)]
         return Task.merge(observed, inputs, is_useful, effort, self.n_jobs, rng)
 
-    def _pose_targets(
+    def _task_for_targets(
         self,
         observed: Observations,
         inputs: Inputs,
@@ -130,7 +130,7 @@ class RegressionRanker(RankingsOutput):
         Minor targets, on which no order depends, get the next lower effort unless rows are few.
         """
         if isinstance(regressor, str):
-            task = self._pose_targets(observed, inputs, targets, rng)
+            task = self._task_for_targets(observed, inputs, targets, rng)
             if is_minor and len(task) > _FEW_INPUTS:
                 lower = [effort for effort in EFFORTS.values() if effort < task.effort]
                 task = replace(task, effort=max(lower, default=task.effort))

@@ -1,5 +1,6 @@
 """Which learners take part in an item ranker, and how their utilities are weighed."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -110,11 +111,16 @@ def fit_item_worths(task: SetTask, rng: np.random.Generator) -> tuple[SetBlend, 
     return blend, blend.fit(task, rng)
 
 
-def add_item_worths(worths: SetBlend, offers: Offers) -> Array:
+def item_worths_predictor(worths: SetBlend) -> Callable[[Offers], Array]:
     """Beside a known worth, features tell more sharply. A new item has no such gain."""
     sharpening = sum(worths.weights_.values()) - 1
-    contrasts = offers.centred(offers.utilities[:, None])[:, 0]
-    return worths.predictor()(offers) - sharpening * contrasts * (offers.item_numbers < 0)
+    blended = worths.predictor()
+
+    def predict(offers: Offers) -> Array:
+        contrasts = offers.centred(offers.utilities[:, None])[:, 0]
+        return blended(offers) - sharpening * contrasts * (offers.item_numbers < 0)
+
+    return predict
 
 
 def fit_personal(task: SetTask, rng: np.random.Generator) -> PersonalBlend | None:

@@ -72,9 +72,10 @@ class Offers:
     def fixed(self) -> Array:
         """Which plain columns describe the items, and hardly differ among the lines of any one."""
         is_fixed = self.varying[: self.n_plain] & (self.items.shape[1] > 0)
+        n_lines = self.items.sum(axis=0)
         for column in np.flatnonzero(is_fixed):
             values = self.plain[:, column].astype(np.float64)
-            means = self.items.T @ values / self.items.sum(axis=0)
+            means = self.items.T @ values / n_lines
             is_fixed[column] = np.var(values - self.items @ means) < 0.01 * np.var(values)
         return is_fixed
 

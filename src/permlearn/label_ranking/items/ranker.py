@@ -22,10 +22,10 @@ from permlearn.label_ranking.items.blend import (
     ITEM_REGRESSORS,
     PersonalBlend,
     SetBlend,
-    add_item_worths,
     fit_item_worths,
     fit_personal,
     fit_population,
+    item_worths_predictor,
     leaves_out_items,
 )
 from permlearn.label_ranking.items.lines import Keys, Lines, as_long_frame
@@ -352,7 +352,7 @@ class ItemRanker(BaseEstimator):
         cuts = np.flatnonzero(np.diff(indptr[:-1] // _BLOCK_LINES, prepend=-1))
         stages = [self.population_.predictor()]
         if self.worths_ is not None:
-            stages.append(partial(add_item_worths, self.worths_))
+            stages.append(item_worths_predictor(self.worths_))
         if self.personal_ is not None:
             stages.append(self.personal_.personalise)
         utilities = np.empty(len(lines))

@@ -64,6 +64,7 @@ class ListwiseLinear(Learner):
         check_array_size(shape, "Fitting a table of coefficients", way_out, _BYTES)
         if len(task) < min(task.inputs.wide.shape[1], _MOST_SPANNED_ROWS):
             # The best coefficients are a sum of rows, so only the axes that those span matter.
+            # Principal axes, unlike `whitening`'s, suit the solver's scaling of each coefficient.
             X = task.inputs.wide.astype(np.float64)
             spectrum, vectors = np.linalg.eigh(safe_sparse_dot(X, X.T, dense_output=True))
             kept = spectrum > 1e-10 * spectrum[-1]
