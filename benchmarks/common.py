@@ -63,6 +63,11 @@ def processor_time(function, *args, **options):
     return time.process_time() - start, result
 
 
+def least_time(function, *args, repeats=3):
+    """The least processor time of several calls."""
+    return min(processor_time(function, *args)[0] for _ in range(repeats))
+
+
 def best_time(function, *args, repeats=5):
     """The fastest of several calls, so that compilation and noise are left out."""
     return min(timed(function, *args)[0] for _ in range(repeats))

@@ -9,8 +9,8 @@ import common
 import numba
 import numpy as np
 import pandas as pd
-from common import header, row, seconds
-from leaderboard import draw_sides, least_time, play, processor_time
+from common import header, least_time, processor_time, row, seconds
+from leaderboard import draw_sides, play
 from scipy.optimize import minimize
 from scipy.special import expit
 

@@ -1,13 +1,12 @@
 """Signatures and kernels across gene expression studies, beside a plain k-TSP."""
 
-import time
 import tracemalloc
 import warnings
 
 import common
 import numpy as np
 import pandas as pd
-from common import header, random_ranks, row, seconds
+from common import header, least_time, processor_time, random_ranks, row, seconds
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -84,16 +83,6 @@ def judge(model, X, y, X_test, y_test):
     """The AUC and the balanced accuracy on the test study."""
     scores = model.fit(X, y).decision_function(X_test)
     return roc_auc_score(y_test, scores), balanced_accuracy_score(y_test, scores > 0)
-
-
-def processor_time(function, *args, repeats=1):
-    """Seconds of all threads together, so that the ratios do not depend on the number of cores."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function(*args)
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def peak_memory(function, *args):
@@ -208,7 +197,7 @@ def signature_speed(folder):
         "Signature, size chosen": PairSignatureClassifier(input="scores"),
     }
     header("102 × 12,600", "Fit", "Against k-TSP", "Working memory")
-    times = [processor_time(model.fit, X, y, repeats=5) for model in models.values()]
+    times = [least_time(model.fit, X, y, repeats=5) for model in models.values()]
     for (name, model), own in zip(models.items(), times, strict=True):
         row(name, seconds(own), f"{own / times[0]:.1f}×", peak_memory(model.fit, X, y))
 
@@ -220,7 +209,7 @@ def weights_speed(_):
     times = []
     for name in ("Kendall", "The default", "Learned, order 2", "Learned, order 3"):
         model = models[name].fit(X[:60], y[:60])
-        times.append(processor_time(model.fit, X[:1000], y[:1000]))
+        times.append(processor_time(model.fit, X[:1000], y[:1000])[0])
         accuracy = model.score(X[1000:], y[1000:])
         row(name, seconds(times[-1]), f"{times[-1] / times[0]:.1f}×", f"{accuracy:.3f}")
 
@@ -230,12 +219,12 @@ def many_items(_):
     ranks = random_ranks(1000, 20_000)
     y = ranks[:, :50].mean(axis=1) < ranks[:, 50:100].mean(axis=1)
     model = SuquanClassifier().fit(ranks[:60, :200], y[:60])
-    row("SUQUAN's fit, 1,000 rows", seconds(processor_time(model.fit, ranks, y)))
+    row("SUQUAN's fit, 1,000 rows", seconds(processor_time(model.fit, ranks, y)[0]))
     model = RankingClassifier().fit(ranks[:100], y[:100])
     new = ranks[100:200]
-    pairs = processor_time(lambda: pair_importance(model, new, top=100))
+    pairs = processor_time(lambda: pair_importance(model, new, top=100))[0]
     row("`pair_importance(top=100)`, 100 rows", seconds(pairs))
-    items = processor_time(feature_importance, model, new, y[100:200])
+    items = processor_time(feature_importance, model, new, y[100:200])[0]
     row("`feature_importance`, 100 rows", seconds(items))
 
 

@@ -5,7 +5,7 @@ import tracemalloc
 
 import common
 import numpy as np
-from common import best_time, header, random_ranks, row, seconds
+from common import best_time, header, processor_time, random_ranks, row, seconds
 from scipy.stats import kendalltau
 
 from permlearn import kernels
@@ -36,9 +36,7 @@ def by_tuned_blas(ranks):
 
 def time_alone(function, *args):
     """The processor time of one call on one thread."""
-    start = time.process_time()
-    run_alone(function, *args)
-    return time.process_time() - start
+    return processor_time(run_alone, function, *args)[0]
 
 
 def scipy_loop_time(ranks):

@@ -5,7 +5,7 @@ import warnings
 import common
 import numpy as np
 import pandas as pd
-from common import header, processor_time, row, seconds, timed
+from common import header, least_time, processor_time, row, seconds, timed
 from scale import alone, peak_memory
 
 from permlearn import SparseRankings, leaderboard
@@ -44,10 +44,6 @@ def decided(first, second, outcome):
     labels = link_items(table, np.ones(len(table)), "strong")
     kept = (labels[table.indices] == np.bincount(labels).argmax()).reshape(-1, 2).all(axis=1)
     return pd.Series(winners[kept]), pd.Series(losers[kept])
-
-
-def least_time(function, *args, repeats=3):
-    return min(processor_time(function, *args)[0] for _ in range(repeats))
 
 
 def hold(sides, kind):

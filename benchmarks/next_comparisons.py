@@ -5,8 +5,8 @@ import warnings
 import common
 import numpy as np
 import pandas as pd
-from common import header, row, seconds
-from leaderboard import battles, draw_sides, processor_time
+from common import header, processor_time, row, seconds
+from leaderboard import battles, draw_sides
 from scipy.special import expit
 from scipy.stats import kendalltau
 
