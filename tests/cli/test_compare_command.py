@@ -163,5 +163,6 @@ def test_a_closed_standard_output_does_not_lose_the_file(redirection):
     line = f'"{sys.executable}" -u -m permlearn consensus votes.csv -o t.csv {redirection}'
     done = subprocess.run(line, shell=True, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
-    assert (done.returncode, done.stderr.split()) == (0, ["Searching..."])
+    assert done.returncode == 0
+    assert done.stderr in ("Searching...\n", "Searching...\n\n")  # Older Rich adds the blank line.
     assert pd.read_csv("t.csv")["item"].tolist() == ["a_1", "b", "c"]
